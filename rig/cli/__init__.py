@@ -1,0 +1,29 @@
+"""The `rig` command. Each module here is a thin shell that imports its subject when called."""
+
+import sys
+
+import typer
+
+from rig.cli import analysis, authoring, data, firmware, gui, lab, nightly, sessions
+from rig.errors import RigError
+
+app = typer.Typer(
+    help="Run rodent behaviour boxes on Bpod and Arduino hardware, or on a simulated board.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for _module in (sessions, authoring, lab, nightly, gui, analysis, data, firmware):
+    app.add_typer(_module.app)
+
+
+def main() -> None:
+    try:
+        app(prog_name="rig")
+    except RigError as error:
+        print(error, file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        print(f"{error.filename}: {error.strerror}" if error.filename else error, file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,33 @@
+"""Writing files so that a crash leaves either the whole file or none of it."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rig.errors import InputError
+
+
+@contextmanager
+def whole_file(path: Path, *, replace: bool = False) -> Iterator[Path]:
+    """Yield a scratch path to write; it takes the place of `path` once written and synced."""
+    if not replace and path.exists():
+        raise InputError(f"{path} already exists, and Rig does not overwrite it")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    scratch = path.with_name(f".{secrets.token_hex(4)}.part{path.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        if not replace and path.exists():
+            raise InputError(f"{path} already exists, and Rig does not overwrite it")
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def sheet_text(text: str) -> str:
+    """Text for a CSV cell, marked so that a spreadsheet will not run it as a formula."""
+    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

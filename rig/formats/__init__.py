@@ -1,0 +1,1 @@
+"""Reading and writing sessions and tables in Rig's and other formats."""

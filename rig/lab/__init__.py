@@ -1,0 +1,1 @@
+"""The lab folder: subjects, curriculum, calibration, water, and nightly cohorts."""

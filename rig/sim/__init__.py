@@ -1,0 +1,1 @@
+"""A simulated Bpod, the box around it and the animals in it."""

@@ -1,0 +1,1 @@
+"""From a YAML protocol to one trial's state machine."""

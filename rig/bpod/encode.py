@@ -35,9 +35,8 @@ class Layout:
         self.machine = machine
         self.names = tuple(state.name for state in machine.states)
         self.exit = len(self.names)
-        numbers = {name: number for number, name in enumerate(self.names)} | {EXIT: self.exit}
-        if machine.back_signal:
-            numbers[BACK] = BACK_TARGET
+        numbers = {name: number for number, name in enumerate(self.names)}
+        numbers |= {EXIT: self.exit, BACK: BACK_TARGET}
         # Per state, event code to target. A self-target does nothing, so it is left out.
         self.targets = tuple(
             {

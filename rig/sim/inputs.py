@@ -1,0 +1,53 @@
+"""The simulated board's digital inputs (docs/wire-protocol.md §7.2, §7.3)."""
+
+from rig.bpod.boards import Hardware
+
+
+class Inputs:
+    """Each attribute is a set of inputs, with a bit for each index. Levels are logical."""
+
+    def __init__(self, hardware: Hardware) -> None:
+        def having(letters: str) -> int:
+            return sum(1 << i for i, letter in enumerate(hardware.inputs) if letter in letters)
+
+        self.real = 0
+        self.stored = 0
+        # Flex channels are simulated only as disabled, so they are never read.
+        self.wired = having("BWP")
+        self._hardware = hardware
+        self._serial = having("UXZ")
+        self._enabled = having("BW")
+        self._latched = 0
+        self._reported = 0
+        self._falling_codes = [hardware.rising_code(i) + 1 for i in range(len(hardware.inputs))]
+
+    def enable(self, flags: bytes) -> None:
+        self._enabled = self.wired & sum(1 << index for index, on in enumerate(flags) if on)
+
+    def latch(self, index: int, pin_level: int) -> None:
+        if index < len(self._hardware.inputs):
+            logical = self._hardware.pin_level(index, pin_level != 0)  # its own inverse
+            self.stored = self.stored & ~(1 << index) | logical << index
+            self._latched |= 1 << index
+
+    def start_trial(self) -> None:
+        self._latched = 0
+        self.stored = self._reported = self.real & self._enabled | self.stored & self._serial
+
+    def unreported(self) -> bool:
+        """Whether a scan would find an edge."""
+        levels = self.stored & self._latched | self.real & ~self._latched
+        return bool((levels ^ self._reported) & self._enabled)
+
+    def scan(self) -> list[int]:
+        """Refresh the stored levels, and return the event codes of the new edges."""
+        stored = self.stored
+        self.stored = stored = stored ^ (stored ^ self.real) & self._enabled & ~self._latched
+        changed = (stored ^ self._reported) & self._enabled
+        edges = []
+        while changed:
+            lowest = changed & -changed
+            edges.append(self._falling_codes[lowest.bit_length() - 1] - (stored & lowest != 0))
+            self._reported ^= lowest
+            changed ^= lowest
+        return edges

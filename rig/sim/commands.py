@@ -106,7 +106,8 @@ class Commands:
         if self.frozen:
             return loader.deadline if loader.receiving else self._handshake_end
         due = loader.deadline if loader.receiving else self._next_command(cycle + 1)
-        return min(due, self._discovery_cycle, self._probe_cycle)
+        # A freeze can leave the discovery byte overdue.
+        return max(cycle + 1, min(due, self._discovery_cycle, self._probe_cycle))
 
     def _next_command(self, earliest: int) -> int:
         """The cycle that takes the next command. Unknown bytes go at once, at a cycle each."""

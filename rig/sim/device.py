@@ -24,6 +24,8 @@ class Device:
     def __init__(self, profile: str, hardware: Hardware | None = None) -> None:
         standard = board_named(profile)
         self.hardware = hardware or standard
+        if self.hardware.tup >= 255 or self.hardware.timers > 32:
+            raise InputError("a board has at most 255 event codes and 32 global timers")
         self.cycle = 0  # the last one run
         self._traits = TRAITS[profile]
         self._engine = Engine(self.hardware, self._traits)
@@ -43,9 +45,7 @@ class Device:
         """A digital input's logical level: 1 for a broken beam or a high voltage."""
         if index not in self._digital_inputs:
             raise InputError(f"the board has no digital input with index {index}")
-        inputs = self._engine.inputs
-        bit = 1 << index & inputs.wired
-        inputs.real = inputs.real | bit if level else inputs.real & ~bit
+        self._engine.inputs.drive(index, level)
         if self._engine.running:
             self._next_cycle = self.cycle + 1
 

@@ -43,7 +43,7 @@ class Engine:
         self._module_events = traits.module_events
         self._periodic_sync = _SYNC_PERIODIC if hardware.version >= 23 else NEVER
         self._most_events = hardware.events_per_cycle
-        self._frames = [struct.Struct(f"<BB{n}BI").pack for n in range(self._most_events + 1)]
+        self._frames = [struct.Struct(f"<BB{n}sI").pack for n in range(self._most_events + 1)]
 
         self._states: tuple[StateRow, ...] = ()
         self._state_timers: tuple[int, ...] = ()
@@ -118,7 +118,7 @@ class Engine:
         if self.outputs.sync_mode == self._periodic_sync and now % _SYNC_PERIOD == 0:
             self.outputs.toggle_sync()
 
-        edges = self.inputs.scan()
+        edges = self.inputs.scan() if self.inputs.touched else ()
         if self._row.conditions:
             events += self._conditions_met()
         events += edges
@@ -135,7 +135,12 @@ class Engine:
             events.append(self._tup)
 
         if events:
-            self._send_and_follow(now)
+            count = len(events)
+            if count > self._most_events:  # a board cuts the list short too (§10)
+                count = self._most_events
+                del events[count:]
+            self.outputs.to_host += self._frames[count](1, count, bytes(events), now & U32)
+            self._follow_events(now)
         if self.running:
             self._plan(now)
 
@@ -147,7 +152,7 @@ class Engine:
             self.outputs.toggle_sync()
         self._enter(0)
         self._plan(0)
-        if self.soft_code != NO_SOFT_CODE or self.inputs.unreported():  # not read at time 0
+        if self.soft_code != NO_SOFT_CODE or self.inputs.touched:  # not read at time 0
             self.due = cycle + 1
 
     def _conditions_met(self) -> list[int]:
@@ -158,17 +163,16 @@ class Engine:
                 met.append(code)
         return met
 
-    def _send_and_follow(self, now: int) -> None:
-        frame = self._events[: self._most_events]
+    def _follow_events(self, now: int) -> None:
+        """Empty the list, and take the transition of the first event that has one."""
+        target = None
+        for code in self._events:
+            if code in self._row.targets:
+                target = self._row.targets[code]
+                break
         self._events.clear()
-        self.outputs.to_host += self._frames[len(frame)](1, len(frame), *frame, now & U32)
-        targets = self._row.targets
-        for code in frame:
-            if code in targets:
-                self._go_to(targets[code], now)
-                return
-
-    def _go_to(self, target: int, now: int) -> None:
+        if target is None:
+            return
         if target == len(self._states):
             self._halted_time = now
             self.running, self.ending, self.due = False, True, NEVER

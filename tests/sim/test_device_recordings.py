@@ -4,15 +4,7 @@ import pytest
 
 from rig.sim import Device, Output, ToHost, ToModule
 from tests.recordings import RECORDINGS
-
-
-def apply(device, kind, *arguments):
-    if kind == "host":
-        device.receive(bytes.fromhex(arguments[0]))
-    elif kind == "module":
-        device.receive_module(arguments[0], bytes.fromhex(arguments[1]))
-    else:
-        {"input": device.set_input, "skip_us": device.skip_us}[kind](*arguments)
+from tests.sim.device_bench import play
 
 
 def test_every_recording_is_here():
@@ -21,11 +13,7 @@ def test_every_recording_is_here():
 
 @pytest.mark.parametrize("recording", RECORDINGS, ids=lambda r: f"{r['name']}@{r['profile']}")
 def test_recording_is_reproduced(recording):
-    device, items = Device(recording["profile"]), []
-    for cycle, *stimulus in recording["stimuli"]:
-        items += device.run_until(cycle - 1)
-        apply(device, *stimulus)
-    items += device.run_until(recording["until"])
+    items = play(Device(recording["profile"]), recording["stimuli"], recording["until"])
 
     def of(kind):
         return [item for item in items if type(item) is kind]

@@ -1,0 +1,1 @@
+"""Fitting, regression, comparison and reports."""

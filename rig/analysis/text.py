@@ -1,0 +1,40 @@
+"""Values and tables as text, for pages and for the terminal."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+Row = Mapping[Any, object]
+
+
+def show(value: object) -> str:
+    """A value to four significant figures, with a dash for one that is missing."""
+    if value is None or (isinstance(value, Real) and math.isnan(value)):
+        return "–"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, Integral):
+        return f"{int(value):,}"
+    if isinstance(value, Real):
+        return f"{float(value):,.1f}" if abs(float(value)) >= 1000 else f"{float(value):.4g}"
+    return str(value)
+
+
+def numeric_columns(rows: Sequence[Row]) -> dict[Any, bool]:
+    """Every heading in order of first use, and whether it has numbers under it."""
+    columns: dict[Any, bool] = {}
+    for row in rows:
+        for name, value in row.items():
+            columns[name] = columns.get(name, False) or isinstance(value, Real)
+    return columns
+
+
+def text_table(rows: Sequence[Row]) -> str:
+    """Rows as aligned columns under their headings."""
+    columns = []
+    for name, numeric in numeric_columns(rows).items():
+        cells = [str(name), *(show(row.get(name)) for row in rows)]
+        width = max(map(len, cells))
+        columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))

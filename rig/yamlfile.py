@@ -5,6 +5,7 @@ null, true, false, a decimal number or else text, and a key is always text.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -193,7 +194,7 @@ def read_yaml(path: Path) -> Document:
 
 def parse_yaml(text: str, name: str) -> Document:
     """Parse text whose top level is a mapping; raises `FileProblems`."""
-    document = Document(name, text)
+    document = Document(name, unicodedata.normalize("NFC", text))  # one spelling of each accent
     try:
         data = _Builder(document).root()
     except yaml.MarkedYAMLError as error:

@@ -46,6 +46,13 @@ class Layout:
             }
             for state in machine.states
         )
+        self.soft_codes = tuple(state.outputs.get("SoftCode", 0) for state in machine.states)
+        self.timer_soft_codes = {
+            value
+            for timer in machine.timers
+            if timer.channel == "SoftCode"
+            for value in (timer.on_value, timer.off_value)
+        }
         self.times = (
             *(state.timer for state in machine.states),
             *(timer.duration for timer in machine.timers),

@@ -1,0 +1,107 @@
+"""Finding boards by USB id and serial number (docs/wire-protocol.md §1). It only ever listens."""
+
+import re
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from os.path import realpath
+
+from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
+
+from rig.bpod.link import PortBusy, PortUnavailable, open_port
+
+_KINDS = {
+    (0x2341, 0x003E): "Bpod r0.5 to r1.0",
+    (0x2A03, 0x003E): "Bpod r0.5 to r1.0",
+    (0x16C0, 0x0483): "Bpod r2, firmware 22",
+    (0x16C0, 0x048B): "Bpod r2 to r2.5, firmware 23",
+    (0x16C0, 0x048C): "Bpod 2+",
+}
+_DISCOVERY_BYTE = b"\xde"
+_LISTEN_S = 0.25  # the byte comes every 101 ms
+READY = "ready"
+BUSY = "in use"
+
+
+@dataclass(frozen=True)
+class Found:
+    port: str  # the command port
+    serial_number: str
+    kind: str
+    status: str  # READY, BUSY, or what is wrong and what to do
+
+
+def _candidates() -> dict[str, list[ListPortInfo]]:
+    """Each device's ports by its serial number, in the order of their USB interfaces."""
+
+    def order(port: ListPortInfo) -> list[int]:
+        return [int(digits) for digits in re.findall(r"\d+", f"{port.location} {port.device}")]
+
+    devices = defaultdict(list)
+    for port in sorted(list_ports.comports(), key=order):
+        if (port.vid, port.pid) in _KINDS:
+            # A Due has no serial number of its own, so the USB socket stands in for it.
+            socket = f"usb-{(port.location or port.device).split(':')[0]}"
+            devices[port.serial_number or socket].append(port)
+    return devices
+
+
+def _status(port: str) -> str:
+    try:
+        with open_port(port) as opened:
+            until = time.monotonic() + _LISTEN_S
+            while time.monotonic() < until:
+                if opened.read(1) == _DISCOVERY_BYTE:
+                    return READY
+    except PortBusy:
+        return BUSY
+    except (PortUnavailable, OSError) as error:
+        return str(error)
+    return "silent: a module, another device, or a Bpod whose last program crashed"
+
+
+def _examine(serial_number: str, ports: list[ListPortInfo]) -> Found:
+    """Only the command port announces itself. On a silent board it is the first interface."""
+    kind = _KINDS[ports[0].vid or 0, ports[0].pid or 0]
+    statuses = []
+    for port in ports:
+        statuses.append(Found(port.device, serial_number, kind, _status(port.device)))
+        if statuses[-1].status in (READY, BUSY):
+            return statuses[-1]
+    return statuses[0]
+
+
+def find_boards() -> list[Found]:
+    return [_examine(*device) for device in _candidates().items()]
+
+
+def port_of(serial_number: str) -> str:
+    """Where the board with this serial number is now."""
+    devices = _candidates()
+    if serial_number not in devices:
+        others = f"found {', '.join(devices)}" if devices else "found no board at all"
+        raise PortUnavailable(f"board {serial_number} is not plugged in ({others})")
+    ports = devices[serial_number]
+    return _examine(serial_number, ports).port if len(ports) > 1 else ports[0].device
+
+
+def serial_number_of(port: str) -> str | None:
+    for serial_number, ports in _candidates().items():
+        if any(realpath(each.device).casefold() == realpath(port).casefold() for each in ports):
+            return serial_number
+    return None
+
+
+def only_board() -> Found:
+    """The one board that is ready, when the user has named none."""
+    boards = find_boards()
+    ready = [board for board in boards if board.status == READY]
+    if len(ready) == 1:
+        return ready[0]
+    found = "; ".join(f"{board.port} is {board.status}" for board in boards)
+    raise PortUnavailable(
+        f"name the board with --port or --box ({found})"
+        if boards
+        else "no board is plugged in; check the USB cable, or name a port with --port"
+    )

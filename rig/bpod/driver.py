@@ -1,0 +1,253 @@
+"""The Bpod driver: it connects, joins trials by the handover, and stops (wire-protocol.md §9).
+
+It does no I/O and reads no clock. Give it bytes and the time; send each of `writes` in one
+write; call `tick` by `deadline`. After a `LinkError`, open the link again and call `open`.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Protocol
+
+from rig.bpod import handshake
+from rig.bpod.boards import Hardware
+from rig.bpod.handshake import Board, Settings, Steps, Wait
+from rig.bpod.stream import End, Frame, LinkError, Parser, SoftCode, Start
+from rig.bpod.timeline import Timeline
+from rig.bpod.tracker import Program, Tracker
+
+ECHO = 250  # no state or timer may send this soft code
+EMERGENCY_STOP = b"XX"
+USB_PACKET = 64
+
+_QUIET_S = 2.0  # before a heartbeat is sent
+_HEARTBEAT_S = 0.5
+# Silence is counted in unanswered heartbeats, not seconds, so a frozen host blames no board.
+_HEARTBEATS = 3
+_SETTLE_S = 0.01
+
+
+class Listener(Protocol):
+    """What the driver reports to. Times are in seconds on the session's time line."""
+
+    def configure(self, hardware: Hardware) -> Settings: ...
+    def connected(self, board: Board) -> None: ...
+    def trial_started(self, time_s: float) -> None: ...
+    def event(self, code: int, time_s: float) -> None: ...
+    def state_entered(self, state: int, time_s: float, cause: int | None) -> None: ...
+    def trial_ended(self, time_s: float) -> None: ...
+    def clock_fault(self, message: str) -> None: ...
+    def closed(self) -> None: ...
+
+
+def heartbeat_code(hardware: Hardware) -> int:
+    """The soft code, from 0, that the driver keeps for itself: the last."""
+    return hardware.share - 1
+
+
+class Driver:
+    def __init__(self, listener: Listener, host_zero: float | None = None) -> None:
+        self.writes: list[bytes] = []
+        self.deadline = math.inf
+        self.timeline: Timeline | None = None
+        self._listener = listener
+        self._host_zero = host_zero
+        self._failed_attempts = 0
+        self._now = 0.0
+        self.link_lost()
+
+    def link_lost(self) -> None:
+        """Forget all that was under way."""
+        self.writes.clear()
+        self.deadline = math.inf
+        self._steps: Steps[None] | None = None
+        self._replies = b""
+        self._running = self._streaming = False
+        self._next: Program | None = None
+        self._unconfirmed: Callable[[], None] | None = None
+        self._farewell: list[bytes] = []
+        self._echoes = self._heartbeats = 0
+
+    def open(self, now: float) -> None:
+        self._now = now
+        self._begin(self._connect())
+
+    def queue(self, program: Program) -> None:
+        """Send the trial that follows the running one, or the first. Once for each trial."""
+        assert self._next is None and self._streaming and not self._parser.stopping
+        self._next = program
+        if not self._running:
+            self._start_from_idle(program)
+        elif self._hardware.can_queue:
+            self._parser.start_expected = True
+            description = program.layout.command(program.times, run_asap=True)
+            # A command split across two USB packets freezes the board with its outputs on.
+            room = -len(description) % USB_PACKET
+            self.writes.append(description + bytes(room if room < 3 else 0) + self._latch)
+        else:
+            self.release()
+
+    def release(self) -> None:
+        """Let the running trial end when it reaches its last state."""
+        self.writes.append(self._latch)
+
+    def soft_code(self, code: int) -> None:
+        """Raise a soft code event, from 0, in the running trial."""
+        assert 0 <= code < self._hardware.share
+        self.writes.append(bytes([ord("~"), code]))
+
+    def stop(self, messages: dict[int, bytes]) -> None:
+        """End all trials now, send these bytes to modules, and let go of the board."""
+        self._farewell = [bytes([ord("T"), n, len(data)]) + data for n, data in messages.items()]
+        self._parser.stopping = True
+        self.writes.append(b"XXS" + bytes([ECHO]))
+
+    def feed(self, data: bytes, now: float) -> None:
+        self._now = now
+        if not self._streaming:
+            self._replies += data
+            self._resume(timed_out=False)
+            return
+        for item in self._parser.items(data):
+            self._heartbeats = 0
+            self.deadline = now + _QUIET_S
+            if type(item) is SoftCode:
+                self._on_soft_code(item.value)
+            elif self._unconfirmed:
+                raise LinkError("the board is not in the state that its events lead to")
+            elif type(item) is Frame:
+                self._on_frame(item)
+            elif type(item) is Start:
+                self._on_start(item)
+            elif type(item) is End and self._running:
+                self._on_end(item)
+
+    def tick(self, now: float) -> None:
+        self._now = now
+        if now < self.deadline:
+            return
+        if not self._streaming:
+            self._resume(timed_out=True)
+        elif self._echoes == 1:
+            self._echoes = 2
+            self.writes.append(b"XS" + bytes([ECHO]))
+            self.deadline = now + _QUIET_S
+        elif self._heartbeats == _HEARTBEATS:
+            raise LinkError("the board has fallen silent")
+        else:
+            self._heartbeats += 1
+            self.soft_code(heartbeat_code(self._hardware))
+            self.deadline = now + _HEARTBEAT_S
+
+    # Exchanges outside trials, where each command has its reply.
+
+    def _begin(self, steps: Steps[None]) -> None:
+        self._steps, self._streaming = steps, False
+        self._await(next(steps))
+
+    def _await(self, wait: Wait) -> None:
+        self._wanted = wait.size
+        self.deadline = self._now + wait.seconds
+
+    def _resume(self, *, timed_out: bool) -> None:
+        while self._steps and (timed_out or len(self._replies) >= self._wanted):
+            reply, self._replies = self._replies[: self._wanted], self._replies[self._wanted :]
+            timed_out = False
+            try:
+                self._await(self._steps.send(reply))
+            except StopIteration:
+                self._steps = None
+
+    def _connect(self) -> Steps[None]:
+        attempt = self._failed_attempts
+        self._failed_attempts += 1
+        board = yield from handshake.connect(self.writes.append, attempt, self._listener.configure)
+        asked_at = self._now
+        yield from handshake.confirmed(self.writes.append, b"*")
+        self._failed_attempts = 0
+        self._hardware = hardware = board.hardware
+        self._timeline = self.timeline = self.timeline or Timeline(
+            hardware.cycle_us, self._listener.clock_fault, self._host_zero
+        )
+        self._timeline.clock_was_reset(asked_at)
+        self._parser = Parser(hardware.events_per_cycle)
+        self._tracker = Tracker(hardware, board.settings.enabled)
+        latch = board.settings.latch
+        self._latch = bytes([ord("V"), latch, hardware.pin_level(latch, 1)])
+        self._streaming = True
+        self.deadline = self._now + _QUIET_S
+        self._listener.connected(board)
+
+    def _disconnect(self) -> Steps[None]:
+        self.writes += [*self._farewell, b"Z"]
+        yield Wait(1, _QUIET_S)
+        self.deadline = math.inf
+        self._listener.closed()
+
+    # The trial stream.
+
+    def _start_from_idle(self, program: Program) -> None:
+        # With `R` behind it and no run-ASAP flag, half a description can never run.
+        self._parser.start_expected = True
+        self.writes.append(program.layout.command(program.times, run_asap=False) + b"R")
+
+    def _on_start(self, start: Start) -> None:
+        assert self._next is not None
+        self._tracker.start(self._next)
+        self._running, self._next = True, None
+        self._start = self._timeline.trial_start(start.clock_us, self._now)
+        time_s = self._start / self._timeline.cycles_per_s
+        self._listener.trial_started(time_s)
+        self._once_confirmed(b"", time_s, None)
+
+    def _on_frame(self, frame: Frame) -> None:
+        cause = self._tracker.follow(*frame)
+        cycle = self._start + frame.cycle
+        self._timeline.event(cycle, self._now)
+        time_s = cycle / self._timeline.cycles_per_s
+        if cause is None or self._tracker.exited:
+            self._parser.exit_expected = cause is not None
+            for code in frame.codes:
+                self._listener.event(code, time_s)
+        else:
+            self._once_confirmed(frame.codes, time_s, cause)
+
+    def _once_confirmed(self, codes: bytes, time_s: float, cause: int | None) -> None:
+        """A state that sends a soft code is reported when that comes, as proof of the entry."""
+        state = self._tracker.state
+
+        def report() -> None:
+            for code in codes:
+                self._listener.event(code, time_s)
+            self._listener.state_entered(state, time_s, cause)
+
+        if self._tracker.layout.soft_codes[state]:
+            self._unconfirmed = report
+        else:
+            report()
+
+    def _on_soft_code(self, value: int) -> None:
+        if self._unconfirmed and value == self._tracker.layout.soft_codes[self._tracker.state]:
+            report, self._unconfirmed = self._unconfirmed, None
+            report()
+        elif self._parser.stopping and value == ECHO and not self._running:
+            self._on_echo()
+        elif not (self._running and value in self._tracker.layout.timer_soft_codes):
+            raise LinkError(f"the board sent soft code {value}, which no state sends here")
+
+    def _on_echo(self) -> None:
+        if self._echoes:
+            self._begin(self._disconnect())
+        else:
+            self._echoes = 1
+            self.deadline = self._now + _SETTLE_S
+
+    def _on_end(self, end: End) -> None:
+        last = self._tracker.cycle
+        if end.cycle < last or (self._tracker.exited and end.cycle != last):
+            raise LinkError("the trial's end disagrees with its events")
+        self._running = False
+        cycle = self._start + end.cycle
+        self._timeline.trial_end(cycle, end.clock_us, self._now)
+        if self._next and not self._hardware.can_queue and not self._parser.stopping:
+            self._start_from_idle(self._next)
+        self._listener.trial_ended(cycle / self._timeline.cycles_per_s)

@@ -1,0 +1,13 @@
+// The serial line to the host: plain or sealed, with its time-outs and its status item.
+// docs/arduino.md describes the format, and rig/bpod/mega.py is the other end.
+#pragma once
+
+#include "core.h"
+
+namespace link {
+
+void tick();
+bool work();
+void seal();
+
+}  // namespace link

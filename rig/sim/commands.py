@@ -139,6 +139,10 @@ class Commands:
             return self._finish_handshake()
         return loader.receive(self._cycle, inbox) if loader.receiving and loader.in_tick else True
 
+    @property
+    def greeted(self) -> bool:
+        return self._discovery_cycle == NEVER
+
     def _next_discovery(self) -> int:
         cycle_us = self._hardware.cycle_us
         due_us = (self._cycle * cycle_us // 1000 + _DISCOVERY_MS) * 1000

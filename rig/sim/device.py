@@ -36,6 +36,16 @@ class Device:
         # Most cycles concern the running trial alone. The rest of the board has "chores".
         self._next_cycle = self._next_chore = self._commands.due(0)
 
+    @property
+    def running(self) -> bool:
+        """Whether a trial is under way."""
+        return self._engine.running
+
+    @property
+    def greeted(self) -> bool:
+        """Whether a host has shaken hands and not yet let go."""
+        return self._commands.greeted
+
     def receive(self, data: bytes) -> None:
         """Bytes from the host."""
         self._commands.inbox += data

@@ -41,5 +41,6 @@ build/core: harness/host.cpp $(SKETCH) | build/sketch
 build/chip.so: harness/chip.c | build/sketch
 	$(CC) -O2 -Wall -Werror -shared -fPIC $< -o $@ $$(pkg-config --cflags --libs simavr) -lelf
 
+# Without its start address, a record that simavr complains of.
 build/bootloader.hex: $(BOOTLOADER) | build/sketch
-	cp $< $@
+	grep -v '^:04000003' $< > $@

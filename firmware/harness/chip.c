@@ -36,9 +36,10 @@ typedef struct {
 } Line;
 
 struct Chip {
+  avr_io_t peripheral;  // first, so that simavr's word of a reset finds the rest
   avr_t *avr;
   Line lines[2];
-  uint8_t inputs, outputs[OUTPUTS], outputs_touched, in_tick, ticking;
+  uint8_t inputs, outputs[OUTPUTS], outputs_touched, in_tick, ticking, was_reset;
   uint64_t masked_since, light_rose, due[256];
   uint8_t dues, dones;
   uint32_t hung_at;
@@ -82,6 +83,8 @@ static void on_byte(avr_irq_t *irq, uint32_t value, void *param) {
 static void on_register(avr_irq_t *irq, uint32_t value, void *param) {
   ((Chip *)param)->outputs_touched = 1;
 }
+
+static void on_reset(avr_io_t *peripheral) { ((Chip *)peripheral)->was_reset = 1; }
 
 static void on_tick_due(avr_irq_t *irq, uint32_t value, void *param) {
   Chip *chip = param;
@@ -145,7 +148,7 @@ void chip_send(Chip *chip, int port, const uint8_t *bytes, uint32_t count) {
 static void after_reset(Chip *chip) {
   if (chip->hung) memcpy(chip->avr->flash + chip->hung_at, chip->replaced, 4);
   chip->hung = chip->ticking = chip->in_tick = chip->dues = chip->dones = 0;
-  chip->masked_since = 0;
+  chip->masked_since = chip->was_reset = 0;
   for (int port = 0; port < 2; ++port) {
     chip->lines[port].busy = chip->lines[port].uart->flags = 0;
     chip_send(chip, port, NULL, 0);
@@ -178,10 +181,9 @@ int chip_run(Chip *chip, uint64_t until) {
   avr_t *avr = chip->avr;
   if (until > avr->cycle) avr_cycle_timer_register(avr, until - avr->cycle, wake, chip);
   while (avr->cycle < until && chip->record_count < MOST_RECORDS - 4 * OUTPUTS) {
-    const avr_flashaddr_t from = avr->pc;
     avr->run(avr);
     if (avr->state != cpu_Running && avr->state != cpu_Sleeping) return -1;
-    if (avr->pc == avr->reset_pc && from != avr->pc) {
+    if (chip->was_reset) {
       record(chip, RESET, 0, 0);
       after_reset(chip);
     }
@@ -189,10 +191,10 @@ int chip_run(Chip *chip, uint64_t until) {
     if (!chip->ticking) continue;
     if (!avr->sreg[S_I]) {
       if (!chip->masked_since) chip->masked_since = avr->cycle;
-      continue;
+    } else if (chip->masked_since) {
+      keep_most(&chip->measures.longest_masked, avr->cycle - chip->masked_since);
+      chip->masked_since = 0;
     }
-    if (chip->masked_since) keep_most(&chip->measures.longest_masked, avr->cycle - chip->masked_since);
-    chip->masked_since = 0;
   }
   const int count = chip->record_count;
   chip->record_count = 0;
@@ -223,6 +225,8 @@ Chip *chip_new(void) {
   avr->codeend = avr->flashend;
   avr->sleep = no_sleep;
   memset(avr->data + avr->ioend + 1, 0xA5, avr->ramend - avr->ioend);  // RAM wakes up dirty
+  chip->peripheral = (avr_io_t){.kind = "harness", .reset = on_reset};
+  avr_register_io(avr, &chip->peripheral);
 
   for (avr_io_t *io = avr->io_port; io; io = io->next) {
     avr_uart_t *uart = (avr_uart_t *)io;

@@ -44,11 +44,8 @@ void run_cycle() {
   core::tick(inputs);
 
   print("host", core::to_host);
-  const core::Levels before = shown;
-  shown.lines = core::pins.lines;
-  if (core::lights_changed) shown = core::pins;
-  core::lights_changed = false;
-  if (memcmp(&before, &shown, sizeof shown)) {
+  if (memcmp(&core::pins, &shown, sizeof shown)) {
+    shown = core::pins;
     printf("%lu pins %02x", cycle, shown.lines);
     for (uint8_t duty : shown.lights) printf("%02x", duty);
     printf("\n");

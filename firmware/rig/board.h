@@ -20,6 +20,14 @@
 #define INLINE inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 
+// An array's element, which the compiler would otherwise find afresh, by multiplying, at each use.
+template <typename T>
+INLINE T& pinned(T& element) {
+  T* address = &element;
+  asm("" : "+r"(address));
+  return *address;
+}
+
 constexpr uint8_t RIG_REVISION = 1;  // raise it with any change that a host could notice
 constexpr uint8_t BPOD_VERSION = 22;
 constexpr uint8_t BPOD_TYPE = 3;

@@ -21,9 +21,8 @@ struct Levels {
   uint8_t lights[PORTS];
 };
 
-// What the output pins should show after a tick. The layer clears the flag once they do.
+// What the output pins should show after a tick.
 extern Levels pins;
-extern bool lights_changed;
 
 // `inputs` has a 1 for each broken beam or high voltage.
 void tick(uint8_t inputs);

@@ -27,11 +27,13 @@ constexpr uint8_t LOW_WHEN_BROKEN = 0;
 constexpr uint32_t HOST_BAUD = 250000;
 constexpr uint32_t MODULE_BAUD = 115200;
 constexpr uint16_t CLOCKS_PER_CYCLE = F_CPU / 1000000 * CYCLE_US;
-constexpr uint16_t LAST_CLOCK_FOR_WORK = CLOCKS_PER_CYCLE - 150;  // later would delay the tick
+constexpr uint16_t LAST_CLOCK_FOR_WORK = CLOCKS_PER_CYCLE - 280;  // later would delay the tick
 constexpr uint8_t HUNG_CYCLES = 100;  // less than the watchdog's 16 ms
 
-volatile uint8_t cycles_due;
-volatile uint8_t bytes_lost;
+// A tick is due while this register is not 0. One instruction sets it, and saves nothing.
+#define TICK_DUE GPIOR0
+volatile uint8_t more_ticks_due;
+volatile uint8_t bytes_lost;  // it wraps
 
 // RAM keeps its contents through a reset. The bootloader clears the chip's own record of why.
 struct {
@@ -83,6 +85,7 @@ void set_up() {
   OCR1A = CLOCKS_PER_CYCLE - 1;
   TCNT1 = 0;
   TIFR1 = _BV(OCF1A);
+  TICK_DUE = 0;
   TIMSK1 = _BV(OCIE1A);
 
   set_sleep_mode(SLEEP_MODE_IDLE);
@@ -91,9 +94,14 @@ void set_up() {
   sei();
 }
 
+uint8_t lights_shown[PORTS];
+
 // Off and full are steady levels, since fast PWM leaves a spike at one end of its range.
-INLINE void show_light(uint8_t duty, volatile uint8_t& port, uint8_t pin, volatile uint8_t& control,
-                       uint8_t connect, volatile uint16_t& compare) {
+INLINE void show_light(uint8_t light, volatile uint8_t& port, uint8_t pin,
+                       volatile uint8_t& control, uint8_t connect, volatile uint16_t& compare) {
+  const uint8_t duty = core::pins.lights[light];
+  if (duty == lights_shown[light]) return;
+  lights_shown[light] = duty;
   if (duty == 0) {
     port &= ~pin;
     control &= ~connect;
@@ -101,28 +109,26 @@ INLINE void show_light(uint8_t duty, volatile uint8_t& port, uint8_t pin, volati
     port |= pin;
     control &= ~connect;
   } else {
-    compare = duty - 1;
+    compare = uint8_t(duty - 1);
     control |= connect;
   }
 }
 
 INLINE void show_outputs() {
   PORTA = core::pins.lines;
-  if (!core::lights_changed) return;
-  core::lights_changed = false;
-  show_light(core::pins.lights[0], PORTE, _BV(3), TCCR3A, _BV(COM3A1), OCR3A);
-  show_light(core::pins.lights[1], PORTH, _BV(3), TCCR4A, _BV(COM4A1), OCR4A);
-  show_light(core::pins.lights[2], PORTH, _BV(4), TCCR4A, _BV(COM4B1), OCR4B);
-  show_light(core::pins.lights[3], PORTH, _BV(5), TCCR4A, _BV(COM4C1), OCR4C);
+  show_light(0, PORTE, _BV(3), TCCR3A, _BV(COM3A1), OCR3A);
+  show_light(1, PORTH, _BV(3), TCCR4A, _BV(COM4A1), OCR4A);
+  show_light(2, PORTH, _BV(4), TCCR4A, _BV(COM4B1), OCR4B);
+  show_light(3, PORTH, _BV(5), TCCR4A, _BV(COM4C1), OCR4C);
 }
 
-NOINLINE void run_tick() {
+INLINE void run_tick() {
   PORTC |= _BV(0);
   core::tick((PINK ^ LOW_WHEN_BROKEN) & (TTL_INPUT_BITS | BEAM_BITS));
   show_outputs();
+  PORTC &= ~_BV(0);
   wdt_reset();
   kept.hung = false;
-  PORTC &= ~_BV(0);
 }
 
 // Once a cycle is enough: the chip holds two bytes each way, and a byte takes 85 µs.
@@ -135,17 +141,19 @@ INLINE void serve_module() {
   if (!core::to_module.empty() && UCSR1A & _BV(UDRE1)) UDR1 = core::to_module.pop();
 }
 
-INLINE uint8_t take(volatile uint8_t& shared, uint8_t most) {
+INLINE void take_due_tick() {
   cli();
-  const uint8_t had = shared;
-  shared = had > most ? had - most : 0;
+  if (more_ticks_due) {
+    --more_ticks_due;
+  } else {
+    TICK_DUE = 0;
+  }
   sei();
-  return had;
 }
 
 INLINE void sleep_until_interrupt() {
   cli();
-  if (!cycles_due && core::from_host.empty()) {
+  if (!TICK_DUE && core::from_host.empty()) {
     sei();  // takes effect only after the next instruction, so no interrupt is slept through
     sleep_cpu();
   }
@@ -154,36 +162,81 @@ INLINE void sleep_until_interrupt() {
 
 }  // namespace
 
-ISR(TIMER1_COMPA_vect) {
-  if (cycles_due < HUNG_CYCLES) {
-    ++cycles_due;
+// The two interrupts are in assembly because the compiler's saving of registers would double
+// their cost, and up to four of them fall in one cycle.
+
+// Reached from the timer's interrupt when the tick before has not begun. The vector is spare.
+ISR(TIMER1_COMPB_vect) {
+  if (more_ticks_due < HUNG_CYCLES) {
+    ++more_ticks_due;
   } else {
     PORTA = 0;
     kept.hung = true;
   }
 }
 
-ISR(USART0_RX_vect) {
-  const uint8_t flags = UCSR0A;
-  const uint8_t byte = UDR0;
-  const bool usable = !(flags & _BV(FE0)) && core::from_host.room();
-  if (usable) core::from_host.push(byte);
-  if (!usable || flags & _BV(DOR0)) ++bytes_lost;
+ISR(TIMER1_COMPA_vect, ISR_NAKED) {
+  asm volatile(
+      "sbic %[due], 0  \n"
+      "jmp %x[late]    \n"
+      "sbi %[due], 0   \n"
+      "reti            \n" ::[due] "I"(_SFR_IO_ADDR(TICK_DUE)),
+      [late] "i"(TIMER1_COMPB_vect));
+}
+
+// Adds the byte to from_host, unless that is full or the chip reports an error.
+ISR(USART0_RX_vect, ISR_NAKED) {
+  asm volatile(
+      "   out %[spare1], r30           \n"
+      "   out %[spare2], r31           \n"
+      "   push r24                     \n"
+      "   in r24, __SREG__             \n"
+      "   push r24                     \n"
+      "   lds r30, %[flags]            \n"
+      "   lds r24, %[data]             \n"
+      "   andi r30, %[errors]          \n"
+      "   brne 2f                      \n"
+      "   lds r30, %[head]             \n"
+      "   ldi r31, 0                   \n"
+      "   subi r30, lo8(-(%[bytes]))   \n"
+      "   sbci r31, hi8(-(%[bytes]))   \n"
+      "   st Z, r24                    \n"  // the place at the head is always free
+      "   subi r30, lo8(%[bytes] - 1)  \n"  // the next head
+      "   lds r24, %[tail]             \n"
+      "   cp r30, r24                  \n"
+      "   breq 2f                      \n"
+      "   sts %[head], r30             \n"
+      "1: pop r24                      \n"
+      "   out __SREG__, r24            \n"
+      "   pop r24                      \n"
+      "   in r31, %[spare2]            \n"
+      "   in r30, %[spare1]            \n"
+      "   reti                         \n"
+      "2: lds r24, %[lost]             \n"
+      "   inc r24                      \n"
+      "   sts %[lost], r24             \n"
+      "   rjmp 1b                      \n" ::[spare1] "I"(_SFR_IO_ADDR(GPIOR1)),
+      [spare2] "I"(_SFR_IO_ADDR(GPIOR2)), [flags] "n"(_SFR_MEM_ADDR(UCSR0A)),
+      [data] "n"(_SFR_MEM_ADDR(UDR0)), [errors] "M"(_BV(FE0) | _BV(DOR0)),
+      [bytes] "i"(core::from_host.bytes), [head] "i"(&core::from_host.head),
+      [tail] "i"(&core::from_host.tail), [lost] "i"(&bytes_lost));
 }
 
 int main() {
   set_up();
-  for (;;) {
-    if (cycles_due) {
-      take(cycles_due, 1);
+  for (uint8_t losses_counted = 0;;) {
+    while (TICK_DUE) {
+      take_due_tick();
       run_tick();
-      if (cycles_due) core::count(core::OVERRUN);  // the late tick follows at once
+      if (TICK_DUE) core::count(core::OVERRUN);  // the late tick follows at once
       serve_module();
-      if (bytes_lost) core::count(core::LOST_BYTE, take(bytes_lost, 255));
+      if (const uint8_t losses = bytes_lost - losses_counted) {
+        losses_counted += losses;
+        core::count(core::LOST_BYTE, losses);
+      }
     }
-    const bool sending = !core::to_host.empty();
-    if (sending && UCSR0A & _BV(UDRE0)) UDR0 = core::to_host.pop();
-    if (TCNT1 > LAST_CLOCK_FOR_WORK) continue;
+    if (!core::to_host.empty() && UCSR0A & _BV(UDRE0)) UDR0 = core::to_host.pop();
+    if (TCNT1 > LAST_CLOCK_FOR_WORK || TICK_DUE) continue;
     if (!core::work() && core::to_host.empty()) sleep_until_interrupt();
   }
 }

@@ -22,12 +22,12 @@ void reset_library() { memset(stored, 0, sizeof stored); }
 
 NOINLINE void send_stored(uint8_t index) {
   const bool custom = stored[index / 8] & BIT[index % 8];
-  const Message& message = library[index];
+  const Message& message = pinned(library[index]);
   const uint8_t length = custom ? message.length : 1;
   if (length > core::to_module.room()) {
     core::count(core::LOST_BYTE, length);
   } else if (length) {
-    core::to_module.push(custom ? message.bytes : &index, length);
+    custom ? core::to_module.push(message.bytes, length) : core::to_module.push(index);
   }
 }
 

@@ -1,9 +1,6 @@
 #include "outputs.h"
 
-namespace core {
-Levels pins;
-bool lights_changed;
-}  // namespace core
+core::Levels core::pins;
 
 namespace outputs {
 namespace {
@@ -33,7 +30,6 @@ INLINE void write_lights(const uint8_t* duties, uint8_t kept) {
   if (!(kept & 2)) core::pins.lights[1] = duties[1];
   if (!(kept & 4)) core::pins.lights[2] = duties[2];
   if (!(kept & 8)) core::pins.lights[3] = duties[3];
-  core::lights_changed = true;
 }
 
 NOINLINE void set_sync(bool level) {
@@ -78,7 +74,6 @@ void write(uint8_t index, uint8_t value, bool hold) {
     if (BIT[light] == sync_light) return;
     held_lights = with_bit(held_lights, BIT[light], hold);
     core::pins.lights[light] = value;
-    core::lights_changed = true;
   } else if (index < OUTPUTS) {
     const uint8_t bit = LINE_BIT[index] & ~sync_line;
     held_lines = with_bit(held_lines, bit, hold);

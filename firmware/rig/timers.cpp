@@ -17,29 +17,28 @@ constexpr uint8_t FOR_EVER = 1;
 
 struct Run {
   uint32_t due;  // the onset while it waits, and the end while it is on
-  uint32_t end;
   uint8_t number;
 };
 Run runs[TIMERS];
 uint8_t active;  // waiting or on
 
-// The longest times stand for "never", so they must not wrap round to "now".
-INLINE uint32_t after(uint32_t time, uint32_t cycles) {
-  const uint32_t sum = time + cycles;
-  return sum < time ? 0xFFFFFFFF : sum;
+constexpr uint32_t NEVER = 0xFFFFFFFF;
+bool planned;
+uint32_t soonest;  // if planned, nothing is due before this
+
+NOINLINE void postpone(Run& run, uint32_t cycles) {
+  cycles += run.due;
+  // The longest times stand for "never", so they must not wrap round to "now".
+  if (cycles < run.due) cycles = NEVER;
+  run.due = cycles;
 }
 
-INLINE void schedule(Run& run, const Timer& timer, uint32_t wait) {
-  run.due = after(now, wait);
-  run.end = after(run.due, timer.duration);
-}
-
-NOINLINE void drive(const Timer& timer, bool level) {
+INLINE void drive(const Timer& timer, bool level) {
   const uint8_t channel = timer.channel;
   if (channel == MODULE_OUTPUT) {
     const uint8_t message = level ? timer.on_value : timer.off_value;
     if (message < FIRST_NONE) module::send_stored(message);
-  } else {
+  } else if (channel < OUTPUTS) {
     const bool dimmable = uint8_t(channel - FIRST_LIGHT) < PORTS;
     outputs::write(channel, level && dimmable ? timer.on_value : level, level);
   }
@@ -47,15 +46,19 @@ NOINLINE void drive(const Timer& timer, bool level) {
 
 INLINE bool reports(const Timer& timer) { return timer.send_events || !timer.loop; }
 
-INLINE void trigger_one(uint8_t index) {
-  const Timer& timer = program->timers[index];
-  Run& run = runs[index];
+NOINLINE void trigger_one(uint8_t index) {
+  const Timer& timer = pinned(program->timers[index]);
+  Run& run = pinned(runs[index]);
   const uint8_t bit = BIT[index];
-  run.number = 1;
+  planned = false;
   active |= bit;
-  schedule(run, timer, timer.delay);
-  if (!(on & bit) && timer.delay) return;
-  run.due = run.end;
+  run.number = 1;
+  run.due = now;
+  if (timer.delay) {
+    postpone(run, timer.delay);
+    if (!(on & bit)) return;
+  }
+  postpone(run, timer.duration);
   if (on & bit) return;
   on |= bit;
   drive(timer, true);
@@ -64,32 +67,42 @@ INLINE void trigger_one(uint8_t index) {
   events::add(FIRST_TIMER_START + index);
 }
 
-NOINLINE void start(uint8_t index) {
-  const Timer& timer = program->timers[index];
-  runs[index].due = runs[index].end;
-  on |= BIT[index];
+NOINLINE void start(uint8_t index, uint8_t bit, Run& run) {
+  const Timer& timer = pinned(program->timers[index]);
+  on |= bit;
   if (reports(timer)) events::add(FIRST_TIMER_START + index);
+  postpone(run, timer.duration);
   if (timer.onset_triggers) trigger(timer.onset_triggers & ~BIT[index]);
   drive(timer, true);
 }
 
-NOINLINE void finish(uint8_t index) {
-  const Timer& timer = program->timers[index];
-  Run& run = runs[index];
-  on &= ~BIT[index];
+NOINLINE void finish(uint8_t index, uint8_t bit, Run& run) {
+  const Timer& timer = pinned(program->timers[index]);
+  on &= ~bit;
   if (reports(timer)) events::add(FIRST_TIMER_END + index);
   if (timer.loop == FOR_EVER || timer.loop > run.number) {
     ++run.number;
-    schedule(run, timer, timer.interval);
+    run.due = now;
+    postpone(run, timer.interval);
   } else {
-    active &= ~BIT[index];
+    active &= ~bit;
   }
   drive(timer, false);
 }
 
+INLINE void scan() {
+  planned = false;
+  Run* run = runs;
+  // `active` is read afresh each time, as one timer's onset can trigger a later one.
+  for (uint8_t index = 0, bit = 1; bit && bit <= active; ++index, ++run, bit <<= 1) {
+    if (!(active & bit) || now < run->due) continue;
+    on & bit ? finish(index, bit, *run) : start(index, bit, *run);
+  }
+}
+
 }  // namespace
 
-NOINLINE void trigger(uint8_t mask) {
+void trigger(uint8_t mask) {
   for (uint8_t index = 0; mask; ++index, mask >>= 1) {
     if (mask & 1) trigger_one(index);
   }
@@ -101,16 +114,22 @@ void cancel(uint8_t mask) {
   on &= ~mask;
   for (uint8_t index = 0; ending; ++index, ending >>= 1) {
     if (!(ending & 1)) continue;
-    drive(program->timers[index], false);
+    drive(pinned(program->timers[index]), false);
     events::add(FIRST_TIMER_END + index);
   }
 }
 
 void tick() {
+  if (active && (!planned || now >= soonest)) scan();
+}
+
+void plan() {
+  if (planned) return;
+  planned = true;
+  soonest = NEVER;
   const Run* run = runs;
-  // `active` is read afresh each time, as one timer's onset can trigger a later one.
-  for (uint8_t index = 0, bit = 1; bit && bit <= active; ++index, ++run, bit <<= 1) {
-    if (active & bit && now >= run->due) on & bit ? finish(index) : start(index);
+  for (uint8_t mask = active; mask; mask >>= 1, ++run) {
+    if (mask & 1 && run->due < soonest) soonest = run->due;
   }
 }
 
@@ -128,7 +147,7 @@ uint8_t reached;
 }  // namespace
 
 NOINLINE void reset(uint8_t index) {
-  const Counter& counter = program->counters[index];
+  const Counter& counter = pinned(program->counters[index]);
   if (counter.event >= FIRST_NONE) return;
   const uint8_t bit = BIT[index];
   to_go[index] = counter.threshold;
@@ -141,8 +160,7 @@ void reset_all() {
   for (uint8_t index = 0; index < program->counter_count; ++index) reset(index);
 }
 
-void tick() {
-  if (!(reached | events::count)) return;
+static INLINE void scan() {
   const Counter* counter = program->counters;
   for (uint8_t index = 0, bit = 1; bit && bit <= counting; ++index, ++counter, bit <<= 1) {
     if (reached & bit) {
@@ -159,6 +177,10 @@ void tick() {
       if (seen && !(to_go[index] -= seen)) reached |= bit;
     }
   }
+}
+
+void tick() {
+  if (counting && (reached | events::count)) scan();
 }
 
 }  // namespace counters

@@ -15,6 +15,7 @@ extern uint8_t on;
 void trigger(uint8_t mask);
 void cancel(uint8_t mask);
 void tick();
+void plan();  // in a quiet cycle, to spare later ticks from looking at every timer
 void stop_all();
 
 }  // namespace timers

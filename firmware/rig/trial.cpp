@@ -14,7 +14,7 @@ namespace {
 
 constexpr uint8_t EVENT_FRAME = 1, SOFT_CODE_FRAME = 2;
 constexpr uint8_t ACCEPTED = 1, REFUSED = 0;
-constexpr uint8_t NO_SOFT_CODE = 255;
+constexpr uint8_t NO_SOFT_CODE = 255, END_OF_TRIAL = 255;
 
 Program programs[2];
 Program* spare = &programs[1];
@@ -33,25 +33,27 @@ const State* state;
 uint8_t state_number, previous_number;
 uint32_t entry_time;
 
-// In the order of an end packet. The session clock is in two halves, which an AVR adds faster.
-struct {
-  uint32_t ticks;
-  uint32_t session_us_low, session_us_high;
-} clocks;
+uint32_t ticks;
+uint32_t session_us_low, session_us_high;  // an AVR is slow with 64 bits
 
 uint8_t real_levels, stored_levels, reported_levels, latched;
 uint8_t enabled = TTL_INPUT_BITS;
 uint8_t module_share = SERIAL_EVENTS / 2, soft_code_share = SERIAL_EVENTS / 2;
 uint8_t soft_code = NO_SOFT_CODE;
 
+// Adds to the lowest byte alone unless it carries, which is a third of the work. True on a wrap.
+INLINE bool add(uint32_t& total, uint8_t amount) {
+  uint8_t* const bytes = reinterpret_cast<uint8_t*>(&total);
+  return (bytes[0] += amount) < amount && !++bytes[1] && !++bytes[2] && !++bytes[3];
+}
+
 INLINE void advance_clocks() {
-  ++clocks.ticks;
-  clocks.session_us_low += CYCLE_US;
-  if (clocks.session_us_low < CYCLE_US) ++clocks.session_us_high;
+  add(ticks, 1);
+  if (add(session_us_low, CYCLE_US)) ++session_us_high;
 }
 
 NOINLINE void enter(uint8_t number) {
-  const State& entered = program->states[number];
+  const State& entered = pinned(program->states[number]);
   state = &entered;
   state_number = number;
   entry_time = now;
@@ -59,8 +61,9 @@ NOINLINE void enter(uint8_t number) {
   if (entered.triggers) timers::trigger(entered.triggers);
   if (entered.outputs.message) module::send_stored(entered.outputs.message);
   if (entered.outputs.soft_code) {
-    to_host.push(SOFT_CODE_FRAME);
-    to_host.push(entered.outputs.soft_code);
+    Ring<256>::Writer frame(to_host);
+    frame.put(SOFT_CODE_FRAME);
+    frame.put(entered.outputs.soft_code);
   }
   outputs::write_state(entered.outputs.levels);
   if (entered.reset_counter) counters::reset(entered.reset_counter - 1);
@@ -115,10 +118,11 @@ INLINE uint8_t target_of(uint8_t event) {
 NOINLINE uint8_t report_events() {
   uint8_t left = events::count;
   events::count = 0;
-  to_host.push(EVENT_FRAME);
-  to_host.push(left);
-  to_host.push(events::list, left);
-  to_host.push(&now, sizeof now);
+  Ring<256>::Writer frame(to_host);
+  frame.put(EVENT_FRAME);
+  frame.put(left);
+  frame.put(events::list, left);
+  frame.put_u32(now);
   const uint8_t* event = events::list;
   uint8_t target;
   do {
@@ -128,7 +132,7 @@ NOINLINE uint8_t report_events() {
 }
 
 INLINE void step() {
-  ++now;
+  add(now, 1);
   const uint8_t followed = enabled & ~latched;
   stored_levels = (stored_levels & ~followed) | (real_levels & followed);
   if (state->conditions) add_conditions();
@@ -137,7 +141,7 @@ INLINE void step() {
   timers::tick();
   counters::tick();
   if (state->tup_target != state_number && now - entry_time >= state->timer) events::add(TUP);
-  if (!events::count) return;
+  if (!events::count) return timers::plan();
 
   const uint8_t target = report_events();
   if (target == state_number) return;
@@ -153,20 +157,28 @@ INLINE void step() {
 
 NOINLINE void begin() {
   phase = RUNNING;
-  to_host.push(&clocks.session_us_low, 8);
+  {
+    Ring<256>::Writer start_time(to_host);
+    start_time.put_u32(session_us_low);
+    start_time.put_u32(session_us_high);
+  }
   outputs::begin_trial();
   enter(0);
 }
 
 NOINLINE void end() {
-  static const uint8_t OPENING[] = {EVENT_FRAME, 1, 255};
   phase = IDLE;
   end_requested = false;
   outputs::end_trial();
   timers::stop_all();
-  to_host.push(OPENING, sizeof OPENING);
-  to_host.push(&now, sizeof now);
-  to_host.push(&clocks, sizeof clocks);
+  Ring<256>::Writer packet(to_host);
+  packet.put(EVENT_FRAME);
+  packet.put(1);
+  packet.put(END_OF_TRIAL);
+  packet.put_u32(now);
+  packet.put_u32(ticks);
+  packet.put_u32(session_us_low);
+  packet.put_u32(session_us_high);
 }
 
 // Unlike a Bpod's, a run-ASAP description that arrives after the last trial's end still starts.
@@ -190,7 +202,7 @@ NOINLINE void start() {
   if (acknowledgement_owed) to_host.push(ACCEPTED);
   acknowledgement_owed = false;
   phase = STARTING;
-  now = clocks.ticks = 0;
+  now = ticks = 0;
   previous_number = events::count = latched = 0;
   soft_code = NO_SOFT_CODE;
   // The levels that this same tick has reported, so no edge can fall between two trials.
@@ -220,14 +232,14 @@ void tick(uint8_t inputs) {
     if (start_requested) {
       start();
       // A Bpod starts from idle only after counting the tick, which its end packets show.
-      if (!ended && runnable) --clocks.ticks;
+      if (!ended && runnable) --ticks;
     }
   }
   advance_clocks();
 }
 
 void skip_tick() {
-  if (phase == RUNNING) ++now;
+  if (phase == RUNNING) add(now, 1);
   advance_clocks();
 }
 
@@ -250,7 +262,7 @@ void request_start() { start_requested = phase == IDLE; }
 
 void request_end() { end_requested = true; }
 
-void reset_clock() { clocks.session_us_low = clocks.session_us_high = 0; }
+void reset_clock() { session_us_low = session_us_high = 0; }
 
 void share_serial_events(uint8_t module, uint8_t soft_codes) {
   if (module + soft_codes > SERIAL_EVENTS) return;

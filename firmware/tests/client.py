@@ -58,11 +58,11 @@ class Client:
 
     def wait(self, cycles, step=10):
         for done in range(0, cycles, step):
-            self._unread += self._run(min(step, cycles - done))
-            while self._unread and (length := self._read_item(bytes(self._unread))):
-                del self._unread[:length]
-            if self.line:
-                self._write(self.line.poll(self._now()))
+            self._follow(self._run(min(step, cycles - done)))
+
+    def wait_clocks(self, clocks):
+        """For an emulated chip, which can stop in the middle of a cycle."""
+        self._follow(self._sort(self.board.run_to_clock(self.board.clock + clocks)))
 
     def wait_for(self, reached, most=50_000):
         for _ in range(most // 10):
@@ -89,7 +89,17 @@ class Client:
             self.board.receive(self.damage(data))
 
     def _run(self, cycles):
-        items = self.board.run_until(self.board.cycle + cycles)
+        return self._sort(self.board.run_until(self.board.cycle + cycles))
+
+    def _follow(self, data):
+        self._unread += data
+        while self._unread and (length := self._read_item(bytes(self._unread))):
+            del self._unread[:length]
+        if self.line:
+            self._write(self.line.poll(self._now()))
+
+    def _sort(self, items):
+        """Keep the outputs, and give the bytes for the host."""
         self.outputs += [item for item in items if isinstance(item, Output)]
         self.to_module += b"".join(item.data for item in items if isinstance(item, ToModule))
         return b"".join(item.data for item in items if isinstance(item, ToHost))

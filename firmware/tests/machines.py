@@ -93,7 +93,7 @@ def demanding_task():
                     "SoftCode14": "reward",
                     "GlobalTimer4_End": "done",
                     "GlobalCounter1_End": "done",
-                    f"Condition{n % 5 + 1}": f"s{(n + 3) % 27}" if n % 3 == 0 else f"s{n}",
+                    f"Condition{n % 5 + 1}": f"s{n + 1}" if n % 3 == 0 else f"s{n}",
                     "Tup": f"s{n + 1}" if n < 26 else "reward",
                 },
                 {f"PWM{n % 4 + 1}": 40 + n, "Serial1": n % 5 == 0},

@@ -26,7 +26,9 @@ def nonsense(rng):
     if kind < 0.4:
         return mutated(rng, encode(random_machine(rng), mega.HARDWARE, run_asap=kind < 0.35))
     if kind < 0.9:
-        arguments = rng.choices([0, 1, 2, 3, 8, 11, 12, 255, rng.randrange(256)], k=rng.randrange(9))
+        arguments = rng.choices(
+            [0, 1, 2, 3, 8, 11, 12, 255, rng.randrange(256)], k=rng.randrange(9)
+        )
         return bytes([rng.choice(OPCODES), *arguments])
     return rng.randbytes(rng.randrange(300))
 

@@ -12,6 +12,7 @@ from rig.bpod import mega
 from rig.bpod.encode import DoesNotFit, Layout, encode
 from rig.bpod.machine import BACK, EXIT, Condition, Counter, Machine, State, Timer
 from rig.bpod.mega import HARDWARE
+from rig.sim import Output
 
 LIMIT = round(mega.VALVE_LIMIT_S / CYCLE_S)
 REST = round(mega.VALVE_REST_S / CYCLE_S)
@@ -123,7 +124,9 @@ def test_a_refused_description_leaves_the_running_trial_alone(core):
     assert (client.pulses("Valve2"), len(client.trials), client.refusals) == ([500], 1, 1)
 
 
-@pytest.mark.parametrize("half", [b"O\x08", b"E\1\1", b"T\1\5ab", b"L\0\2\1\3a", GOOD[:3], GOOD[:-2]])
+@pytest.mark.parametrize(
+    "half", [b"O\x08", b"E\1\1", b"T\1\5ab", b"L\0\2\1\3a", GOOD[:3], GOOD[:-2]]
+)
 def test_half_a_command_times_out_while_the_trial_keeps_time(core, half):
     client = Client(core, sealed=False)
     client.send(run_now(opening(300, "Valve2")) + half)
@@ -175,8 +178,7 @@ def test_a_valve_is_cut_off_at_the_limit_and_works_again_after_a_rest(core, comm
     client.wait(2 * LIMIT, step=1000)
     assert sum(client.pulses("Valve1")) == LIMIT
     assert client.counts.valve_cut_offs == 1
-    client.board.receive(client.line.send(b"X", 0))
-    client._run(REST + 10)
+    client.connect()
     client.send(GOOD)
     client.wait(100)
     assert client.pulses("Valve1")[-1] == 50
@@ -191,7 +193,7 @@ def test_openings_with_rests_between_them_are_not_cut(core):
 
 def test_valves_are_dead_before_a_handshake_and_after_disconnecting(core):
     core.receive(bytes(mega.UNSEALING_ZEROS) + b"O\x08\x01X")
-    assert [item for item in core.run_until(20) if hasattr(item, "value")] == []
+    assert [item for item in core.run_until(20) if isinstance(item, Output)] == []
     client = Client(core, sealed=False)
     client.ask(b"O\x08\x01Z", 100)
     assert client.pulses("Valve1") == [1]

@@ -155,7 +155,8 @@ def test_session_clock_agrees_with_a_check_in_every_cycle(profile, in_tick):
     counter = previous = wraps = origin = 0
     for cycle in range(1, 8000):
         if rng.random() < 0.03:  # often to just short of a wrap
-            jump = rng.choice((rng.randrange(2**33), (-counter - rng.randrange(900)) % 2**32))
+            near_wrap = (-counter - rng.randrange(900)) % 2**32
+            jump = rng.choice((rng.randrange(2**33), near_wrap, 2**32 - 100))
             device.run_until(cycle - 1)
             device.skip_us(jump)
             counter += jump

@@ -235,3 +235,18 @@ def test_former_sync_line_keeps_its_level_until_a_state_writes_it():
     assert bench.changes() == []
     bench.run(1)
     assert bench.changes() == [("PWM1", 0)]
+
+
+def test_condition_on_an_input_that_does_not_exist_is_never_met():
+    bench = Bench()
+    state, last = State("a", 0, {"Condition1": EXIT}), len(bench.hardware.condition_inputs) - 1
+    description = bench.describe(state, conditions=[Condition("GlobalTimer16", 0)], run_asap=True)
+    assert bench.send(description)[9:].startswith(bench.frame(1, "Condition1"))
+    assert len(bench.send(description.replace(bytes([last, 0]), bytes([last + 1, 0])))) == 9
+
+
+def test_queued_description_is_loaded_only_once():
+    bench = Bench()
+    bench.start(State("a"))
+    bench.send(bench.describe(State("a"), messages=[Message(1, 3, b"z")]) + b"XU\1\3>XU\1\3")
+    assert bench.to_modules() == [(1, b"z"), (1, b"\3")]

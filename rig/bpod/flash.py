@@ -20,7 +20,8 @@ _BUILD_TOOLS = ("avr-g++", "avr-objcopy")
 # The Arduino IDE's, less those with no effect here. The sketch needs no Arduino library.
 _COMPILER_FLAGS = (
     *("-mmcu=atmega2560", "-DF_CPU=16000000L", "-std=gnu++11", "-Os", "-flto", "-fno-exceptions"),
-    *("-fno-threadsafe-statics", "-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections"),
+    *("-fno-threadsafe-statics", "-ffunction-sections", "-fdata-sections"),
+    "-Wl,--gc-sections,--relax",
 )
 _UPLOADER_FLAGS = ("-p", "atmega2560", "-c", "wiring", "-b", "115200", "-D")
 _TOOL_TIME_OUT_S = 60
@@ -32,10 +33,10 @@ def flash(port: str | None, say: Callable[[str], None]) -> None:
     if not port or "://" in port:
         # Never a guess, even with one candidate: the program that it replaces cannot be got back.
         raise InputError(f"name the Arduino's serial port with --port ({_candidates()})")
+    open_port(port).close()  # refuses a port in use, whose session the upload would reset
     with TemporaryDirectory() as folder:
         say("Building the firmware")
         image = build(Path(folder))
-        open_port(port).close()  # refuses a port in use, whose session the upload would reset
         say(f"Uploading to {port}")
         settings = avrdude.parents[1] / "etc" / "avrdude.conf"  # the IDE's copy must be told
         options = [*_UPLOADER_FLAGS, *(["-C", str(settings)] if settings.is_file() else [])]

@@ -1,5 +1,6 @@
 """The one way that Rig spreads work: joblib on this computer, or joblib on a Dask cluster."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ class Workers:
     jobs: int | None = 1  # processes on this computer; None is one for each core
     scheduler: str | None = None  # the address of a Dask scheduler, used instead
     progress: Progress | None = None
+    alone_s: float = 0.0  # work in this process for so long first: starting others takes seconds
 
     def __post_init__(self) -> None:
         if self.jobs is not None and not 1 <= self.jobs <= 1024:
@@ -43,6 +45,12 @@ class Workers:
             yield result
 
     def _spread(self, work: Callable[[Task], Result], tasks: Iterator[Task]) -> Iterator[Result]:
+        until = time.monotonic() + (0.0 if self.scheduler else self.alone_s)
+        while time.monotonic() < until:
+            if not (first := list(islice(tasks, 1))):
+                return
+            yield work(first[0])
+
         import joblib
 
         jobs = -1 if self.scheduler or self.jobs is None else self.jobs

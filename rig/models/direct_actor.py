@@ -28,7 +28,7 @@ MODELS = (
         table=(
             replace(rate("alpha", 0.1), held=True),
             replace(inverse_temperature(4.0), starts=(0.3, 3.0)),
-            rate("baseline", 0.34, starts=(0.0, 0.3, 0.7)),
+            rate("baseline", 0.34, starts=(0.0, 0.25, 0.5, 0.75, 0.9)),
         ),
         start=start,
         drive=drive,

@@ -39,7 +39,7 @@ LK = Model(
     about="learns the set probabilities and knows that baits wait",
     mark="reconstructed",
     table=(
-        rate("alpha", 0.19, starts=(0.01, 0.1, 0.4, 0.9)),
+        rate("alpha", 0.19, starts=(0.001, 0.02, 0.2, 0.8)),
         inverse_temperature(10.0),
         rate("tau_psi", 0.3, starts=(1e-5, 0.003, 0.3)),
         rate("first_psi", 1.0),

@@ -118,6 +118,13 @@ class Model:
         merged = {**values, **self.pinned}
         return tuple(merged[row.name] for row in self.table)
 
+    def bounds(self, kind: Literal["search", "tuning"], held: Values) -> tuple[Vector, Vector]:
+        """The lowest and the highest vector of a search that leaves `held` as they are."""
+        return (
+            self.vector({row.name: getattr(row, kind)[0] for row in self.table} | held),
+            self.vector({row.name: getattr(row, kind)[1] for row in self.table} | held),
+        )
+
     def variant(self, defaults: Mapping[str, float], **changes: Any) -> "Model":
         """The same equations with other defaults, and other fields as in `changes`."""
         table = tuple(

@@ -1,0 +1,228 @@
+"""What the animal did, with no learning model: matching, block switches, speed and accuracy."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy import optimize, special
+
+from rig.analysis.foraging import Schedule
+from rig.analysis.likelihood import with_choices
+from rig.errors import InputError
+from rig.formats.choices import Choices, Data, Floats, Indices, read_choices
+
+WINDOW = 50  # trials that stand in for a block where the set probabilities are not known
+
+
+def _mean(values: object) -> float:
+    found = np.asarray(values, dtype=float)
+    return float(np.nanmean(found)) if np.isfinite(found).any() else math.nan
+
+
+def summarise(data: Data) -> pd.DataFrame:
+    """One row for each session, with or without choices. A column that none can fill is dropped."""
+    rows = []
+    for session in read_choices(data).sessions:
+        choice, paid = session.chosen("choice"), session.chosen("rewarded") == 1
+        switched = np.diff(choice) != 0
+        rows.append(
+            {
+                "subject": session.subject,
+                "session": session.name,
+                "protocol": session.protocol or None,
+                "trials": len(session.chose),
+                "no_choice": int((~session.chose).sum()) if len(choice) else None,
+                "minutes": (session.info.get("duration_s") or math.nan) / 60,
+                "water_ul": session.info.get("water_ul"),
+                "reward_rate": _mean(paid if len(choice) else session.trials["rewarded"]),
+                "correct": _mean(session.trials.get("correct", ())),
+                "right": _mean(choice),
+                "switch_rate": _mean(switched),
+                "switch_after_reward": _mean(switched[paid[:-1]]),
+                "switch_after_none": _mean(switched[~paid[:-1]]),
+                "end_reason": session.info.get("end_reason"),
+            }
+        )
+    return pd.DataFrame(rows).dropna(axis=1, how="all")
+
+
+def _with_probabilities(data: Data, purpose: str) -> Choices:
+    choices = with_choices(data)
+    kept = [
+        session
+        for session in choices.sessions
+        if np.isfinite(session.chosen("p_left") + session.chosen("p_right")).all()
+    ]
+    if not kept:
+        raise InputError(f"{purpose} needs the set probabilities, in columns p_left and p_right")
+    return Choices(tuple(kept))
+
+
+def block_cuts(choices: Choices) -> Indices:
+    """Where a session starts or a set probability changes, and lastly where the data end."""
+    changed = np.diff([choices.column("p_left"), choices.column("p_right")]) != 0
+    return np.union1d(choices.starts, np.flatnonzero(changed.any(0)) + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Matching:
+    """The generalised matching law: log choice ratio = sensitivity * log reward ratio + bias."""
+
+    blocks: pd.DataFrame  # `trials`, and the right side's `choice_share` and `reward_share`
+    sensitivity: float
+    bias: float
+
+
+def matching(data: Data) -> Matching:
+    """By block or, where blocks are unknown or too short to count in, by windows of 50 trials."""
+    choices = with_choices(data)
+    cuts = block_cuts(choices)  # an unknown probability differs on every trial
+    if np.diff(cuts).mean() < 10:
+        windows = [np.arange(*ends, WINDOW) for ends in pairwise(choices.starts)]
+        cuts = np.append(np.concatenate(windows), len(choices))
+    right, paid = choices.choice.astype(float), choices.rewarded.astype(float)
+    rights, rewards, right_rewards = np.add.reduceat([right, paid, right * paid], cuts[:-1], axis=1)
+    blocks = pd.DataFrame({"trials": np.diff(cuts), "choice_share": rights / np.diff(cuts)})
+    blocks["reward_share"] = right_rewards / np.where(rewards > 0, rewards, np.nan)
+    blocks = blocks[blocks["trials"] >= 10].dropna().reset_index(drop=True)
+    ratios = special.logit(blocks[["reward_share", "choice_share"]].to_numpy())
+    income, effort = ratios[np.isfinite(ratios).all(1)].T
+    if len(income) < 3 or np.ptp(income) == 0.0:
+        return Matching(blocks, math.nan, math.nan)
+    sensitivity, bias = np.polyfit(income, effort, 1)
+    return Matching(blocks, float(sensitivity), float(bias))
+
+
+def block_switches(data: Data, before: int = 10, after: int = 40) -> pd.DataFrame:
+    """The share of choices to the newly richer side, around each reversal. Trial 0 is its first."""
+    choices = _with_probabilities(data, "a block-switch curve")
+    rich = np.sign(choices.column("p_right") - choices.column("p_left"))
+    cuts = np.union1d(choices.starts, np.flatnonzero(np.diff(rich)) + 1)
+    first, turn, end = cuts[:-2], cuts[1:-1], cuts[2:]
+    reversal = (rich[turn] * rich[first] < 0) & ~np.isin(turn, choices.starts)
+    first, turn, end = first[reversal], turn[reversal], end[reversal]
+    rows = []
+    for offset in range(-before, after + 1):
+        inside = turn[(first <= turn + offset) & (turn + offset < end)]
+        if len(inside):
+            share = float(np.mean(choices.choice[inside + offset] == (rich[inside] > 0)))
+            rows.append((offset, share, math.sqrt(share * (1 - share) / len(inside)), len(inside)))
+    return pd.DataFrame(rows, columns=["trial", "to_new_rich", "se", "switches"])
+
+
+def reaction_times(data: Data) -> pd.DataFrame:
+    """Quartiles of `reaction_s`, for all trials and by what came before."""
+    choices = with_choices(data)
+    if not choices.has("reaction_s"):
+        raise InputError("reaction times need a column reaction_s")
+    times, right = choices.column("reaction_s"), choices.choice == 1
+    follows = ~np.isin(np.arange(len(choices)), choices.starts)
+    paid, stayed = np.roll(choices.rewarded, 1) == 1, np.roll(right, 1) == right
+    groups = {
+        "all": right | ~right,
+        "left": ~right,
+        "right": right,
+        "after reward": follows & paid,
+        "after none": follows & ~paid,
+        "stay": follows & stayed,
+        "switch": follows & ~stayed,
+    }
+    rows = [
+        (name, len(found), *np.percentile(found, [50, 25, 75]))
+        for name, members in groups.items()
+        if len(found := times[members & np.isfinite(times)])
+    ]
+    return pd.DataFrame(rows, columns=["trials", "count", "median_s", "q25_s", "q75_s"])
+
+
+def regret(data: Data) -> pd.DataFrame:
+    """For each session of a baited task, the rewards short of what the Oracle expects (Eq 72)."""
+    choices = _with_probabilities(data, "regret")
+    left, right = choices.column("p_left"), choices.column("p_right")
+    if not (0.0 <= min(left.min(), right.min()) <= max(left.max(), right.max()) <= 1.0):
+        raise InputError("p_left and p_right must be probabilities from 0 to 1")
+    schedule = Schedule(np.array([left, right, right - left]), choices.starts, seed=0)
+    table = summarise(choices)[["subject", "session"]].assign(
+        trials=np.diff(choices.starts),
+        rewards=schedule.totals(choices.rewarded.astype(float)).astype(int),
+        oracle_rewards=schedule.oracle_rewards,
+    )
+    return table.assign(
+        regret=1000 * (table["oracle_rewards"] - table["rewards"]) / table["trials"]
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Psychometric:
+    """P(right) = lapse_low + (1 - lapse_low - lapse_high) * Phi((stimulus - bias) / sigma)."""
+
+    points: pd.DataFrame  # `stimulus`, `right`, `se`, `trials`
+    bias: float
+    sigma: float
+    lapse_low: float
+    lapse_high: float
+
+    def curve(self, stimulus: Floats) -> Floats:
+        rise = special.ndtr((stimulus - self.bias) / self.sigma)
+        return np.asarray(self.lapse_low + (1.0 - self.lapse_low - self.lapse_high) * rise)
+
+
+def psychometric(data: Data, bins: int = 15) -> Psychometric:
+    """Fit every trial. The points are the stimulus levels, or `bins` quantiles of many levels."""
+    choices = with_choices(data, stimulus=True)
+    trials = pd.DataFrame({"stimulus": choices.column("stimulus"), "right": choices.choice})
+    levels = trials.groupby("stimulus")["right"].agg(["sum", "size"])
+    if len(levels) < 2:
+        raise InputError("a psychometric curve needs at least two different stimuli")
+    stimulus = trials["stimulus"]
+    # Stimuli within a thousandth of the range of each other count as one level.
+    apart = np.diff(levels.index, prepend=-np.inf) > 1e-3 * np.ptp(levels.index)
+    groups = stimulus.map(pd.Series(np.cumsum(apart), levels.index))
+    if apart.sum() > bins or len(levels) > 10 * bins:
+        groups = pd.qcut(stimulus.rank(method="average"), bins, labels=False, duplicates="drop")
+    points = trials.groupby(groups.rename("bin"), observed=True).agg(
+        stimulus=("stimulus", "mean"), right=("right", "mean"), trials=("right", "size")
+    )
+    points["se"] = np.sqrt(points["right"] * (1.0 - points["right"]) / points["trials"])
+    centre, scale = float(stimulus.mean()), float(stimulus.std())
+    values, (rights, counts) = levels.index.to_numpy(), levels.to_numpy().T
+
+    def model(x: Floats) -> Psychometric:
+        bias, sigma = centre + scale * x[0], scale * math.exp(x[1])
+        return Psychometric(points.reset_index(drop=True), bias, sigma, x[2], x[3])
+
+    def loss(x: Floats) -> float:
+        p = np.clip(model(x).curve(values), 1e-12, 1.0 - 1e-12)
+        return float(-(rights @ np.log(p) + (counts - rights) @ np.log1p(-p)) / len(trials))
+
+    # Four parameters cannot be told from so few levels, so there the lapses are held at 0.
+    lapse = (0.0, 0.45 if len(points) > 4 else 0.0)
+    bounds = [(-10.0, 10.0), (-6.0, 6.0), lapse, lapse]
+    fits = [
+        optimize.minimize(
+            loss, [0.0, width, lapse[1] / 20, lapse[1] / 20], bounds=bounds, tol=1e-12
+        )
+        for width in (-1.5, 0.5)
+    ]
+    return model(min(fits, key=lambda found: found.fun).x.tolist())
+
+
+def describe(data: Data) -> dict[str, pd.DataFrame]:
+    """Every table of this module that the data have the columns for."""
+    choices = read_choices(data)
+    tables = {"sessions": summarise(choices)}
+    if choices.has("stimulus"):
+        curve = psychometric(choices)
+        fitted = {name: value for name, value in vars(curve).items() if name != "points"}
+        tables |= {"psychometric_points": curve.points, "psychometric_fit": pd.DataFrame([fitted])}
+    elif len(choices):
+        law = matching(choices)
+        fitted = {"blocks": len(law.blocks), "sensitivity": law.sensitivity, "bias": law.bias}
+        tables["matching"] = pd.DataFrame([fitted])
+    for analysis in (block_switches, reaction_times, *[regret] * choices.has("baited_left")):
+        with suppress(InputError):
+            tables[analysis.__name__] = analysis(choices)
+    return {name: table for name, table in tables.items() if len(table)}

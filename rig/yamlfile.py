@@ -150,7 +150,9 @@ def _explain(
 def _brief(given: object) -> str:
     if given is None:
         return "nothing"
-    return {dict: "a mapping", list: "a list"}.get(type(given)) or repr(given)[:60]
+    if isinstance(given, dict | list):
+        return "a list" if isinstance(given, list) else "a mapping"
+    return repr(given)[:60]
 
 
 def known_keys(model: type[BaseModel], location: Location) -> dict[str, Any]:

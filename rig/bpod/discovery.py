@@ -38,7 +38,7 @@ def _candidates() -> dict[str, list[ListPortInfo]]:
     def order(port: ListPortInfo) -> list[int]:
         return [int(digits) for digits in re.findall(r"\d+", f"{port.location} {port.device}")]
 
-    devices = defaultdict(list)
+    devices: dict[str, list[ListPortInfo]] = defaultdict(list)
     for port in sorted(list_ports.comports(), key=order):
         if (port.vid, port.pid) in _KINDS:
             # A Due has no serial number of its own, so the USB socket stands in for it.

@@ -16,7 +16,6 @@ from rig.bpod.timeline import Timeline
 from rig.bpod.tracker import Program, Tracker
 
 ECHO = 250  # no state or timer may send this soft code
-EMERGENCY_STOP = b"XX"
 USB_PACKET = 64
 
 _QUIET_S = 2.0  # before a heartbeat is sent
@@ -100,6 +99,10 @@ class Driver:
         self._farewell = [bytes([ord("T"), n, len(data)]) + data for n, data in messages.items()]
         self._parser.stopping = True
         self.writes.append(b"XXS" + bytes([ECHO]))
+
+    def abort(self) -> None:
+        """Switch everything off and let go of the board, without waiting to hear from it."""
+        self.writes[:] = [b"XXZ"]
 
     def feed(self, data: bytes, now: float) -> None:
         self._now = now

@@ -62,6 +62,10 @@ def connect(send: Send, attempt: int, configure: Callable[[Hardware], Settings])
         send(b"f")
         (minor,) = yield from _numbers("<H")
     hardware = yield from _describe(send, version, machine_type)
+    # Every code follows from these replies, so one damaged byte must not pass.
+    send(b"F")
+    if hardware != (yield from _describe(send, *(yield from _numbers("<HH")))):
+        raise LinkError("the board described itself in two ways")
     settings = configure(hardware)
     ports = range(hardware.outputs.count("U"))
     for port in ports:

@@ -108,7 +108,8 @@ class SerialLink:
         return data
 
     def write(self, data: bytes) -> None:
-        assert self._port
+        if not self._port:
+            raise LinkError("the port is not open")
         try:
             self._port.write(data)
         except OSError as error:

@@ -38,10 +38,15 @@ class Timeline:
         # The host's time less the line's. The board took the command no earlier than this.
         self._least_lag = asked_at - self._origin / self.cycles_per_s
 
+    @property
+    def latest_s(self) -> float:
+        """The last time that the board reported."""
+        return max(self._latest, 0) / self.cycles_per_s
+
     def seconds(self, now: float) -> float:
         """Roughly where a moment of the host's falls on the line."""
         by_host = 0.0 if self._host_zero is None else now - self._host_zero
-        return max(round(by_host, 4), self._latest / self.cycles_per_s, 0.0)
+        return max(round(by_host, 4), self.latest_s)
 
     def trial_start(self, clock_us: int, now: float) -> int:
         earliest = self._latest + 1

@@ -1,10 +1,11 @@
 """The `rig` command. Each module here is a thin shell that imports its subject when called."""
 
+import io
 import sys
 
 import typer
 
-from rig.cli import analysis, authoring, data, firmware, gui, lab, nightly, sessions
+from rig.cli import analysis, authoring, data, firmware, gui, lab, nightly, sessions, simulation
 from rig.errors import RigError
 
 app = typer.Typer(
@@ -14,11 +15,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _module in (sessions, authoring, lab, nightly, gui, analysis, data, firmware):
+for _module in (simulation, sessions, authoring, lab, nightly, gui, analysis, data, firmware):
     app.add_typer(_module.app)
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a console may have no µ
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="rig")
     except RigError as error:

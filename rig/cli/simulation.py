@@ -1,0 +1,113 @@
+"""Commands that need no hardware."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rig.cli import options
+from rig.errors import InputError
+
+app = typer.Typer()
+
+_PYBPOD_BOARD = "r2.0-v22"  # pybpod-api speaks only firmware 22
+
+
+@app.command()
+def simulate(
+    protocol: options.ProtocolName,
+    mouse: options.MouseName = None,
+    board: options.BoardName = None,
+    box: options.BoxName = None,
+    seed: options.Seed = None,
+    trials: options.Trials = None,
+    settings: options.Settings = None,
+    pokes: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Timed pokes, in place of a mouse.")
+    ] = None,
+    out: options.Out = None,
+    lab: options.Lab = None,
+) -> None:
+    """Run a protocol with a virtual mouse on a simulated board, in virtual time."""
+    from rig.cli.progress import conclude, progress
+    from rig.lab.folder import LabFolder
+    from rig.session.setup import new_seed
+    from rig.sim import script, simulate
+    from rig.sim.animals import load_animal
+    from rig.task.check import load_task
+
+    if mouse and pokes:
+        raise InputError("give --mouse or --pokes, not both")
+    home = LabFolder.find(lab)
+    overrides = options.overrides_of(settings, trials)
+    task = load_task(protocol, box, overrides, [home.protocols], [home.boxes], board=board or "")
+    seed = new_seed() if seed is None else seed
+    if pokes:
+        simulation = simulate.with_script(task, script.load_script(pokes, task.box), seed, board)
+    else:
+        animal = load_animal(mouse or task.protocol.default("mouse", "dt"), [home.mice])
+        simulation = simulate.with_animal(task, animal, seed, board=board)
+    folder = out or home.session_folder(simulation.setup)
+    with progress(folder, live=False):
+        summary = simulation.run(folder)
+    if pokes:
+        print(*script.timeline(folder), "", sep="\n")
+    conclude(summary, folder)
+
+
+@app.command()
+def emulate(
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[-- COMMAND...]", help="A client to run against it."),
+    ] = None,
+    board: options.BoardName = None,
+    mouse: options.MouseName = None,
+    box: options.BoxName = None,
+    seed: options.Seed = None,
+    link: Annotated[Path | None, typer.Option(metavar="PATH", help="A name for the port.")] = None,
+    socket: Annotated[
+        bool, typer.Option("--socket", help="Serve a socket:// address, as on Windows.")
+    ] = False,
+    truth: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A CSV of every input and output change.")
+    ] = None,
+    seconds: Annotated[
+        float | None, typer.Option(min=0, metavar="N", help="Stop after this.")
+    ] = None,
+    lab: options.Lab = None,
+) -> None:
+    """Serve a simulated board and mouse in real time, for any client.
+
+    The board is r2.5-v23, or r2.0-v22 with a COMMAND, which finds its port in RIG_PORT. A PyBpod
+    script finds it by itself.
+    """
+    from rig.lab.folder import LabFolder
+    from rig.session.setup import new_seed
+    from rig.sim.animals import animal_of, load_animal
+    from rig.sim.emulate import emulate
+    from rig.sim.world import World
+    from rig.task.box import load_box
+
+    home = LabFolder.find(lab)
+    wiring = load_box(box or "default", [home.boxes])
+    board = board or (_PYBPOD_BOARD if command else wiring.file.board)
+    animal = animal_of(
+        load_animal(mouse or "dt", [home.mice]), new_seed() if seed is None else seed
+    )
+
+    def announce(port: str) -> None:
+        print(f"A simulated {board} is on {port}", file=sys.stderr if command else None, flush=True)
+
+    world = World(board, wiring, animal)
+    status = emulate(
+        world,
+        announce,
+        link=link,
+        on_socket=socket,
+        truth=truth,
+        seconds=seconds,
+        command=command or (),
+    )
+    raise typer.Exit(1 if status else 0)

@@ -1,0 +1,33 @@
+"""Which board a session runs on."""
+
+from dataclasses import dataclass
+
+from rig.bpod import discovery
+from rig.bpod.link import SerialLink, is_emulated
+from rig.task.box import Box
+
+
+@dataclass(frozen=True)
+class Address:
+    port: str
+    serial_number: str | None  # by which the board is found again if its port changes
+
+    @property
+    def emulated(self) -> bool:
+        return is_emulated(self.port)
+
+    def link(self) -> SerialLink:
+        return SerialLink(self._locate)
+
+    def _locate(self) -> str:
+        if self.serial_number and discovery.serial_number_of(self.port) != self.serial_number:
+            return discovery.port_of(self.serial_number)
+        return self.port
+
+
+def address_of(box: Box, port: str | None = None) -> Address:
+    """The port that is given, else the board that the box file names, else the only one."""
+    if not port and box.file.serial_number:
+        return Address(discovery.port_of(box.file.serial_number), box.file.serial_number)
+    port = port or box.file.port or discovery.only_board().port
+    return Address(port, None if is_emulated(port) else discovery.serial_number_of(port))

@@ -1,0 +1,104 @@
+"""Picking up a session that was cut off, by replaying its journal."""
+
+from datetime import datetime
+from pathlib import Path
+
+from rig.errors import InputError
+from rig.session.core import Past
+from rig.session.journal import Record, read_header
+from rig.session.setup import Setup
+from rig.session.tables import read_summary
+from rig.task.check import checked_task
+from rig.task.compiler import most_ul_of_any_trial
+from rig.task.schedule import Schedule
+from rig.task.values import Frame
+
+UNKNOWN_TRIALS = 2  # the one that was running, and the one that may have been sent
+
+
+class _Replay:
+    def __init__(self, setup: Setup) -> None:
+        self.schedule = Schedule(setup.task, setup.seed)
+        self.frames: dict[int, Frame] = {}
+        self.first_unknown = self.next_number = 1
+        self.counted_ul = self.away_s = self.board_s = self.drop_ul = 0.0
+        self.decided_ul = 0.0  # what the last decided trial may still give
+        self.drops_waiting = 0
+
+    def add(self, record: Record) -> None:
+        kind, schedule = record["type"], self.schedule
+        if kind in ("start", "event", "state", "beat", "finish"):
+            self.board_s = record["t"]
+        if kind == "sent":
+            frame = self.frames[record["trial"]] = schedule.draw(record["trial"])
+            frame.values |= record["values"]
+            self.next_number = record["trial"] + 1
+        elif kind == "outcome" and record["trial"] in self.frames:
+            frame = self.frames.pop(record["trial"])
+            frame.values |= record["values"]
+            schedule.settle(frame)
+            self.first_unknown, self.decided_ul = record["trial"] + 1, record["to_come_ul"]
+        elif kind == "water":
+            self.counted_ul += record["counts_ul"]
+            if record["free"]:
+                self.drops_waiting = max(self.drops_waiting - 1, 0)
+            elif record["trial"] < self.first_unknown:
+                self.decided_ul = max(self.decided_ul - record["counts_ul"], 0.0)
+        elif kind == "finish":
+            self.decided_ul = 0.0
+        elif kind == "drop_asked":
+            self.drops_waiting, self.drop_ul = self.drops_waiting + 1, record["counts_ul"]
+        elif kind == "edit":
+            task = schedule.task
+            schedule.task = checked_task(task.protocol, task.box, record["overrides"])
+        elif kind == "break":
+            schedule.forget()
+            self.counted_ul += record["unconfirmed_ul"]
+            self.first_unknown = self.next_number = record["next_trial"]
+            self.decided_ul = 0.0
+        elif kind == "resume":
+            self.away_s += record["away_s"]
+            self.drops_waiting = 0
+
+
+def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Past]:
+    """Raises `InputError` if the session cannot be continued."""
+    if not (header := read_header(folder)):
+        raise InputError(f"{folder} was cut off before it began; start a new session")
+    setup = Setup.from_header(header)
+    replay = _Replay(setup)
+    summary = read_summary(folder, replay.add)
+    if summary.end and summary.end["reason"] != "fault":
+        raise InputError(f"{folder} was not cut off; it ended because {summary.end['message']}")
+
+    last_s = summary.time_s
+    # The computer's clock may have been set back, and a virtual session outruns it.
+    elapsed_s = round(max((wall_time - setup.started).total_seconds(), last_s + 0.001), 4)
+    records: list[Record] = []
+    if summary.linked and not summary.end:
+        task = replay.schedule.task
+        unseen_ul = replay.decided_ul + UNKNOWN_TRIALS * most_ul_of_any_trial(task, setup.valves)
+        unseen_ul += replay.drops_waiting * replay.drop_ul
+        records.append(
+            {
+                "type": "break",
+                "t": last_s,
+                "reason": "the session was cut off",
+                "unconfirmed_ul": round(unseen_ul, 6),
+                "next_trial": max(replay.first_unknown + UNKNOWN_TRIALS, replay.next_number),
+            }
+        )
+        replay.add(records[0])
+    replay.schedule.forget()
+    used_s = last_s - replay.away_s
+    records.append({"type": "resume", "t": elapsed_s, "away_s": round(elapsed_s - last_s, 4)})
+    past = Past(
+        replay.schedule,
+        replay.next_number,
+        replay.counted_ul,
+        used_s,
+        elapsed_s,
+        replay.board_s,
+        records,
+    )
+    return setup, past

@@ -1,0 +1,155 @@
+"""Running a session into its folder: the lock, the journal, signals, and the tables at the end."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from rig.bpod.link import Link
+from rig.errors import InputError, RigError
+from rig.session.core import Past, Session
+from rig.session.journal import JOURNAL, DurableJournal, Journal, require_journal
+from rig.session.loop import Inbox, drive
+from rig.session.resume import recall
+from rig.session.rules import Ending
+from rig.session.setup import Setup, local_time
+from rig.session.summary import Summary
+from rig.session.tables import write_tables
+
+_LOCK = ".lock"
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+
+
+def is_running(folder: Path) -> bool:
+    """Whether a live process is writing this session."""
+    if not (folder / _LOCK).exists():
+        return False
+    try:
+        with FileLock(folder / _LOCK, timeout=0):
+            return False
+    except Timeout:
+        return True
+    except OSError:
+        return False
+
+
+def check_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already holds something; a session needs a folder of its own")
+
+
+def run_session(
+    setup: Setup, link: Link, folder: Path, *, live: bool = True, inbox: Inbox | None = None
+) -> Summary:
+    """Run a new session to its end. If it cannot begin, it leaves nothing behind.
+
+    A `live` session runs by a real clock: it syncs its journal as it goes, takes commands from
+    other processes, and keeps the computer awake.
+    """
+    check_unused(folder)
+    made = [each for each in (folder, *folder.parents) if not each.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
+    try:
+        with _locked(folder):
+            return _run(setup, None, link, folder, live, inbox)
+    finally:
+        with suppress(OSError):
+            if not (folder / JOURNAL).stat().st_size and not is_running(folder):
+                (folder / JOURNAL).unlink()
+                for each in made:
+                    each.rmdir()
+
+
+def resume_session(
+    folder: Path,
+    link_for: Callable[[Setup], Link],
+    *,
+    live: bool = True,
+    inbox: Inbox | None = None,
+) -> Summary:
+    """Continue a session that was cut off, on the link that `link_for` gives for it."""
+    require_journal(folder)
+    with _locked(folder):
+        setup, past = recall(folder, local_time())
+        return _run(setup, past, link_for(setup), folder, live, inbox)
+
+
+def _run(
+    setup: Setup, past: Past | None, link: Link, folder: Path, live: bool, inbox: Inbox | None
+) -> Summary:
+    inbox = Inbox() if inbox is None else inbox
+    with ExitStack() as stack:
+        stack.enter_context(_stopping_on_signals(inbox))
+        journal = (DurableJournal if live else Journal)(folder, append=past is not None)
+        session = Session(setup, link.now(), past)
+        try:
+            with _attended(folder, inbox) if live else ExitStack():
+                drive(session, link, journal, inbox)
+        finally:
+            journal.close()
+        trouble = journal.trouble()
+        if not trouble:
+            try:
+                return write_tables(folder)
+            except OSError as error:
+                trouble = f"cannot write the tables in {folder}: {error.strerror}"
+    rescued = (
+        f" The last records are in {journal.rescue}; add them to the end of the journal."
+        if journal.rescue
+        else ""
+    )
+    raise RigError(
+        f"The session was stopped with all outputs off: {trouble}.{rescued} "
+        f"Once the disk works, `rig tables {folder}` writes its tables."
+    )
+
+
+@contextmanager
+def _attended(folder: Path, inbox: Inbox) -> Iterator[None]:
+    # Slow to import, and a session in virtual time needs neither.
+    from wakepy import keep
+
+    from rig.session.control import listening
+
+    with listening(folder, inbox), keep.running(on_fail="pass"):
+        yield
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / _LOCK, timeout=1)  # a watcher may hold it for a moment
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"the session in {folder} is still running") from None
+    try:
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):
+            (folder / _LOCK).unlink()
+
+
+@contextmanager
+def _stopping_on_signals(inbox: Inbox) -> Iterator[None]:
+    def stop(number: int, _: object) -> None:
+        how = "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name
+        inbox.append(lambda session: session.halt(Ending("stopped", f"it was stopped by {how}")))
+
+    numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
+    # Under nohup, a closed terminal is meant to change nothing.
+    wanted = [n for n in numbers if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN]
+    before = {number: signal.signal(number, stop) for number in wanted}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

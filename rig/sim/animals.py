@@ -1,0 +1,50 @@
+"""Virtual animals by name or file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rig import shipped, units
+from rig.errors import InputError
+from rig.models import Chooser
+from rig.sim.mouse import Mouse, MouseFile, Skills
+from rig.sim.rat import Rat, RatFile
+from rig.sim.world import Animal
+from rig.task.protocol import load_extending
+from rig.yamlfile import FileProblems
+
+MICE = shipped.CONFIGS / "mice"
+AnimalFile = MouseFile | RatFile
+
+
+def load_animal(name: str | Path, folders: Sequence[Path] = ()) -> AnimalFile:
+    """`name` is a path or an animal's name; `folders` are searched before the shipped ones."""
+    document = load_extending(name, [*folders, MICE], "virtual animal").document()
+    is_rat = document.data.get("species") == "rat"
+    file = document.validate(RatFile) if is_rat else document.validate(MouseFile)
+    for key, parameters in (("model", None), ("parameters", file.parameters)):
+        try:
+            Chooser(file.model, parameters)
+        except InputError as error:
+            raise FileProblems([document.problem((key,), str(error))]) from None
+    return file
+
+
+def animal_of(file: AnimalFile, seed: int, skills: Skills | None = None) -> Animal:
+    if isinstance(file, RatFile):
+        return lambda senses: Rat(file, senses, seed).behave()
+    return lambda senses: Mouse(file, senses, seed, skills).behave()
+
+
+def animal_record(file: AnimalFile) -> dict[str, Any]:
+    """For the journal, as it would be written in a file."""
+    record = file.model_dump(mode="json", exclude={"extends"})
+    record |= {
+        key: units.show(value, "s") for key, value in record.items() if key.endswith("_time")
+    }
+    return record | {"thirst": file.thirst and units.show(file.thirst, "ul")}
+
+
+def animal_from_record(record: dict[str, Any]) -> AnimalFile:
+    is_rat = record["species"] == "rat"
+    return RatFile.model_validate(record) if is_rat else MouseFile.model_validate(record)

@@ -1,0 +1,155 @@
+"""A link to a simulated world that goes wrong, in seeded ways."""
+
+import random
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from pydantic import Field
+
+from rig.bpod.driver import USB_PACKET
+from rig.bpod.link import PortUnavailable
+from rig.bpod.stream import LinkError
+from rig.sim.virtual import VirtualLink
+from rig.sim.world import Animal, Behaviour, Surroundings, World
+from rig.yamlfile import Ratio, Seconds, Section
+
+_BOUNCE_S = 0.0003
+
+
+class Faults(Section):
+    """Each `..._every` is a mean time between faults that come at random."""
+
+    delay: Seconds = 0  # the longest, each way
+    split: bool = False  # bytes to the host are cut anywhere, and to the board into USB packets
+    corrupt: Ratio = Field(0, le=1)  # the chance for each byte to the host
+    bounce: Ratio = Field(0, le=1)  # the chance for each edge of a beam
+    unplug_every: Seconds | None = Field(None, gt=0)
+    reset_every: Seconds | None = Field(None, gt=0)
+    stall_every: Seconds | None = Field(None, gt=0)  # the host freezes
+    outage: Seconds = 3  # the longest unplugging or stall
+
+
+class FaultyLink(VirtualLink):
+    def __init__(self, world: World, faults: Faults, seed: int) -> None:
+        super().__init__(world)
+        self.faults = faults
+        self.injected: list[tuple[float, str]] = []
+        self._random = random.Random(f"faults/{seed}")
+        self._arrived: deque[bytes] = deque()
+        self._to_host_s = self._to_board_s = 0.0  # when the last bytes under way will arrive
+        self._unplugged_until = self._stalled_until = 0.0
+        self._connection = 0  # bytes under way are lost when this changes
+        self._broken = self._is_open = False
+        for every_s, fault in (
+            (faults.unplug_every, self.unplug),
+            (faults.reset_every, self.reset),
+            (faults.stall_every, self.stall),
+        ):
+            if every_s:
+                self._repeat(every_s, fault)
+
+    def unplug(self, seconds: float | None = None) -> None:
+        """The cable comes out, but the board keeps its power."""
+        self._note("unplug")
+        self._unplugged_until = self.now() + self._outage_s(seconds)
+        self._broken = self._is_open
+        self._connection += 1
+
+    def reset(self) -> None:
+        """The board restarts. The port may or may not vanish with it."""
+        self._note("reset")
+        self.world.power_cycle()
+        if self._random.random() < 0.5:
+            self.unplug()
+
+    def stall(self, seconds: float | None = None) -> None:
+        self._note("stall")
+        self._stalled_until = self.now() + self._outage_s(seconds)
+
+    def open(self) -> None:
+        if self.now() < self._unplugged_until:
+            raise PortUnavailable("the simulated board is unplugged")
+        self._is_open = True
+
+    def close(self) -> None:
+        self._broken = self._is_open = False
+        self._arrived.clear()
+
+    def write(self, data: bytes) -> None:
+        self._check_cable()
+        size = USB_PACKET if self.faults.split else len(data)
+        for start in range(0, len(data), size):
+            # The packets of one write follow each other closely.
+            wait_s = self._random.uniform(0, 0.001 if start else self.faults.delay)
+            self._to_board_s = max(self._to_board_s, self.now()) + wait_s
+            packet = data[start : start + size]
+            self._deliver(self._to_board_s, packet, lambda sent: self.world.device.receive(sent))
+
+    def read(self, deadline: float) -> bytes:
+        self._check_cable()
+        if not self._arrived:
+            self._pass_time(deadline)
+        while self.now() < self._stalled_until:
+            self._pass_time(self._stalled_until)
+        data = b"".join(self._arrived)
+        self._arrived.clear()
+        return data
+
+    def _pass_time(self, deadline: float) -> None:
+        data, draw = bytearray(super().read(deadline)), self._random
+        if not self._is_open or self._broken:
+            return
+        for at in range(len(data) if self.faults.corrupt else 0):
+            if draw.random() < self.faults.corrupt:
+                self._note("corrupt")
+                data[at] ^= draw.randrange(1, 256)
+        while data:
+            size = draw.randint(1, len(data)) if self.faults.split else len(data)
+            self._to_host_s = max(self._to_host_s, self.now() + draw.uniform(0, self.faults.delay))
+            self._deliver(self._to_host_s, bytes(data[:size]), self._arrived.append)
+            del data[:size]
+
+    def _deliver(self, time_s: float, data: bytes, to: Callable[[bytes], object]) -> None:
+        connection = self._connection
+        self.at(time_s, lambda: connection == self._connection and to(data))
+
+    def _check_cable(self) -> None:
+        if self._broken:
+            raise LinkError("the simulated board was unplugged")
+
+    def _outage_s(self, seconds: float | None) -> float:
+        return self._random.uniform(0, self.faults.outage) if seconds is None else seconds
+
+    def _note(self, fault: str) -> None:
+        self.injected.append((self.now(), fault))
+
+    def _repeat(self, every_s: float, fault: Callable[[], None], due: bool = False) -> None:
+        if due:
+            fault()
+        wait_s = self._random.expovariate(1 / every_s)
+        self.at(self.now() + wait_s, partial(self._repeat, every_s, fault, True))
+
+
+def bouncing(animal: Animal, chance: float, seed: int) -> Animal:
+    """The same animal in a box whose beams sometimes flicker as they change."""
+    draw = random.Random(f"bounce/{seed}").random
+
+    def behave(senses: Surroundings) -> Behaviour:
+        touch, touched = senses.touch, list[tuple[str, int]]()
+
+        def noting(name: str, level: int) -> None:
+            touched.append((name, level))
+            touch(name, level)
+
+        senses.touch = noting
+        for wait in animal(senses):
+            if touched and draw() < chance:
+                name, level = touched[-1]
+                for flicker in (1 - level, level):
+                    yield _BOUNCE_S, False
+                    touch(name, flicker)
+            touched.clear()
+            yield wait
+
+    return behave

@@ -1,0 +1,102 @@
+"""Putting a task, a simulated board and a virtual animal together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rig.errors import InputError
+from rig.session.commands import obey
+from rig.session.loop import Inbox
+from rig.session.runner import run_session
+from rig.session.setup import Setup
+from rig.session.summary import Summary
+from rig.sim.animals import AnimalFile, animal_from_record, animal_of, animal_record
+from rig.sim.faults import Faults, FaultyLink, bouncing
+from rig.sim.mouse import Skills
+from rig.sim.script import ScriptFile, scripted
+from rig.sim.virtual import VirtualLink
+from rig.sim.world import Animal, Behaviour, SimulatedValve, Surroundings, World
+from rig.task.box import Box
+from rig.task.task import Task
+from rig.task.valves import Valves
+
+VIRTUAL = "virtual"
+
+
+def true_valves(box: Box) -> Valves:
+    """The calibration of a simulated box's valves as they come."""
+    return Valves(dict.fromkeys(box.file.ports, SimulatedValve().true_curve()))
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """A session ready to run in virtual time. Its world can be changed or watched first."""
+
+    setup: Setup
+    link: VirtualLink
+    inbox: Inbox
+
+    @property
+    def world(self) -> World:
+        return self.link.world
+
+    def tell(self, time_s: float, command: dict[str, Any]) -> None:
+        """Give a command at that time by the link's clock. The first trial starts near 0.6 s."""
+        self.link.at(time_s, lambda: self.inbox.append(lambda session: obey(session, command)))
+
+    def run(self, folder: Path) -> Summary:
+        return run_session(self.setup, self.link, folder, live=False, inbox=self.inbox)
+
+
+def prepare(
+    task: Task,
+    animal: Animal | None,
+    seed: int,
+    *,
+    board: str | None = None,
+    faults: Faults | None = None,
+    subject: str = VIRTUAL,
+    notes: Mapping[str, Any] | None = None,
+) -> Simulation:
+    """By default the board is the one that the box file names."""
+    board = board or task.box.file.board
+    if animal and faults and faults.bounce:
+        animal = bouncing(animal, faults.bounce, seed)
+    world = World(board, task.box, animal)
+    link = FaultyLink(world, faults, seed) if faults else VirtualLink(world)
+    notes = {"board": board, **(notes or {})}
+    setup = Setup(task, true_valves(task.box), subject, True, seed, seed, notes)
+    return Simulation(setup, link, Inbox())
+
+
+def with_animal(
+    task: Task,
+    file: AnimalFile,
+    seed: int,
+    *,
+    board: str | None = None,
+    faults: Faults | None = None,
+    subject: str = VIRTUAL,
+    skills: Skills | None = None,
+) -> Simulation:
+    animal, notes = animal_of(file, seed, skills), {"animal": animal_record(file)}
+    return prepare(task, animal, seed, board=board, faults=faults, subject=subject, notes=notes)
+
+
+def with_script(task: Task, script: ScriptFile, seed: int, board: str | None = None) -> Simulation:
+    def animal(senses: Surroundings) -> Behaviour:
+        # It first acts as the first trial starts, which is when the script's times begin.
+        simulation.tell(simulation.link.now() + script.end_s, {"do": "stop"})
+        yield from scripted(script.pokes)(senses)
+
+    simulation = prepare(task, animal, seed, board=board)
+    return simulation
+
+
+def link_to_resume(setup: Setup) -> VirtualLink:
+    """A new board, and an animal like the first but as thirsty as it was at the start."""
+    if "animal" not in setup.notes:
+        raise InputError("this simulation had no virtual animal to go on with; run it again")
+    file = animal_from_record(setup.notes["animal"])
+    return VirtualLink(World(setup.notes["board"], setup.task.box, animal_of(file, setup.seed + 1)))

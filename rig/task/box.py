@@ -1,0 +1,161 @@
+"""A box file: the names that protocols use, and where each is wired on a board."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from rig import shipped
+from rig.bpod.boards import BOARDS, DEFAULT_BOARD, Hardware
+from rig.bpod.handshake import Settings
+from rig.bpod.machine import Message
+from rig.errors import suggest
+from rig.task.protocol import find_file
+from rig.task.scope import check_name
+from rig.task.values import Mistake
+from rig.yamlfile import Document, FileProblems, Location, Section, Text, parse_yaml, read_yaml
+
+BOXES = shipped.CONFIGS / "boxes"
+_STEMS = {stem.lower(): stem for stem in ("BNC", "Wire", "Port", "PWM")}
+
+
+def _channel(given: object) -> str:
+    """`bnc 1` is `BNC1`."""
+    match = re.fullmatch(r"([a-z]+)[ _]?([1-9][0-9]?)", str(given).strip().lower())
+    if not match or match[1] not in _STEMS:
+        raise ValueError(f"'{given}' is not a channel such as BNC1, Wire2, Port4 or PWM4")
+    return _STEMS[match[1]] + match[2]
+
+
+def _port_number(given: object) -> object:
+    return re.sub(r"(?i)^(port|module|serial)[ _]?", "", given) if isinstance(given, str) else given
+
+
+Channel = Annotated[str, BeforeValidator(_channel)]
+Number = Annotated[int, BeforeValidator(_port_number), Field(ge=1)]
+
+
+class BoxFile(Section):
+    format: Literal[1]
+    about: Text = ""
+    serial_number: Text | None = None  # of the board, as `rig ports` shows it
+    port: Text | None = None  # for a board that has no serial number
+    board: Text = DEFAULT_BOARD  # what `rig check` and `rig simulate` assume
+    ports: dict[str, Number] = {}  # each has a beam, a light and a valve
+    inputs: dict[str, Channel] = {}
+    outputs: dict[str, Channel] = {}
+    modules: dict[str, Number] = {}
+    latch: Channel | None = None
+    sync: Channel | None = None  # irregular pulses, for aligning another recorder
+    state_line: Channel | None = None  # toggles at each change of state
+
+
+@dataclass(frozen=True)
+class Box:
+    name: str
+    document: Document
+    file: BoxFile
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """What can raise an event, and what each is."""
+        roles = ("port", "input", "module")
+        return {name: role for role in roles for name in getattr(self.file, f"{role}s")}
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        """The board's input behind each port and input."""
+        return {name: f"Port{n}" for name, n in self.file.ports.items()} | self.file.inputs
+
+    @property
+    def outputs(self) -> dict[str, str]:
+        """The board's output behind `left.light`, `left.valve` and each named output."""
+        return {
+            f"{name}.{part}": f"{stem}{number}"
+            for name, number in self.file.ports.items()
+            for part, stem in (("light", "PWM"), ("valve", "Valve"))
+        } | self.file.outputs
+
+    def channels(self) -> Iterator[tuple[Location, str, str]]:
+        """(where in the file, `input` or `output`, the board's name) for each wire."""
+        file = self.file
+        for name, number in file.ports.items():
+            yield ("ports", name), "input", f"Port{number}"
+            yield ("ports", name), "output", f"PWM{number}"
+        yield from ((("inputs", name), "input", each) for name, each in file.inputs.items())
+        yield from ((("outputs", name), "output", each) for name, each in file.outputs.items())
+        yield from ((("modules", name), "output", f"Serial{n}") for name, n in file.modules.items())
+        for key, side in (("latch", "input"), ("sync", "output"), ("state_line", "output")):
+            if channel := getattr(file, key):
+                yield (key,), side, channel
+
+    def settings(self, hardware: Hardware) -> Settings:
+        """How to set up a board for this box; raises `FileProblems` if it does not fit."""
+        names = {"input": hardware.input_names, "output": hardware.output_names}
+        problems = {
+            where: self.document.problem(where, f"the board has no {side} {channel}")
+            for where, side, channel in reversed(list(self.channels()))
+            if channel not in names[side]
+        }
+        spare = [
+            name
+            for letter, name in zip(hardware.inputs, hardware.input_names, strict=True)
+            if letter in "BWP" and name not in self.inputs.values()
+        ]
+        if not spare:
+            message = "every input of the board is in use, and Rig needs one spare to end trials"
+            problems["latch",] = self.document.problem(("ports",), message)
+        if problems:
+            raise FileProblems(problems.values())
+        line = self.file.state_line
+        return Settings(
+            enabled=sorted(map(hardware.input_names.index, self.inputs.values())),
+            latch=hardware.input_names.index(self.file.latch or spare[-1]),
+            sync=(hardware.output_names.index(line), 1) if line else (255, 0),
+            messages=[
+                Message(n, zero_message(hardware), b"\0") for n in self.file.modules.values()
+            ],
+        )
+
+
+def zero_message(hardware: Hardware) -> int:
+    """A state sends byte n as message n. It cannot send message 0, so the last holds byte 0."""
+    return 255 if hardware.can_queue else 127
+
+
+def load_box(name: str | Path, folders: Sequence[Path] = ()) -> Box:
+    """`name` is a path or a box's name; `folders` are searched before the shipped boxes."""
+    path = find_file(str(name), [*folders, BOXES], "box")
+    return _checked(path.stem, read_yaml(path))
+
+
+def parse_box(name: str, text: str) -> Box:
+    return _checked(name, parse_yaml(text, f"{name}.yaml"))
+
+
+def _checked(name: str, document: Document) -> Box:
+    box = Box(name, document, document.validate(BoxFile))
+    if problems := [document.problem(*mistake) for mistake in _mistakes(box)]:
+        raise FileProblems(problems)
+    return box
+
+
+def _mistakes(box: Box) -> Iterator[tuple[Location, str]]:
+    if box.file.board not in BOARDS:
+        yield ("board",), f"unknown board '{box.file.board}'{suggest(box.file.board, BOARDS)}"
+    wired: dict[tuple[str, str], Location] = {}
+    named: dict[str, Location] = {}
+    for where, side, channel in box.channels():
+        name = str(where[-1])
+        if (first := wired.setdefault((side, channel), where)) != where:
+            if where[0] != "ports" or side == "input":
+                yield where, f"{side} {channel} is already used for '{first[-1]}'"
+        elif len(where) == 2 and named.setdefault(name, where) != where:
+            yield where, f"the name '{name}' is already used under '{named[name][0]}'"
+        try:
+            check_name(name)
+        except Mistake as mistake:
+            yield where, str(mistake)

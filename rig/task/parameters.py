@@ -1,0 +1,131 @@
+"""A protocol's parameters: their values, ranges and descriptions."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from rig.errors import InputError, suggest
+from rig.task import schema, syntax
+from rig.task.scope import Scope, Sight
+from rig.task.values import Expr, Kind, Mistake, Want, either, innermost, missing_unit, show
+
+_LITERAL = Sight((), history=False)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    about: str
+    kind: Kind
+    value: Any  # quantities are in the base unit
+    default: Any
+    low: float | None
+    high: float | None
+    choices: tuple[Any, ...]
+
+    @property
+    def unit(self) -> str:
+        return innermost(self.kind).unit
+
+    @property
+    def text(self) -> str:
+        """The value as it would be typed."""
+        return show(self.value, self.unit)
+
+
+def declare_choices(scope: Scope, spec: schema.Parameter) -> None:
+    """The words among a parameter's choices need no listing under `labels`."""
+    for choice in spec.choices or ():
+        is_word = isinstance(choice, str) and syntax.names_in(choice) == {choice}
+        if is_word and choice.lower() not in syntax.CONSTANTS:
+            scope.words.add(choice)
+
+
+def read_parameter(
+    scope: Scope, name: str, spec: schema.Parameter, override: str | None
+) -> Parameter | None:
+    """Define the parameter in the scope. A bad override raises `InputError`."""
+    where = ("parameters", name)
+    default = None
+    with scope.at((*where, "default")):
+        default = _literal(scope, spec.default)
+    if default is None:
+        return None
+    inner = innermost(default.kind)
+    limits: list[Expr | None] = []
+    for key in ("min", "max"):
+        limits.append(None)
+        with scope.at((*where, key)):
+            if (source := getattr(spec, key)) is not None:
+                limit = _literal(scope, source)
+                if limit.kind.unit and not inner.unit:
+                    hint = missing_unit(inner, limit.kind)
+                    scope.report((*where, "default"), f"{name} must be {limit.kind}{hint}")
+                    return None
+                Want("number", inner.unit).check_kind(limit.kind, str(source))
+                limits[-1] = limit
+    low, high = (limit.value if limit else None for limit in limits)
+    choices: tuple[Any, ...] = ()
+    with scope.at((*where, "choices")):
+        if spec.choices:
+            listed = _literal(scope, spec.choices)
+            either([inner, listed.kind.element])
+            choices = tuple(listed.value)
+    value = default.value
+    parameter = Parameter(name, spec.about, default.kind, value, value, low, high, choices)
+    with scope.at((*where, "default")):
+        _check_range(parameter)
+        scope.parameters[name] = _with_choices(default, choices)
+    if override is None or name not in scope.parameters:
+        return parameter
+    try:
+        given = _literal(scope, override)
+        _check_like(given.kind, default.kind, override)
+        parameter = replace(parameter, value=given.value)
+        _check_range(parameter)
+    except (Mistake, InputError, ArithmeticError, ValueError) as error:
+        raise InputError(f"cannot set {name} to '{override}': {error}") from None
+    scope.parameters[name] = _with_choices(given, choices)
+    return parameter
+
+
+def _literal(scope: Scope, source: object) -> Expr:
+    expr = scope.build(syntax.tree_of(source), _LITERAL)
+    if not expr.constant or expr.value is None:
+        raise Mistake("a parameter needs a plain value")
+    return expr
+
+
+def _with_choices(expr: Expr, choices: tuple[Any, ...]) -> Expr:
+    """Every word that can be chosen is checked wherever the parameter is used."""
+    words = frozenset(choice for choice in choices if isinstance(choice, str))
+    if expr.kind.shape != "word":
+        return expr
+    return replace(expr, kind=replace(expr.kind, words=expr.kind.words | words))
+
+
+def _check_like(given: Kind, default: Kind, text: str) -> None:
+    Want(default.shape, default.unit).check_kind(given, text)
+    if default.shape == given.shape == "list":
+        _check_like(given.element, default.element, f"an item of {text}")
+
+
+def _items(value: Any) -> Iterator[Any]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _items(item)
+    else:
+        yield value
+
+
+def _check_range(parameter: Parameter) -> None:
+    low = -math.inf if parameter.low is None else parameter.low
+    high = math.inf if parameter.high is None else parameter.high
+    allowed = Want(innermost(parameter.kind).shape, parameter.unit, low, high)
+    for item in _items(parameter.value):
+        text = show(item, parameter.unit)
+        allowed.check_value(item, text)
+        if parameter.choices and item not in parameter.choices:
+            choices = [show(choice, parameter.unit) for choice in parameter.choices]
+            raise Mistake(f"'{text}' is not among the choices{suggest(text, choices)}")

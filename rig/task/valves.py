@@ -1,0 +1,97 @@
+"""From a volume to a valve's open time, and what an opening counts for against the water cap."""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from rig import units
+from rig.errors import InputError
+
+LONGEST_OPENING_S = 2.0
+SHORTEST_OPENING_S = 0.001
+# With no calibration, open time is capped as if the valve ran this fast. Reward valves are
+# set to give 2 µL in 20 to 60 ms.
+ASSUMED_FLOW_UL_PER_S = 100.0
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A valve's calibration. Both columns increase, and are joined by straight lines."""
+
+    open_times_s: Sequence[float]
+    volumes_ul: Sequence[float]
+
+    def open_time_s(self, volume_ul: float) -> float | None:
+        return _interpolate(volume_ul, self.volumes_ul, self.open_times_s)
+
+    def volume_ul(self, open_time_s: float) -> float | None:
+        return _interpolate(open_time_s, self.open_times_s, self.volumes_ul)
+
+
+def _interpolate(x: float, xs: Sequence[float], ys: Sequence[float]) -> float | None:
+    """None outside the measured range: a curve says nothing there."""
+    if not xs[0] <= x <= xs[-1]:
+        return None
+    right = bisect_left(xs, x)
+    if xs[right] == x:
+        return ys[right]
+    left = right - 1
+    return ys[left] + (ys[right] - ys[left]) * (x - xs[left]) / (xs[right] - xs[left])
+
+
+@dataclass(frozen=True)
+class Opening:
+    port: str
+    open_time_s: float
+    volume_ul: float | None  # None if no calibration says
+    counts_ul: float  # against the cap
+
+
+@dataclass(frozen=True)
+class Valves:
+    curves: Mapping[str, Curve] = field(default_factory=dict)  # by port
+    fixed_time_s: float | None = None  # stands in for all curves
+
+    def __post_init__(self) -> None:
+        if self.fixed_time_s is not None:
+            _checked("", self.fixed_time_s, None)
+
+    def for_volume(self, port: str, volume_ul: float) -> Opening:
+        if self.fixed_time_s is not None:
+            by_time = _checked(port, self.fixed_time_s, None)
+            return Opening(port, by_time.open_time_s, None, max(by_time.counts_ul, volume_ul))
+        if port not in self.curves:
+            raise InputError(
+                f"the {port} valve is not calibrated; run `rig calibrate`, or give --valve-time"
+            )
+        curve = self.curves[port]
+        open_time_s = curve.open_time_s(volume_ul)
+        if open_time_s is None:
+            raise InputError(
+                f"{units.show(volume_ul, 'ul')} is outside the {port} valve's calibration, "
+                f"which covers {curve.volumes_ul[0]:.3g} to {curve.volumes_ul[-1]:.3g} µL"
+            )
+        return _checked(port, open_time_s, volume_ul)
+
+    def for_time(self, port: str, open_time_s: float) -> Opening:
+        curve = self.curves.get(port)
+        return _checked(port, open_time_s, curve.volume_ul(open_time_s) if curve else None)
+
+    def most_ul(self, port: str, amount: float | None, *, by_time: bool) -> float:
+        """What an opening counts for; with no amount, the most that any allowed one could."""
+        if amount is not None:
+            open_for = self.for_time if by_time else self.for_volume
+            return open_for(port, amount).counts_ul if amount else 0.0
+        if port in self.curves and not by_time:
+            return self.curves[port].volumes_ul[-1]
+        longest_s = LONGEST_OPENING_S if by_time else self.fixed_time_s or LONGEST_OPENING_S
+        return self.for_time(port, longest_s).counts_ul
+
+
+def _checked(port: str, open_time_s: float, volume_ul: float | None) -> Opening:
+    if not SHORTEST_OPENING_S <= open_time_s <= LONGEST_OPENING_S:
+        raise InputError(
+            f"a valve opens for 1 ms to {LONGEST_OPENING_S:g} s, not {units.show(open_time_s, 's')}"
+        )
+    counts_ul = open_time_s * ASSUMED_FLOW_UL_PER_S if volume_ul is None else volume_ul
+    return Opening(port, round(open_time_s, 4), volume_ul, counts_ul)

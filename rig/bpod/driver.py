@@ -5,7 +5,7 @@ write; call `tick` by `deadline`. After a `LinkError`, open the link again and c
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from rig.bpod import handshake
@@ -35,6 +35,7 @@ class Listener(Protocol):
     def state_entered(self, state: int, time_s: float, cause: int | None) -> None: ...
     def trial_ended(self, time_s: float) -> None: ...
     def clock_fault(self, message: str) -> None: ...
+    def board_counts(self, counts: Mapping[str, int]) -> None: ...
     def closed(self) -> None: ...
 
 

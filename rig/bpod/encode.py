@@ -1,5 +1,6 @@
 """A state machine as the bytes of a `C` command (docs/wire-protocol.md §5)."""
 
+import re
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
@@ -64,7 +65,7 @@ class Layout:
         try:
             head = _structure(machine, hardware, self.targets)
             self._tail = _extras(machine.messages, hardware)
-        except (ValueError, OverflowError) as error:
+        except (ValueError, OverflowError, TypeError) as error:
             raise DoesNotFit(f"a value is out of the board's range ({error})") from None
         length = len(head) + 4 * len(self.times) + len(self._tail)
         if length > MAX_BODY:
@@ -122,10 +123,20 @@ def _check_counts(machine: Machine, hardware: Hardware) -> None:
             raise DoesNotFit(f"the trial needs {used} {what}, and the board has {limit}")
     if len({state.name for state in machine.states}) < max(len(machine.states), 1):
         raise DoesNotFit("a trial needs at least one state, and each state its own name")
+    for state in machine.states:
+        # A board would act on whatever an earlier trial left in these places.
+        conditions = [int(e[9:]) for e in state.transitions if re.fullmatch(r"Condition\d+", e)]
+        for what, numbers, defined in (
+            ("timer", [*state.trigger_timers, *state.cancel_timers], machine.timers),
+            ("counter", [state.reset_counter], machine.counters),
+            ("condition", conditions, machine.conditions),
+        ):
+            if (number := max(numbers, default=0)) > len(defined):
+                raise DoesNotFit(f"state '{state.name}' uses {what} {number}, which is not defined")
 
 
 def _integers(values: Iterable[int], width: int) -> bytes:
-    return b"".join(value.to_bytes(width, "little") for value in values)
+    return b"".join(int.to_bytes(value, width, "little") for value in values)
 
 
 def _pair_list(pairs: Pairs, width: int = 1) -> bytes:

@@ -52,6 +52,7 @@ class Board:
     minor_version: int | None
     modules: dict[int, str]  # the names that modules gave, by port
     high_inputs: tuple[int, ...]  # those already high, which give no event
+    maker: str = "Bpod"
 
 
 def connect(send: Send, attempt: int, configure: Callable[[Hardware], Settings]) -> Steps[Board]:

@@ -182,7 +182,7 @@ class Session:
         hardware, wiring = board.hardware, self._compiler.wiring
         self._log(
             "connected",
-            board={**asdict(hardware), "minor_version": board.minor_version},
+            board={**asdict(hardware), "minor_version": board.minor_version, "maker": board.maker},
             modules={str(port): name for port, name in board.modules.items()},
             events=wiring.events,
             outputs=wiring.outputs,
@@ -228,6 +228,9 @@ class Session:
 
     def clock_fault(self, message: str) -> None:
         self._log("clock_fault", message=message)
+
+    def board_counts(self, counts: Mapping[str, int]) -> None:
+        self._log("board_counts", counts=dict(counts))
 
     def closed(self) -> None:
         assert self.ending

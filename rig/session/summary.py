@@ -25,6 +25,7 @@ class Quality:
     clock_faults: int = 0
     reconnects: int = 0
     damaged_lines: int = 0
+    board: dict[str, int] = field(default_factory=dict)  # faults that Rig's firmware counts
 
     def findings(self) -> list[str]:
         """All that was not perfect, in words."""
@@ -38,6 +39,7 @@ class Quality:
             "clock faults": self.clock_faults,
             "reconnections": self.reconnects,
             "damaged lines in the journal": self.damaged_lines,
+            **{f"{name.replace('_', ' ')} on the board": n for name, n in self.board.items()},
         }
         return [f"{what}: {count}" for what, count in counted.items() if count]
 
@@ -216,6 +218,10 @@ class Summary:
 
     def _on_clock_fault(self, record: Record) -> None:
         self.quality.clock_faults += 1
+
+    def _on_board_counts(self, record: Record) -> None:
+        for name, more in record["counts"].items():
+            self.quality.board[name] = self.quality.board.get(name, 0) + more
 
     def _on_break(self, record: Record) -> None:
         self.unconfirmed_ul += record["unconfirmed_ul"]

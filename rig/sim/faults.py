@@ -18,7 +18,7 @@ _BOUNCE_S = 0.0003
 
 
 class Faults(Section):
-    """Each `..._every` is a mean time between faults that come at random."""
+    """Each `..._every` is a mean time between faults, which begin with the first trial."""
 
     delay: Seconds = 0  # the longest, each way
     split: bool = False  # bytes to the host are cut anywhere, and to the board into USB packets
@@ -100,7 +100,7 @@ class FaultyLink(VirtualLink):
         data, draw = bytearray(super().read(deadline)), self._random
         if not self._is_open or self._broken:
             return
-        for at in range(len(data) if self.faults.corrupt else 0):
+        for at in range(len(data) if self.faults.corrupt and self.world.begun else 0):
             if draw.random() < self.faults.corrupt:
                 self._note("corrupt")
                 data[at] ^= draw.randrange(1, 256)
@@ -125,7 +125,7 @@ class FaultyLink(VirtualLink):
         self.injected.append((self.now(), fault))
 
     def _repeat(self, every_s: float, fault: Callable[[], None], due: bool = False) -> None:
-        if due:
+        if due and self.world.begun:
             fault()
         wait_s = self._random.expovariate(1 / every_s)
         self.at(self.now() + wait_s, partial(self._repeat, every_s, fault, True))

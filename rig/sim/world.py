@@ -62,6 +62,7 @@ class World:
         box.settings(hardware)
         self.cycles_per_s = 1e6 / hardware.cycle_us
         self.cycle = 0
+        self.begun = False  # whether a first trial has started
         self.valves = dict.fromkeys(box.file.ports, SimulatedValve())
         self.delivered_ul = dict.fromkeys(box.file.ports, 0.0)
         self.dead_lights: set[str] = set()
@@ -117,7 +118,8 @@ class World:
                     self.surroundings.motor_bytes += item.data
                     self._sensed(cycle)
         if not self._in_box and device.running and device.greeted:
-            self._in_box, self._animal_cycle = True, self.cycle + 1
+            self.begun = self._in_box = True
+            self._animal_cycle = self.cycle + 1
         return sent
 
     def _let_animal_act(self, cycle: int) -> None:

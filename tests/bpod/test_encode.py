@@ -83,7 +83,10 @@ def test_states_are_limited_by_the_board_and_the_back_flag(board, back_signal, m
         (one_state(outputs={"PWM1": 256}), "out of the board's range"),
         (one_state(outputs={"PWM1": -1}), "out of the board's range"),
         (one_state(trigger_timers=[0]), "out of the board's range"),
-        (one_state(cancel_timers=[9]), "out of the board's range"),
+        (one_state(outputs={"PWM1": 0.5}), "out of the board's range"),
+        (one_state(cancel_timers=[9]), "timer 9, which is not defined"),
+        (one_state(reset_counter=1), "counter 1, which is not defined"),
+        (one_state(transitions={"Condition2": EXIT}), "condition 2, which is not defined"),
         (having(timers=[Timer(1, loop=256)]), "out of the board's range"),
         (one_state(timer=-1), "a time is outside"),
         (one_state(timer=2**32), "a time is outside"),
@@ -97,9 +100,9 @@ def test_machine_that_does_not_fit_is_refused_with_the_cause(machine, message):
 
 def test_body_of_50000_bytes_or_more_is_refused():
     hardware = BOARDS["r2.0-v23"]
-    transitions = dict.fromkeys(hardware.event_names, EXIT)
+    states = [State(f"s{n}", 0, dict.fromkeys(hardware.event_names, EXIT)) for n in range(150)]
     with pytest.raises(DoesNotFit, match="a board reads 49999"):
-        encode(Machine([State(f"s{n}", 0, transitions) for n in range(150)]), hardware)
+        encode(Machine(states, conditions=[Condition("Port1", 1)] * 16), hardware)
 
 
 def test_messages_go_in_one_command_for_each_module():

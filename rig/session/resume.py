@@ -1,5 +1,6 @@
 """Picking up a session that was cut off, by replaying its journal."""
 
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -101,4 +102,4 @@ def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Past]:
         replay.board_s,
         records,
     )
-    return setup, past
+    return replace(setup, subject=summary.header["subject"]), past

@@ -4,6 +4,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -17,7 +18,7 @@ from rig.session.resume import recall
 from rig.session.rules import Ending
 from rig.session.setup import Setup, local_time
 from rig.session.summary import Summary
-from rig.session.tables import write_tables
+from rig.session.tables import Reader, write_tables
 
 _LOCK = ".lock"
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
@@ -42,12 +43,18 @@ def check_unused(folder: Path) -> None:
 
 
 def run_session(
-    setup: Setup, link: Link, folder: Path, *, live: bool = True, inbox: Inbox | None = None
+    setup: Setup,
+    link: Link,
+    folder: Path,
+    *,
+    live: bool = True,
+    inbox: Inbox | None = None,
+    also: Reader | None = None,
 ) -> Summary:
     """Run a new session to its end. If it cannot begin, it leaves nothing behind.
 
     A `live` session runs by a real clock: it syncs its journal as it goes, takes commands from
-    other processes, and keeps the computer awake.
+    other processes, and keeps the computer awake. `also` is shown each record at the end.
     """
     check_unused(folder)
     made = [each for each in (folder, *folder.parents) if not each.exists()]
@@ -57,7 +64,7 @@ def run_session(
         raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
     try:
         with _locked(folder):
-            return _run(setup, None, link, folder, live, inbox)
+            return _run(setup, None, link, folder, live, inbox, also)
     finally:
         with suppress(OSError):
             if not (folder / JOURNAL).stat().st_size and not is_running(folder):
@@ -72,16 +79,24 @@ def resume_session(
     *,
     live: bool = True,
     inbox: Inbox | None = None,
+    also: Reader | None = None,
+    wall_time: datetime | None = None,
 ) -> Summary:
     """Continue a session that was cut off, on the link that `link_for` gives for it."""
     require_journal(folder)
     with _locked(folder):
-        setup, past = recall(folder, local_time())
-        return _run(setup, past, link_for(setup), folder, live, inbox)
+        setup, past = recall(folder, wall_time or local_time())
+        return _run(setup, past, link_for(setup), folder, live, inbox, also)
 
 
 def _run(
-    setup: Setup, past: Past | None, link: Link, folder: Path, live: bool, inbox: Inbox | None
+    setup: Setup,
+    past: Past | None,
+    link: Link,
+    folder: Path,
+    live: bool,
+    inbox: Inbox | None,
+    also: Reader | None,
 ) -> Summary:
     inbox = Inbox() if inbox is None else inbox
     with ExitStack() as stack:
@@ -96,7 +111,7 @@ def _run(
         trouble = journal.trouble()
         if not trouble:
             try:
-                return write_tables(folder)
+                return write_tables(folder, also)
             except OSError as error:
                 trouble = f"cannot write the tables in {folder}: {error.strerror}"
     rescued = (

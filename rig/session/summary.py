@@ -66,6 +66,7 @@ class Summary:
         self.settings: Record = {}  # `parameters` and `limits`, as last edited
         self.connection: Record = {}
         self.end: Record | None = None
+        self.reassigned: list[Record] = []
         self.time_s = 0.0
         self.trials = self.rewards = self.free_drops = 0
         self.earned_ul = self.free_ul = self.unconfirmed_ul = self.valve_time_s = 0.0
@@ -138,12 +139,17 @@ class Summary:
             "finished": self.end is not None,
             "end_reason": end["reason"],
             "end_message": end["message"],
+            "reassigned": self.reassigned,
             "quality": asdict(self.quality),
         }
 
     def _on_header(self, record: Record) -> None:
         self.header = self.settings = record
         self.volumes_known = record["valves"]["fixed_time_s"] is None
+
+    def _on_reassign(self, record: Record) -> None:
+        self.header = {**self.header, "subject": record["subject"]}
+        self.reassigned.append({key: record[key] for key in record if key not in ("type", "t")})
 
     def _on_edit(self, record: Record) -> None:
         self.settings = record

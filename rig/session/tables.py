@@ -17,6 +17,7 @@ EVENT_COLUMNS = ("time_s", "trial", "event")
 STATE_COLUMNS = ("trial", "state", "start_s", "end_s")
 SUMMARY = "session.json"
 
+Reader = Callable[[Record], object]
 Sink = Callable[[Sequence[Any]], object]
 
 
@@ -115,18 +116,18 @@ def _cell(value: Any) -> Any:
     return orjson.dumps(value).decode() if type(value) is list else value
 
 
-def read_summary(folder: Path, also: Callable[[Record], object] | None = None) -> Summary:
+def read_summary(folder: Path, *also: Reader | None) -> Summary:
     """Fold a whole journal, showing each record to `also`."""
-    reader, summary = JournalReader(folder), Summary()
+    reader, summary, others = JournalReader(folder), Summary(), list(filter(None, also))
     for record in reader.new_records():
         summary.add(record)
-        if also:
-            also(record)
+        for show in others:
+            show(record)
     summary.quality.damaged_lines = reader.damaged_lines
     return summary
 
 
-def write_tables(folder: Path) -> Summary:
+def write_tables(folder: Path, also: Reader | None = None) -> Summary:
     """Derive the CSV files and session.json from the journal, in place of earlier ones."""
     with ExitStack() as stack:
 
@@ -140,7 +141,7 @@ def write_tables(folder: Path) -> Summary:
         trials(trial_columns(read_header(folder)))
         events(EVENT_COLUMNS)
         states(STATE_COLUMNS)
-        summary = read_summary(folder, rows.add)
+        summary = read_summary(folder, rows.add, also)
         rows.close()
     with whole_file(folder / SUMMARY, replace=True) as path:
         path.write_bytes(orjson.dumps(summary.as_json(), option=orjson.OPT_INDENT_2) + b"\n")

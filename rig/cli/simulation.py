@@ -80,34 +80,39 @@ def emulate(
 ) -> None:
     """Serve a simulated board and mouse in real time, for any client.
 
-    The board is r2.5-v23, or r2.0-v22 with a COMMAND, which finds its port in RIG_PORT. A PyBpod
-    script finds it by itself.
+    A Python COMMAND gets this board in place of any real one; others find it in RIG_PORT. Unless
+    --board or the box names one, the board is r2.5-v23, or r2.0-v22 (for PyBpod) with a COMMAND.
     """
     from rig.lab.folder import LabFolder
     from rig.session.setup import new_seed
     from rig.sim.animals import animal_of, load_animal
     from rig.sim.emulate import emulate
-    from rig.sim.world import World
     from rig.task.box import load_box
 
     home = LabFolder.find(lab)
     wiring = load_box(box or "default", [home.boxes])
-    board = board or (_PYBPOD_BOARD if command else wiring.file.board)
-    animal = animal_of(
-        load_animal(mouse or "dt", [home.mice]), new_seed() if seed is None else seed
-    )
+    for_pybpod = command and "board" not in wiring.file.model_fields_set
+    board = board or (_PYBPOD_BOARD if for_pybpod else wiring.file.board)
+    mouse, seed = mouse or "dt", new_seed() if seed is None else seed
+    animal = animal_of(load_animal(mouse, [home.mice]), seed)
 
-    def announce(port: str) -> None:
+    def say(message: str) -> None:
+        print(message, file=sys.stderr, flush=True)
+
+    def on_ready(port: str) -> None:
+        # Standard output belongs to the command, if there is one.
         print(f"A simulated {board} is on {port}", file=sys.stderr if command else None, flush=True)
+        say(f"The animal is {mouse}, with seed {seed}")
 
-    world = World(board, wiring, animal)
-    status = emulate(
-        world,
-        announce,
+    emulate(
+        board,
+        wiring,
+        animal,
+        on_ready,
+        say,
         link=link,
         on_socket=socket,
         truth=truth,
         seconds=seconds,
         command=command or (),
     )
-    raise typer.Exit(1 if status else 0)

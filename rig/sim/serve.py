@@ -5,52 +5,70 @@ import select
 import socket
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
+from filelock import FileLock, Timeout
+
+from rig.bpod.link import is_emulated
 from rig.errors import InputError
 from rig.sim.world import World
 
 _POLL_S = 0.05
 _MOST_UNREAD_BYTES = 1 << 20
 _DISCOVERY = b"\xde"
+_DISCOVERY_S = 0.101
+# From a port's opening to its first discovery byte, by firmware. pybpod-api (22) and bpod-core (23)
+# fail if one comes just before their handshake, yet bpod-core waits only 110 ms to hear one.
+_FIRST_DISCOVERY_S = {22: 0.18, 23: 0.05}
+_ASK_SECOND_PORT = b"{"
 
 
 class Port(Protocol):
     name: str  # what a client opens
 
-    def receive(self, timeout_s: float) -> bytes: ...
-    def send(self, data: bytes) -> int: ...
+    def receive(self, timeout_s: float) -> bytes | None:
+        """What has come, or None when a client has just opened the port or emptied it."""
+
+    def send(self, data: bytes) -> int:
+        """Returns how many bytes were taken."""
+
+    def is_quiet(self) -> bool:
+        """Whether nothing waits to be read, at either end."""
+
     def close(self) -> None: ...
 
 
 class SocketPort:
     """For pyserial's `socket://`, on loopback only. Like a serial port, it has one client."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_refusal: Callable[[], object] = lambda: None) -> None:
         self._server = socket.create_server(("127.0.0.1", 0))
+        self._server.setblocking(False)
         self._client: socket.socket | None = None
+        self._on_refusal = on_refusal
         self.name = f"socket://127.0.0.1:{self._server.getsockname()[1]}"
 
-    def receive(self, timeout_s: float) -> bytes:
-        watched = [self._server, *filter(None, [self._client])]
-        ready = select.select(watched, [], [], timeout_s)[0]
+    def receive(self, timeout_s: float) -> bytes | None:
+        ready = self._ready(timeout_s)
         if self._client and self._client in ready:
             with suppress(OSError):
                 if data := self._client.recv(65536):
                     return data
             self._client.close()
             self._client = None
-        elif ready:
-            caller = self._server.accept()[0]
-            if self._client:
+        if self._server in ready:
+            with suppress(OSError):  # the caller has gone again
+                caller = self._server.accept()[0]
+                if not self._client:
+                    caller.setblocking(False)
+                    caller.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    self._client = caller
+                    return None
                 caller.close()
-            else:
-                caller.setblocking(False)
-                caller.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                self._client = caller
+                self._on_refusal()
         return b""
 
     def send(self, data: bytes) -> int:
@@ -61,36 +79,47 @@ class SocketPort:
         except OSError:
             return len(data)
 
+    def is_quiet(self) -> bool:
+        return not self._ready(0)
+
     def close(self) -> None:
         for each in filter(None, (self._client, self._server)):
             each.close()
+
+    def _ready(self, timeout_s: float) -> list[socket.socket]:
+        return select.select([self._server, *filter(None, [self._client])], [], [], timeout_s)[0]
 
 
 class TerminalPort:
     def __init__(self, link: Path | None = None) -> None:
         if sys.platform == "win32":
             raise InputError("Windows has no pseudo-terminals; leave out --link")
+        import fcntl
+        import termios
         import tty
 
-        # The far end stays open here, so that clients can come and go.
-        self._ours, self._theirs = os.openpty()
-        tty.setraw(self._theirs)
-        os.set_blocking(self._ours, False)
-        self._device, self._link = os.ttyname(self._theirs), link
-        self.name = str(link or self._device)
-        if link:
-            # One left by an emulator that was killed points at nothing, or by chance at this one.
-            if link.is_symlink() and (not link.exists() or link.samefile(self._device)):
-                link.unlink()
-            try:
-                link.symlink_to(self._device)
-            except OSError as error:
-                raise InputError(f"cannot make the link {link}: {error.strerror}") from None
+        with ExitStack() as stack:
+            # The far end stays open here, so that clients can come and go.
+            self._ours, self._theirs = ends = os.openpty()
+            for end in ends:
+                stack.callback(os.close, end)
+            tty.setraw(self._theirs)
+            os.set_blocking(self._ours, False)
+            # In packet mode each read begins with a status byte, which tells of a client emptying
+            # its port. Serial libraries do that as they open it.
+            fcntl.ioctl(self._ours, termios.TIOCPKT, (1).to_bytes(4, sys.byteorder))
+            self._emptied = termios.TIOCPKT_FLUSHREAD
+            self.name = os.ttyname(self._theirs)
+            if link:
+                stack.enter_context(_linked(link, self.name))
+                self.name = str(link.absolute())
+            self._held = stack.pop_all()
 
-    def receive(self, timeout_s: float) -> bytes:
+    def receive(self, timeout_s: float) -> bytes | None:
         with suppress(BlockingIOError):  # a client that flushes its port takes its bytes back
             if select.select([self._ours], [], [], timeout_s)[0]:
-                return os.read(self._ours, 65536)
+                packet = os.read(self._ours, 65536)
+                return None if packet[0] & self._emptied else packet[1:]
         return b""
 
     def send(self, data: bytes) -> int:
@@ -99,26 +128,95 @@ class TerminalPort:
         except BlockingIOError:
             return 0
 
+    def is_quiet(self) -> bool:
+        # In this order, so that a client that empties its port meanwhile is noticed.
+        return not any(select.select([end], [], [], 0)[0] for end in (self._theirs, self._ours))
+
     def close(self) -> None:
-        if self._link:
-            self._link.unlink(missing_ok=True)
-        os.close(self._ours)
-        os.close(self._theirs)
+        self._held.close()
+
+
+@contextmanager
+def _linked(link: Path, device: str) -> Iterator[None]:
+    """A killed emulator leaves its link, and its terminal's number soon goes to another program.
+
+    A lock beside the link tells such a one from a link in use, and from anybody else's.
+    """
+    if link.is_dir() or not link.parent.is_dir():
+        cause = "it is a folder" if link.is_dir() else f"there is no folder {link.parent}"
+        raise InputError(f"cannot make the link {link}: {cause}")
+    lock_path = link.with_name(f".{link.name}.lock")
+    was_ours = lock_path.exists()
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(lock_path, timeout=0))
+            stack.callback(lock_path.unlink, missing_ok=True)
+            to_terminal = link.is_symlink() and is_emulated(str(link))
+            if to_terminal and (was_ours or not link.exists() or link.samefile(device)):
+                link.unlink()
+            link.symlink_to(device)
+        except Timeout:
+            raise InputError(f"another emulator is on {link}; give this one its own link") from None
+        except FileExistsError:
+            raise InputError(f"{link} already exists, and Rig does not overwrite it") from None
+        except OSError as error:
+            raise InputError(f"cannot make the link {link}: {error.strerror}") from None
+        stack.callback(link.unlink, missing_ok=True)
+        yield
+
+
+class Server:
+    """Runs a world by the real clock. If it is held up it catches up, so cycles stay exact."""
+
+    def __init__(self, world: World, port: Port, second_port: Port | None = None) -> None:
+        self.heard_client = False
+        self._world, self._port, self._second_port = world, port, second_port
+        self._began = time.perf_counter() - world.cycle / world.cycles_per_s
+        self._unread = bytearray()
+        self._discovery_at = 0.0
+
+    def run(self, until: Callable[[], bool], seconds: float = float("inf")) -> None:
+        world, end = self._world, time.perf_counter() + seconds
+        while not until() and (now := time.perf_counter()) < end:
+            due = min(self._began + world.next_cycle() / world.cycles_per_s, now + _POLL_S, end)
+            if not world.device.greeted:
+                due = min(due, self._discovery_at)
+            self._step(self._port.receive(max(due - now, 0)))
+
+    def _step(self, received: bytes | None) -> None:
+        world, port, now = self._world, self._port, time.perf_counter()
+        if received is None:
+            self._unread.clear()  # it was meant for the last client
+            self._discovery_at = now + _FIRST_DISCOVERY_S[world.hardware.version]
+        self._catch_up(int((now - self._began) * world.cycles_per_s))
+        if self._unread:
+            del self._unread[: port.send(bytes(self._unread))]
+        if received:
+            self.heard_client, self._discovery_at = True, now + _DISCOVERY_S
+            world.device.receive(received)
+            if received == _ASK_SECOND_PORT and self._second_port:
+                _announce(self._second_port)
+        elif now >= self._discovery_at and not world.device.greeted:
+            self._discovery_at = now + _DISCOVERY_S
+            if port.is_quiet():
+                port.send(_DISCOVERY)
+
+    def _catch_up(self, cycle: int) -> None:
+        world = self._world
+        while world.cycle < cycle:
+            greeted = world.device.greeted
+            sent = world.advance(cycle)
+            if len(self._unread) < _MOST_UNREAD_BYTES:
+                # Discovery bytes are timed from the port's opening, which the board cannot see.
+                self._unread += sent if greeted else sent.removeprefix(_DISCOVERY)
 
 
 def serve(world: World, port: Port, until: Callable[[], bool]) -> None:
-    """Run the world by the real clock. A client that is slow to read loses nothing."""
-    began = time.perf_counter() - world.cycle / world.cycles_per_s
-    unread, received = bytearray(), b""
-    while not until():
-        cycle = int((time.perf_counter() - began) * world.cycles_per_s)
-        while world.cycle < cycle:
-            sent = world.advance(cycle)
-            if len(unread) < _MOST_UNREAD_BYTES and not (unread and sent == _DISCOVERY):
-                unread += sent
-        if received:
-            world.device.receive(received)
-        if unread:
-            del unread[: port.send(bytes(unread))]
-        next_s = began + world.next_cycle() / world.cycles_per_s - time.perf_counter()
-        received = port.receive(min(max(next_s, 0), _POLL_S))
+    Server(world, port).run(until)
+
+
+def _announce(second_port: Port) -> None:
+    """All that the second port does is to show which it is. What is written to it is dropped."""
+    while second_port.receive(0) != b"":
+        pass
+    second_port.send(_DISCOVERY)

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from rig.session.setup import Setup
 
+TEST = "test"  # the subject that needs no record and never enters one
+
 
 @dataclass(frozen=True)
 class LabFolder:
@@ -15,10 +17,26 @@ class LabFolder:
     def find(cls, given: Path | None = None) -> "LabFolder":
         """`--lab`, else RIG_LAB, else a folder in the user's documents."""
         if chosen := given or os.environ.get("RIG_LAB"):
-            return cls(Path(chosen).expanduser())
+            return cls(Path(chosen).expanduser().resolve())
         from platformdirs import user_documents_path
 
-        return cls(user_documents_path() / "Rig")
+        return cls((user_documents_path() / "Rig").resolve())
+
+    @property
+    def database(self) -> Path:
+        return self.path / "lab.sqlite"
+
+    @property
+    def settings(self) -> Path:
+        return self.path / "lab.yaml"
+
+    @property
+    def curriculum(self) -> Path:
+        return self.path / "curriculum.yaml"
+
+    @property
+    def curricula(self) -> Path:
+        return self.path / "curricula"
 
     @property
     def protocols(self) -> Path:
@@ -32,6 +50,32 @@ class LabFolder:
     def mice(self) -> Path:
         return self.path / "mice"
 
-    def session_folder(self, setup: Setup) -> Path:
-        name = f"{setup.started:%Y-%m-%d_%H%M%S}_{setup.task.protocol.name}_{setup.id[:4]}"
-        return self.path / "sessions" / setup.subject / name
+    @property
+    def sessions(self) -> Path:
+        """Only those that count in a subject's records."""
+        return self.path / "sessions"
+
+    @property
+    def upkeep(self) -> Path:
+        """The journals of flushes, calibrations and self-tests, and the doctor's reports."""
+        return self.path / "upkeep"
+
+    @property
+    def running(self) -> Path:
+        return self.path / ".running"
+
+    def session_folder(self, setup: Setup, *, recorded: bool = False) -> Path:
+        apart = self.path / ("simulated" if setup.simulated else "unrecorded")
+        return (self.sessions if recorded else apart) / setup.subject / folder_name(setup)
+
+    def stored(self, path: Path) -> str:
+        """A path as it is kept, so that the lab folder can be moved; `self.path / it` undoes it."""
+        path = path.absolute()
+        for each in (path, path.resolve()):
+            if ".." not in each.parts and each.is_relative_to(self.path):
+                return each.relative_to(self.path).as_posix()
+        return str(path.resolve())
+
+
+def folder_name(setup: Setup) -> str:
+    return f"{setup.started:%Y-%m-%d_%H%M%S}_{setup.task.protocol.name}_{setup.id[:4]}"

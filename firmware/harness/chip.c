@@ -17,9 +17,9 @@ typedef struct {
   uint8_t kind, index, value;
 } Record;
 
-// The worst seen since the caller last cleared them.
 typedef struct {
   uint64_t ticks;
+  uint64_t last_due;
   uint64_t longest_tick;  // from falling due to its end, other interrupts included
   uint64_t longest_masked;
   uint64_t first_light_high;  // clocks for which the pin itself has been high
@@ -88,7 +88,9 @@ static void on_reset(avr_io_t *peripheral) { ((Chip *)peripheral)->was_reset = 1
 
 static void on_tick_due(avr_irq_t *irq, uint32_t value, void *param) {
   Chip *chip = param;
-  if (value && chip->avr->data[TIMSK1]) chip->due[chip->dues++] = chip->avr->cycle;
+  if (value && chip->avr->data[TIMSK1]) {
+    chip->measures.last_due = chip->due[chip->dues++] = chip->avr->cycle;
+  }
 }
 
 static void on_first_light(avr_irq_t *irq, uint32_t value, void *param) {

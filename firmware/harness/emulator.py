@@ -28,9 +28,8 @@ class _Record(ctypes.Structure):
 class Measures(ctypes.Structure):
     """See chip.c."""
 
-    _fields_ = tuple(
-        (name, c_uint64) for name in ("ticks", "longest_tick", "longest_masked", "first_light_high")
-    )
+    _NAMES = ("ticks", "last_due", "longest_tick", "longest_masked", "first_light_high")
+    _fields_ = tuple((name, c_uint64) for name in _NAMES)
 
 
 class Change(NamedTuple):

@@ -103,7 +103,7 @@ INLINE void decode(uint8_t byte) {
 
 void time_out_frame() {
   // A frame never ends without a zero, so a `6` on its own is a plain client's handshake.
-  if (mode == LOCKED && block_code == '6' && !length) {
+  if (commands::discoverable() && block_code == '6' && !length) {
     mode = PLAIN;
     commands::feed('6');
   }

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from firmware.tests.machines import LATCH
 from rig.bpod import mega
+from rig.bpod.stream import STATUS_BYTES, STATUS_OPCODE
 from rig.sim import Output, ToHost, ToModule
 
 CYCLE_S = mega.HARDWARE.cycle_us / 1e6
@@ -112,11 +113,11 @@ class Client:
         if data[0] == 2:
             self.soft_codes += data[1:2]
             return 2 * (len(data) >= 2)
-        if data[0] == mega.STATUS_OPCODE:
-            if len(data) < mega.STATUS_BYTES:
+        if data[0] == STATUS_OPCODE:
+            if len(data) < STATUS_BYTES:
                 return 0
-            self._write(self.line.hear(mega.parse_status(data[: mega.STATUS_BYTES]), self._now()))
-            return mega.STATUS_BYTES
+            self._write(self.line.hear(mega.parse_status(data[:STATUS_BYTES]), self._now()))
+            return STATUS_BYTES
         assert data[0] == 1, f"the stream makes no sense at {data.hex()}"
         return self._read_frame(data) if self._running else self._read_start(data)
 

@@ -9,7 +9,7 @@ from firmware.harness.host import HostCore
 from firmware.tests.client import CYCLE_S, Client
 from firmware.tests.machines import RELEASE, demanding_task, handed_over, largest, opening
 from rig.bpod import mega
-from rig.bpod.encode import DoesNotFit, Layout, encode
+from rig.bpod.encode import encode
 from rig.bpod.machine import BACK, EXIT, Condition, Counter, Machine, State, Timer
 from rig.bpod.mega import HARDWARE
 from rig.sim import Output
@@ -45,6 +45,7 @@ def crowded():
 
 GOOD = wet()
 ONE_TRANSITION = wet(state={"transitions": {"Port1In": EXIT}})
+ONE_CONDITION = wet(state={"transitions": {"Condition1": EXIT}}, conditions=[Condition("Port1", 1)])
 BAD = {
     "no states": with_body(bytes(4)),
     "empty": with_body(b""),
@@ -59,10 +60,10 @@ BAD = {
     "transition beyond exit": with_byte(ONE_TRANSITION, 12, 2),
     "output that is not there": with_byte(GOOD, 12, len(HARDWARE.outputs)),
     "back with no flag": wet(state={"transitions": {"Tup": BACK}}, back_signal=False),
-    "undefined timer": wet(state={"trigger_timers": [2]}, timers=[Timer(1)]),
+    "undefined timer": with_byte(GOOD, 19, 1),
     "undefined onset timer": wet(timers=[Timer(1, onset_triggers=[2])]),
-    "undefined counter": wet(state={"reset_counter": 2}, counters=[Counter("Tup", 1)]),
-    "undefined condition": wet(state={"transitions": {"Condition1": EXIT}}),
+    "undefined counter": with_byte(GOOD, 18, 1),
+    "undefined condition": with_byte(ONE_CONDITION, 18, 1),
     "condition on a serial channel": wet(conditions=[Condition("SoftCode", 1)]),
     "condition level 2": wet(conditions=[Condition("Port1", 2)]),
     "timer channel that is not there": with_byte(wet(timers=[Timer(1)]), 18, 12),
@@ -105,10 +106,9 @@ def test_a_bad_description_is_refused_and_the_old_one_does_not_run_in_its_place(
     assert client.pulses("Valve1") == [50]
 
 
-def test_the_host_knows_the_limit_on_transitions(core):
-    mega.check_fits(Layout(largest(), HARDWARE))
-    with pytest.raises(DoesNotFit, match="256 transitions"):
-        mega.check_fits(Layout(crowded(), HARDWARE))
+def test_the_largest_machine_that_the_host_allows_runs(core):
+    used = sum(len(state.transitions) - 1 for state in largest().states)
+    assert (len(largest().states), used) == (HARDWARE.max_states, HARDWARE.max_transitions)
     client = Client(core)
     client.send(run_now(largest()))
     client.wait(400)
@@ -208,6 +208,10 @@ def test_a_board_that_was_reset_ignores_the_frames_of_its_old_session(core):
 def test_a_plain_client_needs_only_the_handshake(core):
     core.receive(b"6")
     assert [item.data for item in core.run_until(3000)] == [b"5"]
+    client = Client(core)
+    client.send(b"Z")  # Rig leaves the board sealed
+    core.run_until(core.cycle + 100)
+    assert client.ask(b"6", 300).endswith(b"5")
 
 
 def test_a_trial_that_outruns_the_line_is_slowed_and_nothing_it_acts_on_is_lost():

@@ -7,6 +7,7 @@ from functools import cached_property
 from rig.errors import InputError, suggest
 
 SERIAL_LETTERS = "UXZ"
+MEGA = "Arduino Mega"  # with Rig's own firmware (docs/arduino.md)
 _INPUT_STEMS = {"U": "Serial", "F": "Flex", "B": "BNC", "W": "Wire", "P": "Port"}
 _OUTPUT_STEMS = {**_INPUT_STEMS, "P": "PWM", "V": "Valve"}
 _UNNUMBERED = {"X": "SoftCode", "Z": "APP_SoftCode"}
@@ -36,6 +37,7 @@ class Hardware:
     inputs: str
     outputs: str
     cycle_us: int = 100
+    maker: str = "Bpod"  # not in those replies; a Mega tells it when asked
 
     @cached_property
     def input_names(self) -> tuple[str, ...]:
@@ -113,8 +115,20 @@ class Hardware:
 
     @property
     def events_per_cycle(self) -> int:
-        """More events than this in one cycle overwrite the board's memory."""
+        """More than this in one cycle overwrite a Bpod's memory, and cannot arise on a Mega."""
+        if self.maker == MEGA:
+            return 66
         return 100 if self.version >= 23 and self.machine_type >= 3 else 10
+
+    @property
+    def max_transitions(self) -> int | None:
+        """In one trial, not counting those on a state's own timer."""
+        return 255 if self.maker == MEGA else None
+
+    @property
+    def has_crystal(self) -> bool:
+        """Most Megas keep time with a ceramic resonator, which can be 0.5 % out."""
+        return self.maker != MEGA
 
     @property
     def mask_bytes(self) -> int:
@@ -149,9 +163,14 @@ BOARDS = {
     "r2plus-v23": Hardware(23, 4, 256, 75, 5, 16, 8, 16, *_R2PLUS),
 }
 DEFAULT_BOARD = "r2.5-v23"
+# All that a box file or `--board` can name.
+NAMED_BOARDS = {
+    **BOARDS,
+    "mega": Hardware(22, 3, 64, 30, 3, 8, 8, 8, "UXBBWPPPP", "UXBBPPPPVVVV", maker=MEGA),
+}
 
 
 def board_named(name: str) -> Hardware:
-    if name not in BOARDS:
-        raise InputError(f"unknown board '{name}'{suggest(name, BOARDS)}")
-    return BOARDS[name]
+    if name not in NAMED_BOARDS:
+        raise InputError(f"unknown board '{name}'{suggest(name, NAMED_BOARDS)}")
+    return NAMED_BOARDS[name]

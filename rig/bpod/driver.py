@@ -8,10 +8,10 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
-from rig.bpod import handshake
-from rig.bpod.boards import Hardware
+from rig.bpod import handshake, mega
+from rig.bpod.boards import MEGA, Hardware
 from rig.bpod.handshake import Board, Settings, Steps, Wait
-from rig.bpod.stream import End, Frame, LinkError, Parser, SoftCode, Start
+from rig.bpod.stream import End, Frame, LinkError, Parser, SoftCode, Start, StatusItem
 from rig.bpod.timeline import Timeline
 from rig.bpod.tracker import Program, Tracker
 
@@ -47,18 +47,24 @@ def heartbeat_code(hardware: Hardware) -> int:
 class Driver:
     def __init__(self, listener: Listener, host_zero: float | None = None) -> None:
         self.writes: list[bytes] = []
-        self.deadline = math.inf
         self.timeline: Timeline | None = None
         self._listener = listener
         self._host_zero = host_zero
         self._failed_attempts = 0
         self._now = 0.0
+        self._mega: mega.SealedLine | None = None  # it keeps its counts from one link to the next
         self.link_lost()
+
+    @property
+    def deadline(self) -> float:
+        return min(self._deadline, self._line.deadline) if self._line else self._deadline
 
     def link_lost(self) -> None:
         """Forget all that was under way."""
         self.writes.clear()
-        self.deadline = math.inf
+        self._line: mega.SealedLine | None = None
+        self._send: handshake.Send = self.writes.append
+        self._deadline = math.inf
         self._steps: Steps[None] | None = None
         self._replies = b""
         self._running = self._streaming = False
@@ -82,38 +88,46 @@ class Driver:
             description = program.layout.command(program.times, run_asap=True)
             # A command split across two USB packets freezes the board with its outputs on.
             room = -len(description) % USB_PACKET
-            self.writes.append(description + bytes(room if room < 3 else 0) + self._latch)
+            self._send(description + bytes(room if room < 3 else 0) + self._latch)
         else:
             self.release()
 
     def release(self) -> None:
         """Let the running trial end when it reaches its last state."""
-        self.writes.append(self._latch)
+        self._send(self._latch)
 
     def soft_code(self, code: int) -> None:
         """Raise a soft code event, from 0, in the running trial."""
         assert 0 <= code < self._hardware.share
-        self.writes.append(bytes([ord("~"), code]))
+        self._send(bytes([ord("~"), code]))
 
     def stop(self, messages: dict[int, bytes]) -> None:
         """End all trials now, send these bytes to modules, and let go of the board."""
         self._farewell = [bytes([ord("T"), n, len(data)]) + data for n, data in messages.items()]
         self._parser.stopping = True
-        self.writes.append(b"XXS" + bytes([ECHO]))
+        self._send(b"XXS" + bytes([ECHO]))
 
     def abort(self) -> None:
         """Switch everything off and let go of the board, without waiting to hear from it."""
-        self.writes[:] = [b"XXZ"]
+        # A Mega is unsealed first, since a frame would be ignored if one before it went missing.
+        self.writes[:] = [bytes(2 * mega.UNSEALING_ZEROS if self._mega else 0) + b"XXZ"]
 
     def feed(self, data: bytes, now: float) -> None:
         self._now = now
         if not self._streaming:
+            if self._line:
+                data, statuses = self._parser.replies(data)
+                for status in statuses:
+                    self._on_status(status)
             self._replies += data
             self._resume(timed_out=False)
             return
         for item in self._parser.items(data):
+            if type(item) is StatusItem:  # which is no sign that the trial still runs
+                self._on_status(item)
+                continue
             self._heartbeats = 0
-            self.deadline = now + _QUIET_S
+            self._deadline = now + _QUIET_S
             if type(item) is SoftCode:
                 self._on_soft_code(item.value)
             elif self._unconfirmed:
@@ -127,20 +141,22 @@ class Driver:
 
     def tick(self, now: float) -> None:
         self._now = now
-        if now < self.deadline:
+        if self._line:
+            self._write(self._line.poll(now))
+        if now < self._deadline:
             return
         if not self._streaming:
             self._resume(timed_out=True)
         elif self._echoes == 1:
             self._echoes = 2
-            self.writes.append(b"XS" + bytes([ECHO]))
-            self.deadline = now + _QUIET_S
+            self._send(b"XS" + bytes([ECHO]))
+            self._deadline = now + _QUIET_S
         elif self._heartbeats == _HEARTBEATS:
             raise LinkError("the board has fallen silent")
         else:
             self._heartbeats += 1
             self.soft_code(heartbeat_code(self._hardware))
-            self.deadline = now + _HEARTBEAT_S
+            self._deadline = now + _HEARTBEAT_S
 
     # Exchanges outside trials, where each command has its reply.
 
@@ -150,7 +166,7 @@ class Driver:
 
     def _await(self, wait: Wait) -> None:
         self._wanted = wait.size
-        self.deadline = self._now + wait.seconds
+        self._deadline = self._now + wait.seconds
 
     def _resume(self, *, timed_out: bool) -> None:
         while self._steps and (timed_out or len(self._replies) >= self._wanted):
@@ -164,35 +180,62 @@ class Driver:
     def _connect(self) -> Steps[None]:
         attempt = self._failed_attempts
         self._failed_attempts += 1
-        board = yield from handshake.connect(self.writes.append, attempt, self._listener.configure)
+        hardware, minor = yield from handshake.identify(self._send, attempt)
+        settings = self._listener.configure(hardware)
+        self._parser = Parser(hardware.events_per_cycle, sealed=hardware.maker == MEGA)
+        if hardware.maker == MEGA:
+            self._seal()
+        board = yield from handshake.set_up(self._send, hardware, minor, settings)
         asked_at = self._now
-        yield from handshake.confirmed(self.writes.append, b"*")
+        yield from handshake.confirmed(self._send, b"*")
         self._failed_attempts = 0
-        self._hardware = hardware = board.hardware
+        self._hardware = hardware
         self._timeline = self.timeline = self.timeline or Timeline(
-            hardware.cycle_us, self._listener.clock_fault, self._host_zero
+            hardware.cycle_us, self._listener.clock_fault, self._host_zero, hardware.has_crystal
         )
         self._timeline.clock_was_reset(asked_at)
-        self._parser = Parser(hardware.events_per_cycle)
         self._tracker = Tracker(hardware, board.settings.enabled)
         latch = board.settings.latch
         self._latch = bytes([ord("V"), latch, hardware.pin_level(latch, 1)])
         self._streaming = True
-        self.deadline = self._now + _QUIET_S
+        self._deadline = self._now + _QUIET_S
         self._listener.connected(board)
+        self._report_counts()
 
     def _disconnect(self) -> Steps[None]:
-        self.writes += [*self._farewell, b"Z"]
+        for command in [*self._farewell, b"Z"]:
+            self._send(command)
         yield Wait(1, _QUIET_S)
-        self.deadline = math.inf
+        self._deadline, self._line = math.inf, None
         self._listener.closed()
+
+    # An Arduino Mega's serial line, on which every command travels sealed (docs/arduino.md).
+
+    def _seal(self) -> None:
+        line = self._line = self._mega = self._mega or mega.SealedLine()
+        line.restart()
+        self._send = lambda command: self._write(line.send(command, self._now))
+
+    def _write(self, data: bytes) -> None:
+        if data:
+            self.writes.append(data)
+
+    def _on_status(self, item: StatusItem) -> None:
+        assert self._line
+        self._write(self._line.hear(mega.parse_status(item.data), self._now))
+        if self._streaming:
+            self._report_counts()
+
+    def _report_counts(self) -> None:
+        if self._line and (increases := self._line.take_increases()):
+            self._listener.board_counts(increases)
 
     # The trial stream.
 
     def _start_from_idle(self, program: Program) -> None:
         # With `R` behind it and no run-ASAP flag, half a description can never run.
         self._parser.start_expected = True
-        self.writes.append(program.layout.command(program.times, run_asap=False) + b"R")
+        self._send(program.layout.command(program.times, run_asap=False) + b"R")
 
     def _on_start(self, start: Start) -> None:
         assert self._next is not None
@@ -243,7 +286,7 @@ class Driver:
             self._begin(self._disconnect())
         else:
             self._echoes = 1
-            self.deadline = self._now + _SETTLE_S
+            self._deadline = self._now + _SETTLE_S
 
     def _on_end(self, end: End) -> None:
         last = self._tracker.cycle

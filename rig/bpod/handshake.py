@@ -5,10 +5,11 @@ The steps are generators, which yield what they wait for and are sent the bytes 
 
 import struct
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
-from rig.bpod.boards import Hardware
+from rig.bpod import mega
+from rig.bpod.boards import MEGA, Hardware
 from rig.bpod.encode import library_commands
 from rig.bpod.machine import Message
 from rig.bpod.stream import LinkError
@@ -52,11 +53,14 @@ class Board:
     minor_version: int | None
     modules: dict[int, str]  # the names that modules gave, by port
     high_inputs: tuple[int, ...]  # those already high, which give no event
-    maker: str = "Bpod"
+
+    @property
+    def maker(self) -> str:
+        return self.hardware.maker
 
 
-def connect(send: Send, attempt: int, configure: Callable[[Hardware], Settings]) -> Steps[Board]:
-    """Stop whatever the board is doing, identify it and set it up."""
+def identify(send: Send, attempt: int) -> Steps[tuple[Hardware, int | None]]:
+    """Stop whatever the board is doing, and learn its hardware and its minor version."""
     version, machine_type = yield from _greet(send, attempt)
     minor = None
     if version >= 23:
@@ -67,7 +71,10 @@ def connect(send: Send, attempt: int, configure: Callable[[Hardware], Settings])
     send(b"F")
     if hardware != (yield from _describe(send, *(yield from _numbers("<HH")))):
         raise LinkError("the board described itself in two ways")
-    settings = configure(hardware)
+    return hardware, minor
+
+
+def set_up(send: Send, hardware: Hardware, minor: int | None, settings: Settings) -> Steps[Board]:
     ports = range(hardware.outputs.count("U"))
     for port in ports:
         send(bytes([ord("J"), port, 0]))  # another program may have left a relay on
@@ -120,7 +127,10 @@ def _greet(send: Send, attempt: int) -> Steps[tuple[int, int]]:
     reply = yield Wait(_END_PACKET_BYTES + 1, 0.6)
     if not reply.endswith(b"5"):
         found = "its answer is not a Bpod's" if reply else "nothing answered"
-        raise LinkError(f"{found}; check that this is a state machine's port, or replug it")
+        raise LinkError(
+            f"{found}; check that this is a state machine's port, or replug it "
+            "(an Arduino Mega needs `rig firmware flash` first)"
+        )
     send(b"F")
     version, machine_type = yield from _numbers("<HH")
     clean = len(reply) == _END_PACKET_BYTES + 1 and reply.startswith(b"\x01\x01\xff")
@@ -144,14 +154,17 @@ def _describe(send: Send, version: int, machine_type: int) -> Steps[Hardware]:
     outputs = yield from _counted_text()
     if not (cycle_us and "X" in inputs and "X" in outputs and set(inputs + outputs) <= _LETTERS):
         raise LinkError("the board's description of itself makes no sense")
-    send(b"G")
-    if (yield from _read(1)) == b"\0":
+    send(mega.IDENTIFY)
+    reply = yield from _read(1)
+    reply += yield from _read(mega.identity_length(reply) - 1)
+    if reply.endswith(b"\0"):
         raise RigError(
             "the board's firmware was built to send event times only after each trial; "
             "load a standard build, which sends them live"
         )
     counts = (max_states, serial_events, message_bytes, timers, counters, conditions)
-    return Hardware(version, machine_type, *counts, inputs, outputs, cycle_us)
+    hardware = Hardware(version, machine_type, *counts, inputs, outputs, cycle_us)
+    return replace(hardware, maker=MEGA) if mega.is_mega(reply) else hardware
 
 
 def _module_name() -> Steps[str]:

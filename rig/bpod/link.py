@@ -12,6 +12,7 @@ from typing import Protocol
 
 import serial
 
+from rig.bpod import mega
 from rig.bpod.stream import LinkError
 from rig.errors import InputError
 
@@ -83,13 +84,20 @@ def open_port(port: str, baud: int = BPOD_BAUD) -> serial.Serial:
 
 
 class SerialLink:
-    def __init__(self, locate: Callable[[], str]) -> None:
+    def __init__(
+        self, locate: Callable[[], str], is_arduino: Callable[[str], bool] = lambda port: False
+    ) -> None:
         """`locate` gives the port at each opening, since a replugged board can get a new one."""
-        self._locate = locate
+        self._locate, self._is_arduino = locate, is_arduino
         self._port: serial.Serial | None = None
 
     def open(self) -> None:
-        self._port = open_port(self._locate())
+        port = self._locate()
+        if self._is_arduino(port):
+            self._port = open_port(port, mega.BAUD)
+            self.sleep(mega.BOOTLOADER_S)
+        else:
+            self._port = open_port(port)
 
     def close(self) -> None:
         if self._port:

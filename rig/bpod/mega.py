@@ -10,19 +10,17 @@ from collections import deque
 from dataclasses import asdict, dataclass
 from itertools import islice
 
-from rig.bpod.boards import Hardware
-from rig.bpod.encode import DoesNotFit, Layout
+from rig.bpod.boards import NAMED_BOARDS
+from rig.bpod.stream import LinkError
 from rig.errors import RigError
 
-HARDWARE = Hardware(22, 3, 64, 30, 3, 8, 8, 8, "UXBBWPPPP", "UXBBPPPPVVVV")
+HARDWARE = NAMED_BOARDS["mega"]
 REVISION = 1
-MAX_TRANSITIONS = 255  # in one trial, not counting those on a state's own timer
 VALVE_LIMIT_S = 2.5
 VALVE_REST_S = 0.01  # openings with less than this between them count as one
 
 BAUD = 250_000
 BOOTLOADER_S = 2.0  # opening the port resets the board, and a byte sent sooner stalls its start
-CLOCK_TOLERANCE = 0.01  # most Megas keep time with a ceramic resonator, not a crystal
 USB_IDS = frozenset(
     [(0x2341, product) for product in (0x0010, 0x0042, 0x0210, 0x0242)]
     + [(0x2A03, product) for product in (0x0010, 0x0042)]
@@ -37,18 +35,12 @@ _IDENTITY_BYTES = len(_IDENTITY) + 1
 _SEAL = b"\xf1\0"  # the zero ends it as a bad frame if the board is sealed already
 UNSEALING_ZEROS = 32
 MAX_PAYLOAD = 120
-STATUS_OPCODE = 3
 _STATUS = struct.Struct("<BB?6H")
-STATUS_BYTES = _STATUS.size + 4  # with the opcode
 
 RESEND_AFTER_S = 0.1
-MOST_TRIES = 20
+_MOST_TRIES = 20
 _WINDOW = 64  # unanswered frames; their numbers are one byte
 _BYTE_S = 10 / BAUD
-
-
-class DamagedStatus(RigError):
-    """What began like a status item is not one, so the stream has lost its framing."""
 
 
 def identity_length(reply: bytes) -> int:
@@ -66,15 +58,6 @@ def is_mega(reply: bytes) -> bool:
             f"{REVISION}; run `rig firmware flash`"
         )
     return True
-
-
-def check_fits(layout: Layout) -> None:
-    """Check the one limit that the reply to `H` has no place for."""
-    used = sum(code != HARDWARE.tup for targets in layout.targets for code in targets)
-    if used > MAX_TRANSITIONS:
-        raise DoesNotFit(
-            f"the trial needs {used} transitions, and an Arduino Mega has {MAX_TRANSITIONS}"
-        )
 
 
 @dataclass(frozen=True)
@@ -101,9 +84,9 @@ def _checksum(data: bytes) -> bytes:
 
 
 def parse_status(item: bytes) -> Status:
-    """Read the `STATUS_BYTES` bytes that begin with `STATUS_OPCODE`."""
+    """Read a whole status item, opcode included; raises `LinkError`."""
     if item[_STATUS.size :] != _checksum(item[: _STATUS.size]):
-        raise DamagedStatus("a status report from the Arduino failed its checksum")
+        raise LinkError("a status report from the Arduino failed its checksum")
     _, next_frame, resend_wanted, *counts = _STATUS.unpack_from(item)
     return Status(next_frame, resend_wanted, Counts(*counts))
 
@@ -120,11 +103,13 @@ class SealedLine:
 
     Each method takes the time in seconds and returns the bytes to write now, often none. The
     first write asks the board to seal; commands are held back until it says that it has.
+    `hear` and `poll` raise `LinkError` when it is time to reconnect.
     """
 
     def __init__(self) -> None:
         self.counts = Counts()  # summed over every connection
         self.resends = 0
+        self._taken = self.counts
         self._reported: Counts | None = None
         self.restart()
 
@@ -143,10 +128,13 @@ class SealedLine:
         """Whether the board has confirmed everything sent."""
         return not self._frames
 
-    @property
-    def failed(self) -> bool:
-        """Whether nothing has got through for so long that it is time to reconnect."""
-        return self._tries >= MOST_TRIES
+    def take_increases(self) -> dict[str, int]:
+        """The counts that have risen since the last call, and by how much."""
+        taken, self._taken = self._taken, self.counts
+        if taken == self.counts:
+            return {}
+        now, before = asdict(self.counts), asdict(taken)
+        return {name: now[name] - before[name] for name in now if now[name] != before[name]}
 
     def send(self, data: bytes, now: float) -> bytes:
         for start in range(0, len(data), MAX_PAYLOAD):
@@ -160,7 +148,7 @@ class SealedLine:
         self._add_counts(status.counts)
         arrived = (status.next_frame - self._first) % 256
         if arrived > self._written:
-            raise DamagedStatus("the Arduino confirmed commands that were never sent")
+            raise LinkError("the Arduino confirmed commands that were never sent")
         for _ in range(arrived):
             self._frames.popleft()
         self._first += arrived
@@ -178,6 +166,8 @@ class SealedLine:
         return self._resend(now) if now >= self.deadline else b""
 
     def _resend(self, now: float) -> bytes:
+        if self._tries == _MOST_TRIES:
+            raise LinkError("commands no longer reach the Arduino intact; check its USB cable")
         self._tries += 1
         self.resends += 1
         self._written, self.deadline = 0, math.inf

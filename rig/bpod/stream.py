@@ -13,6 +13,7 @@ _U32 = struct.Struct("<I").unpack_from
 _END = struct.Struct("<3xI4xq")  # signed, since a time taken during a wrap can be below zero
 _START = struct.Struct("<q")
 _END_MARK = b"\x01\x01\xff"
+STATUS_OPCODE, STATUS_BYTES = 3, 19  # from a sealed Mega only (docs/arduino.md)
 
 
 class LinkError(RigError):
@@ -37,7 +38,11 @@ class End(NamedTuple):
     clock_us: int
 
 
-Item = Start | Frame | SoftCode | End
+class StatusItem(NamedTuple):
+    data: bytes
+
+
+Item = Start | Frame | SoftCode | End | StatusItem
 
 
 class Parser:
@@ -46,14 +51,31 @@ class Parser:
     It may change these flags between one item and the next.
     """
 
-    def __init__(self, events_per_cycle: int) -> None:
+    def __init__(self, events_per_cycle: int, *, sealed: bool = False) -> None:
         self.start_expected = False
         self.exit_expected = False
         self.stopping = False  # an `X` is on its way
         self._most_events = events_per_cycle
+        self._sealed = sealed
         self._in_trial = False
         self._acknowledged = False
         self._rest = b""
+
+    def replies(self, data: bytes) -> tuple[bytes, list[StatusItem]]:
+        """Outside trials, part a sealed board's replies from its status items.
+
+        No reply that the driver asks of it then holds the status item's opcode.
+        """
+        data, replies = self._rest + data, b""
+        statuses: list[StatusItem] = []
+        while True:
+            before, opcode, after = data.partition(bytes([STATUS_OPCODE]))
+            replies, data = replies + before, opcode + after
+            if len(data) < STATUS_BYTES:
+                self._rest = data
+                return replies, statuses
+            statuses.append(StatusItem(data[:STATUS_BYTES]))
+            data = data[STATUS_BYTES:]
 
     def items(self, data: bytes) -> Iterator[Item]:
         """The items that these bytes complete; raises `LinkError`."""
@@ -75,7 +97,14 @@ class Parser:
                     break
                 yield SoftCode(data[at + 1])
                 at += 2
+            elif opcode == STATUS_OPCODE and self._sealed:
+                if left < STATUS_BYTES:
+                    break
+                yield StatusItem(data[at : at + STATUS_BYTES])
+                at += STATUS_BYTES
             elif opcode != 1:
+                if self._sealed and not opcode and self.start_expected and not self._in_trial:
+                    raise LinkError("the board refused the trial as too large or malformed")
                 cause = "the board has restarted, or " if opcode == 0xDE else ""
                 raise LinkError(f"{cause}byte {opcode:#04x} does not belong in a trial's stream")
             elif self.start_expected and not self._in_trial:

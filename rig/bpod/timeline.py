@@ -12,19 +12,26 @@ _WRAP_US = 2**32
 _EARLY_S = 0.25  # how far ahead of the host the board may seem
 _LATE_S = 1.0  # how far behind, for several trials in a row
 _LATE_TRIALS = 5
-_DRIFT = 1e-3  # far more than any two crystals differ by
+_CRYSTAL_DRIFT = 1e-3  # far more than any two crystals differ by
+_RESONATOR_DRIFT = 1e-2
 _DISAGREE_S = 0.002  # between the board's clock and its cycle count, over one trial
 
 
 class Timeline:
     def __init__(
-        self, cycle_us: int, on_fault: Callable[[str], None], host_zero: float | None = None
+        self,
+        cycle_us: int,
+        on_fault: Callable[[str], None],
+        host_zero: float | None = None,
+        has_crystal: bool = True,
     ) -> None:
         """`host_zero` is the host's time at 0; by default the first trial starts at 0."""
         self.cycles_per_s = 1e6 / cycle_us
         self._cycle_us = cycle_us
         self._on_fault = on_fault
         self._host_zero = host_zero
+        self._has_crystal = has_crystal
+        self._drift = _CRYSTAL_DRIFT if has_crystal else _RESONATOR_DRIFT
         self._origin = 0  # where the board's clock reads zero
         self._latest = -1
         self._reset_at = self._checked_at = 0.0
@@ -75,7 +82,10 @@ class Timeline:
             if self._too_early(lag, now):
                 raise LinkError("an event is timed in the future")
             # Follow a fast crystal, but no faster than one can drift.
-            self._least_lag = max(lag, self._least_lag - _DRIFT * (now - self._checked_at))
+            self._least_lag = max(lag, self._least_lag - self._drift * (now - self._checked_at))
+        if not self._has_crystal and self._host_zero is not None:
+            # Such a clock can be 18 s out in an hour, so the host's moments must follow it.
+            self._host_zero = min(lag, self._host_zero + self._drift * (now - self._checked_at))
         self._latest, self._checked_at = cycle, now
 
     def trial_end(self, cycle: int, clock_us: int, now: float) -> None:
@@ -89,7 +99,7 @@ class Timeline:
         return self._origin + round((clock_us + lost_us) / self._cycle_us)
 
     def _too_early(self, lag: float, now: float) -> bool:
-        return lag < self._least_lag - _EARLY_S - _DRIFT * (now - self._checked_at)
+        return lag < self._least_lag - _EARLY_S - self._drift * (now - self._checked_at)
 
     def _possible(self, start: int, now: float) -> bool:
         # Rounding to the cycle can put a start just before the end that it follows.
@@ -98,7 +108,7 @@ class Timeline:
 
     def _check_late(self, lag: float, now: float) -> None:
         behind_s = lag - self._least_lag
-        late = behind_s > _LATE_S + _DRIFT * (now - self._reset_at)
+        late = behind_s > _LATE_S + self._drift * (now - self._reset_at)
         self._late_trials = self._late_trials + 1 if late else 0
         if self._late_trials == _LATE_TRIALS:
             self._on_fault(f"the board's clock is {behind_s:.1f} s behind the computer's")

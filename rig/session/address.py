@@ -17,7 +17,7 @@ class Address:
         return is_emulated(self.port)
 
     def link(self) -> SerialLink:
-        return SerialLink(self._locate)
+        return SerialLink(self._locate, discovery.may_be_arduino)
 
     def _locate(self) -> str:
         if self.serial_number and discovery.serial_number_of(self.port) != self.serial_number:

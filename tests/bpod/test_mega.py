@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 from rig.bpod import mega
 from rig.bpod.mega import Counts, SealedLine, Status
+from rig.bpod.stream import STATUS_BYTES, LinkError, Parser, SoftCode, StatusItem
+from rig.bpod.timeline import Timeline
 from rig.errors import RigError
 from rig.sim import Device, ToHost
 
@@ -57,11 +59,11 @@ def test_a_frame_has_zeros_only_at_its_ends(number, payload):
 def test_a_status_is_read_and_any_flipped_bit_is_noticed():
     item = struct.pack("<BBB6H", 3, 9, 1, 1, 2, 3, 4, 5, 600)
     item += zlib.crc32(item).to_bytes(4, "little")
-    assert len(item) == mega.STATUS_BYTES
+    assert len(item) == STATUS_BYTES
     assert mega.parse_status(item) == Status(9, True, Counts(1, 2, 3, 4, 5, 600))
     for bit in range(8 * len(item)):
         flipped = (int.from_bytes(item) ^ 1 << bit).to_bytes(len(item))
-        with pytest.raises(mega.DamagedStatus):
+        with pytest.raises(LinkError):
             mega.parse_status(flipped)
 
 
@@ -102,13 +104,14 @@ def test_frame_numbers_in_flight_never_wrap(line):
 
 def test_a_line_that_carries_nothing_fails_within_seconds(line):
     line.send(b"X", 0)
-    while not line.failed:
-        line.poll(line.deadline)
+    with pytest.raises(LinkError, match="USB cable"):
+        for _ in range(100):
+            line.poll(line.deadline)
     assert 1 < line.deadline < 3
 
 
 def test_a_confirmation_of_what_was_never_sent_is_refused(line):
-    with pytest.raises(mega.DamagedStatus):
+    with pytest.raises(LinkError):
         line.hear(status(1), 0)
 
 
@@ -121,3 +124,33 @@ def test_counts_add_up_over_reconnections_and_leave_out_earlier_sessions():
     line.restart()
     line.hear(status(0), 3)  # after a power cut
     assert line.counts == Counts(overruns=7, watchdog_resets=1)
+    assert line.take_increases() == {"overruns": 7, "watchdog_resets": 1}
+    assert line.take_increases() == {}
+
+
+@pytest.mark.parametrize("cut", range(STATUS_BYTES + 2))
+def test_a_status_item_may_straddle_the_change_from_replies_to_trials(cut):
+    item = b"\x03\x01\x02" + b"\x03" * (STATUS_BYTES - 3)
+    parser, data = Parser(66, sealed=True), b"\x01" + item + b"\x02\x07"
+    replies, statuses = parser.replies(data[: max(cut, 1)])
+    assert replies == b"\x01"
+    assert [*statuses, *parser.items(data[max(cut, 1) :])] == [StatusItem(item), SoftCode(7)]
+
+
+def test_a_refused_trial_is_named_as_such():
+    parser = Parser(66, sealed=True)
+    parser.start_expected = True
+    with pytest.raises(LinkError, match="refused the trial"):
+        list(parser.items(b"\0"))
+
+
+@pytest.mark.parametrize("rate", [0.995, 1.005])
+def test_an_hour_on_a_resonator_is_no_fault_and_the_hosts_moments_stay_in_place(rate):
+    faults = []
+    timeline = Timeline(100, faults.append, has_crystal=False)
+    timeline.clock_was_reset(0.0)
+    for second in range(0, 3600, 2):
+        cycle = timeline.trial_start(second * 10**6 + 100, second / rate + 0.002)
+        timeline.trial_end(cycle + 19_999, (second + 2) * 10**6, (second + 2) / rate + 0.002)
+    assert faults == []
+    assert timeline.seconds(3601 / rate) == pytest.approx(3601, abs=0.02)

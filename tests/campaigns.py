@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager
 from rig.bpod.boards import BOARDS
 from rig.sim.animals import animal_of, load_animal
 from rig.sim.faults import Faults
-from rig.sim.serve import TerminalPort, serve
+from rig.sim.serve import Server, TerminalPort
 from rig.sim.simulate import with_animal
 from rig.sim.world import World
 from rig.task.box import load_box
@@ -58,7 +58,7 @@ def served_board(seed, board="r2.5-v23"):
     world = World(board, load_box("default"), animal_of(load_animal("fast"), seed))
     truth, done = pins.watch(world), threading.Event()
     with closing(TerminalPort()) as port:
-        thread = threading.Thread(target=serve, args=(world, port, done.is_set))
+        thread = threading.Thread(target=Server(world, port).run, args=(done.is_set,))
         thread.start()
         try:
             yield port.name, world, truth

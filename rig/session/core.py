@@ -249,7 +249,7 @@ class Session:
                 self._stop()
             return
         if not (self._queued or self._released or (running and not running.decided)):
-            if running and not self.ending and self._requests.hold_back_after(running.variant):
+            if running and not self.ending and self._requests.hold_back:
                 running.held = True
             elif not self._send_next() and running:
                 self._released = True

@@ -8,7 +8,7 @@ board has reported the last asking.
 from collections import deque
 
 from rig.task.valves import Opening
-from rig.task.variant import Step, Variant
+from rig.task.variant import Step
 from rig.task.wiring import Wiring
 
 MOST_WAITING_DROPS = 5
@@ -24,9 +24,10 @@ class Requests:
     def drops_ul(self) -> float:
         return sum(drop.counts_ul for drop in self.drops) if self.drops else 0.0
 
-    def hold_back_after(self, variant: Variant) -> bool:
-        """Whether the next trial must wait, so that the board stays between trials."""
-        return self.paused or bool(self.drops and not variant.steps[0].takes_requests)
+    @property
+    def hold_back(self) -> bool:
+        """Whether the next trial must wait. Between trials, a request cannot be missed."""
+        return self.paused or bool(self.drops)
 
     def to_ask(self, step: Step, wiring: Wiring) -> int | None:
         """The soft code to send now, if any."""

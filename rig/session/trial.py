@@ -86,7 +86,8 @@ class Trial:
     def cut_water(self, time_s: float) -> None:
         """Take back what a valve had yet to give when the trial was stopped."""
         if opening := self.step.opening:
-            missed_s = opening.open_time_s - (time_s - self._entered_s)
+            # The board does not count the cycle in which it takes a stop.
+            missed_s = opening.open_time_s - (time_s + self._cycle_s - self._entered_s)
             if missed_s > self._cycle_s / 2:
                 self._water(time_s, -missed_s / opening.open_time_s)
 

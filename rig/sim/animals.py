@@ -11,7 +11,7 @@ from rig.sim.mouse import Mouse, MouseFile, Skills
 from rig.sim.rat import Rat, RatFile
 from rig.sim.world import Animal
 from rig.task.protocol import load_extending
-from rig.yamlfile import FileProblems
+from rig.yamlfile import Document, FileProblems, parse_yaml
 
 MICE = shipped.CONFIGS / "mice"
 AnimalFile = MouseFile | RatFile
@@ -19,7 +19,10 @@ AnimalFile = MouseFile | RatFile
 
 def load_animal(name: str | Path, folders: Sequence[Path] = ()) -> AnimalFile:
     """`name` is a path or an animal's name; `folders` are searched before the shipped ones."""
-    document = load_extending(name, [*folders, MICE], "virtual animal").document()
+    sources = load_extending(name, [*folders, MICE], "virtual animal").sources
+    document, *changes = (parse_yaml(text, file) for file, text in reversed(sources))
+    for change in changes:
+        _extend(document, change)
     is_rat = document.data.get("species") == "rat"
     file = document.validate(RatFile) if is_rat else document.validate(MouseFile)
     for key, parameters in (("model", None), ("parameters", file.parameters)):
@@ -28,6 +31,16 @@ def load_animal(name: str | Path, folders: Sequence[Path] = ()) -> AnimalFile:
         except InputError as error:
             raise FileProblems([document.problem((key,), str(error))]) from None
     return file
+
+
+def _extend(base: Document, change: Document) -> None:
+    """Each key replaces the base's. The base's parameters stay, unless the model changes."""
+    kept = base.data.get("parameters") if "model" not in change.data else {}
+    given = change.data.get("parameters", {})
+    merged = kept | given if isinstance(kept, dict) and isinstance(given, dict) else given
+    base.name, base.data = change.name, base.data | change.data | {"parameters": merged}
+    base.places |= change.places
+    base.problems += change.problems
 
 
 def animal_of(file: AnimalFile, seed: int, skills: Skills | None = None) -> Animal:

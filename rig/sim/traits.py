@@ -26,4 +26,5 @@ TRAITS = {
     "r2.0-v23": Traits(_Y, _Y, _Y, _Y, _Y, _Y, _N),
     "r2.5-v23": Traits(_Y, _Y, _Y, _Y, _Y, _Y, _Y),
     "r2plus-v23": Traits(_Y, _Y, _Y, _Y, _N, _Y, _Y),
+    "mega": Traits(_Y, _Y, _Y, _Y, _Y, _N, _N),  # Rig's firmware, without its sealed line
 }

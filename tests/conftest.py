@@ -1,0 +1,17 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_lab(tmp_path_factory, monkeypatch):
+    """No test may touch the real lab folder."""
+    monkeypatch.setenv("RIG_LAB", str(tmp_path_factory.mktemp("lab")))

@@ -1,0 +1,63 @@
+"""Real `rig run` processes on a pseudo-terminal, killed, frozen and interrupted."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import rig
+from tests import campaigns
+from tests import truth as pins
+from tests.campaigns import QUICK_VI, count, process, served_board, wait_for
+
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs pseudo-terminals and signals")
+
+
+def test_killed_session_resumes_with_every_promise_kept(tmp_path):
+    problems, _ = campaigns.killed_session(1, tmp_path, kills=2)
+    assert problems == []
+    info = rig.load(tmp_path).info
+    assert (info["end_reason"], info["simulated"]) == ("stopped", True)
+    assert len(pins.records(tmp_path, "resume")) == 2
+
+
+def test_frozen_host_loses_no_edge_and_leaves_no_gap(tmp_path):
+    on_the_pins, in_the_journal = campaigns.frozen_session(1, tmp_path, freezes=1)
+    assert in_the_journal == on_the_pins
+    trials = rig.load(tmp_path).trials
+    assert trials.gap_ms.max() <= 0.2
+    assert trials.waited_ms.max() > 500
+
+
+def test_second_process_is_refused_and_ctrl_c_stops_the_first_cleanly(tmp_path):
+    with (
+        served_board(1) as (port, world, truth),
+        process("run", *QUICK_VI, "--port", port, "--out", tmp_path / "first") as first,
+    ):
+        wait_for(lambda: count(tmp_path / "first", "outcome"), first)
+        with process("run", *QUICK_VI, "--port", port, "--out", tmp_path / "second") as second:
+            assert second.wait(60) == 1
+            assert "in use" in second.stdout.read()
+        with process("tell", tmp_path / "first", "note", "all", "well") as telling:
+            assert telling.wait(60) == 0
+        first.send_signal(signal.SIGINT)
+        assert first.wait(30) == 0
+        assert first.stdout.read().splitlines()[-1] == str(tmp_path / "first")
+        assert not world.device.running
+    assert pins.left_on(truth) == []
+    assert not (tmp_path / "second").exists()
+    session = rig.load(tmp_path / "first")
+    assert (session.info["end_reason"], session.info["quality"]["reconnects"]) == ("stopped", 0)
+    assert pins.records(session.path, "note")[0]["text"] == "all well"
+
+
+def test_running_box_loads_no_heavy_library(tmp_path):
+    with served_board(1) as (port, _, _):
+        command = [sys.executable, "-X", "importtime", "-m", "rig", "run", *QUICK_VI]
+        command += ["--port", port, "--trials", "1", "--out", str(tmp_path)]
+        done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "serial" in imported
+    assert not imported & {"PyQt5", "pandas", "scipy", "numba", "numpy", "matplotlib"}

@@ -1,3 +1,130 @@
+"""Commands that take a session's data elsewhere."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+from rig.cli import options
+from rig.errors import InputError
+
+if TYPE_CHECKING:
+    from rig.formats.session import Session
+
 app = typer.Typer()
+
+AnySession = Annotated[
+    Path,
+    typer.Argument(
+        metavar="SESSION", help="A session's folder, or a Bpod .mat or PyBpod .csv file."
+    ),
+]
+
+
+class Format(StrEnum):
+    nwb = "nwb"
+    mat = "mat"
+
+
+def _text(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def _load(path: Path) -> "Session":
+    from rig.formats.load import load
+
+    session = load(path)
+    for note in session.notes:
+        print(f"{path}: {note}", file=sys.stderr)
+    return session
+
+
+@app.command()
+def export(
+    session: AnySession,
+    out: Annotated[Path, _text("FILE", "A new file. Nothing is ever overwritten.")],
+    to: Annotated[
+        Format | None, typer.Option(case_sensitive=False, help="[default: as FILE ends]")
+    ] = None,
+    subject: Annotated[str | None, _text("ID", "[default: the session's]")] = None,
+    species: Annotated[str | None, _text("NAME", "mouse, rat, or a Latin name.")] = None,
+    sex: Annotated[str | None, _text("F|M|U", "Female, male or unknown.")] = None,
+    born: Annotated[str | None, _text("DATE", "The date of birth, as 2024-03-15.")] = None,
+    age: Annotated[str | None, _text("TIME", "On the day, as '12 weeks' or P84D.")] = None,
+    strain: Annotated[str | None, _text("TEXT", "Such as C57BL/6J.")] = None,
+    genotype: Annotated[str | None, _text("TEXT", "Such as Pvalb-Cre/wt.")] = None,
+    weight: Annotated[str | None, _text("GRAMS", "On the day, as 24.5g.")] = None,
+    experimenter: Annotated[list[str] | None, _text("NAME", "As 'Family name, Given'.")] = None,
+    institution: Annotated[str | None, _text("NAME", "Where the session was run.")] = None,
+    started: Annotated[str | None, _text("TIME", "For a file that does not say.")] = None,
+    timezone: Annotated[str | None, _text("ZONE", "Likewise, as Europe/Berlin.")] = None,
+    lab: options.Lab = None,
+) -> None:
+    """Write a session as NWB, or as Bpod's SessionData for MATLAB.
+
+    NWB needs the subject's species, sex, and age or date of birth. They come from the options, or
+    else from the lab's records.
+    """
+    ending = out.suffix.lower()[1:]
+    if to is None and ending not in list(Format):
+        raise InputError(f"cannot tell the format from the name {out.name}; give --to nwb or mat")
+    if to and ending in list(Format) and ending != to:
+        raise InputError(f"--to {to} does not go with the name {out.name}")
+    loaded = _load(session)
+    if (to or ending) == Format.mat:
+        from rig.formats.mat_export import export_mat
+
+        export_mat(loaded, out)
+    else:
+        from rig import units
+        from rig.formats.nwb_export import export_nwb
+        from rig.formats.sheets import read_date
+        from rig.formats.subject import SubjectDetails
+
+        birthday = read_date(born) if born else None
+        weight_g = units.parse_as(weight, "g") if weight else None
+        details = SubjectDetails(subject, species, sex, birthday, age, strain, genotype, weight_g)
+        export_nwb(
+            loaded,
+            out,
+            details,
+            experimenters=experimenter or (),
+            institution=institution,
+            started=started,
+            timezone=timezone,
+        )
+    simulated = "simulated " if loaded.info.get("simulated") else ""
+    print(f"{len(loaded.trials)} {simulated}trials written to {out}")
+
+
+@app.command()
+def align(
+    session: AnySession,
+    pulses: Annotated[
+        Path,
+        typer.Argument(metavar="PULSES", help="The recorder's rising edges: .txt, .csv or .npy."),
+    ],
+    rate: Annotated[str | None, _text("HZ", "If PULSES counts samples, as 30kHz.")] = None,
+    column: Annotated[str | None, _text("NAME", "The column of PULSES to read.")] = None,
+    tolerance: Annotated[str, _text("TIME", "How far off a recorded edge may be.")] = "2ms",
+    event: Annotated[str, _text("NAME", "The session's record of the pulses.")] = "sync.start",
+    out: Annotated[Path | None, _text("DIR", "A new folder for the aligned tables.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the map as JSON.")] = False,
+) -> None:
+    """Map a session's times onto another recorder's clock, by the sync pulses that it saw."""
+    from rig import units
+    from rig.formats import sync
+
+    rate_hz = units.parse_as(f"{rate} Hz" if rate[-1].isdigit() else rate, "hz") if rate else None
+    tolerance_s = units.parse_as(tolerance, "s")
+    pulses_s = sync.read_pulses(pulses, rate_hz, column)
+    loaded = _load(session)
+    alignment = sync.align(loaded, pulses_s, tolerance_s=tolerance_s, event=event)
+    if out:
+        alignment.write(loaded, out)
+    if as_json:
+        print(alignment.to_json())
+    else:
+        print(*alignment.describe(), *([out] if out else []), sep="\n")

@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
+WATER_COLUMNS = ("time_s", "trial", "port", "free", "volume_ul", "open_time_s")
 
-@dataclass(frozen=True)
+Source = Literal["rig", "mat", "pybpod", "nwb"]
+
+
+@dataclass(frozen=True, repr=False)
 class Session:
     """docs/data.md describes the columns."""
 
@@ -20,3 +24,18 @@ class Session:
     # Rig's own sessions only: the journal's first record, and its last `connected` record.
     header: dict[str, Any] = field(default_factory=dict)
     connection: dict[str, Any] = field(default_factory=dict)
+    # Likewise: every note, pause, edit, break, connection and clock fault, and the board's name
+    # for the event that began each row of `states`.
+    log: list[dict[str, Any]] = field(default_factory=list)
+    causes: list[str | None] = field(default_factory=list)
+    # When a reconnection or a jump had the board's clock placed anew by the computer's.
+    clock_breaks_s: list[float] = field(default_factory=list)
+    source: Source = "rig"
+    state_names: tuple[str, ...] = ()  # that another program's file lists, visited or not
+    notes: tuple[str, ...] = ()  # what was found wrong with the file, or estimated
+
+    def __repr__(self) -> str:
+        return (
+            f"<Session {self.path}: {len(self.trials)} trials, {len(self.events)} events, "
+            f"{len(self.states)} state visits{''.join(f'. {note[:-1]}' for note in self.notes)}>"
+        )

@@ -1,0 +1,95 @@
+"""What an export says about a session, from the protocol that the journal holds."""
+
+from pathlib import PureWindowsPath
+from typing import Any
+
+import orjson
+
+from rig import units
+from rig.formats.session import Session
+from rig.task.protocol import Protocol
+
+SIMULATED = "SIMULATED: no animal was recorded."
+_BOARDS = {1: "Bpod r0.5", 2: "Bpod r0.7-1.0", 3: "Bpod r2", 4: "Bpod r2+"}
+_COMMON_COLUMNS = {
+    "trial": "The trial's number, from 1.",
+    "water_ul": "Water given during the trial, free drops included, in µL. NaN if unknown.",
+    "gap_ms": "Time for which the board was not listening before the trial, in ms.",
+    "waited_ms": "Time for which the board waited for the computer after the trial, in ms.",
+    "free_drops": "How many free drops the experimenter gave during the trial.",
+    "ignored_pokes": "Pokes just before the trial that were recorded but not acted on.",
+    "after_break": "1 if the link to the board or the session was cut just before the trial.",
+}
+
+
+def protocol_data(session: Session) -> dict[str, Any]:
+    """The protocol with all that it extends merged in; empty for another program's file."""
+    sources = tuple((name, text) for name, text in session.header.get("sources", ()))
+    return Protocol("", sources).document().data if sources else {}
+
+
+def protocol_text(session: Session) -> str:
+    """Each file under its name alone, since a folder can tell who and where the user is."""
+    return "\n".join(
+        f"# {PureWindowsPath(name).name}\n{text}"
+        for name, text in session.header.get("sources", ())
+    )
+
+
+def board_name(session: Session) -> str:
+    if not (board := session.connection.get("board")):
+        return str(session.info.get("board_name") or "Behaviour controller")
+    # An Arduino with Rig's firmware describes itself as one of these too.
+    name = _BOARDS.get(board["machine_type"], "Bpod")
+    return f"{name} EMULATOR" if session.info["simulated"] else name
+
+
+def as_json(value: object) -> str:
+    return orjson.dumps(value).decode()
+
+
+def column_descriptions(session: Session) -> dict[str, str]:
+    """A sentence for each column of the trials."""
+    found = dict.fromkeys(
+        map(str, session.trials), f"As saved for each trial in {session.path.name}."
+    )
+    protocol = protocol_data(session)
+    for name, column in session.header.get("columns", {}).items():
+        unit = units.KINDS.get(column.removeprefix(f"{name}_") if column != name else "")
+        found[column] = _definition(name, protocol) + (
+            f" In {unit[1]}." if unit and unit[1] else ""
+        )
+    return found | _COMMON_COLUMNS
+
+
+def _definition(name: str, protocol: dict[str, Any]) -> str:
+    if name in (measures := protocol.get("measure") or {}):
+        return f"Measured after the trial: {_phrase(measures[name])}."
+    if recorded := [
+        f"{_phrase(state['record'][name])} in state {state_name}"
+        for state_name, state in protocol["states"].items()
+        if state and name in (state.get("record") or {})
+    ]:
+        return f"Recorded during the trial: {'; '.join(recorded)}."
+    drawn = protocol.get("trial") or {}
+    if name in drawn:
+        rule = drawn[name]
+        number = "the block's number, for " if isinstance(rule, dict) and "blocks" in rule else ""
+        return f"Set before the trial: {number}{_phrase(rule)}."
+    for key, rule in drawn.items():
+        into = rule.get("blocks", {}).get("into", []) if isinstance(rule, dict) else []
+        if name in (into if isinstance(into, list) else [into]):
+            return f"Set for each {key}, from {_phrase(rule['blocks']['draw'])}."
+    return "Set before the trial by the protocol."
+
+
+def _phrase(value: object) -> str:
+    if isinstance(value, dict):
+        parts = (
+            f"{key} ({_phrase(item)})" if isinstance(item, dict) else f"{key}: {_phrase(item)}"
+            for key, item in value.items()
+        )
+        return ", ".join(parts)
+    if isinstance(value, list):
+        return f"[{', '.join(map(_phrase, value))}]"
+    return str(value).lower() if isinstance(value, bool) else str(value)

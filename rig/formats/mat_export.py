@@ -1,0 +1,255 @@
+"""A session as Bpod's `SessionData`, so that a lab's MATLAB analysis runs on it."""
+
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rig import __version__, units
+from rig.bpod.boards import Hardware
+from rig.errors import InputError
+from rig.files import whole_file
+from rig.formats import definitions
+from rig.formats.bpod_mat import DAY_ONE, FORMAT, NOT_VALUES
+from rig.formats.imported import rounded
+from rig.formats.matlab.level5 import (
+    MAX_NAME,
+    cells,
+    numbers,
+    one_struct,
+    structs,
+    text,
+    write_variable,
+)
+from rig.formats.session import Session
+
+_NEVER = numbers([math.nan, math.nan])
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+
+
+@dataclass
+class _Trial:
+    """Its times count from its start."""
+
+    number: int
+    start_s: float
+    end_s: float
+    states: list[str] = field(default_factory=list)
+    entries_s: list[float] = field(default_factory=list)
+    exits_s: list[float] = field(default_factory=list)
+    events: list[str] = field(default_factory=list)
+    times_s: list[float] = field(default_factory=list)
+
+
+def export_mat(session: Session, path: Path) -> None:
+    """Write a new file, whole or not at all."""
+    with whole_file(Path(path)) as scratch:
+        write_variable(scratch, "SessionData", _session_data(session), f"by Rig {__version__}")
+
+
+def field_names(names: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
+    """A different MATLAB name for each. Those that are valid already stay as they are."""
+    used, found = set(taken), {}
+    for name in sorted(dict.fromkeys(names), key=lambda name: name != _plain(name)):
+        spelt, copy = _plain(name), 1
+        while spelt in used:
+            copy += 1
+            spelt = f"{_plain(name)[: MAX_NAME - 8]}_{copy}"
+        used.add(spelt)
+        found[name] = spelt
+    return found
+
+
+def _plain(name: str) -> str:
+    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+    return re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W", "_", letters))[:MAX_NAME]
+
+
+def _session_data(session: Session) -> bytes:
+    listed = [*definitions.protocol_data(session).get("states", ()), *session.state_names]
+    listed += session.states["state"].unique().tolist()
+    spelling = field_names(listed)
+    states = {name: spelling[name] for name in listed}
+    events = _board_events(session)
+    names = field_names(events["event"].unique().tolist())
+    layout = _Layout(states, names, _event_codes(session))
+    trials = _trials(session, events)
+    finished = [trials.pop(number) for number in session.trials["trial"].tolist()]
+    own = [name for name in session.trials if name not in ("trial", "start_s", "end_s")]
+    columns = field_names(map(str, own), NOT_VALUES)
+    fields = {"Info": _info(session, states, columns), **layout.fields(finished)}
+    fields |= _settings(session, finished)
+    fields |= {spelt: _column(session.trials[name]) for name, spelt in columns.items()}
+    if trials:  # Bpod keeps finished trials only, and scripts count on that
+        fields["Unfinished"] = one_struct(layout.fields(list(trials.values())))
+    return one_struct(fields)
+
+
+def _board_events(session: Session) -> pd.DataFrame:
+    """Events by the vendor's names, with the board's own (`Tup`) where they changed the state."""
+    names = session.connection.get("events", {})
+    events = session.events.assign(
+        event=[names.get(n, n) for n in session.events["event"].tolist()]
+    )
+    if not session.causes:
+        return events
+    caused = session.states.assign(event=pd.Series(session.causes, dtype=object)).rename(
+        columns={"start_s": "time_s"}
+    )
+    is_new = caused["event"].notna() & ~caused["event"].isin(events["event"].unique())
+    both = pd.concat([events, caused.loc[is_new, events.columns]])
+    return both.sort_values("time_s", kind="stable")
+
+
+def _event_codes(session: Session) -> dict[str, int]:
+    if not (board := session.connection.get("board")):
+        return {}
+    hardware = Hardware(**{key: value for key, value in board.items() if key != "minor_version"})
+    return {name: code + 1 for name, code in hardware.event_codes.items()}
+
+
+def _trials(session: Session, events: pd.DataFrame) -> dict[int, _Trial]:
+    """Every trial in which anything happened, decided or not."""
+    states = session.states
+    as_visits = events.assign(start_s=events["time_s"], end_s=events["time_s"])
+    seen = pd.concat([each[["trial", "start_s", "end_s"]] for each in (states, as_visits)])
+    spans = seen.groupby("trial").agg({"start_s": "min", "end_s": "max"})
+    spans = session.trials.set_index("trial")[["start_s", "end_s"]].combine_first(spans)
+    trials = {int(n): _Trial(int(n), start_s, end_s) for n, start_s, end_s in spans.itertuples()}
+
+    def since_start_s(table: pd.DataFrame, column: str) -> list[float]:
+        zero_s = spans["start_s"].reindex(table["trial"]).to_numpy()
+        return list(rounded(table[column].to_numpy() - zero_s).tolist())
+
+    names, entries_s = states["state"].tolist(), since_start_s(states, "start_s")
+    exits_s = since_start_s(states, "end_s")
+    for row, number in enumerate(states["trial"].tolist()):
+        trials[number].states.append(names[row])
+        trials[number].entries_s.append(entries_s[row])
+        trials[number].exits_s.append(exits_s[row])
+    names, times_s = events["event"].tolist(), since_start_s(events, "time_s")
+    for row, number in enumerate(events["trial"].tolist()):
+        trials[number].events.append(names[row])
+        trials[number].times_s.append(times_s[row])
+    return trials
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """The fields that Bpod's AddTrialEvents makes."""
+
+    states: dict[str, str]
+    events: dict[str, str]
+    event_codes: dict[str, int]
+
+    def fields(self, trials: Sequence[_Trial]) -> dict[str, bytes]:
+        return {
+            "nTrials": numbers([len(trials)]),
+            "RawEvents": one_struct({"Trial": cells([self._trial(each) for each in trials])}),
+            "RawData": self._raw_data(trials),
+            "TrialStartTimestamp": numbers([trial.start_s for trial in trials]),
+            "TrialEndTimestamp": numbers([trial.end_s for trial in trials]),
+            "TrialNumber": numbers([trial.number for trial in trials]),
+        }
+
+    def _trial(self, trial: _Trial) -> bytes:
+        entries = _grouped(trial.states, trial.entries_s)
+        exits = _grouped(trial.states, trial.exits_s)
+        states = {self.states[name]: numbers(entries[name] + exits[name], 2) for name in entries}
+        states |= {spelt: _NEVER for name, spelt in self.states.items() if name not in entries}
+        times = _grouped(trial.events, trial.times_s)
+        events = {self.events[name]: numbers(times_s) for name, times_s in times.items()}
+        return one_struct({"States": one_struct(states), "Events": one_struct(events)})
+
+    def _raw_data(self, trials: Sequence[_Trial]) -> bytes:
+        names = cells([text(name) for name in self.states.values()])
+        state_codes = {name: code for code, name in enumerate(self.states, 1)}
+        rows: dict[str, Iterable[list[float]]] = {
+            "OriginalStateData": ([state_codes[name] for name in t.states] for t in trials),
+            "OriginalEventData": (
+                [self.event_codes.get(name, math.nan) for name in t.events] for t in trials
+            ),
+            "OriginalStateTimestamps": (t.entries_s + t.exits_s[-1:] for t in trials),
+            "OriginalEventTimestamps": (t.times_s for t in trials),
+            "StateMachineErrorCodes": ([] for _ in trials),
+        }
+        fields = {name: cells([numbers(row) for row in each]) for name, each in rows.items()}
+        return one_struct({"OriginalStateNamesByNumber": cells([names] * len(trials)), **fields})
+
+
+def _grouped(names: list[str], times_s: list[float]) -> dict[str, list[float]]:
+    groups = defaultdict(list)
+    for name, time_s in zip(names, times_s, strict=True):
+        groups[name].append(time_s)
+    return groups
+
+
+def _column(column: "pd.Series[Any]") -> bytes:
+    if pd.api.types.is_numeric_dtype(column):
+        return numbers(column.astype(float).tolist())
+    return cells([text(str(cell)) for cell in column.fillna("").tolist()])
+
+
+def _settings(session: Session, trials: Sequence[_Trial]) -> dict[str, bytes]:
+    """The parameters at the start and in each trial, under `GUI` as in the vendor's protocols."""
+
+    def packed(record: dict[str, Any]) -> bytes:
+        parameters = record.get("parameters", {})
+        names = field_names(parameters)
+        return one_struct({names[name]: _parameter(value) for name, value in parameters.items()})
+
+    first = current = packed(session.header)
+    edits, each_trial = [record for record in session.log if record["type"] == "edit"], []
+    for trial in trials:
+        while edits and edits[0]["trial"] <= trial.number:
+            current = packed(edits.pop(0))
+        each_trial.append([current])
+    return {
+        "SettingsFile": one_struct({"GUI": first}),
+        "TrialSettings": structs(["GUI"], each_trial),
+    }
+
+
+def _parameter(written: str) -> bytes:
+    """A quantity in its base unit, a flag as 0 or 1, and anything else as it was written."""
+    with suppress(InputError):
+        return numbers([units.parse({"true": "1", "false": "0"}.get(written, written)).value])
+    return text(written)
+
+
+def _info(session: Session, states: dict[str, str], columns: dict[str, str]) -> bytes:
+    info, board = session.info, session.connection.get("board")
+    fields = {
+        "StateMachineVersion": text(definitions.board_name(session)),
+        "Subject": text(info.get("subject") or ""),
+        "Protocol": text(info.get("protocol") or ""),
+        "Simulated": numbers([bool(info.get("simulated"))]),
+        "ProtocolText": text(definitions.protocol_text(session)),
+    }
+    if board:
+        versions = {"StateMachine": board["version"], "StateMachine_Minor": board["minor_version"]}
+        fields["Firmware"] = one_struct({k: numbers([v or 0]) for k, v in versions.items()})
+    if "T" in (info.get("started") or ""):
+        started = datetime.fromisoformat(info["started"]).replace(tzinfo=None)
+        days = (started - datetime.min) / timedelta(days=1) + DAY_ONE
+        fields["SessionDate"] = text(f"{started:%d}-{_MONTHS[started.month - 1]}-{started.year}")
+        fields["SessionStartTime_UTC"] = text(f"{started:%H:%M:%S}")  # local, as Bpod has it
+        fields["SessionStartTime_MATLAB"] = numbers([days])
+    own = {
+        "format": FORMAT,
+        "info": info,
+        "events": session.connection.get("events", {}),
+        "outputs": session.connection.get("outputs", {}),
+        "states": {spelt: name for name, spelt in states.items()},
+        "columns": {spelt: name for name, spelt in columns.items()},
+        "log": session.log,
+    }
+    return one_struct({**fields, "Rig": text(definitions.as_json(own))})

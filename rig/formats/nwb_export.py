@@ -1,0 +1,232 @@
+"""A session as an NWB file of core types only, fit for the DANDI archive."""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dateutil import tz
+
+from rig import __version__
+from rig.errors import InputError, RigError
+from rig.files import whole_file
+from rig.formats import definitions
+from rig.formats.nwb import INTERVENTIONS, REWARDS
+from rig.formats.session import Session
+from rig.formats.subject import SubjectDetails
+from rig.task.wiring import SYNC_EVENT
+
+try:
+    from hdmf.common import ElementIdentifiers, VectorData
+    from pynwb import NWBHDF5IO, NWBFile
+    from pynwb.epoch import TimeIntervals
+    from pynwb.event import DurationVectorData, EventsTable, TimestampVectorData
+    from pynwb.file import Subject
+except ImportError:
+    raise RigError("NWB export needs pynwb 4.1 or later: pip install 'behavior-rig[nwb]'") from None
+
+_POKE = r"\.(?:in|out)$|^Port\d+(?:In|Out)$"
+_MEANINGS = {
+    "start_time": "When it began, in s.",
+    "stop_time": "When it ended, in s. NaN if the session was cut off just as it began.",
+    "timestamp": "When it happened, in s.",
+    "duration": "How long the valve was open, in s.",
+    "trial": "The number of the trial, from 1. An undecided trial is not in the table of trials.",
+    "state": "The state's name in the protocol.",
+    "event": "What happened, by its name in the protocol.",
+    "port": "Where the water was given.",
+    "free": "1 for a drop that the experimenter gave, and 0 for a reward.",
+    "volume_ul": "The volume by the valve's calibration, in µL. NaN if it had none.",
+    "kind": "note, pause, continue, edit or clock_fault.",
+    "annotation": "What was noted or changed.",
+    "reason": "Why the board was not heard.",
+}
+_TABLES = {
+    "trials": "One row for each trial whose outcome was decided.",
+    "states": "One row for each visit to a state of the trial's state machine.",
+    "invalid_times": "Breaks, during which nothing was recorded.",
+    "pokes": "A port's beam was broken (in) or cleared (out), timed by the board.",
+    "sync_pulses": "Rising edges of the sync output, timed by the board.",
+    "other_events": "Inputs, timers, counters and messages from modules, timed by the board.",
+    REWARDS: "Each opening of a water valve, timed by the board.",
+    INTERVENTIONS: "What the experimenter did, and faults of the clock, timed by the computer.",
+}
+_OWN_CLASSES = {"timestamp": TimestampVectorData, "duration": DurationVectorData}
+
+
+def export_nwb(
+    session: Session,
+    path: Path,
+    subject: SubjectDetails | None = None,
+    *,
+    experimenters: Sequence[str] = (),
+    institution: str | None = None,
+    started: datetime | str | None = None,
+    timezone: str | None = None,
+) -> None:
+    """Write a new file, whole or not at all. Raises `InputError` naming any missing details.
+
+    `started` and `timezone` are for other programs' files, which may lack them.
+    """
+    if Path(path).suffix != ".nwb":
+        raise InputError(f"the name of an NWB file must end in .nwb, and {path} does not")
+    with whole_file(Path(path)) as scratch:
+        subject = (subject or SubjectDetails()).over(SubjectDetails(session.info.get("subject")))
+        start = _start(session, subject.missing(), started, timezone)
+        file = _described(session, subject, start, experimenters, institution)
+        for name, table in _intervals(session):
+            made = _table(TimeIntervals, name, table, session)
+            if name == "states":
+                file.add_time_intervals(made)
+            else:
+                setattr(file, name, made)
+        for name, table in _events(session):
+            file.add_events_table(_table(EventsTable, name, table, session))
+        with NWBHDF5IO(scratch, "w") as io:
+            io.write(file)
+
+
+def _start(
+    session: Session, missing: list[str], started: datetime | str | None, timezone: str | None
+) -> datetime:
+    """When the session began, once all that the file needs is known."""
+    if not started and "T" in (session.info.get("started") or ""):  # some files have a date alone
+        started = session.info["started"]
+    if isinstance(started, str):
+        try:
+            started = datetime.fromisoformat(started)
+        except ValueError:
+            raise InputError(f"write the start as '2024-03-15 09:30', not '{started}'") from None
+    if not started:
+        missing.append("time of the start (--started '2024-03-15 09:30')")
+    if not timezone and not (started and started.tzinfo):
+        missing.append("time zone (--timezone Europe/Berlin)")
+    if missing or not started:
+        raise InputError(f"NWB needs details that are not on record: {'; '.join(missing)}")
+    if started.tzinfo:
+        return started
+    if not (zone := tz.gettz(timezone)):
+        raise InputError(f"unknown time zone '{timezone}'; write it as Europe/Berlin")
+    return started.replace(tzinfo=zone)
+
+
+def _described(
+    session: Session,
+    subject: SubjectDetails,
+    start: datetime,
+    experimenters: Sequence[str],
+    institution: str | None,
+) -> Any:
+    info, header = session.info, session.header
+    mark = f"{definitions.SIMULATED} " if info.get("simulated") else ""
+    protocol = info.get("protocol") or "A behavioural task"
+    details = subject.for_nwb(start.date())
+    born = subject.born and datetime.combine(subject.born, time(), start.tzinfo)
+    collection = {key: header[key] for key in ("box_text", "valves", "limits") if key in header}
+    file = NWBFile(
+        session_description=f"{mark}{protocol}, {len(session.trials)} trials.",
+        identifier=str(uuid.uuid4()),
+        session_start_time=start,
+        session_id=info.get("id") or session.path.stem,
+        experiment_description=header.get("about") or None,
+        experimenter=list(experimenters) or None,
+        institution=institution,
+        keywords=["behavior", *(["simulated"] if mark else [])],
+        protocol=definitions.protocol_text(session) or info.get("protocol"),
+        notes=definitions.as_json(info),
+        data_collection=definitions.as_json(collection) if collection else None,
+        was_generated_by=[["Rig", __version__]],
+        subject=Subject(
+            **details, date_of_birth=born, description=f"{mark}Subject {details['subject_id']}."
+        ),
+    )
+    board = session.connection.get("board")
+    firmware = f", firmware {board['version']}" if board else ""
+    file.create_device(
+        name="state_machine", description=f"{mark}{definitions.board_name(session)}{firmware}."
+    )
+    return file
+
+
+def _intervals(session: Session) -> Iterator[tuple[str, pd.DataFrame]]:
+    breaks, lost = [], None
+    for record in session.log:
+        if record["type"] == "break":
+            lost = lost or record
+        elif record["type"] == "connected" and lost:
+            breaks.append((_last_heard_s(session, lost["t"]), record["t"], lost["reason"]))
+            lost = None
+    invalid = pd.DataFrame(breaks, columns=["start_s", "end_s", "reason"])
+    tables = {"trials": session.trials, "states": session.states, "invalid_times": invalid}
+    for name, table in tables.items():
+        if len(table):
+            # A visit lasts at least one cycle, so one of no length is one whose end is unknown.
+            ends_s = table["end_s"].where(table["end_s"] > table["start_s"])
+            times = pd.DataFrame({"start_time": table["start_s"], "stop_time": ends_s})
+            others = table.drop(columns=["start_s", "end_s"]).rename(columns=_column_name)
+            yield name, pd.concat([times, others], axis=1)
+
+
+def _last_heard_s(session: Session, noticed_s: float) -> float:
+    ends_s = session.states["end_s"]
+    return float(np.nan_to_num(ends_s[ends_s <= noticed_s].max()))
+
+
+def _column_name(name: str) -> str:
+    """NWB's tables keep some names for themselves, and HDF5 the slash."""
+    kept = name in ("id", "tags", "timeseries", "start_time", "stop_time", "meanings_tables")
+    clashes = kept or hasattr(TimeIntervals, name) or name.endswith("_index")
+    return name.replace("/", "_").replace(":", "_") + ("_value" if clashes else "")
+
+
+def _events(session: Session) -> Iterator[tuple[str, pd.DataFrame]]:
+    events = session.events
+    names = events["event"].astype(str)
+    pokes, sync = names.str.contains(_POKE), names == SYNC_EVENT
+    logged = [row for record in session.log if (row := _intervention(record))]
+    tables = {
+        "pokes": events[pokes],
+        "sync_pulses": events[sync],
+        "other_events": events[~pokes & ~sync],
+        REWARDS: session.water.rename(columns={"open_time_s": "duration"}),
+        INTERVENTIONS: pd.DataFrame(logged, columns=["time_s", "kind", "annotation"]),
+    }
+    for name, table in tables.items():
+        if len(table):
+            yield name, table.rename(columns={"time_s": "timestamp"})
+
+
+def _intervention(record: Mapping[str, Any]) -> tuple[float, str, str] | None:
+    match record:
+        case {"type": "note", "text": text} | {"type": "clock_fault", "message": text}:
+            return record["t"], record["type"], text
+        case {"type": "pause", "paused": paused}:
+            return record["t"], "pause" if paused else "continue", ""
+        case {"type": "edit", "changes": changes, "trial": trial}:
+            said = ", ".join(f"{name} = {value}" for name, value in changes.items())
+            return record["t"], "edit", f"{said}, from trial {trial}"
+    return None
+
+
+def _table(kind: Any, name: str, table: pd.DataFrame, session: Session) -> Any:
+    """Made from whole columns, which is many times faster than row by row."""
+    meanings = dict(_MEANINGS)
+    if name == "trials":
+        described = definitions.column_descriptions(session)
+        meanings |= {_column_name(column): text for column, text in described.items()}
+    classes = _OWN_CLASSES if kind is EventsTable else {}
+    columns = [
+        classes.get(key, VectorData)(name=key, description=meanings[key], data=_data(table[key]))
+        for key in map(str, table)
+    ]
+    ids = ElementIdentifiers(name="id", data=np.arange(len(table)))
+    return kind(name=name, description=_TABLES[name], columns=columns, id=ids)
+
+
+def _data(column: "pd.Series[Any]") -> Any:
+    if pd.api.types.is_numeric_dtype(column):
+        return column.to_numpy()
+    return np.array([str(cell).replace("\0", "") for cell in column.fillna("").tolist()], object)

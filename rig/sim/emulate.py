@@ -45,8 +45,6 @@ def emulate(
     """
     if link and on_socket:
         raise InputError("give --link or --socket, not both")
-    if seconds is not None and math.isnan(seconds):
-        raise InputError("--seconds needs a number")
     world = World(board, box, _saying_when_it_quits(animal, say))
     with ExitStack() as stack:
         signals = stack.enter_context(_caught_signals())

@@ -50,6 +50,11 @@ def _open_sockets_as_ports(serial: "Any") -> None:
             # Otherwise a write waits for the one before to be acknowledged, for 40 ms or more.
             self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
+        @property
+        def in_waiting(self: "Any") -> int:
+            """pyserial's says only 0 or 1, and pybpod-api needs the count."""
+            return super().in_waiting and len(self._socket.recv(4096, socket.MSG_PEEK))
+
     serial.Serial = Serial
 
 

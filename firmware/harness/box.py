@@ -50,7 +50,7 @@ class MegaLink(VirtualLink):
     """Opening it resets the board, as opening a real one's port does."""
 
     def __init__(self, board, box, animal):
-        super().__init__(World("r2.0-v22", box, animal, mega.HARDWARE))
+        super().__init__(World("mega", box, animal))
         self.board = board
         self.damage = bytes  # may change any write
         self.world.device = _Wired(board)

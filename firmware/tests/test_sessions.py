@@ -25,13 +25,15 @@ from tests.truth import records
 
 CYCLES_PER_S = 10_000
 BYTE_CLOCKS = 10 * 16_000_000 // mega.BAUD
-TRIALS = {"free_water": 12, "follow_light": 12, "vi": 40}  # the others get 3
+TRIALS = {"free_water": 12, "follow_light": 12, "vi": 100}  # the others get 3
 PROTOCOLS = sorted(path.stem for path in shipped.PROTOCOLS.glob("*.yaml"))
 
 
 def simulation_on(board, protocol, trials, box=None):
-    task = load_task(protocol, box, {"stop.trials": str(trials)}, board="mega")
-    animal = animal_of(load_animal(task.protocol.default("mouse", "fast")), seed=1)
+    limits = {"stop.trials": str(trials), "stop.duration": "2 min"}
+    task = load_task(protocol, box, limits, board="mega")
+    mouse = "fast" if protocol in TRIALS else task.protocol.default("mouse", "dt")
+    animal = animal_of(load_animal(mouse), seed=1)
     setup = Setup(task, true_valves(task.box), "virtual", True, 1, 1)
     return Simulation(setup, MegaLink(board, task.box, bouncing(animal, 0.1, 1)), Inbox())
 
@@ -46,12 +48,14 @@ class Pins:
     def __init__(self, board, box, folder):
         self._phase = board.measures.last_due
         self._folder = folder
+        events = pd.read_csv(folder / "events.csv")
+        self._events = events[events.event.str.contains(r"\.(?:in|out|rise|fall)$")]
         self._parts = {channel: name for name, channel in box.outputs.items()}
         inputs = {channel: name for name, channel in box.inputs.items()}
         self.edges = [each for each in board.changes if each.name in inputs]
         self.outputs = [each for each in board.changes if each.name in self._parts]
         self._edge_names = [
-            inputs[name] + ((".out", ".in") if "Port" in name else (".low", ".high"))[value]
+            inputs[name] + ((".out", ".in") if "Port" in name else (".fall", ".rise"))[value]
             for _, name, value in self.edges
         ]
         # The first output of a state ties the session's time line to the chip's.
@@ -64,13 +68,14 @@ class Pins:
 
     def check_events(self):
         """Every edge up to the session's end is in events.csv, at the tick that read it."""
-        events = pd.read_csv(self._folder / "events.csv")
-        events = events[events.event.str.contains(r"\.(?:in|out|high|low)$")]
+        events = self._events
         end = cycles(records(self._folder, "finish")[-1]["t"])
         during = [edge for edge in self.edges if self.cycle(edge) < end - 1]
         assert len(during) <= len(events) and list(events.event) == self._edge_names[: len(events)]
-        late = {cycles(t) - self.cycle(e) for t, e in zip(events.time_s, self.edges, strict=False)}
-        assert late <= {0, 1}
+        starts = {cycles(start["t"]) for start in records(self._folder, "start")}
+        for time_s, edge in zip(events.time_s, self.edges, strict=False):
+            unread = cycles(time_s) - 1 in starts  # no Bpod reads its inputs at trial time 0
+            assert 0 <= cycles(time_s) - self.cycle(edge) <= 1 + unread
 
     def check_states(self, timed=()):
         """Each output follows the journalled states to the cycle, unless a timer drives it."""
@@ -100,8 +105,7 @@ class Pins:
 
     def delays_us(self):
         """From each edge to the outputs that changed in the tick that read it."""
-        times = pd.read_csv(self._folder / "events.csv")
-        times = times[times.event.str.contains(r"\.(?:in|out|high|low)$")].time_s
+        times = self._events.time_s
         read = {cycles(t): edge.clock for t, edge in zip(times, self.edges, strict=False)}
         answers = [each for each in self.outputs if self.cycle(each) in read]
         return [(each.clock - read[self.cycle(each)]) / CLOCKS_PER_US for each in answers]
@@ -146,6 +150,10 @@ def test_each_shipped_protocol_runs_in_time_and_its_tables_agree_with_the_pins(
     assert summary.trials == TRIALS.get(protocol, 3)
     if protocol in TRIALS:
         assert summary.rewards >= 3 and len(pins.delays_us()) >= summary.trials
+        trials = pd.read_csv(tmp_path / "trials.csv")
+        task = simulation.setup.task
+        paid = [task.box.outputs[f"{port}.valve"] for port in trials[trials.rewarded == 1].choice]
+        assert paid == [each.name for each in pins.outputs if "Valve" in each.name and each.value]
 
 
 def test_the_image_that_rig_flashes_keeps_time_with_sync_lines_drops_and_a_pause(tmp_path, figures):
@@ -156,8 +164,14 @@ def test_the_image_that_rig_flashes_keeps_time_with_sync_lines_drops_and_a_pause
     )
     with Mega([flash.build(tmp_path), BOOTLOADER]) as board:
         simulation = simulation_on(board, "vi", 20, box)
-        for time_s, command in [(4, "drop"), (5, "pause"), (6, "drop"), (9, "continue")]:
-            simulation.tell(time_s, {"do": command})
+        drop = {"do": "drop", "port": None}
+        for time_s, command in [
+            (4, drop),
+            (5, {"do": "pause"}),
+            (6, drop),
+            (9, {"do": "continue"}),
+        ]:
+            simulation.tell(time_s, command)
         summary, _ = run_and_check(simulation, tmp_path / "out", figures, "vi, flashed, with sync")
     assert summary.free_drops == 2
     assert {"BNC1", "BNC2"} <= {change.name for change in board.changes}

@@ -243,7 +243,8 @@ Chip *chip_new(void) {
   }
   avr_irq_register_notify(avr_get_interrupt_irq(avr, TICK_VECTOR) + AVR_INT_IRQ_PENDING,
                           on_tick_due, chip);
-  avr_irq_register_notify(avr_io_getirq(avr, AVR_IOCTL_IOPORT_GETIRQ('E'), 3), on_first_light, chip);
+  avr_irq_register_notify(avr_io_getirq(avr, AVR_IOCTL_IOPORT_GETIRQ('E'), 3), on_first_light,
+                          chip);
   after_reset(chip);
   return chip;
 }

@@ -75,4 +75,4 @@ constexpr uint8_t TUP = FIRST_CONDITION + CONDITIONS;
 // An AVR shifts by one place at a time.
 constexpr uint8_t BIT[8] = {0x01, 0x02, 0x04, 0x08, 0x10, 0x20, 0x40, 0x80};
 
-static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "integers are copied to and from the wire");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "integers are copied as they lie");

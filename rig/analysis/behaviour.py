@@ -96,20 +96,26 @@ def matching(data: Data) -> Matching:
     return Matching(blocks, float(sensitivity), float(bias))
 
 
-def block_switches(data: Data, before: int = 10, after: int = 40) -> pd.DataFrame:
-    """The share of choices to the newly richer side, around each reversal. Trial 0 is its first."""
+def block_switches(data: Data, before: int = 20, after: int = 50) -> pd.DataFrame:
+    """The share of choices to the newly richer side around reversals, whose first trial is 0.
+
+    With few reversals, each row pools five trials from its `trial` on.
+    """
     choices = _with_probabilities(data, "a block-switch curve")
     rich = np.sign(choices.column("p_right") - choices.column("p_left"))
     cuts = np.union1d(choices.starts, np.flatnonzero(np.diff(rich)) + 1)
     first, turn, end = cuts[:-2], cuts[1:-1], cuts[2:]
     reversal = (rich[turn] * rich[first] < 0) & ~np.isin(turn, choices.starts)
     first, turn, end = first[reversal], turn[reversal], end[reversal]
-    rows = []
-    for offset in range(-before, after + 1):
-        inside = turn[(first <= turn + offset) & (turn + offset < end)]
-        if len(inside):
-            share = float(np.mean(choices.choice[inside + offset] == (rich[inside] > 0)))
-            rows.append((offset, share, math.sqrt(share * (1 - share) / len(inside)), len(inside)))
+    rows, step = [], 1 if len(turn) >= 100 else 5
+    for offset in range(-before, after, step):
+        trial = turn + np.arange(offset, offset + step)[:, None]
+        inside = (first <= trial) & (trial < end)
+        if inside.any():
+            new_rich = np.broadcast_to(rich[turn] > 0, trial.shape)
+            share = float(np.mean(choices.choice[trial[inside]] == new_rich[inside]))
+            error = math.sqrt(share * (1 - share) / inside.sum())
+            rows.append((offset, share, error, int(inside.any(0).sum())))
     return pd.DataFrame(rows, columns=["trial", "to_new_rich", "se", "switches"])
 
 
@@ -214,11 +220,11 @@ def describe(data: Data) -> dict[str, pd.DataFrame]:
     """Every table of this module that the data have the columns for."""
     choices = read_choices(data)
     tables = {"sessions": summarise(choices)}
-    if choices.has("stimulus"):
+    with suppress(InputError):
         curve = psychometric(choices)
         fitted = {name: value for name, value in vars(curve).items() if name != "points"}
         tables |= {"psychometric_points": curve.points, "psychometric_fit": pd.DataFrame([fitted])}
-    elif len(choices):
+    if choices.has("p_left") or (len(choices) and not choices.has("stimulus")):
         law = matching(choices)
         fitted = {"blocks": len(law.blocks), "sensitivity": law.sensitivity, "bias": law.bias}
         tables["matching"] = pd.DataFrame([fitted])

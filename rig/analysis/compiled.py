@@ -1,7 +1,7 @@
 """Compiling plain functions with numba, into a cache on disk that cannot go stale.
 
 numba checks only the file of the function that it caches, not those of the functions it calls. So
-each compiled function is named after a digest of every source file that goes into it. A name of
+each compiled function is named after a digest of every function that goes into it. A name of
 its own also means files of its own, which processes that compile at once cannot mix up.
 """
 
@@ -9,14 +9,20 @@ import hashlib
 import inspect
 from collections.abc import Callable, Iterator
 from functools import cache
-from pathlib import Path
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
+import numpy as np
 from numba.extending import register_jitable
 
-_NUMBERS = {"f8": numba.float64, "i8": numba.int64, "i1": numba.int8, "bool": numba.boolean}
+_NUMBERS = {
+    "f8": numba.float64,
+    "f4": numba.float32,
+    "i8": numba.int64,
+    "i1": numba.int8,
+    "bool": numba.boolean,
+}
 
 
 def compiled(function: Callable[..., Any], arguments: str, **options: Any) -> Callable[..., Any]:
@@ -27,14 +33,7 @@ def compiled(function: Callable[..., Any], arguments: str, **options: Any) -> Ca
     parts = list(dict.fromkeys(_with_callees(function)))
     for part in parts[1:]:
         _register(part)
-    digest = hashlib.sha256(repr((arguments, options, [p.__qualname__ for p in parts])).encode())
-    try:
-        for path in sorted({inspect.getfile(part) for part in parts}):
-            digest.update(Path(path).read_bytes())
-        digest.update(repr([list(_constants(part)) for part in parts]).encode())
-        can_cache = all(part.__closure__ is None for part in parts[1:])
-    except OSError:  # typed at a prompt
-        can_cache = False
+    digest = hashlib.sha256(repr((arguments, options, [_essence(part) for part in parts])).encode())
     first = parts[0]
     name = f"{first.__name__}_{digest.hexdigest()[:16]}"
     renamed = FunctionType(first.__code__, first.__globals__, name, None, first.__closure__)
@@ -43,7 +42,7 @@ def compiled(function: Callable[..., Any], arguments: str, **options: Any) -> Ca
     jit: Any = numba.njit
     options |= {"nogil": True, "error_model": "numpy"}
     try:
-        return jit([signature], cache=can_cache, **options)(renamed)  # type: ignore[no-any-return]
+        return jit([signature], cache=True, **options)(renamed)  # type: ignore[no-any-return]
     except (RuntimeError, OSError):  # nowhere to write a cache
         return jit([signature], **options)(renamed)  # type: ignore[no-any-return]
 
@@ -68,8 +67,19 @@ def _referred_to(function: FunctionType) -> Iterator[object]:
             yield from (getattr(found, attribute, None) for attribute in names)
 
 
-def _constants(function: FunctionType) -> Iterator[object]:
-    return (found for found in _referred_to(function) if isinstance(found, int | float))
+def _essence(function: FunctionType) -> object:
+    """All that decides what a function does, as loaded: its file may have changed since."""
+    constants = [
+        found.tobytes() if isinstance(found, np.ndarray) else found
+        for found in _referred_to(function)
+        if isinstance(found, int | float | str | tuple | np.ndarray)
+    ]
+    return function.__qualname__, _instructions(function.__code__), function.__defaults__, constants
+
+
+def _instructions(code: CodeType) -> object:
+    inner = [_instructions(one) if inspect.iscode(one) else one for one in code.co_consts]
+    return code.co_code, code.co_names, code.co_varnames, inner
 
 
 def _with_callees(function: Any) -> Iterator[FunctionType]:

@@ -90,17 +90,19 @@ class Schedule:
         return cls(rows, np.arange(sessions + 1, dtype=np.int64) * trials, seed, baited=False)
 
     @cached_property
-    def _logistic_draws(self) -> Floats:
-        draws = np.random.default_rng(self.seed).random(self.rows.shape)
+    def _logistic_draws(self) -> kernels.Draws:
+        draws = np.random.default_rng(self.seed).random(self.rows.shape, np.float32)
         # Choosing right when the drive beats logistic noise is the softmax, with its logarithm
         # taken out of the loop. The tiny offset keeps a draw of 0 finite.
-        np.log((draws[2] + 1e-300) / (1.0 - draws[2]), out=draws[2])
+        np.log((draws[2] + 1e-30) / (1.0 - draws[2]), out=draws[2])
         return draws
 
     @cached_property
-    def _normal_draws(self) -> Floats:
+    def _normal_draws(self) -> kernels.Draws:
         rng, count = np.random.default_rng(self.seed), self.rows.shape[1]
-        return np.array([rng.random(count), rng.random(count), rng.standard_normal(count)])
+        return np.array(
+            [rng.random(count), rng.random(count), rng.standard_normal(count)], np.float32
+        )
 
     def play(self, model: str | Model, parameters: Mapping[str, float] | None = None) -> "Run":
         model = get_model(model)

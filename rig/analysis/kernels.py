@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numba.np.unsafe.ndarray import to_fixed_tuple
+from numpy.typing import NDArray
 
 from rig.analysis.compiled import compiled
 from rig.formats.choices import Codes, Floats, Indices
@@ -14,6 +15,7 @@ from rig.models import Model
 from rig.models.baiting import bait, chance
 
 Kernel = Callable[..., Any]
+Draws = NDArray[np.float32]  # ample for a coin toss, and twice as quick to make
 _as_tuple: Any = to_fixed_tuple
 _BLOCK = 512  # trials scored at a time, so that their slopes stay in the processor's cache
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2.0 * math.pi)
@@ -50,7 +52,7 @@ def _forager(start: Kernel, drive: Kernel, learn: Kernel, size: int) -> Kernel:
     def forage(
         vector: Floats,
         schedule: Floats,  # rows: the set probabilities left and right, and the stimulus
-        draws: Floats,  # rows: uniform for the baits left and right, and the chooser's noise
+        draws: Draws,  # rows: uniform for the baits left and right, and the chooser's noise
         starts: Indices,
         seed: int,
         baits_wait: bool,
@@ -80,7 +82,7 @@ def _forager(start: Kernel, drive: Kernel, learn: Kernel, size: int) -> Kernel:
                 state = learn(state, parameters, int(go_right), int(reward))
         return state
 
-    return compiled(forage, "f8[1] f8[2] f8[2] i8[1] i8 bool bool out[2]")
+    return compiled(forage, "f8[1] f8[2] f4[2] i8[1] i8 bool bool out[2]")
 
 
 def logistic_terms(pull: float) -> tuple[float, float, float]:

@@ -104,6 +104,7 @@ def matching(axes: Axes, found: Matching) -> None:
 
 def block_switches(axes: Axes, curve: pd.DataFrame) -> None:
     trial, share, error = (curve[name].to_numpy(float) for name in ("trial", "to_new_rich", "se"))
+    trial = trial + (np.diff(trial[:2]).sum() - 1.0) / 2.0  # the middle of each row's trials
     axes.axvline(0.0, color=GREY, linewidth=0.8)
     axes.axhline(0.5, color=GREY, linewidth=0.6)
     axes.plot(trial, share)

@@ -88,6 +88,7 @@ def _overview(page: Page, choices: Choices) -> None:
             if 1 < table["subject"].nunique() <= len(COLOURS):
                 panels[-1].legend(loc="upper left", bbox_to_anchor=(1, 1))
     cut = f"The last {MOST_ROWS} sessions." if len(table) > MOST_ROWS else ""
+    table = table.drop(columns=["switch_after_reward", "switch_after_none"], errors="ignore")
     page.table(_records(table.tail(MOST_ROWS).round(3)), cut)
 
 

@@ -94,7 +94,7 @@ def fit(
     scheduler: Scheduler = None,
 ) -> None:
     """Fit one choice model to all the data given, by maximum likelihood."""
-    from rig.analysis import fitting, options
+    from rig.analysis import fitting, options, text
 
     fixed, choices = options.numbers(fix, "--fix"), _read(data, column, code, protocol)
     with _workers(jobs, scheduler) as workers:
@@ -110,7 +110,8 @@ def fit(
         )
     if as_json:
         return _print_json(found.as_dict())
-    _heading(f"Model {found.model}: {found.trials:,} trials, {found.sessions:,} sessions", found)
+    sessions = text.counted(found.sessions, "session")
+    _heading(f"Model {found.model}: {found.trials:,} trials in {sessions}", found)
     _print_table(found.rows())
     print(
         f"\nLog-likelihood {found.log_likelihood:.2f}, BIC {found.bic:.1f}, likelihood per trial "
@@ -118,7 +119,7 @@ def fit(
     )
     if found.lag_weights:
         _print_table(
-            {"trials back": name} | {lag: f"{w:6.3f}" for lag, w in enumerate(weights, 1)}
+            {"trials back": name} | {lag: round(w, 3) + 0.0 for lag, w in enumerate(weights, 1)}
             for name, weights in found.lag_weights.items()
         )
     return _print_notes(found.notes)
@@ -193,13 +194,13 @@ def describe(
     as_json: Json = False,
 ) -> None:
     """Tabulate sessions, matching, block switches, reaction times and the psychometric curve."""
-    from rig.analysis import behaviour
+    from rig.analysis import behaviour, text
 
     choices = _read(data, column, code, protocol)
     tables = {name: table.to_dict("records") for name, table in behaviour.describe(choices).items()}
     if as_json:
         return _print_json(tables | {"simulated": choices.simulated, "notes": choices.notes})
-    _heading(f"{len(choices.sessions):,} sessions", choices)
+    _heading(text.counted(len(choices.sessions), "session"), choices)
     for name, rows in tables.items():
         print(f"\n{name.replace('_', ' ').capitalize()}", end="")
         _print_table(rows)
@@ -400,8 +401,8 @@ def _workers(jobs: int | None, scheduler: str | None, alone_s: float = 2.0) -> I
         yield Workers(jobs, scheduler, show, alone_s)
 
 
-def _heading(text: str, result: Any) -> None:
-    print(text + (" (simulated)" if result.simulated else ""))
+def _heading(line: str, result: Any) -> None:
+    print(("Simulated data. " if result.simulated else "") + line)
 
 
 def _print_table(rows: Iterable[Mapping[Any, object]]) -> None:

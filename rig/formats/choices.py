@@ -3,13 +3,16 @@
 `read_choices` is the one way in. Left is 0, right is 1, and a trial with no choice is -1.
 """
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -176,8 +179,8 @@ def read_choices(data: Data, layout: Layout | None = None, protocol: str | None 
             parts[index] = source
         elif isinstance(source, str | os.PathLike):
             # Keyed by place, so that a session named twice counts once.
-            for path in _find(Path(source)):
-                parts[path.resolve()] = _read_path(path, layout)
+            found = {path.resolve(): _read_path(path, layout) for path in _find(Path(source))}
+            parts.update(sorted(found.items(), key=lambda item: _when(item[1].sessions[0])))
         else:
             parts[index] = _read_table(_Frame(source, "the table"), layout, f"table {index + 1}")
     sessions = [session for part in parts.values() for session in part.sessions]
@@ -187,6 +190,11 @@ def read_choices(data: Data, layout: Layout | None = None, protocol: str | None 
         if not sessions:
             raise InputError(f"no session ran protocol '{protocol}'{suggest(protocol, known)}")
     return Choices(tuple(sessions), tuple(note for part in parts.values() for note in part.notes))
+
+
+def _when(session: Session) -> tuple[str, str]:
+    """Orders a folder's sessions by subject and start. Tables tie, and stay in order of name."""
+    return (session.subject, str(session.info.get("started"))) if session.info else ("", "")
 
 
 def _is_session(folder: Path) -> bool:
@@ -222,29 +230,44 @@ def _read_path(path: Path, layout: Layout) -> Choices:
     return _read_table(_Text(read_sheet(path, needs, _COLUMN_HINT)), layout, path.stem)
 
 
-def _read_folder(folder: Path, layout: Layout) -> Choices:
-    """One of Rig's own sessions, of any protocol."""
+def _open_folder(folder: Path) -> "tuple[_Text | _Frame, dict[str, Any]]":
+    """A session's trials and summary. Its tables are much quicker to read than its journal."""
+    files = [folder / name for name in ("journal.jsonl", "trials.csv", "session.json")]
+    journal, trials, summary = (path.stat().st_mtime if path.exists() else 0.0 for path in files)
+    # Tables older than the journal are stale, and a newer trials.csv has been edited.
+    if trials and (not journal or journal <= trials <= summary):
+        with suppress(InputError, ValueError):
+            info, sheet = json.loads(files[2].read_bytes()), read_sheet(files[1], ["trial"])
+            if isinstance(info, dict) and info.get("trials") == len(sheet):
+                return _Text(sheet), info
     from rig.formats.load import load
 
     loaded = load(folder)
-    frame, table = loaded.trials, _Frame(loaded.trials, str(folder))
-    trials: dict[str, NDArray[Any]] = {
-        str(name): column.to_numpy(float, na_value=np.nan)
-        for name, column in frame.select_dtypes(["number", "bool"]).items()
-    }
-    for name, column in frame.select_dtypes(exclude=["number", "bool"]).items():
-        if len(values := column.dropna().unique()) <= MOST_CATEGORIES:
-            trials |= {f"{name}={one}": column.isin([one]).to_numpy() for one in sorted(values)}
+    return _Frame(loaded.trials, str(folder)), loaded.info
+
+
+def _read_folder(folder: Path, layout: Layout) -> Choices:
+    """One of Rig's own sessions, of any protocol."""
+    table, info = _open_folder(folder)
+    trials: dict[str, NDArray[Any]] = {}
+    for name in table.header:
+        labels, label_of = table.labels(name)
+        try:
+            trials[name] = np.array([label or "nan" for label in labels], dtype=float)[label_of]
+        except ValueError:
+            for label in sorted(labels) if len(labels) <= MOST_CATEGORIES else ():
+                if not is_blank(label):
+                    trials[f"{name}={label}"] = label_of == labels.index(label)
+    count = len(trials["trial"])
     trials |= _measures(table, layout)
     found = table.find(*layout.headers("choice"))
     words = {_code_key(label) for label in table.labels(found)[0]} - {""} if found else set()
-    two_sided = words and words <= {"left", "right", "none", "miss"}
+    two_sided = words and words <= {"left", "right", *_MEANINGS["none"][2].split()}
     if (two_sided or "left" in layout.codes) and table.find(*layout.headers("rewarded")):
         trials |= _outcomes(table, layout)
     else:
-        trials["choice"] = np.full(len(frame), NO_CHOICE, np.int8)
-        trials.setdefault("rewarded", np.full(len(frame), np.nan))
-    info = loaded.info
+        trials["choice"] = np.full(count, NO_CHOICE, np.int8)
+        trials.setdefault("rewarded", np.full(count, np.nan))
     subject, simulated = str(info.get("subject") or UNNAMED), bool(info.get("simulated"))
     return Choices((Session(subject, folder.resolve().name, trials, simulated, info),))
 
@@ -369,8 +392,17 @@ def _combined(table: _Text | _Frame, layout: Layout, role: str) -> Floats | None
         for sign in re.finditer("[-+]", given):
             first, second = table.find(given[: sign.start()]), table.find(given[sign.end() :])
             if first and second:
-                return table.numbers(first) + float(f"{sign[0]}1") * table.numbers(second)
+                if role == "rewarded":  # flags, which may be spelt TRUE and FALSE
+                    one, other = (_flags(table, header) for header in (first, second))
+                else:
+                    one, other = table.numbers(first), table.numbers(second)
+                return one + float(f"{sign[0]}1") * other
     return None
+
+
+def _flags(table: _Text | _Frame, header: str) -> Floats:
+    flags = _decode(table, Layout({"rewarded": header}), "rewarded", slice(None))
+    return np.where(flags < 0, np.nan, flags)
 
 
 def _numbers(table: _Text | _Frame, layout: Layout, role: str) -> Floats | None:
@@ -394,7 +426,8 @@ def _groups(
         return [default], np.zeros(count, np.int64)
     labels, label_of = table.labels(header)
     first: dict[str, int] = {}
-    same = np.array([first.setdefault(text.casefold(), at) for at, text in enumerate(labels)])
+    keys = [" ".join(normalize("NFKC", text).casefold().rstrip(".").split()) for text in labels]
+    same = np.array([first.setdefault(key, at) for at, key in enumerate(keys)])
     # People write a name once and leave the cells below it empty.
     named = np.array([not is_blank(label) for label in labels])[label_of]
     source = np.maximum.accumulate(np.where(named, np.arange(count), 0))
@@ -412,8 +445,10 @@ def _outcomes(table: _Text | _Frame, layout: Layout) -> dict[str, NDArray[Any]]:
 
 def _code_key(text: str) -> str:
     """A value without its spelling: `1`, `1.0` and `1,0` are one code, as are `Left` and `left`."""
+    if is_blank(text):
+        return "-" if text == "-" else ""  # a dash may be the minus side
     try:
-        return "" if is_blank(text) else f"{read_number(text) + 0.0:g}"
+        return f"{read_number(text) + 0.0:g}"
     except InputError:
         return column_key(text) or text
 
@@ -441,7 +476,7 @@ def _decode(
 
 
 def _code_book(layout: Layout, role: str, found: set[str]) -> dict[str, int]:
-    book, named = {"": -1}, dict[str, int]()
+    book, named = {"": -1, "-": -1}, dict[str, int]()
     for name, (its_role, value, words) in _MEANINGS.items():
         if its_role == role:
             book |= dict.fromkeys(words.split(), value)

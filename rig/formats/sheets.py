@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import partial
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Literal, TextIO, TypeVar
 
@@ -81,9 +82,8 @@ class Sheet:
         if typed is None:
             return [""] * len(self)
         index = self.header.index(typed)
-        cells = [row[index] for row in self.rows]
-        cleaned = {cell: _clean(cell) for cell in set(cells)}
-        return [cleaned[cell] for cell in cells]
+        cells = list(map(str.strip, map(itemgetter(index), self.rows)))
+        return list(map(_unguard, cells)) if "'" in "".join(cells) else cells
 
     def read(self, reader: Callable[[str], T], *names: str) -> list[T | None]:
         """A column through `reader`, with None for blanks. Its errors gain the line and column."""
@@ -95,7 +95,7 @@ class Sheet:
             except InputError as error:
                 place = self.where(cells.index(cell))
                 raise InputError(f"{place}: {self.find(*names)}: {error}") from None
-        return [values[cell] for cell in cells]
+        return list(map(values.__getitem__, cells))
 
     def numbers(self, *names: str, unit: str = "") -> list[float | None]:
         """A column of numbers. Plainer cells settle how a cell such as `1,234` is read."""
@@ -139,9 +139,8 @@ def read_sheet(path: Path, needs: Iterable[str | Sequence[str]], hint: str = "")
     return Sheet(path, header, rows, lines)
 
 
-def _clean(cell: str) -> str:
+def _unguard(cell: str) -> str:
     # Undoes `rig.files.sheet_text`, so that Rig reads back the sheets it writes.
-    cell = cell.strip()
     return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 

@@ -58,6 +58,8 @@ def reproduce(
             try:
                 findings[name] = make(study)
             except InputError as error:
+                if data is None:
+                    raise
                 # The sessions given may not allow one figure; the others are still worth having.
                 findings[name] = [Finding("not made", "", str(error), None, study.source)]
             page.table(finding.row() for finding in findings[name])

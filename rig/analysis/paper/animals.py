@@ -61,8 +61,10 @@ def history_and_models(study: Study) -> list[Finding]:
     if study.given is not None:
         return _analyse(study, MICE, study.given, "the sessions given")
     study.page.note(
-        "These virtual animals all are the DT model with the published fit. So DT should win, and "
-        "they differ less among themselves than real ones: this checks the analysis, not the claim."
+        "Every virtual animal is the DT model with the published fit. So DT should win, and they "
+        "differ less among themselves than real ones: this checks the analysis, not the claim. "
+        "The paper does not say which evidence its PXP used. This one uses BIC, which prefers a "
+        "simpler model than DT when a subject has only a few hundred trials, as the humans do."
     )
     return [
         finding
@@ -94,4 +96,7 @@ def _analyse(study: Study, species: Species, choices: Choices, who: str) -> list
         ("rank of DT by AUC", str(species.auc_rank), str(auc_rank), None),
         ("PXP of DT", str(species.pxp), f"{dt.pxp:.4f}" if found.units > 1 else "–", None),
     )
-    return [Finding(f"{species.name}: {row[0]}", *row[1:], study.source) for row in rows]
+    return [
+        Finding(f"{species.name}: {quantity}", published, obtained, agrees, study.source)
+        for quantity, published, obtained, agrees in rows
+    ]

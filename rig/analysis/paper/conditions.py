@@ -53,6 +53,11 @@ def mice(study: Study) -> list[Finding]:
 
 
 def oracle(study: Study) -> list[Finding]:
+    study.page.note(
+        "The Oracle's choices repeat exactly, so many sets of weights predict them almost "
+        "perfectly, and single weights depend on the penalty and the number of lags. The paper "
+        "gives neither."
+    )
     kinds = {
         "block length": [Task.flipping(0.1, 0.4, length) for length in (50, 100, 500)],
         "contrast": [Task.flipping(*pair) for pair in CONTRASTS],
@@ -109,7 +114,9 @@ def _by_condition(
                 means.append(np.mean(group[name].tolist(), axis=0))
                 label = f"{low:.3g}" if low == high else f"{low:.3g} to {high:.3g}"
                 plots.lags(axes, means[-1], label, f"{style}-")
-            axes.legend(ncols=3)
+            axes.legend(ncols=3, loc="upper right")
+            bottom, top = axes.get_ylim()
+            axes.set_ylim(bottom, top + 0.15 * (top - bottom))
             first = np.array([weights[0] for weights in table[name]])
             r, p = pearsonr(level, first) if np.ptp(first) else (0.0, 1.0)
             obtained = " / ".join(f"{mean[0]:.2f}" for mean in means) + f", r = {r:.2f}"

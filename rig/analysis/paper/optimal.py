@@ -36,7 +36,10 @@ def history_weights(study: Study) -> list[Finding]:
     }
     tasks = [(*case, study.seed_for(1, at)) for at, case in enumerate(cases.values(), 1)]
     found = list(study.workers.map(_choice_weights, tasks, "figure 1"))
-    caption = "Weights of past choices, from a cross-validated lasso. The paper ran LK 5,000 times."
+    caption = (
+        "Weights of past choices, from a cross-validated lasso; the paper's n for LK is 5,000. It "
+        "does not give the parameters of D and E, which here choose with beta = 10."
+    )
     with study.page.figure(caption, columns=3, rows=2, height_in=2.7) as panels:
         for axes, (title, case), weights in zip(panels, cases.items(), found, strict=False):
             plots.lag_axes(axes, f"{title} (n = {case[2]})")
@@ -50,8 +53,14 @@ def history_weights(study: Study) -> list[Finding]:
         Finding("Oracle, 0.1:0.4: lag of the peak", "5", str(peak), peak == 5),
     ]
     for name, weights in (("inference-based", inferring), ("LK", lk)):
-        r = float(np.corrcoef(weights, blocks)[0, 1])
-        findings.append(Finding(f"{name} against Oracle, blocks", "alike", f"r = {r:.2f}", r > 0.7))
+        r, late = float(np.corrcoef(weights, blocks)[0, 1]), float(weights[5:].mean())
+        shape, turns = f"{weights[0]:.2f}, then {late:.2f}", bool(weights[0] < 0 < late)
+        findings += [
+            Finding(
+                f"{name}: lag 1, then lags 6 to {LAGS}", "negative, then positive", shape, turns
+            ),
+            Finding(f"{name}: peaks as in the Oracle's blocks", "alike", f"r = {r:.2f}", r > 0.7),
+        ]
     return findings
 
 

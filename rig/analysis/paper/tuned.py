@@ -82,15 +82,14 @@ def recovery(study: Study) -> list[Finding]:
     )
     rows = get_model("dt").parameters
     caption = (
-        f"A: {len(one_set.gain)} sessions of 1,000 trials with the published fit to mice (the line)."
-        f" B: {len(drawn.gain):,} random sets, fitted once each; some fits lie beyond the axes."
+        f"A: {len(one_set.gain)} sessions of 1,000 trials with the published fit to mice (the "
+        f"line). B: {len(drawn.gain):,} random sets, fitted once each. The faster trace is named "
+        "first in both the true and the fitted set, and many weights lie beyond the axes."
     )
     with study.page.figure(caption, columns=len(rows), rows=2, height_in=2.4) as panels:
         for row, top, bottom in zip(rows, panels, panels[len(rows) :], strict=False):
-            low, high = RANGES[row.name]
-            view = (
-                (low, high) if row.name in RATES else (low - 2 * (low < 0), high + 2 * (high > 0))
-            )
+            low, high = drawn.true[row.name].min(), drawn.true[row.name].max()
+            view = {"shape": (0, 1), "gain": (0, 6)}.get(row.role, (-6, 6))
             top.boxplot(one_set.fitted[row.name], showfliers=False, medianprops={"color": BLACK})
             top.axhline(row.default, color=ORANGE)
             top.set(title=f"A  {row.name}", xticks=[])

@@ -7,6 +7,7 @@ from typing import Any
 
 from rig.errors import InputError
 from rig.session.commands import obey
+from rig.session.core import Session
 from rig.session.loop import Inbox
 from rig.session.runner import run_session
 from rig.session.setup import Setup
@@ -43,7 +44,14 @@ class Simulation:
 
     def tell(self, time_s: float, command: dict[str, Any]) -> None:
         """Give a command at that time by the link's clock. The first trial starts near 0.6 s."""
-        self.link.at(time_s, lambda: self.inbox.append(lambda session: obey(session, command)))
+
+        def give(session: Session) -> None:
+            try:
+                obey(session, command)
+            except InputError as refusal:  # the loop would take this for a failure of the link
+                raise ValueError(f"{command} was refused: {refusal}") from None
+
+        self.link.at(time_s, lambda: self.inbox.append(give))
 
     def run(self, folder: Path) -> Summary:
         return run_session(self.setup, self.link, folder, live=False, inbox=self.inbox)

@@ -82,6 +82,8 @@ def export(
         from rig.formats.nwb_export import export_nwb
         from rig.formats.sheets import read_date
         from rig.formats.subject import SubjectDetails
+        from rig.lab.exports import on_record
+        from rig.lab.lab import Lab
 
         birthday = read_date(born) if born else None
         weight_g = units.parse_as(weight, "g") if weight else None
@@ -89,7 +91,7 @@ def export(
         export_nwb(
             loaded,
             out,
-            details,
+            details.over(on_record(Lab.at(lab), loaded, subject)),
             experimenters=experimenter or (),
             institution=institution,
             started=started,

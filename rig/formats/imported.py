@@ -65,7 +65,7 @@ class Gathered:
         )
 
     def _starts_of(self, trials: NDArray[np.int64]) -> NDArray[np.float64]:
-        return pd.Series(self.starts_s, dtype=float).reindex(trials).to_numpy(np.float64)
+        return np.asarray(pd.Series(self.starts_s, dtype=float).reindex(trials), float)
 
     def _in_order(self, rows: Timed, times: Mapping[str, list[float]], what: str) -> pd.DataFrame:
         """On the session's clock, without the rows that stand for states never visited."""

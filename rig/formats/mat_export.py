@@ -16,18 +16,17 @@ import pandas as pd
 from rig import __version__, units
 from rig.bpod.boards import Hardware
 from rig.errors import InputError
-from rig.files import whole_file
-from rig.formats import definitions
+from rig.formats import exporting
 from rig.formats.bpod_mat import DAY_ONE, FORMAT, NOT_VALUES
 from rig.formats.imported import rounded
 from rig.formats.matlab.level5 import (
     MAX_NAME,
     cells,
+    file_of,
     numbers,
     one_struct,
     structs,
     text,
-    write_variable,
 )
 from rig.formats.session import Session
 
@@ -51,8 +50,7 @@ class _Trial:
 
 def export_mat(session: Session, path: Path) -> None:
     """Write a new file, whole or not at all."""
-    with whole_file(Path(path)) as scratch:
-        write_variable(scratch, "SessionData", _session_data(session), f"by Rig {__version__}")
+    exporting.write_new(path, file_of("SessionData", _session_data(session), f"Rig {__version__}"))
 
 
 def field_names(names: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
@@ -74,7 +72,7 @@ def _plain(name: str) -> str:
 
 
 def _session_data(session: Session) -> bytes:
-    listed = [*definitions.protocol_data(session).get("states", ()), *session.state_names]
+    listed = [*exporting.protocol_data(session).get("states", ()), *session.state_names]
     listed += session.states["state"].unique().tolist()
     spelling = field_names(listed)
     states = {name: spelling[name] for name in listed}
@@ -228,11 +226,11 @@ def _parameter(written: str) -> bytes:
 def _info(session: Session, states: dict[str, str], columns: dict[str, str]) -> bytes:
     info, board = session.info, session.connection.get("board")
     fields = {
-        "StateMachineVersion": text(definitions.board_name(session)),
+        "StateMachineVersion": text(exporting.board_name(session)),
         "Subject": text(info.get("subject") or ""),
         "Protocol": text(info.get("protocol") or ""),
         "Simulated": numbers([bool(info.get("simulated"))]),
-        "ProtocolText": text(definitions.protocol_text(session)),
+        "ProtocolText": text(exporting.protocol_text(session)),
     }
     if board:
         versions = {"StateMachine": board["version"], "StateMachine_Minor": board["minor_version"]}
@@ -252,4 +250,4 @@ def _info(session: Session, states: dict[str, str], columns: dict[str, str]) -> 
         "columns": {spelt: name for name, spelt in columns.items()},
         "log": session.log,
     }
-    return one_struct({**fields, "Rig": text(definitions.as_json(own))})
+    return one_struct({**fields, "Rig": text(exporting.as_json(own))})

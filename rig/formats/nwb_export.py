@@ -1,19 +1,20 @@
 """A session as an NWB file of core types only, fit for the DANDI archive."""
 
+import io
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import pandas as pd
 from dateutil import tz
 
 from rig import __version__
 from rig.errors import InputError, RigError
-from rig.files import whole_file
-from rig.formats import definitions
+from rig.formats import exporting
 from rig.formats.nwb import INTERVENTIONS, REWARDS
 from rig.formats.session import Session
 from rig.formats.subject import SubjectDetails
@@ -73,20 +74,22 @@ def export_nwb(
     """
     if Path(path).suffix != ".nwb":
         raise InputError(f"the name of an NWB file must end in .nwb, and {path} does not")
-    with whole_file(Path(path)) as scratch:
-        subject = (subject or SubjectDetails()).over(SubjectDetails(session.info.get("subject")))
-        start = _start(session, subject.missing(), started, timezone)
-        file = _described(session, subject, start, experimenters, institution)
-        for name, table in _intervals(session):
-            made = _table(TimeIntervals, name, table, session)
-            if name == "states":
-                file.add_time_intervals(made)
-            else:
-                setattr(file, name, made)
-        for name, table in _events(session):
-            file.add_events_table(_table(EventsTable, name, table, session))
-        with NWBHDF5IO(scratch, "w") as io:
-            io.write(file)
+    subject = (subject or SubjectDetails()).over(SubjectDetails(session.info.get("subject")))
+    start = _start(session, subject.missing(), started, timezone)
+    file = _described(session, subject, start, experimenters, institution)
+    for name, table in _intervals(session):
+        made = _table(TimeIntervals, name, table, session)
+        if name == "states":
+            file.add_time_intervals(made)
+        else:
+            setattr(file, name, made)
+    for name, table in _events(session):
+        file.add_events_table(_table(EventsTable, name, table, session))
+    # Made in memory, since HDF5 can crash the interpreter when a disk fills under it.
+    content = io.BytesIO()
+    with h5py.File(content, "w") as hdf5, NWBHDF5IO(file=hdf5, mode="w") as writer:
+        writer.write(file)
+    exporting.write_new(path, content.getvalue())
 
 
 def _start(
@@ -121,7 +124,7 @@ def _described(
     institution: str | None,
 ) -> Any:
     info, header = session.info, session.header
-    mark = f"{definitions.SIMULATED} " if info.get("simulated") else ""
+    mark = f"{exporting.SIMULATED} " if info.get("simulated") else ""
     protocol = info.get("protocol") or "A behavioural task"
     details = subject.for_nwb(start.date())
     born = subject.born and datetime.combine(subject.born, time(), start.tzinfo)
@@ -135,9 +138,9 @@ def _described(
         experimenter=list(experimenters) or None,
         institution=institution,
         keywords=["behavior", *(["simulated"] if mark else [])],
-        protocol=definitions.protocol_text(session) or info.get("protocol"),
-        notes=definitions.as_json(info),
-        data_collection=definitions.as_json(collection) if collection else None,
+        protocol=exporting.protocol_text(session) or info.get("protocol"),
+        notes=exporting.as_json(info | {"subject": subject.id, "started": start.isoformat()}),
+        data_collection=exporting.as_json(collection) if collection else None,
         was_generated_by=[["Rig", __version__]],
         subject=Subject(
             **details, date_of_birth=born, description=f"{mark}Subject {details['subject_id']}."
@@ -146,7 +149,7 @@ def _described(
     board = session.connection.get("board")
     firmware = f", firmware {board['version']}" if board else ""
     file.create_device(
-        name="state_machine", description=f"{mark}{definitions.board_name(session)}{firmware}."
+        name="state_machine", description=f"{mark}{exporting.board_name(session)}{firmware}."
     )
     return file
 
@@ -215,7 +218,7 @@ def _table(kind: Any, name: str, table: pd.DataFrame, session: Session) -> Any:
     """Made from whole columns, which is many times faster than row by row."""
     meanings = dict(_MEANINGS)
     if name == "trials":
-        described = definitions.column_descriptions(session)
+        described = exporting.column_descriptions(session)
         meanings |= {_column_name(column): text for column, text in described.items()}
     classes = _OWN_CLASSES if kind is EventsTable else {}
     columns = [

@@ -46,18 +46,16 @@ class SubjectDetails:
 
     def for_nwb(self, day: date) -> dict[str, str]:
         """In NWB's spellings, for a session on that day."""
-        assert self.id and self.species and self.sex
+        assert self.id and self.species and self.sex and (self.age or self.born)
         if re.search(r"[/\\]", self.id):
             raise InputError(f"DANDI allows no slash in '{self.id}'; give another with --subject")
         if self.born and self.born > day:
             raise InputError(f"the date of birth, {self.born}, is after the session, on {day}")
-        if self.age and self.born:
-            raise InputError("give the age or the date of birth, not both")
         found = {
             "subject_id": self.id,
             "species": _species(self.species.strip()),
             "sex": _sex(self.sex.strip()),
-            "age": f"P{(day - self.born).days}D" if self.born else _age(str(self.age).strip()),
+            "age": _age(self.age.strip()) if self.age else f"P{(day - (self.born or day)).days}D",
             "strain": self.strain,
             "genotype": self.genotype,
             "weight": self.weight_g and units.show(self.weight_g, "g"),

@@ -35,7 +35,7 @@ def _referred(anywhere: Any, reference: Any) -> Any:
 
 def _value(item: Any) -> Any:
     if not isinstance(item, h5d.DatasetID):
-        return _structs(item)
+        return None if h5a.exists(item, b"MATLAB_sparse") else _structs(item)
     shape, kind = item.shape, item.get_type().get_class()
     count = math.prod(shape)
     if count > MAX_NUMBERS or kind not in (h5t.FLOAT, h5t.INTEGER, h5t.REFERENCE):

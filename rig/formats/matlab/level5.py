@@ -23,6 +23,7 @@ _VERSION_AND_ORDER = b"\x00\x01IM"
 # The types of data elements, and the classes of arrays.
 _INT8, _INT32, _UINT32, _DOUBLE, _ARRAY, _COMPRESSED, _UTF16 = 1, 5, 6, 9, 14, 15, 17
 _CELL_CLASS, _STRUCT_CLASS, _CHAR_CLASS, _DOUBLE_CLASS, _LAST_NUMBER_CLASS = 1, 2, 4, 6, 15
+_FUNCTION_CLASS, _OBJECT_CLASS = 16, 17  # strings, dates and tables are objects
 _COMPLEX = 0x800
 _NUMBER_TYPES: dict[int, Any] = dict(
     zip((1, 2, 3, 4, 5, 6, 7, 9, 12, 13), "bBhHiIfdqQ", strict=True)
@@ -45,8 +46,8 @@ def read_variables(path: Path) -> Struct[memoryview]:
             raise ValueError("it is cut short")
         if kind == _COMPRESSED:
             array = _inflated(path, array[8:])
-        if len(array) > 8:
-            variables[_Variable(array).name()] = array
+        if len(array) > 8 and (name := _Variable(array).name()):
+            variables[name] = array
     return Struct(variables, lambda array: _Variable(array).value(0))
 
 
@@ -75,8 +76,8 @@ class _Variable:
         self._data = data
 
     def name(self) -> str:
-        _, _, after_dimensions = self._element(24)
-        return str(self._element(after_dimensions)[1], "latin-1")
+        has_shape = self._data[16] != _OBJECT_CLASS
+        return str(self._element(self._element(24)[2] if has_shape else 24)[1], "latin-1")
 
     def value(self, at: int) -> Any:
         kind, size = _TAG.unpack_from(self._data, at)
@@ -90,7 +91,7 @@ class _Variable:
         )
         array_class = flags & 255
         if not 0 < array_class <= _LAST_NUMBER_CLASS:
-            if array_class not in (16, 17):  # functions, and objects such as strings and tables
+            if array_class not in (_FUNCTION_CLASS, _OBJECT_CLASS):
                 raise ValueError(f"an array of no known class at byte {at}")
             return None
         if shape_bytes == 8 and name == _INT8 and not name_bytes:  # nearly always
@@ -171,13 +172,13 @@ def one_struct(fields: Mapping[str, bytes]) -> bytes:
     return structs(fields, [fields.values()])
 
 
-def write_variable(path: Path, name: str, array: bytes, comment: str) -> None:
-    """Write a compressed file that holds one of the arrays made above."""
+def file_of(name: str, array: bytes, comment: str) -> bytes:
+    """A compressed file that holds one of the arrays made above."""
     body = array[8 : _HEAD.size - 8] + _element(_INT8, name.encode()) + array[_HEAD.size :]
     packed = zlib.compress(_element(_ARRAY, body), 3)
     title = f"MATLAB 5.0 MAT-file, {comment}".encode().ljust(_HEADER_BYTES - 12)
     header = title + bytes(8) + _VERSION_AND_ORDER
-    path.write_bytes(header + _TAG.pack(_COMPRESSED, len(packed)) + packed)
+    return header + _TAG.pack(_COMPRESSED, len(packed)) + packed
 
 
 def _array(array_class: int, rows: int, columns: int, content: bytes) -> bytes:

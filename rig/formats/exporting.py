@@ -1,11 +1,13 @@
-"""What an export says about a session, from the protocol that the journal holds."""
+"""What the exports share: a session in words, from its journal, and the writing of a new file."""
 
-from pathlib import PureWindowsPath
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import orjson
 
 from rig import units
+from rig.errors import RigError
+from rig.files import whole_file
 from rig.formats.session import Session
 from rig.task.protocol import Protocol
 
@@ -20,6 +22,14 @@ _COMMON_COLUMNS = {
     "ignored_pokes": "Pokes just before the trial that were recorded but not acted on.",
     "after_break": "1 if the link to the board or the session was cut just before the trial.",
 }
+
+
+def write_new(path: Path, content: bytes) -> None:
+    try:
+        with whole_file(Path(path)) as scratch:
+            scratch.write_bytes(content)
+    except OSError as error:
+        raise RigError(f"cannot write {path}: {error.strerror}") from None
 
 
 def protocol_data(session: Session) -> dict[str, Any]:
@@ -39,8 +49,9 @@ def protocol_text(session: Session) -> str:
 def board_name(session: Session) -> str:
     if not (board := session.connection.get("board")):
         return str(session.info.get("board_name") or "Behaviour controller")
-    # An Arduino with Rig's firmware describes itself as one of these too.
-    name = _BOARDS.get(board["machine_type"], "Bpod")
+    name = (
+        _BOARDS.get(board["machine_type"], "Bpod") if board["maker"] == "Bpod" else board["maker"]
+    )
     return f"{name} EMULATOR" if session.info["simulated"] else name
 
 

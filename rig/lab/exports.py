@@ -1,0 +1,29 @@
+"""What the lab's records can tell an export about a session's subject."""
+
+from datetime import date
+
+from rig.formats.session import Session
+from rig.formats.subject import SubjectDetails
+from rig.lab import subjects, weights
+from rig.lab.lab import Lab
+
+
+def on_record(lab: Lab, session: Session, name: str | None = None) -> SubjectDetails:
+    """Of the session's own subject, unless another is named. What is not known stays None."""
+    name = name or session.info.get("subject")
+    subject = subjects.find(lab, name) if name and lab.exists else None
+    # A simulation that borrowed a real animal's name is not that animal, nor the other way round.
+    if not subject or subject.virtual != bool(session.info.get("simulated")):
+        return SubjectDetails()
+    weighed = []
+    if started := session.info.get("started"):
+        day = date.fromisoformat(started[:10])
+        weighed = weights.history(lab, subject.id, day, day)
+    return SubjectDetails(
+        subject.id,
+        species=None if subject.species == "other" else subject.species,
+        sex=subject.sex or None,
+        born=subject.born,
+        strain=subject.strain or None,
+        weight_g=weighed[-1].grams if weighed else None,
+    )

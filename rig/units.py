@@ -41,9 +41,10 @@ _SPELLINGS = {
 }
 UNITS = {name: meaning for names, meaning in _SPELLINGS.items() for name in names.split()}
 
-NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-_QUANTITY = re.compile(rf"\s*([-+]?{NUMBER})\s*([^\W\d_]+|%)?\s*")
-_DECIMAL_COMMA = re.compile(r"\s*[-+]?[0-9]+,[0-9]+\s*([^\W\d_]+|%)?\s*")
+NUMBER = r"(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
+_UNIT = r"\s*+([^\W\d_]++|%)?\s*+"
+_QUANTITY = re.compile(rf"\s*+([-+]?{NUMBER}){_UNIT}")
+_DECIMAL_COMMA = re.compile(rf"\s*+[-+]?[0-9]++,[0-9]++{_UNIT}")
 
 
 class Quantity(NamedTuple):
@@ -63,6 +64,7 @@ def looks_numeric(text: str) -> bool:
 
 def parse(text: str) -> Quantity:
     """Read a number with or without a unit."""
+    text = text.replace("−", "-")  # the minus sign, as pasted from a paper
     if _DECIMAL_COMMA.fullmatch(text):
         raise InputError(
             f"'{text}' has a comma, which could be a decimal comma or a separator; "
@@ -85,10 +87,12 @@ def parse(text: str) -> Quantity:
 
 def parse_as(given: object, unit: str) -> float:
     """Read a quantity that must be of one kind, as a float in that base unit."""
+    wanted, _, example = KINDS[unit]
+    if given is None or isinstance(given, bool | list | dict):
+        raise InputError(f"a {wanted} is needed, such as {example}")
     value, found = parse(str(given))
     if found == unit:
         return value
-    wanted, _, example = KINDS[unit]
     if not found:
         raise InputError(f"'{given}' needs a unit: it is a {wanted}, such as {example}")
     raise InputError(f"'{given}' is a {KINDS[found][0]}, but a {wanted} is needed ({example})")
@@ -97,5 +101,5 @@ def parse_as(given: object, unit: str) -> float:
 def show(value: float, unit: str) -> str:
     """A quantity as text that `parse` reads back."""
     if unit == "s" and value >= 120 and value % 60 == 0:
-        return f"{value / 3600:g} h" if value % 3600 == 0 else f"{value / 60:g} min"
+        return f"{value / 3600:.12g} h" if value % 3600 == 0 else f"{value / 60:.12g} min"
     return f"{value:.12g} {KINDS[unit][1]}".strip()

@@ -6,11 +6,12 @@ null, true, false, a decimal number or else text, and a key is always text.
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, TypeVar, get_args
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, WithJsonSchema
@@ -20,6 +21,7 @@ from rig.errors import InputError, suggest
 
 MAX_BYTES = 200_000
 MAX_DEPTH = 16
+MAX_PROBLEMS = 100  # looking for the likely spelling of thousands would take minutes
 
 Location = tuple[str | int, ...]
 
@@ -27,7 +29,8 @@ _WHOLE = r"[-+]?(?:0|[1-9][0-9]{0,17})"
 _INT = re.compile(_WHOLE)
 _FLOAT = re.compile(rf"(?:{_WHOLE}(?:\.[0-9]*)?|[-+]?\.[0-9]+)(?:[eE][-+]?[0-9]{{1,2}})?")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
-_TIGHT_COMMA = re.compile(r"[0-9],[0-9]")
+# A comma between two whole numbers, with no space, could be a decimal comma.
+DOUBTFUL_COMMA = re.compile(r"(?<![\w.])[0-9]++,(?=[0-9]++(?!\.))")
 
 
 class Problem(NamedTuple):
@@ -89,6 +92,7 @@ class Document:
     data: dict[str, Any] = field(default_factory=dict)
     places: dict[Location, tuple[str, int]] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)  # those that did not stop the parse
+    blanks: set[Location] = field(default_factory=set)  # keys with nothing after the colon
 
     def problem(self, location: Location, message: str) -> Problem:
         """A problem at that place, or at the nearest place above it that the file has."""
@@ -120,7 +124,7 @@ class Document:
 def _explain(
     model: type[BaseModel], failure: ValidationError, above: Location
 ) -> Iterator[tuple[Location, str]]:
-    errors = failure.errors()
+    errors = failure.errors()[:MAX_PROBLEMS]
     hints = {
         error["loc"]: suggest(error["loc"][-1], known_keys(model, error["loc"][:-1]))
         for error in errors
@@ -130,21 +134,38 @@ def _explain(
         where, kind, given = error["loc"], error["type"], error["input"]
         key = next((part for part in reversed((*above, *where)) if isinstance(part, str)), "file")
         if kind == "extra_forbidden":
-            yield where, f"unknown key '{key}'{hints[where]}"
+            yield where, unknown_key(key, given, hints[where])
         elif kind == "missing":
-            if not any(at[:-1] == where[:-1] and f"'{key}'" in hint for at, hint in hints.items()):
-                yield where, f"'{key}' is missing"
-        elif kind == "value_error":
-            yield where, f"{key}: {error['ctx']['error']}"
-        elif kind in ("model_type", "dict_type"):
-            yield where, f"{key}: expected 'key: value' entries, but found {_brief(given)}"
-        elif isinstance(given, str) and units.looks_numeric(given) and "," in given:
-            yield where, f"{key}: '{given}' has a comma; write decimals with a point"
-        elif kind == "string_type" and isinstance(given, float | bool):
-            yield where, f"{key}: expected text; put it in quotes"
+            meant = f"did you mean '{key}'"
+            if not any(at[:-1] == where[:-1] and meant in hint for at, hint in hints.items()):
+                yield where, f"'{key}' is missing{'; add `format: 1`' * (where == ('format',))}"
+        elif where == ("format",) and type(given) is int and given > 1:
+            yield where, f"this is format {given}, which this Rig is too old to read; update Rig"
+        elif kind == "literal_error" and isinstance(given, str) and "'" in error["msg"]:
+            choices = re.findall(r"'(.*?)'", error["ctx"]["expected"])
+            yield where, f"{key}: unknown value {_brief(given)}{suggest(given, choices)}"
         else:
-            wanted = error["msg"].removeprefix("Input ").removeprefix("Value ")
-            yield where, f"{key}: {wanted}, but found {_brief(given)}"
+            yield where, f"{key}: {_cause(kind, given, error['msg'])}"
+
+
+def unknown_key(key: str, value: object, hint: str) -> str:
+    if value is None and "did you mean" not in hint:
+        hint = "; inside { }, text with a comma needs quotes" if " " in key else hint
+    return f"unknown key '{key}'{hint}"
+
+
+def _cause(kind: str, given: object, message: str) -> str:
+    if kind == "value_error":
+        return message.removeprefix("Value error, ")
+    if kind in ("model_type", "dict_type"):
+        return f"expected 'key: value' entries, but found {_brief(given)}"
+    if isinstance(given, str) and "," in given and units.looks_numeric(given):
+        return f"'{given}' has a comma; write decimals with a point"
+    if kind == "string_type" and isinstance(given, float | bool):
+        return "expected text; put it in quotes"
+    if kind == "too_long" and isinstance(given, dict | list):
+        return f"it has {len(given)} entries, and the limit is {re.findall('[0-9]+', message)[0]}"
+    return f"{message.removeprefix('Input ').removeprefix('Value ')}, but found {_brief(given)}"
 
 
 def _brief(given: object) -> str:
@@ -155,19 +176,13 @@ def _brief(given: object) -> str:
     return repr(given)[:60]
 
 
-def known_keys(model: type[BaseModel], location: Location) -> dict[str, Any]:
-    """The keys that a model allows at a location inside it, with their types."""
-
-    def keys(annotation: Any) -> dict[str, Any]:
-        if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-            return {f.alias or name: f.annotation for name, f in annotation.model_fields.items()}
-        return {name: inner for arg in get_args(annotation) for name, inner in keys(arg).items()}
-
-    allowed = keys(model)
-    for part in location:
-        if part in allowed:
-            allowed = keys(allowed[str(part)])
-    return allowed
+def known_keys(annotation: Any, location: Location) -> list[str]:
+    """The keys that a model allows at a location inside it."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        fields = {f.alias or name: f.annotation for name, f in annotation.model_fields.items()}
+        return known_keys(fields.get(str(location[0])), location[1:]) if location else list(fields)
+    inside = location[1:] if get_origin(annotation) in (dict, list, tuple) else location
+    return [key for argument in get_args(annotation) for key in known_keys(argument, inside)]
 
 
 def scalar(text: str) -> Any:
@@ -215,19 +230,36 @@ def _stop(name: str, line_from_0: int, message: str) -> FileProblems:
 
 
 def _syntax_problem(document: Document, error: yaml.MarkedYAMLError) -> FileProblems:
+    """The parser often notices a mistake lines later, so look back for its cause."""
     lines = [*document.text.splitlines(), ""]
-    # An unclosed bracket or a missing colon is noticed only on a later line.
-    opened = any(word in (error.context or "") for word in ("flow", "simple key", "quoted"))
+    context, problem = error.context or "", error.problem or ""
+    opened = any(word in context for word in ("flow", "simple key", "quoted"))
     mark = error.context_mark if opened else error.problem_mark
     line = min(mark.line if mark else 0, len(lines) - 1)
     if re.match(r" *\t", lines[line]):
         return _stop(document.name, line, "a tab is used for indentation; indent with spaces")
-    if "mapping values" in (error.problem or "") and lines[line].count(": ") < 2:
-        above = next((n for n in range(line - 1, -1, -1) if lines[n].split("#")[0].strip()), line)
-        if not re.search(r":(\s|$)", lines[above]):
-            return _stop(document.name, above, "a key needs a colon and then a space")
+    code = [each.partition(" #")[0].rstrip() for each in lines]
+    earlier = [n for n in range(line) if code[n].strip() and not code[n].lstrip().startswith("#")]
+    above = earlier[-1] if earlier else line
+    if "mapping values" in problem or "simple key" in context:
+        for n in (line, above):
+            if not re.search(r":(\s|$)|^\s*- ", code[n]):
+                return _stop(document.name, n, "a key needs a colon and then a space")
+        if _indent(code[line]) <= _indent(code[above]) or code[above].endswith(":"):
+            message = "a second ': ' on one line needs { } around it, or quotes if it is text"
+            return _stop(document.name, line, message)
+    if "mapping values" in problem or "block" in context:
+        # An indent that no other line has is the likelier mistake.
+        count = Counter(_indent(each) for each in code if each.strip())
+        line = above if count[_indent(code[above])] == 1 < count[_indent(code[line])] else line
+        problem = "this line does not line up with the others, or has something left over"
+        return _stop(document.name, line, f"{problem}; check its indent, brackets and quotes")
     cause = " ".join(filter(None, (error.problem, error.context)))
     return _stop(document.name, line, f"not valid YAML ({cause}); check colons, brackets, indents")
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))
 
 
 class _Builder:
@@ -235,7 +267,11 @@ class _Builder:
 
     def __init__(self, document: Document) -> None:
         self._document = document
-        self._lines = document.text.splitlines()
+        self._after_commas = {
+            (number, match.end())
+            for number, line in enumerate(document.text.splitlines())
+            for match in DOUBTFUL_COMMA.finditer(line)
+        }
         self._events: Iterator[Any] = yaml.parse(document.text, Loader=yaml.CSafeLoader)
 
     def root(self) -> Any:
@@ -251,7 +287,8 @@ class _Builder:
         return _stop(self._document.name, event.start_mark.line, message)
 
     def _note(self, event: Any, message: str) -> None:
-        self._document.problems += self._stop(event, message).problems
+        if len(self._document.problems) < MAX_PROBLEMS:
+            self._document.problems += self._stop(event, message).problems
 
     def _node(self, event: Any, location: Location) -> Any:
         if len(location) > MAX_DEPTH:
@@ -259,6 +296,8 @@ class _Builder:
         if event.anchor or event.tag:
             raise self._stop(event, "YAML anchors (&), aliases (*) and tags (!) are not supported")
         if isinstance(event, yaml.ScalarEvent):
+            if not (event.value or event.style):
+                self._document.blanks.add(location)
             return event.value if event.style else scalar(event.value)
         if isinstance(event, yaml.SequenceStartEvent):
             return self._list(event, location)
@@ -273,18 +312,18 @@ class _Builder:
         return location
 
     def _follows_tight_comma(self, event: Any) -> bool:
-        mark = event.start_mark
-        line = self._lines[mark.line] if mark.line < len(self._lines) else ""
-        return mark.column > 1 and bool(_TIGHT_COMMA.match(line, mark.column - 2))
+        return (event.start_mark.line, event.start_mark.column) in self._after_commas
 
     def _list(self, start: Any, location: Location) -> list[Any]:
         items: list[Any] = []
-        tight = []
+        tight, spaced, end = False, False, 0
         for event in self._children():
-            tight.append(self._follows_tight_comma(event))
+            tight |= self._follows_tight_comma(event)
+            spaced |= bool(items) and event.start_mark.index > end + 1
             items.append(self._node(event, self._place(event, (*location, len(items)))))
+            end = event.end_mark.index
         # [50,150] is two numbers, but [0,1, 0,4] has decimal commas.
-        if any(tight) and not all(tight[1:]):
+        if tight and spaced:
             self._note(start, "a number has a comma; write decimals with a point")
         return items
 
@@ -296,13 +335,23 @@ class _Builder:
             key, place = event.value, (*location, event.value)
             first = self._document.places.get(place)
             value = self._node(next(self._events), self._place(event, place))
-            if value is None and self._follows_tight_comma(event):
-                raise self._stop(event, "a number has a comma; write decimals with a point")
-            if value is None and key.count(")") > key.count("("):
-                raise self._stop(event, "inside { }, an expression with a comma needs quotes")
-            if value is None and re.search(r"\w:\S", key):
-                raise self._stop(event, f"'{key}' needs a space after its colon")
+            if value is None:
+                self._check_lone_key(event)
             if first and key in entries:
                 self._note(event, f"duplicate key '{key}'; it is already on line {first[1]}")
+                # Keep what both hold, so that the rest of the file can still be judged.
+                if isinstance(entries[key], dict) and isinstance(value, dict | None):
+                    value = entries[key] | (value or {})
             entries[key] = value
         return entries
+
+    def _check_lone_key(self, event: Any) -> None:
+        """Inside { }, a stray comma or a tight colon leaves a key with no value."""
+        key = event.value
+        if self._follows_tight_comma(event):
+            message = "a number has a comma; write decimals with a point"
+            raise self._stop(event, message + "; an expression needs quotes" * (")" in key))
+        if key.count(")") > key.count("("):
+            raise self._stop(event, "inside { }, an expression with a comma needs quotes")
+        if re.search(r"\w:\S", key):
+            raise self._stop(event, f"'{key}' needs a space after its colon")

@@ -1,3 +1,96 @@
+"""Commands for people who write protocols."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from rig.cli import options
+from rig.errors import InputError
+
 app = typer.Typer()
+
+
+@app.command()
+def check(
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Paths, or names such as vi.")
+    ],
+    box: options.BoxName = None,
+    board: options.BoardName = None,
+    settings: options.Settings = None,
+    lab: options.Lab = None,
+) -> None:
+    """Find every mistake in protocols, boxes, virtual animals, poke scripts and lab files."""
+    from rig.lab.authoring import Checker
+    from rig.lab.folder import LabFolder
+    from rig.yamlfile import FileProblems
+
+    checker = Checker(LabFolder.find(lab), box, board, options.overrides_of(settings))
+    status, said = 0, set[object]()
+    for name in files:
+        try:
+            print(f"OK {checker.check(name)}")
+        except FileProblems as error:
+            # Files that extend one protocol, or share one box, share its problems.
+            print(*(f"{each}\n" for each in error.problems if each not in said), sep="", end="")
+            said.update(error.problems)
+            status = max(status, 1)
+        except InputError as error:
+            print(error, file=sys.stderr)
+            status = 2
+    raise typer.Exit(status)
+
+
+@app.command()
+def diagram(
+    protocol: options.ProtocolName,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="An .svg, .png or .pdf file. [default: NAME.svg]"),
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite the file if it exists.")
+    ] = False,
+    box: options.BoxName = None,
+    settings: options.Settings = None,
+    lab: options.Lab = None,
+) -> None:
+    """Draw a protocol's states as a picture."""
+    from rig.lab.folder import LabFolder
+    from rig.lab.pictures import save_diagram
+    from rig.task.check import load_task
+
+    home = LabFolder.find(lab)
+    task = load_task(protocol, box, options.overrides_of(settings), [home.protocols], [home.boxes])
+    path = out or Path(f"{task.protocol.name}.svg")
+    save_diagram(task, path, replace=replace)
+    print(path)
+
+
+@app.command()
+def new(
+    name: Annotated[str, typer.Argument(help="A name in the lab's protocols, or a file's path.")],
+    source: Annotated[
+        str | None,
+        typer.Option("--from", metavar="PROTOCOL", help="Where to start. [default: follow_light]"),
+    ] = None,
+    extend: Annotated[
+        bool, typer.Option("--extend", help="Write only 'extends', in place of a copy.")
+    ] = False,
+    lab: options.Lab = None,
+) -> None:
+    """Start a protocol from a shipped one, set up for completion in editors."""
+    from rig.lab.authoring import new_protocol
+    from rig.lab.folder import LabFolder
+
+    print(new_protocol(name, source, LabFolder.find(lab), extend=extend))
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of protocols, for editors."""
+    from rig.lab.authoring import schema_text
+
+    print(schema_text(), end="")

@@ -4,7 +4,10 @@ It feels where the motors put the poles and whether the door is open, and judges
 a threshold model. The motors' messages are listed in protocols/pole_localization.yaml.
 """
 
+from collections.abc import Collection
 from typing import Literal
+
+from pydantic import ValidationInfo, field_validator
 
 from rig.errors import InputError
 from rig.sim.body import Body, BodyFile
@@ -22,15 +25,29 @@ class RatFile(BodyFile):
     sippers: tuple[Text, Text]  # for a negative and for a positive offset
     sensor: Text  # high while it is beyond the door
 
+    @field_validator("sippers", "sensor")
+    @classmethod
+    def _all_different(cls, given: str | tuple[str, str], info: ValidationInfo) -> object:
+        names = [info.data.get("home"), *info.data.get("sippers", ())]
+        names += [given] if isinstance(given, str) else given
+        if len(set(names)) < len(names):
+            raise ValueError("the home port, the two sippers and the sensor must all differ")
+        return given
+
+
+def check_box(file: RatFile, ports: Collection[str], sensors: Collection[str]) -> None:
+    missing = [f"a port '{name}'" for name in (file.home, *file.sippers) if name not in ports]
+    missing += [f"an input '{file.sensor}'"] * (file.sensor not in sensors)
+    if missing:
+        raise InputError(f"this virtual rat needs a box with {' and '.join(missing)}")
+
 
 class Rat(Body):
     file: RatFile
 
     def __init__(self, file: RatFile, senses: Surroundings, seed: int) -> None:
         super().__init__(file, senses, seed)
-        missing = {file.home, *file.sippers, file.sensor} - {*senses.ports, *senses.sensors}
-        if missing:
-            raise InputError(f"this virtual rat needs a box with {', '.join(sorted(missing))}")
+        check_box(file, senses.ports, senses.sensors)
         self._offset_mm = 0.0
         self._door_open = False
 

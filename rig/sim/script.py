@@ -11,6 +11,7 @@ from rig.errors import suggest
 from rig.session.journal import JournalReader
 from rig.sim.world import Animal, Behaviour, Surroundings
 from rig.task.box import Box
+from rig.task.values import show
 from rig.yamlfile import FileProblems, Seconds, Section, Text, read_yaml
 
 MAX_POKES = 2000
@@ -20,7 +21,7 @@ _AFTERMATH_S = 5.0
 class Poke(Section):
     at: Seconds  # from the start of the first trial
     port: Text  # or an input
-    duration: Seconds = Field(0.1, alias="for", ge=0.0001)
+    duration: Seconds = Field(0.1, alias="for", ge=0.0002)
 
 
 class ScriptFile(Section):
@@ -42,7 +43,10 @@ def load_script(path: Path, box: Box | None) -> ScriptFile:
         if box and poke.port not in box.inputs:
             message = f"unknown port '{poke.port}'{suggest(poke.port, box.inputs)}"
             problems.append(document.problem(("pokes", n, "port"), message))
-        if poke.at <= free_from.get(poke.port, -1) + 1e-9:
+        if script.until is not None and poke.at >= script.until:
+            message = f"this poke comes after 'until', which is {units.show(script.until, 's')}"
+            problems.append(document.problem(("pokes", n, "at"), message))
+        if round(poke.at, 4) <= round(free_from.get(poke.port, -1), 4):
             message = f"this poke begins before the last one in '{poke.port}' is over"
             problems.append(document.problem(("pokes", n, "at"), message))
         free_from[poke.port] = poke.at + poke.duration
@@ -71,12 +75,18 @@ def scripted(pokes: Sequence[Poke]) -> Animal:
 
 def timeline(folder: Path) -> Iterator[str]:
     """What happened in a session, a line for each thing."""
+    unit_of: dict[str, str] = {}
+
+    def listed(values: dict[str, object]) -> str:
+        return ", ".join(f"{name} = {show(each, unit_of[name])}" for name, each in values.items())
+
     for record in JournalReader(folder).new_records():
         match record:
-            case {"type": "sent", "trial": trial, "values": values}:
-                if not values:
-                    continue
-                what = f"trial {trial} is drawn: {_listed(values)}"
+            case {"type": "header", "columns": columns}:
+                unit_of = {name: _unit(name, column) for name, column in columns.items()}
+                continue
+            case {"type": "sent", "trial": trial, "values": values} if values:
+                what = f"trial {trial} is drawn: {listed(values)}"
             case {"type": "start", "trial": trial}:
                 what = f"trial {trial} starts"
             case {"type": "event", "event": event}:
@@ -87,11 +97,11 @@ def timeline(folder: Path) -> Iterator[str]:
                 amount = units.show(open_s, "s") if volume is None else units.show(volume, "ul")
                 what = f"     water: {amount} at {port}"
             case {"type": "outcome" | "finish" as kind, "values": values} if values:
-                what = f"     {'decided' if kind == 'outcome' else 'measured'}: {_listed(values)}"
+                what = f"     {'decided' if kind == 'outcome' else 'measured'}: {listed(values)}"
             case _:
                 continue
         yield f"{record['t']:10.4f} s  {what}"
 
 
-def _listed(values: dict[str, object]) -> str:
-    return ", ".join(f"{name} = {str(value).lower()}" for name, value in values.items())
+def _unit(name: str, column: str) -> str:
+    return column.removeprefix(name).removeprefix("_")

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from rig import shipped
-from rig.bpod.boards import BOARDS, DEFAULT_BOARD, Hardware
+from rig.bpod.boards import DEFAULT_BOARD, Hardware, board_named
 from rig.bpod.handshake import Settings
 from rig.bpod.machine import Message
-from rig.errors import suggest
+from rig.errors import InputError
 from rig.task.protocol import find_file
 from rig.task.scope import check_name
 from rig.task.values import Mistake
@@ -31,10 +31,13 @@ def _channel(given: object) -> str:
 
 
 def _port_number(given: object) -> object:
+    if isinstance(given, bool):
+        raise ValueError("expected a number, from 1")
     return re.sub(r"(?i)^(port|module|serial)[ _]?", "", given) if isinstance(given, str) else given
 
 
 Channel = Annotated[str, BeforeValidator(_channel)]
+Board = Annotated[Text, AfterValidator(str.lower)]
 Number = Annotated[int, BeforeValidator(_port_number), Field(ge=1)]
 
 
@@ -43,7 +46,7 @@ class BoxFile(Section):
     about: Text = ""
     serial_number: Text | None = None  # of the board, as `rig ports` shows it
     port: Text | None = None  # for a board that has no serial number
-    board: Text = DEFAULT_BOARD  # what `rig check` and `rig simulate` assume
+    board: Board = DEFAULT_BOARD  # what `rig check` and `rig simulate` assume
     ports: dict[str, Number] = {}  # each has a beam, a light and a valve
     inputs: dict[str, Channel] = {}
     outputs: dict[str, Channel] = {}
@@ -108,9 +111,12 @@ class Box:
         if not spare:
             message = "every input of the board is in use, and Rig needs one spare to end trials"
             problems["latch",] = self.document.problem(("ports",), message)
+        line = self.file.state_line
+        if line and not hardware.can_queue:
+            message = "this board has no state line; 'sync' works on every board"
+            problems["state_line",] = self.document.problem(("state_line",), message)
         if problems:
             raise FileProblems(problems.values())
-        line = self.file.state_line
         return Settings(
             enabled=sorted(map(hardware.input_names.index, self.inputs.values())),
             latch=hardware.input_names.index(self.file.latch or spare[-1]),
@@ -144,8 +150,10 @@ def _checked(name: str, document: Document) -> Box:
 
 
 def _mistakes(box: Box) -> Iterator[tuple[Location, str]]:
-    if box.file.board not in BOARDS:
-        yield ("board",), f"unknown board '{box.file.board}'{suggest(box.file.board, BOARDS)}"
+    try:
+        board_named(box.file.board)
+    except InputError as error:
+        yield ("board",), str(error)
     wired: dict[tuple[str, str], Location] = {}
     named: dict[str, Location] = {}
     for where, side, channel in box.channels():

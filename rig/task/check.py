@@ -4,15 +4,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rig.bpod.boards import Hardware, board_named
+from rig.errors import InputError
 from rig.task.box import Box, load_box
+from rig.task.compiler import Compiler
 from rig.task.fit import misfits
 from rig.task.protocol import Protocol, load_protocol
-from rig.task.task import Task, read_task
+from rig.task.reading import read_task
+from rig.task.schedule import Schedule
+from rig.task.task import Task
+from rig.task.values import ProtocolFault
 from rig.task.valves import Valves
 from rig.task.wiring import Wiring
 from rig.yamlfile import FileProblems
 
 ANY_VALVES = Valves(fixed_time_s=0.03)
+_REHEARSALS = 8
 
 
 def checked_task(
@@ -33,7 +39,33 @@ def checked_task(
             problems += error.problems
     if problems:
         raise FileProblems(problems)
+    _rehearse(task, hardware, valves)
     return task
+
+
+def _rehearse(task: Task, hardware: Hardware | None, valves: Valves) -> None:
+    """Draw some first trials. They have no past to go by, which is easily forgotten."""
+    try:
+        compiler = Compiler(task, hardware, valves) if hardware else None
+        for seed in range(_REHEARSALS):
+            frame = Schedule(task, seed).draw(1)
+            for expr in task.shape:
+                expr.run(frame)
+            if compiler:
+                compiler.compile(frame)
+    except ProtocolFault as fault:
+        message = f"{fault.problem.message}, in the first trial"
+        raise FileProblems([fault.problem._replace(message=message)]) from None
+
+
+def box_for(protocol: Protocol, box: str | Path | None, folders: Sequence[Path] = ()) -> Box:
+    """The box that is named, or else the protocol's own."""
+    try:
+        return load_box(box or protocol.default("box", "default"), folders)
+    except InputError as error:
+        if box or isinstance(error, FileProblems):
+            raise
+        raise FileProblems([protocol.document().problem(("defaults", "box"), str(error))]) from None
 
 
 def load_task(
@@ -50,6 +82,6 @@ def load_task(
     With a `board` they are checked against that too; an empty one means the box's own.
     """
     found = load_protocol(protocol, protocol_folders)
-    wiring = load_box(box or found.default("box", "default"), box_folders)
+    wiring = box_for(found, box, box_folders)
     hardware = None if board is None else board_named(board or wiring.file.board)
     return checked_task(found, wiring, overrides, hardware)

@@ -4,7 +4,7 @@ from rig.bpod.boards import Hardware
 from rig.bpod.tracker import Program
 from rig.errors import InputError
 from rig.task.fit import misfits
-from rig.task.graph import most_to_come
+from rig.task.graph import all_ahead, most_to_come
 from rig.task.paths import all_branches
 from rig.task.task import Task
 from rig.task.values import Frame, ProtocolFault
@@ -40,10 +40,12 @@ class Compiler:
             del self._variants[next(iter(self._variants))]
         builder = VariantBuilder(self._task, self.wiring, self._valves, self._sync_seed, frame)
         try:
-            self._variants[key] = builder.build()
+            variant = builder.build()
         except InputError as error:
-            raise ProtocolFault(f"trial {frame.number} does not fit the board: {error}") from None
-        return self._variants[key]
+            message = f"the states do not fit the board: {error}"
+            raise ProtocolFault(self._task.document.problem(("states",), message), frame) from None
+        self._variants[key] = variant
+        return variant
 
 
 def most_ul_of_any_trial(task: Task, valves: Valves) -> float:
@@ -57,4 +59,4 @@ def most_ul_of_any_trial(task: Task, valves: Valves) -> float:
                 for port in reward.port.kind.words
             )
     graph = {"": {next(iter(task.states))}, **all_branches(task.states)}
-    return most_to_come(graph, water)[""]
+    return most_to_come(all_ahead(graph), water)[""]

@@ -10,60 +10,82 @@ from rig.errors import InputError
 from rig.task.box import zero_message
 from rig.task.graph import reached_from
 from rig.task.paths import Mistakes
-from rig.task.states import StatePlan
+from rig.task.states import StatePlan, Way
 from rig.task.task import Task
 from rig.task.valves import Valves
 from rig.task.wiring import Wiring
 from rig.yamlfile import Location
 
-_MOST_BRANCHES = 256
+_MOST_WAYS_TRIED = 50_000
 _EDGES_AT_ONCE = 2  # an animal's, within one 100 µs cycle
 
 
 def misfits(task: Task, wiring: Wiring, valves: Valves) -> Mistakes:
     yield from _too_many(task, wiring)
+    yield from _module_events(task, wiring.hardware)
+    yield from _crowded_cycle(task, wiring.hardware)
     for state in task.states.values():
-        yield from _state_misfits(task, state, wiring)
-        if state.reward:
-            reward = state.reward
-            where = (*state.where, "water", "time" if reward.by_time else "volume")
-            open_for = valves.for_time if reward.by_time else valves.for_volume
-            for port, amount in product(
-                sorted(reward.port.kind.words), reward.amount.kind.span or ()
-            ):
-                try:
-                    if amount:
-                        open_for(port, amount)
-                except InputError as error:
-                    yield where, str(error)
-            if not reward.by_time and not reward.amount.kind.span and valves.fixed_time_s is None:
-                for port in sorted(reward.port.kind.words - valves.curves.keys()):
-                    yield where, f"the {port} valve is not calibrated; run `rig calibrate`"
-    if task.free_drop and task.free_drop.constant and "free_drop" in task.document.data:
-        for port in wiring.drops:
+        yield from _bytes_misfits(state, wiring.hardware)
+    yield from valve_misfits(task, valves)
+
+
+def valve_misfits(task: Task, valves: Valves) -> Mistakes:
+    """These need no board."""
+    unpayable = dict(_water_misfits(task, valves))
+    yield from unpayable.items()
+    if task.free_drop and task.free_drop.constant and not unpayable:
+        for port in task.drop_ports:
             try:
                 valves.for_volume(port, task.free_drop.value)
             except InputError as error:
-                yield ("free_drop",), str(error)
+                yield ("free_drop",), f"no free drop can be given ('free_drop'): {error}"
+
+
+def _water_misfits(task: Task, valves: Valves) -> Mistakes:
+    for state in task.states.values():
+        if not (reward := state.reward):
+            continue
+        where = (*state.where, "water", "time" if reward.by_time else "volume")
+        open_for = valves.for_time if reward.by_time else valves.for_volume
+        for port, amount in product(sorted(reward.port.kind.words), reward.amount.kind.span or ()):
+            try:
+                if amount:
+                    open_for(port, amount)
+            except InputError as error:
+                yield where, str(error)
+        if not reward.by_time and not reward.amount.kind.span and valves.fixed_time_s is None:
+            for port in sorted(reward.port.kind.words - valves.curves.keys()):
+                yield where, f"the {port} valve is not calibrated; run `rig calibrate`"
 
 
 def _branches(task: Task) -> Iterator[list[StatePlan]]:
     """The states of each kind of trial: all of them, if there are too many kinds to try."""
-    targets = {t.text: sorted(t.kind.words) for s in task.states.values() for t in s.targets}
-    if not task.states or math.prod(map(len, targets.values())) > _MOST_BRANCHES:
+    ways = [way for state in task.states.values() for way in state.ways]
+    targets = {way.target.text: sorted(way.target.kind.words) for way in ways}
+    if not ways or math.prod(map(len, targets.values())) * len(ways) > _MOST_WAYS_TRIED:
         yield list(task.states.values())
         return
     first = next(iter(task.states))
     for choice in product(*targets.values()):
         taken = dict(zip(targets, choice, strict=True))
-        graph = {name: [taken[t.text] for t in s.targets] for name, s in task.states.items()}
+        graph = {name: [taken[w.target.text] for w in s.ways] for name, s in task.states.items()}
         reached = {first} | reached_from(graph, first)
         yield [state for name, state in task.states.items() if name in reached]
 
 
+def _restarts(state: StatePlan) -> bool:
+    return any(state.name in way.target.kind.words for way in state.ways)
+
+
 def _board_states(state: StatePlan) -> int:
-    restarts = any(state.name in target.kind.words for target in state.targets)
-    return max(map(len, state.messages.values()), default=1) + state.interruptible + restarts
+    sending = max(map(len, state.messages.values()), default=1)
+    return sending + state.interruptible + _restarts(state)
+
+
+def _transitions(state: StatePlan, drops: int) -> int:
+    """With those of its detour and of its pause."""
+    events = sum(bool(way.event) for way in state.ways)
+    return events * (1 + _restarts(state)) + state.interruptible * 2 * (1 + drops)
 
 
 def _too_many(task: Task, wiring: Wiring) -> Mistakes:
@@ -75,9 +97,8 @@ def _too_many(task: Task, wiring: Wiring) -> Mistakes:
     for states in _branches(task):
         levels: dict[str, Location] = {}
         for state in states:
-            for each in state.on:
-                if each.event.level is not None:
-                    levels.setdefault(each.text, (*state.where, "on", each.text))
+            for way in _level_ways(state):
+                levels.setdefault(way.text, way.where)
         what = "conditions (levels, such as left.empty)"
         for misfit in _beyond(list(levels.values()), hardware.conditions, 1, what, "to end trials"):
             found.setdefault("conditions", misfit)
@@ -85,6 +106,11 @@ def _too_many(task: Task, wiring: Wiring) -> Mistakes:
         own, why = 1 + len(wiring.drops), "for the handover and free drops"
         for misfit in _beyond(places, state_limit(hardware), own, "states", why):
             found.setdefault("states", misfit)
+        if hardware.max_transitions:
+            places = [s.where for s in states for _ in range(_transitions(s, len(wiring.drops)))]
+            what = "transitions (entries under 'on', free drops and pauses)"
+            for misfit in _beyond(places, hardware.max_transitions, own, what, why):
+                found.setdefault("transitions", misfit)
     yield from found.values()
 
 
@@ -99,42 +125,43 @@ def _beyond(places: list[Location], limit: int, own: int, what: str, why: str) -
         yield places[max(limit - own, 0)] if places else (), message
 
 
-def _state_misfits(task: Task, state: StatePlan, wiring: Wiring) -> Mistakes:
-    hardware = wiring.hardware
-    for each in state.on:
-        for source in each.event.source.kind.words & task.box.file.modules.keys():
-            if not _reports(hardware, each.event.verb):
-                yield (*state.where, "on", each.text), _NO_MODULE_EVENT.format(each.text, source)
+def _level_ways(state: StatePlan) -> list[Way]:
+    return [way for way in state.ways if way.event and way.event.level is not None]
+
+
+def _module_events(task: Task, hardware: Hardware) -> Mistakes:
+    waits = [(way.where, way.event) for state in task.states.values() for way in state.ways]
+    waits += [(("counters", name, "event"), each.event) for name, each in task.counters.items()]
+    heard = [(where, n, e.verb) for where, e in waits if e for n in e.source.kind.words]
+    heard += [(where, *text.partition(".")[::2]) for text, where in task.watched.items()]
+    for where, source, verb in heard:
+        from_module = source in task.box.file.modules and verb.isdigit()
+        if from_module and not (hardware.can_queue and int(verb) <= hardware.share):
+            yield where, f"this board cannot report the byte {verb} from the module '{source}'"
+
+
+def _bytes_misfits(state: StatePlan, hardware: Hardware) -> Mistakes:
     zero = zero_message(hardware)
     for module, message in state.messages.items():
-        if any(byte.kind.span and byte.kind.span[1] >= zero for byte in message):
-            yield (
-                (*state.where, "send", module),
-                f"on this board a state sends bytes 0 to {zero - 1}",
-            )
-    at_once = (
-        sum(each.event.level is not None for each in state.on)
-        + len(state.start)
-        + len(state.cancel)
-        + len(task.timers)
-        + bool(task.box.file.sync)
-        + len(task.counters)
-        + bool(state.following)
-        + _EDGES_AT_ONCE
-        + 1  # a soft code
-    )
+        for place, byte in enumerate(message):
+            if byte.kind.span and byte.kind.span[1] >= zero:
+                where = (*state.where, "send", module, place)
+                yield where, f"on this board a state sends bytes 0 to {zero - 1}"
+
+
+def _crowded_cycle(task: Task, hardware: Hardware) -> Mistakes:
+    def own(state: StatePlan) -> int:
+        timed = any(not way.event for way in state.ways)
+        return len(_level_ways(state)) + len(state.start) + len(state.cancel) + timed
+
+    if not task.states:
+        return
+    busiest, box = max(task.states.values(), key=own), task.box.file
+    sources = len(task.timers) + len(task.counters) + bool(box.sync) + len(box.modules)
+    at_once = own(busiest) + sources + _EDGES_AT_ONCE + 1  # a soft code
     if at_once > hardware.events_per_cycle:
         yield (
-            state.where,
-            (
-                f"up to {at_once} events could fall in one cycle here, and more than "
-                f"{hardware.events_per_cycle} corrupt this board's memory; use fewer timers"
-            ),
+            busiest.where,
+            f"up to {at_once} events could fall in one cycle here, and more than "
+            f"{hardware.events_per_cycle} corrupt this board's memory; use fewer timers or levels",
         )
-
-
-_NO_MODULE_EVENT = "this board cannot report {} from the module '{}'"
-
-
-def _reports(hardware: Hardware, verb: str) -> bool:
-    return hardware.can_queue and verb.isdigit() and int(verb) <= hardware.share

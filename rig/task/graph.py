@@ -1,17 +1,14 @@
 """Questions about the paths through a trial's states."""
 
 from collections.abc import Iterable, Mapping
-from functools import cache
-from typing import TypeVar
 
-Node = TypeVar("Node")
-Graph = Mapping[Node, Iterable[Node]]
+Graph = Mapping[str, Iterable[str]]
 
 
-def reached_from(graph: Graph[Node], start: Node) -> set[Node]:
-    """All that can follow `start`. It is among them only if a loop leads back to it."""
-    found: set[Node] = set()
-    frontier = list(graph.get(start, ()))
+def reached_from(graph: Graph, *starts: str) -> set[str]:
+    """All that can follow the starts. One is among them only if a path leads back to it."""
+    found: set[str] = set()
+    frontier = [node for start in starts for node in graph.get(start, ())]
     while frontier:
         node = frontier.pop()
         if node not in found:
@@ -20,12 +17,29 @@ def reached_from(graph: Graph[Node], start: Node) -> set[Node]:
     return found
 
 
-def most_to_come(graph: Graph[str], water: Mapping[str, float]) -> dict[str, float]:
-    """For each state, the most water on any path after it. No loop may hold water."""
+def all_ahead(graph: Graph) -> dict[str, set[str]]:
+    """What can follow each node. Loops apart, a node is listed before all that can follow it."""
+    ahead = {node: reached_from(graph, node) for node in graph}
+    return dict(sorted(ahead.items(), key=lambda each: -len(each[1] | {each[0]})))
 
-    @cache
-    def after(name: str) -> float:
-        ahead = reached_from(graph, name) & water.keys()
-        return max((water[each] + after(each) for each in ahead), default=0.0)
 
-    return {name: after(name) for name in graph}
+def shortest_loop(graph: Graph, start: str) -> list[str]:
+    """The nodes from `start` back to it, with it at both ends; empty if there is no loop."""
+    paths, seen = [[start]], set[str]()
+    for path in paths:
+        for node in sorted(graph.get(path[-1], ())):
+            if node == start:
+                return [*path, node]
+            if node not in seen:
+                seen.add(node)
+                paths.append([*path, node])
+    return []
+
+
+def most_to_come(ahead: Mapping[str, set[str]], water: Mapping[str, float]) -> dict[str, float]:
+    """For each state of `all_ahead`, the most water on any path after it. No loop holds water."""
+    most: dict[str, float] = {}
+    for name in [*(each for each in reversed(list(ahead)) if each in water), *ahead]:
+        paid = ahead[name] & water.keys()
+        most[name] = max((water[each] + most[each] for each in paid), default=0.0)
+    return most

@@ -6,12 +6,13 @@ Arithmetic with `none` gives `none`, and `none` is neither greater nor less than
 import ast
 import operator
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
-from rig.errors import suggest
 from rig.task.values import (
     ANY,
     FLAG,
+    NUMBER,
     Expr,
     Frame,
     Kind,
@@ -40,6 +41,11 @@ def numeric(*parts: Expr) -> None:
     for part in parts:
         if part.kind.shape not in ("number", "flag", "any"):
             raise Mistake(f"a number is needed here, not {part.kind}")
+
+
+def number_like(expr: Expr) -> Kind:
+    numeric(expr)
+    return NUMBER if expr.kind.shape == "flag" else expr.kind.unbounded()
 
 
 def _unit_of(op: ast.operator, left: Kind, right: Kind) -> str:
@@ -71,7 +77,7 @@ def arithmetic(op: ast.operator, left: Expr, right: Expr) -> Expr:
         return round(result, 12)  # so that 0.1 + 0.2 == 0.3, as on paper
 
     if ANY in (left.kind, right.kind):
-        return Expr(ANY, run)
+        return derived(ANY, run, left, right)
     if isinstance(op, ast.Div) and right.kind.span == (0, 0):
         raise Mistake("division by zero")
     span = None
@@ -83,35 +89,42 @@ def arithmetic(op: ast.operator, left: Expr, right: Expr) -> Expr:
     return derived(Kind("number", _unit_of(op, left.kind, right.kind), span), run, left, right)
 
 
-def _never_equal(value: Kind, other: Kind) -> None:
+def _never_equal(value: Kind, other: Kind, *, recorded: bool) -> None:
+    """Two single words may be a setting and its test. What states record cannot be set."""
     if value.words and other.words and not value.words & other.words:
-        few, many = sorted((value.words, other.words), key=len)
-        if len(many) > 1:
-            word = min(few)
-            raise Mistake(f"this can never be '{word}'{suggest(word, sorted(many))}")
+        few, many = sorted((other.words, value.words), key=len)
+        if len(many) > 1 or recorded:
+            raise Mistake(f"this can never be '{min(few)}'; it is {' or '.join(sorted(many))}")
 
 
-def comparison(op: ast.cmpop, left: Expr, right: Expr) -> Expr:
-    a, b = left.run, right.run
+def _test(op: ast.cmpop, left: Expr, right: Expr, recorded: bool) -> Callable[[Any, Any], bool]:
     if isinstance(op, ast.In | ast.NotIn):
         if right.kind.shape not in ("list", "any"):
             raise Mistake("'in' needs a list after it")
         either([left.kind, right.kind.element])
         wanted = isinstance(op, ast.In)
-        return derived(FLAG, lambda f: (a(f) in (b(f) or ())) == wanted, left, right)
+        return lambda a, b: (a in (b or ())) == wanted
     either([left.kind, right.kind])
     if isinstance(op, ast.Eq | ast.NotEq):
-        _never_equal(left.kind, right.kind)
-        wanted = isinstance(op, ast.Eq)
-        return derived(FLAG, lambda f: (a(f) == b(f)) == wanted, left, right)
+        _never_equal(left.kind, right.kind, recorded=recorded)
+        return operator.eq if isinstance(op, ast.Eq) else operator.ne
     numeric(left, right)
     order = _ORDER[type(op)]
+    return lambda a, b: a is not None and b is not None and order(a, b)
+
+
+def comparison(ops: list[ast.cmpop], sides: list[Expr], *, recorded: bool) -> Expr:
+    tests = [_test(op, *pair, recorded) for op, pair in zip(ops, pairwise(sides), strict=True)]
+    runs = [side.run for side in sides]
+    if len(tests) == 1:
+        (test,), (left, right) = tests, runs
+        return derived(FLAG, lambda f: test(left(f), right(f)), *sides)
 
     def run(frame: Frame) -> bool:
-        x, y = a(frame), b(frame)
-        return x is not None and y is not None and order(x, y)
+        values = [each(frame) for each in runs]  # once each, or nested chains would take for ever
+        return all(test(*pair) for test, pair in zip(tests, pairwise(values), strict=True))
 
-    return derived(FLAG, run, left, right)
+    return derived(FLAG, run, *sides)
 
 
 def logic(combine: Callable[[Any], bool], parts: list[Expr]) -> Expr:

@@ -2,13 +2,24 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from rig.errors import InputError, suggest
 from rig.task import schema, syntax
 from rig.task.scope import Scope, Sight
-from rig.task.values import Expr, Kind, Mistake, Want, either, innermost, missing_unit, show
+from rig.task.values import (
+    Expr,
+    Kind,
+    Mistake,
+    Want,
+    constant,
+    either,
+    innermost,
+    missing_unit,
+    show,
+)
 
 _LITERAL = Sight((), history=False)
 
@@ -63,6 +74,8 @@ def read_parameter(
                     hint = missing_unit(inner, limit.kind)
                     scope.report((*where, "default"), f"{name} must be {limit.kind}{hint}")
                     return None
+                if inner.shape not in ("number", "any"):
+                    raise Mistake(f"'{key}' is for numbers, and the default is {inner}")
                 Want("number", inner.unit).check_kind(limit.kind, str(source))
                 limits[-1] = limit
     low, high = (limit.value if limit else None for limit in limits)
@@ -79,20 +92,30 @@ def read_parameter(
         scope.parameters[name] = _with_choices(default, choices)
     if override is None or name not in scope.parameters:
         return parameter
-    try:
-        given = _literal(scope, override)
+    with setting(name, override):
+        bare = override.strip("'\"")
+        # Text, such as an id, needs no quotes; a label or a port has to be one that is known.
+        is_text = isinstance(value, str) and (bare in choices or not scope.is_word(value))
+        given = constant(bare) if is_text else _literal(scope, override)
         _check_like(given.kind, default.kind, override)
         parameter = replace(parameter, value=given.value)
         _check_range(parameter)
-    except (Mistake, InputError, ArithmeticError, ValueError) as error:
-        raise InputError(f"cannot set {name} to '{override}': {error}") from None
     scope.parameters[name] = _with_choices(given, choices)
     return parameter
 
 
+@contextmanager
+def setting(name: str, text: str) -> Iterator[None]:
+    """A mistake in the block is in what the user typed, not in the file."""
+    try:
+        yield
+    except (Mistake, InputError, ArithmeticError, ValueError) as error:
+        raise InputError(f"cannot set {name} to '{text}': {error}") from None
+
+
 def _literal(scope: Scope, source: object) -> Expr:
     expr = scope.build(syntax.tree_of(source), _LITERAL)
-    if not expr.constant or expr.value is None:
+    if not expr.constant or None in _items(expr.value):
         raise Mistake("a parameter needs a plain value")
     return expr
 
@@ -106,6 +129,8 @@ def _with_choices(expr: Expr, choices: tuple[Any, ...]) -> Expr:
 
 
 def _check_like(given: Kind, default: Kind, text: str) -> None:
+    if given.shape == "flag" and default.shape == "number":
+        raise Mistake(f"{default} is needed")
     Want(default.shape, default.unit).check_kind(given, text)
     if default.shape == given.shape == "list":
         _check_like(given.element, default.element, f"an item of {text}")

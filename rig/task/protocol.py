@@ -1,5 +1,7 @@
 """Finding a protocol's file, and merging it with those that it extends."""
 
+import os
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,11 +10,11 @@ from typing import Any
 
 from rig import shipped
 from rig.errors import InputError, suggest
-from rig.task.schema import FORMAT
-from rig.yamlfile import Document, FileProblems, Location, parse_yaml, read_yaml
+from rig.task.schema import FORMAT, MAX_ENTRIES
+from rig.yamlfile import MAX_PROBLEMS, Document, FileProblems, Location, parse_yaml, read_yaml
 
 MAX_EXTENDS = 8
-_SUFFIXES = (".yaml", ".yml")
+SUFFIXES = (".yaml", ".yml")
 _IN_ORDER = ("trial", "measure")  # where an entry may use only those above it
 
 
@@ -28,6 +30,7 @@ class Protocol:
         *children, merged = (parse_yaml(text, file) for file, text in self.sources)
         for child in reversed(children):
             _merge(merged, child, ())
+            merged.places |= child.places
             merged.name = child.name
             merged.problems += child.problems
         return merged
@@ -39,16 +42,20 @@ class Protocol:
         if not isinstance(given, str | int):
             return otherwise
         beside = (Path(file).parent / str(given) for file, _ in self.sources)
-        return str(next((path for path in beside if path.is_file()), given))
+        return str(next((path for path in beside if _is_file(path)), given))
+
+
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises if a name is too long)
 
 
 def yaml_files(folders: Sequence[Path]) -> dict[str, Path]:
     """The YAML files in these folders by name; an earlier folder hides a later one."""
     return {
-        path.stem: path
+        unicodedata.normalize("NFC", path.stem): path
         for folder in reversed(folders)
         for path in sorted(folder.glob("*"))
-        if path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
+        if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
     }
 
 
@@ -56,11 +63,11 @@ def find_file(name: str, folders: Sequence[Path], what: str) -> Path:
     """`name` is a path, or the name of a YAML file in one of the folders."""
     known = yaml_files(folders)
     path = Path(name)
-    if name in known:
-        return known[name]
-    if path.is_file():
+    if (plain := unicodedata.normalize("NFC", name)) in known:
+        return known[plain]
+    if _is_file(path):
         return path
-    if path.suffix.lower() in _SUFFIXES or len(path.parts) > 1:
+    if path.suffix.lower() in SUFFIXES or len(path.parts) > 1:
         raise InputError(f"there is no {what} file {name}")
     raise InputError(f"unknown {what} '{name}'{suggest(name, known)}")
 
@@ -118,19 +125,26 @@ def _merge(base: Document, child: Document, location: Location) -> None:
     for key, value in changes.items():
         place = (*location, key)
         old = target.get(key)
-        if location == ("parameters",) and old is not None and value is not None:
+        if value is None:
+            if place in child.blanks:
+                message = f"'{key}' has no value; to remove it, write null"
+                child.problems.append(child.problem(place, message))
+            elif key not in target:
+                message = f"there is no '{key}' to remove{suggest(key, list(target)[:MAX_ENTRIES])}"
+                child.problems.append(child.problem(place, message))
+            else:
+                del target[key]
+            if len(child.problems) > MAX_PROBLEMS:
+                raise FileProblems(child.problems)
+            continue
+        if location == ("parameters",) and old is not None:
             # A bare value is the default, and the range and description stay.
             old, value = _spelt_out(base, place), _spelt_out(child, place)
         if isinstance(old, dict) and isinstance(value, dict) and not _replaces(place, old, value):
             _merge(base, child, place)
-            continue
-        base.places = {at: p for at, p in base.places.items() if at[: len(place)] != place}
-        if value is None and key in target:
-            del target[key]
         else:
             target[key] = value
-            base.places |= {at: p for at, p in child.places.items() if at[: len(place)] == place}
-    if len(location) == 1 and location[0] in _IN_ORDER:
+    if len(location) == 1 and location[0] in _IN_ORDER and len(target) <= MAX_ENTRIES:
         _move_up(target, list(changes))
 
 
@@ -143,8 +157,13 @@ def _spelt_out(document: Document, place: Location) -> Any:
 
 
 def _replaces(place: Location, old: dict[str, Any], new: dict[str, Any]) -> bool:
-    another_schedule = len(place) == 2 and place[0] == "trial" and old.keys() != new.keys()
-    return another_schedule or (len(place) == 3 and place[2] in ("after", "light", "output"))
+    """Mappings that make sense only as a whole."""
+    match place:
+        case ("trial", _):
+            return old.keys() != new.keys()  # another kind of schedule
+        case ("states" | "timers", _, key) | ("always", key):
+            return key in ("after", "light", "output")
+    return False
 
 
 def _move_up(entries: dict[str, Any], child_order: list[str]) -> None:

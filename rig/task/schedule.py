@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rig.task.functions import Track
+from rig.task.history import Track
 from rig.task.task import Task
 from rig.task.values import Frame
 
@@ -26,7 +26,7 @@ class Schedule:
         self.decided += 1
         for key, expr in self.task.tracks.items():
             track = self._memory.get(key) or self._memory.setdefault(key, Track())
-            track.add(expr.run(frame))
+            track.add(expr.run(frame), frame.count)
         for rule in self.task.rules:
             if rule.settle:
                 rule.settle(frame)

@@ -4,15 +4,17 @@ A rule's past lives in the frame's memory, by name, and moves on only when a tri
 So a trial that is drawn but never finished leaves no trace, and an edit keeps the past.
 """
 
+import numbers
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from rig import units
 from rig.errors import suggest
 from rig.models.baiting import bait
 from rig.task import schema
-from rig.task.functions import options_of, shuffled_index
+from rig.task.draws import options_of, shuffled_index
 from rig.task.scope import DECIDED, DRAWING, FIXED, Scope, Sight
 from rig.task.values import (
     ANY,
@@ -20,6 +22,7 @@ from rig.task.values import (
     CONDITION,
     COUNT,
     FLAG,
+    LARGEST,
     LIST,
     NUMBER,
     PROBABILITY,
@@ -128,8 +131,11 @@ def _blocks(entry: _Entry) -> Rule:
 
     def rows(frame: Frame) -> list[tuple[Any, ...]]:
         items = [tuple(x) if isinstance(x, list) else (x,) for x in options_of(listed)(frame)]
+        if entry.spec.order == "different" and len(items) < 2:
+            raise Mistake(f"'order: different' needs two or more items in '{listed.text}'")
         if any(len(item) != len(into) for item in items):
-            raise Mistake(f"each item of '{listed.text}' must hold {', '.join(into)}")
+            wanted = f"one value for each name in 'into' ({', '.join(into)})"
+            raise Mistake(f"each item of '{listed.text}' must hold {wanted}")
         return items
 
     read_ends, read_rows = (
@@ -186,14 +192,18 @@ def _next_item(frame: Frame, name: str, order: str, block: _Block, size: int) ->
 def _staircase(entry: _Entry) -> Rule:
     name, key, log = entry.name, ("staircase", entry.name), entry.spec.scale == "log"
     start = entry.read("start", FIXED)
-    unit = start.kind.unit
+    # The unit that any of them has, so that a report falls on the one that lacks it.
+    limits = (entry.read(each, FIXED) for each in ("min", "max"))
+    unit = next((each.kind.unit for each in (start, *limits) if each.kind.unit), "")
     level = Want("number", unit, low=1e-9) if log else Want("number", unit)
     step = Want("number", low=0, high=10) if log else Want("number", unit, low=0)
     low, high = entry.read("min", FIXED, level), entry.read("max", FIXED, level)
     down, up = entry.read("down", FIXED, step), entry.read("up", FIXED, step)
     run_length, correct = entry.read("run", FIXED, COUNT), entry.read("correct", DECIDED, CONDITION)
     span = None
-    if low.constant and high.constant:
+    if low.constant and high.constant and low.value > high.value:
+        entry.scope.report((*entry.where, "min"), f"'{low.text}' is above the max, '{high.text}'")
+    elif low.constant and high.constant:
         with entry.scope.at((*entry.where, "start")):
             Want("number", unit, low.value, high.value).check_kind(start.kind, start.text)
             span = (low.value, high.value)
@@ -231,15 +241,16 @@ def _plugin(entry: _Entry) -> Rule:
             raise Mistake(f"the schedule '{entry.spec.name}' failed: {error!r}") from None
 
     factory: Any = None
+    kind, choices = ANY, ()
     with scope.at((*entry.where, "name")):
         installed = {point.name: point for point in entry_points(group=PLUGINS)}
         if entry.spec.name not in installed:
             hint = suggest(entry.spec.name, installed)
             raise Mistake(f"no schedule '{entry.spec.name}' is installed under {PLUGINS}{hint}")
         factory = call(installed[entry.spec.name].load)
-    words = frozenset(getattr(factory, "choices", ()))
-    scope.words |= words
-    kind = Kind("word", words=words) if words else Kind("number", getattr(factory, "unit", ""))
+        choices = call(tuple, getattr(factory, "choices", ()))
+        kind = _plugin_kind(choices, getattr(factory, "unit", ""))
+    scope.words |= kind.words
 
     def run(frame: Frame) -> Any:
         if key not in frame.memory:
@@ -247,16 +258,32 @@ def _plugin(entry: _Entry) -> Rule:
         draws = random.Random(f"{frame.seed}/{name}/{frame.number}")
         given = {setting: read(frame) for setting, read in settings.items()}
         value = call(lambda: frame.memory[key].draw(draws, **given))
-        if not (value in tuple(words) if words else type(value) in (int, float, bool)):
-            raise Mistake(f"the schedule '{entry.spec.name}' gave {value!r}, which is not {kind}")
-        return value
+        if choices and isinstance(value, str | bool) and value in choices:
+            return choices[choices.index(value)]
+        if not choices and isinstance(value, numbers.Real) and abs(float(value)) <= LARGEST:
+            return int(value) if isinstance(value, numbers.Integral) else float(value)
+        wanted = f"one of {choices}" if choices else "a number"
+        raise Mistake(f"the schedule '{entry.spec.name}' gave {value!r}, which is not {wanted}")
 
     def settle(frame: Frame) -> None:
         if hasattr(frame.memory[key], "settle"):
             call(frame.memory[key].settle, dict(frame.values))
 
-    rule = _setting(name, kind if factory else ANY, entry.checked("name", run))
+    rule = _setting(name, kind, entry.checked("name", run))
     return replace(rule, settle=entry.checked("name", settle))
+
+
+def _plugin_kind(choices: tuple[Any, ...], unit: object) -> Kind:
+    if choices and all(isinstance(each, bool) for each in choices):
+        return FLAG
+    if choices and all(isinstance(each, str) for each in choices):
+        return Kind("word", words=frozenset(choices))
+    if choices or not isinstance(unit, str) or unit not in units.KINDS:
+        known = ", ".join(filter(None, units.KINDS))
+        raise Mistake(
+            f"a schedule's `choices` are words or flags, and its `unit` is one of {known}"
+        )
+    return Kind("number", unit)
 
 
 _SCHEDULES = {"blocks": _blocks, "bait": _bait, "staircase": _staircase, "plugin": _plugin}

@@ -11,6 +11,7 @@ from rig.yamlfile import Section, Text
 
 FORMAT = 1
 MAX_ENTRIES = 200
+MAX_TIMERS = 32  # and counters; no board has more
 SCHEDULES = ("blocks", "bait", "staircase", "plugin")
 
 
@@ -26,7 +27,7 @@ def _listed(given: object) -> object:
 
 def _bare(key: str) -> BeforeValidator:
     """Lets a value stand for `{key: value}`."""
-    return BeforeValidator(lambda given: given if isinstance(given, dict) else {key: given})
+    return BeforeValidator(lambda v: v if isinstance(v, dict) else {key: _present(v)})
 
 
 _SCALAR = ["string", "number", "boolean"]
@@ -36,7 +37,7 @@ Expression = Annotated[
 Names = Annotated[
     list[Text],
     BeforeValidator(_listed),
-    WithJsonSchema({"type": ["string", "array"], "items": {"type": "string"}}),
+    WithJsonSchema({"type": ["string", "array"], "items": {"type": ["string", "integer"]}}),
 ]
 Lights = Annotated[
     Any, BeforeValidator(_present), WithJsonSchema({"type": ["string", "array", "object"]})
@@ -47,8 +48,8 @@ def _help(text: str, default: Any = None, **more: Any) -> Any:
     return Field(default, description=text, **more)
 
 
-def _entries(text: str) -> Any:
-    return Field(default_factory=dict, description=text, max_length=MAX_ENTRIES)
+def _entries(text: str, most: int = MAX_ENTRIES) -> Any:
+    return Field(default_factory=dict, description=text, max_length=most)
 
 
 class Parameter(Section):
@@ -109,7 +110,7 @@ class Timer(Section):
     delay: Expression = _help("From being started to coming on.", "0 s")
     pulses: Expression = _help("1 to 255, or 'forever'.", 1)
     rate: Expression = _help("Pulses a second, such as 20 Hz.")
-    output: Expression = _help("An output that is on while the timer is.")
+    output: Lights = _help("An output that is on while the timer is.")
     light: Lights = _help("A port's light that is on while the timer is.")
 
 
@@ -127,7 +128,7 @@ class Water(Section):
     @model_validator(mode="after")
     def _one_amount(self) -> "Water":
         if (self.volume is None) == (self.time is None):
-            raise ValueError("give either a volume or a time")
+            raise ValueError("give either a volume, such as 'volume: 2 uL', or a time")
         return self
 
 
@@ -138,7 +139,7 @@ class Outputs(Section):
 
 class State(Outputs):
     on: dict[str, Expression] = _entries("Event or level: the state that it leads to.")
-    after: dict[str, Expression] = _help("A time: the state that follows it.", {}, max_length=1)
+    after: dict[str, Expression] = _entries("A time: the state that follows it.", 1)
     then: Expression = _help("The state that follows at once, or after the water.")
     water: Water | None = _help("A reward; the state lasts as long as the valve is open.")
     record: dict[str, Expression] = _entries("Values saved on entry. They decide the trial.")
@@ -170,7 +171,7 @@ class ProtocolFile(Section):
     format: Literal[1] = _help("The version of the protocol language.", ...)
     extends: Text | None = _help("The protocol that this one changes.")
     about: Text = _help("What the task is.", "")
-    defaults: Defaults = Field(default_factory=Defaults)
+    defaults: Defaults = Field(default_factory=Defaults, description="The box and the subject.")
     labels: Names = _help("Words used as values, besides the names of ports and states.", [])
     parameters: dict[str, Annotated[Parameter, _bare("default")]] = _entries(
         "What an experimenter may change."
@@ -178,8 +179,10 @@ class ProtocolFile(Section):
     trial: dict[str, Annotated[TrialValue, _bare("value")]] = _entries(
         "Worked out in order before each trial; each becomes a column."
     )
-    timers: dict[str, Timer] = _entries("Timers and pulse trains that run across states.")
-    counters: dict[str, Counter] = _entries("Counts of events across states.")
+    timers: dict[str, Timer] = _entries(
+        "Timers and pulse trains that run across states.", MAX_TIMERS
+    )
+    counters: dict[str, Counter] = _entries("Counts of events across states.", MAX_TIMERS)
     always: Outputs = Field(default_factory=Outputs, description="On for the whole session.")
     free_drop: Expression = _help("A free drop's volume; by default the first reward's.")
     first_state: Text | None = _help("The state that starts a trial; by default the first.")

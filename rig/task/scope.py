@@ -6,11 +6,11 @@ it can neither run code nor hang.
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from rig import units
 from rig.errors import InputError, suggest
@@ -19,6 +19,7 @@ from rig.task.values import (
     ANYTHING,
     CONDITION,
     FLAG,
+    MAX_LIST_VALUES,
     NOTHING,
     NUMBER,
     WORD,
@@ -26,15 +27,18 @@ from rig.task.values import (
     Frame,
     Kind,
     Mistake,
+    NeedsUnit,
     ProtocolFault,
+    Unknown,
     Want,
     constant,
     derived,
     either,
     sane,
 )
-from rig.yamlfile import Document, Location
+from rig.yamlfile import MAX_PROBLEMS, Document, FileProblems, Location, Problem
 
+END = "end"
 Stage = Literal["parameter", "trial", "record", "measure"]
 EVENTS = {
     "port": ("in", "out"),
@@ -52,8 +56,8 @@ LEVELS = {
 _TOO_SOON = {
     "parameter": "is a parameter, and one parameter cannot depend on another",
     "trial": "changes from trial to trial, and only parameters can be used here",
-    "record": "is recorded during the trial, so it is not known here; "
-    "previous({name}, DEFAULT) gives the last trial's",
+    "record": "is recorded during the trial, and this is worked out before it; use values from "
+    "'trial', or previous({name}, DEFAULT) for the last trial's",
     "measure": "is measured after the next trial has been sent; to use it here, record it",
 }
 
@@ -67,6 +71,7 @@ class Sight:
     history: bool = True
     events: bool = False
     owner: str = ""  # history is kept apart for each owner, which can clear it
+    deferred: bool = False  # whether it is worked out only for history, once a trial is decided
 
 
 FIXED = Sight(("parameter",), history=False)
@@ -86,8 +91,14 @@ class EventRef:
     level: int | None  # for a level; None for an event
 
 
+class Use(NamedTuple):
+    name: str
+    location: Location
+    deferred: bool
+
+
 class Scope:
-    def __init__(self, document: Document, functions: dict[str, Any]) -> None:
+    def __init__(self, document: Document, functions: dict[str, "Function"]) -> None:
         self.document = document
         self.stages: dict[str, Stage] = {}
         self.sources: dict[str, str] = {}  # name: a key of EVENTS
@@ -98,13 +109,28 @@ class Scope:
         self.kinds: dict[str, Kind] = {}
         self.drawn: set[str] = set()  # so far, in order
         self.tracks: dict[tuple[str, ...], Expr] = {}  # what history functions look back on
-        self.watched: set[str] = set()  # the events that expressions look at
+        self.watched: dict[str, Location] = {}  # the events that expressions look at
+        self.definitions: dict[str, tuple[str, Location]] = {}  # name: (what it is, where)
+        self.uses: list[Use] = []
+        self.random: set[str] = set()  # the values that are drawn at random
+        self.unknown: dict[Problem, str] = {}  # the word behind each report of an unknown one
         self._functions = functions
         self.location: Location = ()  # of what is being read
         self._draws = 0
 
     def report(self, location: Location, message: str) -> None:
-        self.document.problems.append(self.document.problem(location, message))
+        problems = self.document.problems
+        problems.append(self.document.problem(location, message))
+        if len(problems) > MAX_PROBLEMS:
+            last = f"the check stops after {MAX_PROBLEMS} problems; mend these first"
+            raise FileProblems([*problems[:-1], problems[-1]._replace(message=last)])
+
+    def mistake(self, location: Location, mistake: Mistake) -> None:
+        if isinstance(mistake, NeedsUnit) and self.stages.get(mistake.text) == "parameter":
+            location = ("parameters", mistake.text, "default")
+        self.report(location, str(mistake))
+        if isinstance(mistake, Unknown):
+            self.unknown[self.document.problems[-1]] = mistake.word
 
     @contextmanager
     def at(self, location: Location) -> Iterator[None]:
@@ -112,23 +138,29 @@ class Scope:
         self.location, self._draws = location, 0
         try:
             yield
-        except (Mistake, InputError) as mistake:
-            self.report(location, str(mistake))
+        except FileProblems:
+            raise
+        except Mistake as mistake:
+            self.mistake(location, mistake)
+        except InputError as error:
+            self.report(location, str(error))
         except (ArithmeticError, ValueError) as error:
             self.report(location, _plainly(error))
 
     def declare(self, name: str, stage: Stage, location: Location) -> None:
         with self.at(location):
             check_name(name)
-            if name == "trial":
-                raise Mistake("'trial' is the trial's number; choose another name")
             if name in self.sources:
                 raise Mistake(f"'{name}' is the name of a {self.sources[name]}; choose another")
             if name in self.words:
                 raise Mistake(f"'{name}' is already a label; choose another name")
             if name in self.stages and not stage == self.stages[name] == "record":
                 raise Mistake(f"'{name}' is already a {self.stages[name]} value")
-        self.stages.setdefault(name, stage)
+            self.definitions.setdefault(
+                name, (stage if stage == "parameter" else "value", location)
+            )
+        if name not in self.sources:
+            self.stages.setdefault(name, stage)
 
     def expression(
         self, source: object, location: Location, sight: Sight, want: Want = ANYTHING
@@ -148,8 +180,7 @@ class Scope:
             try:
                 return run(frame)
             except (Mistake, ArithmeticError, ValueError) as error:
-                message = f"{_plainly(error)}, in trial {frame.number}"
-                raise ProtocolFault(str(place(message))) from None
+                raise ProtocolFault(place(_plainly(error)), frame) from None
 
         return replace(expr, run=guarded)
 
@@ -164,6 +195,7 @@ class Scope:
     def draw_key(self) -> str:
         """A name of its own for each draw, taken from where it stands."""
         self._draws += 1
+        self.random.add(str(self.location[1]))
         return f"{'.'.join(map(str, self.location[1:]))}#{self._draws}"
 
     def build(self, node: ast.expr, sight: Sight) -> Expr:
@@ -174,9 +206,7 @@ class Scope:
             case ast.Name(id=text):
                 return self._atom(text, sight)
             case ast.List(elts=items):
-                parts = [part(item) for item in items]
-                kind = Kind("list", item=either(each.kind for each in parts))
-                return derived(kind, lambda f: [each.run(f) for each in parts], *parts)
+                return _list([part(item) for item in items])
             case ast.BinOp(left=left, op=op, right=right):
                 return operators.arithmetic(op, part(left), part(right))
             case ast.UnaryOp(op=ast.Not(), operand=operand):
@@ -190,8 +220,8 @@ class Scope:
                 return operators.logic(all if isinstance(op, ast.And) else any, tests)
             case ast.Compare(left=left, ops=ops, comparators=rest):
                 sides = [part(side) for side in (left, *rest)]
-                tests = list(map(operators.comparison, ops, sides, sides[1:]))
-                return tests[0] if len(tests) == 1 else operators.logic(all, tests)
+                recorded = any(self.stages.get(side.text) == "record" for side in sides)
+                return operators.comparison(ops, sides, recorded=recorded)
             case ast.IfExp(test=condition, body=then, orelse=otherwise):
                 return operators.conditional(
                     part(condition, CONDITION), part(then), part(otherwise)
@@ -199,14 +229,16 @@ class Scope:
             case ast.Call(func=ast.Name(id=name)):
                 if name not in self._functions:
                     raise Mistake(f"unknown function '{name}'{suggest(name, self._functions)}")
-                result: Expr = self._functions[name](self, node, sight)
-                return result
-        hint = "; write a list in [ ]" if isinstance(node, ast.Tuple) else ""
+                return self._functions[name](self, node, sight)
+        hints = {ast.Tuple: "; write a list in [ ]", ast.Subscript: "; write item(list, position)"}
+        hint = hints.get(type(node), "")
         raise Mistake(f"'{syntax.text_of(node)}' is not allowed in an expression{hint}")
 
     def _atom(self, text: str, sight: Sight) -> Expr:
         if text[0] in "'\"":
             return constant(text[1:-1])
+        if re.fullmatch("0[0-9]+", text):  # an id such as 007
+            return constant(text)
         if text[0] in "0123456789.":
             value, unit = units.parse(text)
             whole = not unit and text.isdigit()
@@ -217,22 +249,31 @@ class Scope:
             return self._variable(text, sight)
         if text.lower() in syntax.CONSTANTS:
             return constant(syntax.CONSTANTS[text.lower()])
-        if text == "trial" and "trial" in sight.stages:
+        if text == "trial":
+            if "trial" not in sight.stages:
+                raise Mistake(f"'trial' {_TOO_SOON['trial']}")
             return Expr(NUMBER, lambda f: f.count + 1)
-        if text in self.words or text in self.sources or text in self.states:
+        if self.is_word(text):
             return constant(text)
         hint = suggest(text, sorted({*self.stages, *self.words, *self.sources, *self.states}))
         if "did you mean" not in hint:
             hint = "; if it is meant as a word, list it under 'labels'"
-        raise Mistake(f"unknown name '{text}'{hint}")
+        raise Unknown("name", text, hint)
+
+    def is_word(self, text: str) -> bool:
+        return text in self.words or text in self.sources or text in self.states or text == END
 
     def _variable(self, name: str, sight: Sight) -> Expr:
         stage = self.stages[name]
+        self.uses.append(Use(name, self.location, sight.deferred))
         if stage not in sight.stages:
             raise Mistake(f"'{name}' {_TOO_SOON[stage].format(name=name)}")
         if stage == "parameter":
             return self.parameters.get(name, NOTHING)
         if name not in self.drawn and (sight.draws or stage == "measure"):
+            if self.location[1:2] == (name,):
+                hint = f"; previous({name}, DEFAULT) gives the last trial's" * sight.draws
+                raise Mistake(f"'{name}' cannot be worked out from itself{hint}")
             raise Mistake(f"'{name}' is worked out later; move it above this line")
         return Expr(self.kinds.get(name, NOTHING.kind), lambda f: f.values.get(name))
 
@@ -244,8 +285,8 @@ class Scope:
             expr = self.wanted(syntax.tree_of(text), sight, WORD)
         for word in sorted(expr.kind.words - set(known)):
             values = [name for name, kind in self.kinds.items() if kind.shape == "word"]
-            hint = suggest(word, known + values) if known else "; there is none"
-            raise Mistake(f"unknown {role} '{word}'{hint}")
+            hint = suggest(word, known + values) if known else "; the box file names none"
+            raise Unknown(role, word, hint)
         return expr
 
     def event(self, text: str, sight: Sight, *, levels: bool) -> EventRef:
@@ -254,8 +295,9 @@ class Scope:
             known = [f"{n}.{v}" for n, role in self.sources.items() for v in EVENTS[role][:2]]
             raise Mistake(f"'{text}' is not an event, such as left.in{suggest(text, known)}")
         source = self.named(name, sight, "port, input, timer or counter", list(self.sources))
+        self.uses += (Use(word, self.location, False) for word in source.kind.words)
         level = None
-        for role in {self.sources[word] for word in source.kind.words}:
+        for role in sorted({self.sources[word] for word in source.kind.words}):
             role_levels = LEVELS.get(role, {})
             if verb in role_levels and not levels:
                 raise Mistake(f"'{text}' is a level, and an event is needed here")
@@ -265,12 +307,24 @@ class Scope:
         return EventRef(source, verb, level)
 
 
+Function = Callable[[Scope, ast.Call, Sight], Expr]
+
+
+def _list(parts: list[Expr]) -> Expr:
+    item, size = either(part.kind for part in parts), sum(part.kind.size for part in parts)
+    if size > MAX_LIST_VALUES or item.element.shape == "list":
+        raise Mistake(f"a list is limited to {MAX_LIST_VALUES} values, in lists at most two deep")
+    runs = [part.run for part in parts]
+    kind = Kind("list", item=item, size=max(size, 1))
+    return derived(kind, lambda f: [run(f) for run in runs], *parts)
+
+
 def check_name(name: str) -> None:
     if not re.fullmatch(syntax.NAME, name) or len(name) > 60:
         raise Mistake(
             f"'{name}' cannot be a name; use up to 60 letters, digits and _, starting with a letter"
         )
-    if name in syntax.KEYWORDS or name.lower() in syntax.CONSTANTS:
+    if name in syntax.KEYWORDS or name.lower() in syntax.CONSTANTS or name == "trial":
         raise Mistake(f"'{name}' is a reserved word; choose another name")
 
 

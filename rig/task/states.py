@@ -8,16 +8,20 @@ from difflib import get_close_matches
 from rig.errors import suggest
 from rig.task import operators, schema, syntax
 from rig.task.box import Box
-from rig.task.scope import RECORDING, SENDING, EventRef, Scope, Sight
+from rig.task.scope import END, RECORDING, SENDING, EventRef, Scope, Sight
 from rig.task.values import (
+    ANY,
     CONDITION,
     COUNT,
     NOTHING,
     PROBABILITY,
     TIME,
     VOLUME,
+    WORD,
     Expr,
+    Kind,
     Mistake,
+    Unknown,
     Want,
     constant,
     derived,
@@ -25,7 +29,6 @@ from rig.task.values import (
 from rig.task.valves import LONGEST_OPENING_S
 from rig.yamlfile import Location
 
-END = "end"
 MAX_MESSAGE_BYTES = 16
 _BYTE = Want("number", low=0, high=255, whole=True)
 _PULSE = replace(TIME, low=0.0001)
@@ -41,10 +44,16 @@ class Switch:
 
 
 @dataclass(frozen=True)
-class Transition:
-    event: EventRef
-    text: str
+class Way:
+    """A way out of a state. With no event, it is taken when the state's time is up."""
+
+    where: Location
+    text: str  # the event or the time, as written
     target: Expr
+    branches: list[tuple[str, str]]  # each state that it can lead to, and on what condition
+    event: EventRef | None = None
+    least_s: float = 0.0
+    most_s: float | None = 0.0  # None after a volume of water, whose time is the valve's affair
 
 
 @dataclass(frozen=True)
@@ -59,9 +68,8 @@ class Reward:
 class StatePlan:
     name: str
     switches: list[Switch]
-    on: list[Transition]
-    delay: Expr | None  # with no delay and no reward, `following` comes after one cycle
-    following: Expr | None
+    ways: list[Way]
+    delay: Expr | None  # with no delay and no reward, the state's time is one cycle
     reward: Reward | None
     records: dict[str, Expr]
     messages: dict[str, list[Expr]]
@@ -69,10 +77,6 @@ class StatePlan:
     cancel: list[str]
     reset: str | None
     interruptible: bool
-
-    @property
-    def targets(self) -> list[Expr]:
-        return [each.target for each in self.on] + ([self.following] if self.following else [])
 
     @property
     def where(self) -> Location:
@@ -87,6 +91,11 @@ class TimerPlan:
     pulses: Expr  # 0 for ever
     switch: Switch | None
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is on from being started until it is done."""
+        return self.pulses.span == (1, 1) and self.delay.span == (0, 0)
+
 
 @dataclass(frozen=True)
 class CounterPlan:
@@ -97,13 +106,21 @@ class CounterPlan:
 class StateReader:
     def __init__(self, scope: Scope, box: Box) -> None:
         self.shape: list[Expr] = []  # all that decides a trial's machine, apart from its times
-        self.guessed = False  # whether some target is unknown, so that paths cannot be judged
+        # What mistakes that are already reported leave in doubt.
+        self.maybe_reached: set[str] = set()
+        self.lost_track = False  # whether any state at all may be reached
+        self.unsure = False  # whether some event, time or timer is unknown
         self._scope = scope
         self._box = box.file
 
     def _shaping(self, source: object, where: Location, want: Want) -> Expr:
         self.shape.append(self._scope.expression(source, where, SENDING, want))
         return self.shape[-1]
+
+    def _timing(self, source: object, where: Location, want: Want) -> Expr:
+        expr = self._scope.expression(source, where, SENDING, want)
+        self.unsure |= expr.kind == ANY
+        return expr
 
     def _named(self, source: object, where: Location, role: str, known: list[str]) -> Expr:
         with self._scope.at(where):
@@ -116,29 +133,40 @@ class StateReader:
         known = [name for name, its_role in self._scope.sources.items() if its_role == role]
         for name in names:
             if name not in known:
-                self._scope.report(where, f"unknown {role} '{name}'{suggest(name, known)}")
+                home = "the box file names" if role == "module" else "the protocol has"
+                hint = suggest(name, known) if known else f"; {home} no {role}s"
+                self._scope.mistake(where, Unknown(role, name, hint))
+                self.unsure = True
         return [name for name in names if name in known]
 
     def _event(self, text: str, where: Location, *, levels: bool) -> EventRef:
         with self._scope.at(where):
             event = self._scope.event(text, SENDING, levels=levels)
             self.shape.append(self._scope.guarded(event.source, where))
+            self.unsure |= event.source.kind == ANY
             return event
+        self.unsure = True
         return EventRef(NOTHING, "", None)
 
     def switches(self, spec: schema.Outputs | schema.Timer, where: Location) -> list[Switch]:
-        return [
-            Switch(
-                self._named(name, place, role, list(known)),
-                part,
-                self._shaping(level, place, PROBABILITY),
-            )
-            for key, role, known, part in (
-                ("light", "port", self._box.ports, ".light"),
-                ("output", "output", self._box.outputs, ""),
-            )
-            for name, level, place in _levels(getattr(spec, key), (*where, key))
-        ]
+        switches = []
+        for key, role, known, part in (
+            ("light", "port", self._box.ports, ".light"),
+            ("output", "output", self._box.outputs, ""),
+        ):
+            for name, level, place in _levels(getattr(spec, key), (*where, key)):
+                named = self._named(name, place, role, list(known))
+                switches.append(Switch(named, part, self._shaping(level, place, PROBABILITY)))
+                self._check_dimming(switches[-1], place)
+        return switches
+
+    def _check_dimming(self, switch: Switch, where: Location) -> None:
+        level = switch.level
+        if switch.part or level.kind.shape != "number" or level.span in ((0, 0), (1, 1)):
+            return
+        for name in sorted(switch.name.kind.words):
+            if not self._box.outputs[name].startswith("PWM"):
+                self._scope.report(where, f"'{name}' is either on or off; give it true or false")
 
     def messages(
         self, given: dict[str, object], where: Location, sight: Sight
@@ -156,27 +184,47 @@ class StateReader:
                 self.shape += messages[module]
         return messages
 
-    def _target(self, source: object, where: Location) -> Expr:
-        def branch(node: ast.expr) -> Expr:
-            if isinstance(node, ast.IfExp):
-                test = self._scope.wanted(node.test, SENDING, CONDITION)
-                # A branch that these parameters rule out is checked all the same.
-                test = replace(test, constant=False)
-                return operators.conditional(test, branch(node.body), branch(node.orelse))
-            name, known = syntax.text_of(node), [*sorted(self._scope.states), END]
-            if name not in known:
-                self._scope.report(where, f"unknown state '{name}'{suggest(name, known)}")
-                likely = get_close_matches(name.lower(), known, n=1)
-                self.guessed |= not likely
-                name = (*likely, END)[0]
-            return constant(name)
+    def _way(self, source: object, where: Location, text: str) -> Way:
+        scope, branches = self._scope, list[tuple[str, str]]()
 
-        with self._scope.at(where):
+        def branch(node: ast.expr, condition: str) -> Expr:
+            if not isinstance(node, ast.IfExp):
+                target = self._target(node, where)
+                for word in sorted(target.kind.words):
+                    named = "" if target.constant else f"if {syntax.text_of(node)} == {word}"
+                    branches.append((word, f"{condition} {named}".strip()))
+                return target
+            # A branch that these parameters rule out is checked all the same.
+            test = replace(scope.wanted(node.test, SENDING, CONDITION), constant=False)
+            then = branch(node.body, f"{condition} if {test.text}".strip())
+            plain = isinstance(node.test, ast.Name) and not condition
+            otherwise = branch(node.orelse, f"if not {test.text}" if plain else "otherwise")
+            return operators.conditional(test, then, otherwise)
+
+        with scope.at(where):
             tree = syntax.tree_of(source)
-            target = replace(branch(tree), text=ast.unparse(tree))
-            self.shape.append(self._scope.guarded(target, where))
-            return self.shape[-1]
-        self.guessed = True
+            target = scope.guarded(replace(branch(tree, ""), text=ast.unparse(tree)), where)
+            self.shape.append(target)
+            return Way(where, text, target, branches)
+        self.lost_track = True
+        return Way(where, text, constant(END), [])
+
+    def _target(self, node: ast.expr, where: Location) -> Expr:
+        """A state's name, or a value that holds one. An unknown one is taken to end the trial."""
+        scope, name = self._scope, syntax.text_of(node)
+        known = [*sorted(scope.states), END]
+        if name in known:
+            return constant(name)
+        if name in scope.stages or not isinstance(node, ast.Name):
+            target = scope.wanted(node, SENDING, WORD)
+            for word in sorted(target.kind.words - set(known)):
+                raise Mistake(f"'{name}' can be '{word}', which is not a state")
+            self.lost_track |= target.kind == ANY
+            return constant(END) if target.kind == ANY else replace(target, constant=False)
+        scope.mistake(where, Unknown("state", name, suggest(name, known)))
+        likely = get_close_matches(name.lower(), known, n=3)
+        self.maybe_reached.update(likely)
+        self.lost_track |= not likely
         return constant(END)
 
     def _reward(self, spec: schema.Water, where: Location) -> Reward:
@@ -195,28 +243,27 @@ class StateReader:
         scope, where = self._scope, ("states", name)
         for key, message in _conflicts(spec):
             scope.report((*where, key), message)
-        on = [
-            Transition(
-                self._event(text, (*where, "on", text), levels=True),
-                text,
-                self._target(target, (*where, "on", text)),
-            )
-            for text, target in spec.on.items()
-        ]
-        delay = following = None
+        self.unsure |= any(_conflicts(spec))
+        reward = self._reward(spec.water, (*where, "water")) if spec.water else None
+        ways, delay = [], None
+        for text, target in spec.on.items():
+            event = self._event(text, (*where, "on", text), levels=True)
+            ways.append(replace(self._way(target, (*where, "on", text), text), event=event))
         if spec.then is not None:
-            following = self._target(spec.then, (*where, "then"))
+            most_s = reward.amount.span[1] if reward and reward.by_time else None
+            way = self._way(spec.then, (*where, "then"), "")
+            ways.append(replace(way, most_s=most_s if reward else 0.0))
         for text, target in spec.after.items():
-            delay = scope.expression(text, (*where, "after", text), SENDING, TIME)
-            following = self._target(target, (*where, "after", text))
+            delay = self._timing(text, (*where, "after", text), TIME)
+            way = self._way(target, (*where, "after", text), delay.text)
+            ways.append(replace(way, least_s=delay.span[0], most_s=delay.span[1]))
         reset = self._listed([spec.reset] if spec.reset else [], (*where, "reset"), "counter")
         return StatePlan(
             name,
             self.switches(spec, where),
-            on,
+            ways,
             delay,
-            following,
-            self._reward(spec.water, (*where, "water")) if spec.water else None,
+            reward,
             {
                 key: scope.expression(source, (*where, "record", key), RECORDING)
                 for key, source in spec.record.items()
@@ -230,36 +277,45 @@ class StateReader:
 
     def timer(self, name: str, spec: schema.Timer) -> TimerPlan:
         scope, where = self._scope, ("timers", name)
-        duration = scope.expression(spec.duration, (*where, "duration"), SENDING, _PULSE)
+        duration = self._timing(spec.duration, (*where, "duration"), _PULSE)
         pulses = constant(0)
         if spec.pulses != "forever":
-            pulses = self._shaping(spec.pulses, (*where, "pulses"), replace(COUNT, high=255))
+            pulses = self._timing(spec.pulses, (*where, "pulses"), replace(COUNT, high=255))
+            self.shape.append(pulses)
         interval = constant(0.0, "s")
         if spec.rate is not None:
-            rate = scope.expression(
-                spec.rate, (*where, "rate"), SENDING, Want("number", "hz", 1e-4)
-            )
+            rate = self._timing(spec.rate, (*where, "rate"), Want("number", "hz", 1e-4))
             interval = self._interval(duration, rate, (*where, "rate"))
-        elif spec.pulses != 1:
+            if "pulses" not in spec.model_fields_set:
+                scope.report((*where, "rate"), "a rate needs 'pulses': a number, or forever")
+        elif spec.pulses != 1 and pulses.kind != ANY:
             scope.report((*where, "pulses"), "a train of pulses needs a rate, such as 20 Hz")
+            self.unsure = True
         switches = self.switches(spec, where)
         if len(switches) > 1:
             scope.report(where, "a timer drives one light or one output")
-        delay = scope.expression(spec.delay, (*where, "delay"), SENDING, TIME)
+        delay = self._timing(spec.delay, (*where, "delay"), TIME)
         return TimerPlan(duration, delay, interval, pulses, switches[0] if switches else None)
 
     def _interval(self, duration: Expr, rate: Expr, where: Location) -> Expr:
         with self._scope.at(where):
-            period = operators.arithmetic(ast.Div(), constant(1), rate)
-            rest = operators.arithmetic(ast.Sub(), period, duration)
+            if ANY in (duration.kind, rate.kind):
+                return NOTHING
 
-            def positive(seconds: float) -> float:
-                if seconds < _PULSE.low:
+            def rest_s(rate_hz: float, duration_s: float) -> float:
+                if (seconds := round(1 / rate_hz - duration_s, 9)) < _PULSE.low:
                     raise Mistake(f"at '{rate.text}', pulses of '{duration.text}' run together")
                 return seconds
 
-            checked = derived(rest.kind, lambda f: positive(rest.run(f)), rest)
-            return self._scope.guarded(checked, where)
+            span = None
+            if rate.kind.span and duration.kind.span:
+                longest = 1 / rate.span[0] - duration.span[0]
+                one_drawn = rate.constant or duration.constant  # so that both ends really occur
+                span = (rest_s(rate.span[1], duration.span[1]) if one_drawn else 0, longest)
+            kind = Kind("number", "s", span)
+            rest = derived(kind, lambda f: rest_s(rate.run(f), duration.run(f)), rate, duration)
+            return self._scope.guarded(rest, where)
+        self.unsure = True
         return NOTHING
 
     def counter(self, name: str, spec: schema.Counter) -> CounterPlan:
@@ -267,9 +323,7 @@ class StateReader:
         event = self._event(spec.event, (*where, "event"), levels=False)
         if event.verb == "reached":
             self._scope.report((*where, "event"), "a counter cannot count another counter")
-        return CounterPlan(
-            event, self._scope.expression(spec.count, (*where, "count"), SENDING, COUNT)
-        )
+        return CounterPlan(event, self._timing(spec.count, (*where, "count"), COUNT))
 
 
 def _levels(given: object, where: Location) -> Iterator[tuple[object, object, Location]]:
@@ -302,3 +356,4 @@ def _conflicts(spec: schema.State) -> Iterator[tuple[str, str]]:
                         f"cannot have '{key}'; move that to a state of its own"
                     ),
                 )
+                break

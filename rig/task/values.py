@@ -8,8 +8,10 @@ from typing import Any, Literal
 
 from rig import units
 from rig.errors import RigError
+from rig.yamlfile import Problem
 
 LARGEST = 1e15
+MAX_LIST_VALUES = 1000  # in a list and the lists inside it
 Span = tuple[float, float]
 Shape = Literal["number", "flag", "word", "list", "any"]
 
@@ -18,8 +20,28 @@ class Mistake(Exception):
     """Something wrong in an expression. Whoever catches it adds the file and line."""
 
 
+class Unknown(Mistake):
+    """A name that nothing defines, which may be a misspelling of one that something does."""
+
+    def __init__(self, role: str, word: str, hint: str) -> None:
+        super().__init__(f"unknown {role} '{word}'{hint}")
+        self.word = word
+
+
+class NeedsUnit(Mistake):
+    """`text` is a plain number. If it is a parameter, the mistake is where that is defined."""
+
+    def __init__(self, text: str, message: str) -> None:
+        super().__init__(message)
+        self.text = text
+
+
 class ProtocolFault(RigError):
     """An expression failed during a session."""
+
+    def __init__(self, problem: Problem, frame: "Frame") -> None:
+        super().__init__(f"{problem}, in trial {frame.number}")
+        self.problem = problem
 
 
 @dataclass(frozen=True)
@@ -31,6 +53,7 @@ class Kind:
     span: Span | None = None  # the least and greatest value, where both are known to occur
     words: frozenset[str] = frozenset()
     item: "Kind | None" = None
+    size: int = 1  # the most values that it holds, in all its lists
 
     def __str__(self) -> str:
         if self.shape == "number":
@@ -67,6 +90,7 @@ def either(kinds: Iterable[Kind]) -> Kind:
             (min(ends), max(ends)) if ends else None,
             result.words | kind.words,
             either([result.element, kind.element]) if kind.shape == "list" else None,
+            max(result.size, kind.size),
         )
     return result
 
@@ -107,6 +131,11 @@ class Expr:
     text: str = ""
 
     @property
+    def span(self) -> Span:
+        """Of a time or a count, which is never negative."""
+        return self.kind.span or (0, math.inf)
+
+    @property
     def value(self) -> Any:
         """The value of a constant."""
         return self.run(Frame())
@@ -130,7 +159,8 @@ def derived(kind: Kind, run: Run, *parts: Expr) -> Expr:
     if not all(part.constant for part in parts):
         return Expr(kind, run)
     value = run(Frame())
-    if kind.shape == "list":
+    if kind.shape == "list" or (kind.shape == "word" and value is not None):
+        # A word keeps those that other settings would give, so that they are checked too.
         return Expr(kind, lambda _: value, constant=True)
     return constant(value, kind.unit)
 
@@ -154,10 +184,15 @@ class Want:
     def check_kind(self, kind: Kind, text: str) -> None:
         if "any" in (kind.shape, self.shape):
             return
-        shape = "number" if (kind.shape, self.shape) == ("flag", "number") else kind.shape
-        if (shape, kind.unit) != (self.shape, self.unit):
+        flag_as_number = (kind.shape, self.shape) == ("flag", "number") and self.low <= 0
+        if ("number" if flag_as_number else kind.shape, kind.unit) != (self.shape, self.unit):
             wanted = Kind(self.shape, self.unit)
-            raise Mistake(f"'{text}' is {kind}, but {wanted} is needed{missing_unit(kind, wanted)}")
+            message = f"'{text}' is {kind}, but {wanted} is needed"
+            if kind.shape == self.shape == "number" and not kind.unit:
+                raise NeedsUnit(text, message + missing_unit(kind, wanted))
+            if self.shape == "number" and any(map(str.isdigit, kind.words)):
+                message += "; digits that begin with 0 are an id, so leave the 0 out"
+            raise Mistake(message)
         for end in kind.span or ():
             self.check_value(end, text)
 

@@ -12,9 +12,9 @@ from rig.bpod.encode import Layout
 from rig.bpod.machine import BACK, EXIT, Condition, Counter, Machine, State, Timer
 from rig.errors import InputError
 from rig.task.box import zero_message
-from rig.task.graph import most_to_come, reached_from
-from rig.task.scope import EventRef
-from rig.task.states import END, Reward, StatePlan, Switch, TimerPlan
+from rig.task.graph import all_ahead, most_to_come, reached_from
+from rig.task.scope import END, EventRef
+from rig.task.states import Reward, StatePlan, Switch, TimerPlan
 from rig.task.task import HANDOVER, Task
 from rig.task.values import Expr, Frame, ProtocolFault, Run, constant, keyed_draw
 from rig.task.valves import Opening, Valves
@@ -77,7 +77,7 @@ class VariantBuilder:
     def build(self) -> Variant:
         task, frame = self._task, self._frame
         first = next(iter(task.states))
-        branches = {n: [t.run(frame) for t in state.targets] for n, state in task.states.items()}
+        branches = {n: [w.target.run(frame) for w in s.ways] for n, s in task.states.items()}
         reached = {first} | reached_from(branches, first)
         for name, plan in task.states.items():
             if name in reached:
@@ -115,17 +115,16 @@ class VariantBuilder:
         return lambda frame: round(run(frame) * cycles_per_s)
 
     def _fault(self, where: Location, message: object) -> ProtocolFault:
-        message = f"{message}, in trial {self._frame.number}"
-        return ProtocolFault(str(self._task.document.problem(where, message)))
+        return ProtocolFault(self._task.document.problem(where, str(message)), self._frame)
 
     def _levels(self, switches: list[Switch]) -> dict[str, int]:
+        """A later switch has the last word, so a state can turn off what is always on."""
         levels = {}
         for switch in switches:
             name, level = switch.name.run(self._frame) + switch.part, switch.level.run(self._frame)
-            if level:
-                dimmable = self._wiring.outputs[name].startswith("PWM")
-                levels[name] = max(round(255 * level), 1) if dimmable else 1
-        return levels
+            dimmable = self._wiring.outputs[name].startswith("PWM")
+            levels[name] = level and (max(round(255 * level), 1) if dimmable else 1)
+        return {name: level for name, level in levels.items() if level}
 
     def _event(self, event: EventRef) -> str:
         source = event.source.run(self._frame)
@@ -151,7 +150,7 @@ class VariantBuilder:
 
     def _add_state(self, plan: StatePlan) -> None:
         name, frame = plan.name, self._frame
-        outputs = self._always | self._levels(plan.switches)
+        outputs = self._levels([*self._task.always, *plan.switches])
         passing = Step(name, name, outputs)
         *earlier_bytes, last_bytes = self._message_bytes(plan)
         for n, sends in enumerate(earlier_bytes, 1):
@@ -167,15 +166,17 @@ class VariantBuilder:
             node.time = plan.delay
         if plan.reward and plan.reward.condition.run(frame) and plan.reward.amount.run(frame):
             _open_valve(node, self._opening(plan.reward, plan.where))
-        for transition in plan.on:
+        for way in plan.ways:
             # Two entries can name one event, when a port is drawn. The first one counts.
-            target = self._target(plan, transition.target)
-            node.transitions.setdefault(self._event(transition.event), target)
-        if plan.following:
-            node.transitions["Tup"] = self._target(plan, plan.following)
-        if f"{name}/again" in node.transitions.values():  # a board ignores a state's own name
-            step = replace(passing, name=f"{name}/again")
-            self._nodes[step.name] = _Node(step, transitions={"Tup": name})
+            event = self._event(way.event) if way.event else "Tup"
+            node.transitions.setdefault(event, self._target(plan, way.target))
+        if (again := f"{name}/again") in node.transitions.values():  # a board ignores its own name
+            # The detour listens too: a counter is reached in the very cycle after its event.
+            heard = {e: to for e, to in node.transitions.items() if to != again and e != "Tup"}
+            heard = {event: to for event, to in heard.items() if not event.startswith("Condition")}
+            self._nodes[again] = _Node(
+                replace(passing, name=again), transitions=heard | {"Tup": name}
+            )
 
     def _opening(self, reward: Reward, where: Location) -> Opening:
         open_for = self._valves.for_time if reward.by_time else self._valves.for_volume
@@ -207,9 +208,10 @@ class VariantBuilder:
             or {name for name, node in nodes.items() if node.plan and node.plan.reward}
             or {HANDOVER}
         )
-        to_come = most_to_come(graph, water)
+        ahead = all_ahead(graph)
+        to_come = most_to_come(ahead, water)
         for name, node in nodes.items():
-            decided = deciders.isdisjoint(reached_from(graph, name))
+            decided = deciders.isdisjoint(ahead[name])
             node.step = replace(node.step, decided=decided, to_come_ul=to_come[name])
 
     def _add_requests(self) -> None:

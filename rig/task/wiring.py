@@ -47,9 +47,7 @@ class Wiring:
         # Soft codes count from 0 here, and are handed out from the top.
         self.heartbeat = heartbeat_code(hardware)
         self.pause, self.resume = self.heartbeat - 1, self.heartbeat - 2
-        paid = {word for s in task.states.values() if s.reward for word in s.reward.port.kind.words}
-        ports = [port for port in box.file.ports if port in paid and task.free_drop]
-        self.drops = dict(zip(ports, range(self.resume - 1, -1, -1), strict=False))
+        self.drops = dict(zip(task.drop_ports, range(self.resume - 1, -1, -1), strict=False))
 
     def names_by_code(self) -> list[str | None]:
         """The name that each event has in the tables. The board's own bookkeeping has none."""

@@ -1,5 +1,13 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
+
+from rig.gui.application import why_no_qt
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ["PYTEST_QT_API"] = "pyqt5"
+pytest_plugins = [] if why_no_qt() else ["pytestqt.plugin"]
 
 settings.register_profile(
     "seeded",

@@ -21,7 +21,7 @@ app = typer.Typer()
 Texts = list[str] | None
 Paths = Annotated[
     list[Path],
-    Argument(metavar="DATA...", help="Plain tables, session folders, or folders of sessions."),
+    Argument(help="Session folders, plain tables, Bpod, PyBpod or NWB files, or folders of them."),
 ]
 Columns = Annotated[
     Texts,
@@ -38,6 +38,15 @@ Codes = Annotated[
         "--code",
         metavar="MEANING=VALUE",
         help="A table's own value for left, right, none, rewarded or unrewarded.",
+    ),
+]
+Map = Annotated[
+    str | None,
+    Option(
+        "--map",
+        metavar="FILE",
+        help="Says what means left, right and rewarded in Bpod, PyBpod or NWB files. "
+        "[default: a shipped map that fits]",
     ),
 ]
 Protocol = Annotated[str | None, Option(help="Use only the sessions that ran this protocol.")]
@@ -87,6 +96,7 @@ def fit(
     bootstrap: Annotated[int, Option(help="Resamples for 95 % intervals.")] = 0,
     column: Columns = None,
     code: Codes = None,
+    choice_map: Map = None,
     protocol: Protocol = None,
     seed: Seed = 0,
     as_json: Json = False,
@@ -96,7 +106,7 @@ def fit(
     """Fit one choice model to all the data given, by maximum likelihood."""
     from rig.analysis import fitting, options, text
 
-    fixed, choices = options.numbers(fix, "--fix"), _read(data, column, code, protocol)
+    fixed, choices = options.numbers(fix, "--fix"), _read(data, column, code, choice_map, protocol)
     with _workers(jobs, scheduler) as workers:
         found = fitting.fit(
             choices,
@@ -132,6 +142,7 @@ def compare(
     folds: Annotated[int, Option(help="Folds of cross-validation.")] = 5,
     column: Columns = None,
     code: Codes = None,
+    choice_map: Map = None,
     protocol: Protocol = None,
     as_json: Json = False,
     jobs: Jobs = None,
@@ -140,7 +151,7 @@ def compare(
     """Rank models by held-out likelihood and AUC, and by protected exceedance probability."""
     from rig.analysis import comparison
 
-    choices = _read(data, column, code, protocol)
+    choices = _read(data, column, code, choice_map, protocol)
     with _workers(jobs, scheduler) as workers:
         found = comparison.compare(choices, model or (), folds, workers)
     if as_json:
@@ -161,13 +172,14 @@ def regress(
     l1_ratio: Annotated[float, Option(help="1 is the lasso and 0 is ridge.")] = 1.0,
     column: Columns = None,
     code: Codes = None,
+    choice_map: Map = None,
     protocol: Protocol = None,
     as_json: Json = False,
 ) -> None:
     """Regress each choice on the rewards and choices before it."""
     from rig.analysis import options, regression
 
-    choices = _read(data, column, code, protocol)
+    choices = _read(data, column, code, choice_map, protocol)
     with _workers(1, None) as workers:
         found = regression.regress(
             choices,
@@ -190,13 +202,14 @@ def describe(
     data: Paths,
     column: Columns = None,
     code: Codes = None,
+    choice_map: Map = None,
     protocol: Protocol = None,
     as_json: Json = False,
 ) -> None:
     """Tabulate sessions, matching, block switches, reaction times and the psychometric curve."""
     from rig.analysis import behaviour, text
 
-    choices = _read(data, column, code, protocol)
+    choices = _read(data, column, code, choice_map, protocol)
     tables = {name: table.to_dict("records") for name, table in behaviour.describe(choices).items()}
     if as_json:
         return _print_json(tables | {"simulated": choices.simulated, "notes": choices.notes})
@@ -302,6 +315,7 @@ def report(
     replace: Replace = False,
     column: Columns = None,
     code: Codes = None,
+    choice_map: Map = None,
     protocol: Protocol = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -309,7 +323,10 @@ def report(
     """Write one HTML page on a session, a mouse or a cohort."""
     from rig.analysis import reporting
 
-    path, choices = _page_path(out, "report", replace), _read(data, column, code, protocol)
+    path, choices = (
+        _page_path(out, "report", replace),
+        _read(data, column, code, choice_map, protocol),
+    )
     with _workers(jobs, scheduler) as workers:
         reporting.report(choices, path, replace=replace, workers=workers)
     print(f"Wrote {path}")
@@ -319,7 +336,7 @@ def report(
 def reproduce(
     data: Annotated[
         list[Path] | None,
-        Argument(metavar="[DATA]...", help="Sessions for Figures 2 and 3. [default: virtual]"),
+        Argument(help="Sessions for Figures 2 and 3. [default: virtual]"),
     ] = None,
     figure: Annotated[Texts, Option(help="1, 2, 3, 4, S1, S4 or S6. [default: all]")] = None,
     scale: Annotated[float, Option(help="Multiplies the numbers of simulated sessions.")] = 1.0,
@@ -327,6 +344,7 @@ def reproduce(
     replace: Replace = False,
     column: Columns = None,
     code: Codes = None,
+    choice_map: Map = None,
     protocol: Protocol = None,
     seed: Seed = 0,
     jobs: Jobs = None,
@@ -336,7 +354,7 @@ def reproduce(
     from rig.analysis import paper
 
     path = _page_path(out, "reproduce", replace)
-    choices = _read(data, column, code, protocol) if data else None
+    choices = _read(data, column, code, choice_map, protocol) if data else None
     with _workers(jobs, scheduler, alone_s=0.0) as workers:
         found = paper.reproduce(
             path,
@@ -354,11 +372,14 @@ def reproduce(
     print(f"Wrote {path}")
 
 
-def _read(data: list[Path], columns: Texts, codes: Texts, protocol: str | None) -> "Choices":
+def _read(
+    data: list[Path], columns: Texts, codes: Texts, choice_map: str | None, protocol: str | None
+) -> "Choices":
     from rig.analysis import options
-    from rig.formats.choices import read_choices
+    from rig.formats.choices import Layout, read_choices
 
-    return read_choices(data, options.layout(columns, codes), protocol)
+    layout = options.layout(columns, codes)
+    return read_choices(data, Layout(layout.columns, layout.codes, choice_map), protocol)
 
 
 def _page_path(out: Path | None, stem: str, replace: bool) -> Path:

@@ -1,4 +1,4 @@
-"""Choices and rewards for analysis, from plain tables, session folders and folders of those.
+"""Choices and rewards for analysis, from tables, sessions, other programs' files and folders.
 
 `read_choices` is the one way in. Left is 0, right is 1, and a trial with no choice is -1.
 """
@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -18,10 +18,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rig.errors import InputError, suggest
+from rig.formats.finding import contents, is_session
+from rig.formats.load import kind_of, load
 from rig.formats.sheets import Sheet, column_key, is_blank, read_number, read_sheet
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from rig.formats.maps import ChoiceMap
 
 Floats: TypeAlias = NDArray[np.float64]
 Codes: TypeAlias = NDArray[np.int8]
@@ -31,6 +35,7 @@ Data: TypeAlias = "Source | Iterable[Source]"
 
 NO_CHOICE = -1
 MOST_CATEGORIES = 12  # a text column with no more values becomes flags such as `outcome=hit`
+MOST_NOTES = 5  # about one folder's files
 UNNAMED = "unnamed"
 # Each role, and the headers that fill it without being named in a `Layout`.
 ROLES = {
@@ -65,17 +70,27 @@ class Layout:
     """How to read a plain table whose columns or codes are not the usual ones.
 
     `columns` maps a role to a header, or to two joined by + or -. `codes` maps a meaning (left,
-    right, none, rewarded, unrewarded) to the value or values that stand for it.
+    right, none, rewarded, unrewarded) to the value or values that stand for it. `map` is a
+    map's file or name, for other programs' files.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
     codes: Mapping[str, object] = field(default_factory=dict)
+    map: str | Path | None = None
 
     def __post_init__(self) -> None:
         for kind, given, known in (("role", self.columns, ROLES), ("code", self.codes, _MEANINGS)):
             for name in given:
                 if name not in known:
                     raise InputError(f"unknown {kind} '{name}'{suggest(name, known)}")
+
+    @cached_property
+    def choice_map(self) -> "ChoiceMap | None":
+        if not self.map:
+            return None
+        from rig.formats.maps import load_map
+
+        return load_map(self.map)
 
     def headers(self, role: str) -> tuple[str, ...]:
         return (self.columns[role],) if role in self.columns else ROLES[role]
@@ -90,10 +105,11 @@ class Session:
     trials: Mapping[str, NDArray[Any]]
     simulated: bool = False
     info: Mapping[str, Any] = field(default_factory=dict)  # session.json, where there is one
+    is_file: bool = False  # rather than a folder of Rig's, or part of a table
 
     @property
     def protocol(self) -> str:
-        return str(self.info.get("protocol", ""))
+        return str(self.info.get("protocol") or "")
 
     @cached_property
     def chose(self) -> NDArray[np.bool_]:
@@ -173,17 +189,17 @@ def read_choices(data: Data, layout: Layout | None = None, protocol: str | None 
     single = isinstance(data, str | os.PathLike | Choices) or hasattr(data, "columns")
     sources: Iterable[Any] = [data] if single else data  # type: ignore[assignment]
     layout = layout or Layout()
+    _ = layout.choice_map  # a mistake in it is no reason to pass over a file
     parts: dict[object, Choices] = {}
     for index, source in enumerate(sources):
         if isinstance(source, Choices):
             parts[index] = source
         elif isinstance(source, str | os.PathLike):
             # Keyed by place, so that a session named twice counts once.
-            found = {path.resolve(): _read_path(path, layout) for path in _find(Path(source))}
-            parts.update(sorted(found.items(), key=lambda item: _when(item[1].sessions[0])))
+            parts.update(_read_path(Path(source), layout))
         else:
             parts[index] = _read_table(_Frame(source, "the table"), layout, f"table {index + 1}")
-    sessions = [session for part in parts.values() for session in part.sessions]
+    sessions = _without_copies([session for part in parts.values() for session in part.sessions])
     if protocol is not None:
         known = {session.protocol for session in sessions} - {""}
         sessions = [session for session in sessions if session.protocol == protocol]
@@ -197,37 +213,82 @@ def _when(session: Session) -> tuple[str, str]:
     return (session.subject, str(session.info.get("started"))) if session.info else ("", "")
 
 
-def _is_session(folder: Path) -> bool:
-    return (folder / "journal.jsonl").is_file() or (folder / "session.json").is_file()
+def _without_copies(sessions: list[Session]) -> list[Session]:
+    """An export that lies beside its session is not a second session."""
+    seen, kept = {one.info.get("id") for one in sessions if not one.is_file}, []
+    for session in sessions:
+        if not (session.is_file and session.info["id"] in seen):
+            seen.add(session.info.get("id"))
+            kept.append(session)
+    return kept
 
 
-def _find(path: Path) -> list[Path]:
-    """The session folders at or below a path or, where there are none, the tables."""
+def _read_path(path: Path, layout: Layout) -> list[tuple[object, Choices]]:
     if not path.exists():
         raise InputError(f"there is no file or folder {path}")
-    if not path.is_dir():
-        own = path.name in ("trials.csv", "journal.jsonl", "session.json")
-        return [path.parent if own and _is_session(path.parent) else path]
-    sessions, tables = [], []
-    for folder, below, names in os.walk(path):
-        below[:] = [name for name in below if not name.startswith(".")]
-        if _is_session(Path(folder)):
-            sessions.append(Path(folder))
-        tables += [Path(folder, name) for name in names if re.match(r"(?i)[^.].*\.[ct]sv$", name)]
-    if not sessions and not tables:
-        raise InputError(f"{path} holds no session folder and no .csv or .tsv table")
-    return sorted(sessions or tables)
-
-
-def _read_path(path: Path, layout: Layout) -> Choices:
+    if path.name in ("trials.csv", "journal.jsonl", "session.json") and is_session(path.parent):
+        path = path.parent
     if path.is_dir():
-        return _read_folder(path, layout)
+        return _read_below(path, layout)
+    is_recording = path.suffix.lower() in (".mat", ".nwb") or (path.is_file() and kind_of(path))
+    return [(path.resolve(), (_read_recording if is_recording else _read_sheet)(path, layout))]
+
+
+def _read_below(folder: Path, layout: Layout) -> list[tuple[object, Choices]]:
+    """The sessions at or below a folder or, where there are none, the tables."""
+    found, refusals = contents(folder), []
+    parts = {path: _read_folder(path, layout) for path in found.sessions}
+    for path in found.recordings:
+        try:
+            parts[path] = _read_recording(path, layout)
+        except InputError as error:  # years of files hold other tasks, and some that are torn
+            refusals.append(error)
+    parts = parts or {path: _read_sheet(path, layout) for path in found.tables}
+    if not parts:
+        nothing = f"{folder} holds no session folder, and no .csv, .tsv, .mat or .nwb file"
+        raise refusals[0] if refusals else InputError(nothing)
+    notes = [f"Left out: {error}" for error in refusals[:MOST_NOTES]]
+    if len(refusals) > MOST_NOTES:
+        notes.append(f"In all, {len(refusals)} files in {folder} were left out.")
+    in_order = sorted(parts.items(), key=lambda item: _when(item[1].sessions[0]))
+    return [
+        *((path.resolve(), part) for path, part in in_order),
+        (("left out of", folder.resolve()), Choices((), tuple(notes))),
+    ]
+
+
+def _read_sheet(path: Path, layout: Layout) -> Choices:
     needs = [
         layout.headers(role)
         for role in ("choice", "rewarded")
         if not re.search("[-+]", layout.columns.get(role, ""))
     ]
     return _read_table(_Text(read_sheet(path, needs, _COLUMN_HINT)), layout, path.stem)
+
+
+def _read_recording(path: Path, layout: Layout) -> Choices:
+    """Another program's file, by a map or else by its own columns; or one that Rig exported."""
+    from rig.formats.maps import map_for
+
+    loaded = load(path)
+    table, is_ours = _Frame(loaded.trials, str(path)), "rig" in loaded.info
+    by_columns = is_ours or "choice" in layout.columns
+    found = layout.choice_map or (None if by_columns else map_for(loaded))
+    if found and not is_ours:
+        loaded = found.apply(loaded)
+        # The file's other columns may look like Rig's and mean something else.
+        kept = ["trial", "start_s", "end_s", "choice", "rewarded", *found.columns]
+        kept += [name for name in table.header if name in layout.columns.values()]
+        table = _Frame(loaded.trials.filter(list(dict.fromkeys(kept))), str(path))
+    elif not (by_columns or all(table.find(*layout.headers(role)) for role in _EXAMPLES)):
+        states = f" among {', '.join(loaded.state_names[:40])}" if loaded.state_names else ""
+        raise InputError(
+            f"{path}: cannot tell what means left, right and rewarded{states}; "
+            "say so in a map, and name it with --map (docs/from-bpod.md)"
+        )
+    trials = _all_columns(table, layout) | ({} if is_ours else _outcomes(table, layout))
+    session = replace(_session(path.stem, trials, loaded.info), is_file=True)
+    return Choices((session,), tuple(f"{path.name}: {note}" for note in loaded.notes))
 
 
 def _open_folder(folder: Path) -> "tuple[_Text | _Frame, dict[str, Any]]":
@@ -240,8 +301,6 @@ def _open_folder(folder: Path) -> "tuple[_Text | _Frame, dict[str, Any]]":
             info, sheet = json.loads(files[2].read_bytes()), read_sheet(files[1], ["trial"])
             if isinstance(info, dict) and info.get("trials") == len(sheet):
                 return _Text(sheet), info
-    from rig.formats.load import load
-
     loaded = load(folder)
     return _Frame(loaded.trials, str(folder)), loaded.info
 
@@ -249,6 +308,15 @@ def _open_folder(folder: Path) -> "tuple[_Text | _Frame, dict[str, Any]]":
 def _read_folder(folder: Path, layout: Layout) -> Choices:
     """One of Rig's own sessions, of any protocol."""
     table, info = _open_folder(folder)
+    return Choices((_session(folder.resolve().name, _all_columns(table, layout), info),))
+
+
+def _session(name: str, trials: Mapping[str, NDArray[Any]], info: Mapping[str, Any]) -> Session:
+    subject = str(info.get("subject") or UNNAMED)
+    return Session(subject, name, trials, bool(info.get("simulated")), info)
+
+
+def _all_columns(table: "_Text | _Frame", layout: Layout) -> dict[str, NDArray[Any]]:
     trials: dict[str, NDArray[Any]] = {}
     for name in table.header:
         labels, label_of = table.labels(name)
@@ -268,8 +336,7 @@ def _read_folder(folder: Path, layout: Layout) -> Choices:
     else:
         trials["choice"] = np.full(count, NO_CHOICE, np.int8)
         trials.setdefault("rewarded", np.full(count, np.nan))
-    subject, simulated = str(info.get("subject") or UNNAMED), bool(info.get("simulated"))
-    return Choices((Session(subject, folder.resolve().name, trials, simulated, info),))
+    return trials
 
 
 @dataclass(frozen=True)

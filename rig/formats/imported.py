@@ -1,7 +1,9 @@
 """What the readers of other programs' files share: gathering rows, and making Rig's tables."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -113,7 +115,10 @@ def imported_session(
     times_s = np.concatenate([trials["start_s"], trials["end_s"], events["time_s"]])
     times_s = times_s[np.isfinite(times_s)]
     known = len(trials) and trials["water_ul"].notna().all()
+    # The same whenever this file is read, and kept by its exports.
+    content = [pd.util.hash_pandas_object(each).to_numpy().tobytes() for each in (trials, states)]
     summary = {
+        "id": blake2b(b"".join([os.fsencode(path.name), *content]), digest_size=8).hexdigest(),
         **dict.fromkeys(("subject", "protocol", "started", "end_reason")),
         "simulated": False,
         "trials": len(trials),

@@ -133,7 +133,7 @@ def _described(
         session_description=f"{mark}{protocol}, {len(session.trials)} trials.",
         identifier=str(uuid.uuid4()),
         session_start_time=start,
-        session_id=info.get("id") or session.path.stem,
+        session_id=info.get("id") or None,
         experiment_description=header.get("about") or None,
         experimenter=list(experimenters) or None,
         institution=institution,

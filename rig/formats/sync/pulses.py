@@ -75,12 +75,15 @@ def _list(path: Path) -> Sheet | None:
     cells = [(n, text) for n, line in enumerate(lines, 1) if (text := line.strip(_PADDING))]
     while cells and column_key(re.split(r"[\W\d]", cells[-1][1])[0]) in FOOTERS:
         cells.pop()
-    tops = cells[: MAX_TITLE_LINES + 2]
-    first = next((at for at, (_, text) in enumerate(tops) if re.match(_NUMBER + "$", text)), None)
-    if len(cells) == 1 and len(row := re.split(_row_separator(cells[0][1]), cells[0][1])) > 2:
-        first, cells = 0, [(cells[0][0], text.strip(_PADDING)) for text in row]
+    if len(cells) == 1 and re.match(_NUMBER, row := cells[0][1]):
+        cells = [(cells[0][0], text.strip(_PADDING)) for text in re.split(_separator(row), row)]
+    tops = [text for _, text in cells[: MAX_TITLE_LINES + 2]]
+    first = next((at for at, text in enumerate(tops) if re.fullmatch(_NUMBER, text)), None)
     if first is None:
         return None
+    headers = set(map(column_key, _TIMES + _SAMPLES))
+    # Whatever stands below a header is data, and is not passed over as a title.
+    first = next((at + 1 for at in range(first) if column_key(tops[at]) in headers), first)
     name = cells[first - 1][1] if first else "time"
     if re.search("[,;\t|]", name) and not name.startswith("#"):
         return None  # a table's header, above rows of whole numbers
@@ -89,5 +92,5 @@ def _list(path: Path) -> Sheet | None:
     return Sheet(path, (name,), [(text,) for _, text in rows], [line for line, _ in rows])
 
 
-def _row_separator(line: str) -> str:
+def _separator(line: str) -> str:
     return r"\s*[;\t]\s*|,?\s+" if re.search(r"[;\s]", line) else ","

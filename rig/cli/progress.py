@@ -1,16 +1,23 @@
 """A session in the terminal: live progress, read from its journal, and the closing summary."""
 
 import shutil
+import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
-from rig.session.journal import JournalReader
+from rig.lab.watch import Follower
 from rig.session.summary import Summary
+
+if TYPE_CHECKING:
+    from rig.lab.jobs import Job
+
+T = TypeVar("T")
 
 _REDRAW_S = 0.5
 _LOG_EVERY_S = 30.0
@@ -27,10 +34,16 @@ def _water(summary: Summary) -> str:
     return f"{summary.water_ul:.10g} uL"
 
 
-def _status(summary: Summary) -> str:
+def _status(follower: Follower) -> str:
+    summary = follower.summary
     parts = [clock(summary.time_s), f"{summary.trials} trials", f"{summary.rewards} rewards"]
-    parts += ["PAUSED"] * summary.paused + [alarm.upper() for alarm in summary.alarms()]
+    parts += ["PAUSED"] * summary.paused + [alarm.upper() for alarm in follower.alarms()]
     return "  ".join([*parts, _water(summary), summary.state])
+
+
+def _redraw(line: str) -> None:
+    width = shutil.get_terminal_size().columns - 1
+    print(f"\r{line[:width]:{width}}", end="" if line else "\r", file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -39,25 +52,21 @@ def progress(folder: Path, *, live: bool) -> Iterator[None]:
     on_terminal, done = sys.stderr.isatty(), threading.Event()
 
     def follow() -> None:
-        reader, summary = JournalReader(folder), Summary()
-        logged: tuple[float, list[str]] | None = None
+        follower = Follower(folder)
+        logged: tuple[float, int] | None = None
         while not done.wait(_REDRAW_S):
             with suppress(OSError):
-                for record in reader.new_records():
-                    summary.add(record)
-                due = (summary.time_s // _LOG_EVERY_S, summary.alarms())
+                follower.catch_up()
+                begun = follower.summary.header
+                due = (follower.summary.time_s // _LOG_EVERY_S, len(follower.alarms()))
                 if on_terminal:
-                    width = shutil.get_terminal_size().columns - 1
-                    line = _status(summary) if summary.header else "connecting"
-                    print(f"\r{line[:width]:{width}}", end="", file=sys.stderr, flush=True)
-                elif summary.header and due != logged:
+                    _redraw(_status(follower) if begun else "connecting")
+                elif begun and due != logged:
                     logged = due
-                    print(_status(summary), file=sys.stderr, flush=True)
+                    print(_status(follower), file=sys.stderr, flush=True)
         if on_terminal:
             with suppress(OSError):
-                print(
-                    f"\r{' ' * (shutil.get_terminal_size().columns - 1)}\r", end="", file=sys.stderr
-                )
+                _redraw("")
 
     thread = threading.Thread(target=follow, daemon=True)
     if on_terminal or live:
@@ -70,7 +79,40 @@ def progress(folder: Path, *, live: bool) -> Iterator[None]:
             thread.join(1)
 
 
-def conclude(summary: Summary, folder: Path) -> None:
+def run_jobs(work: Sequence[tuple["Job", Callable[[], T]]]) -> list[T]:
+    """Call the functions that run these jobs, all at once, with a countdown. Ctrl-C stops all."""
+    from concurrent.futures import ThreadPoolExecutor, wait
+
+    jobs = [(job, Follower(job.folder)) for job, _ in work]
+
+    def stop(*_: object) -> None:
+        for job, _follower in jobs:
+            job.stop()
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    logged = None
+    with ThreadPoolExecutor(max(len(work), 1)) as pool:
+        futures = [pool.submit(run) for _, run in work]
+        try:
+            while wait(futures, _REDRAW_S).not_done:
+                for _, follower in jobs:
+                    follower.catch_up()
+                left_s = max(job.left_s(follower.summary) for job, follower in jobs)
+                line = f"Water is running: {clock(left_s)} left. Ctrl-C stops it."
+                if sys.stderr.isatty():
+                    _redraw(line)
+                elif logged != (logged := left_s // _LOG_EVERY_S):
+                    print(line, file=sys.stderr, flush=True)
+        finally:
+            stop()  # if the console fails, nobody is told that water runs
+            for number, handler in before.items():
+                signal.signal(number, handler)
+    if sys.stderr.isatty():
+        _redraw("")
+    return [future.result() for future in futures]
+
+
+def conclude(summary: Summary, folder: Path, more: Sequence[str] = ()) -> None:
     """Print how a session went. Exits with 1 after a fault."""
     info = summary.as_json()
     board = " on a simulated board" if info["simulated"] else ""
@@ -84,6 +126,6 @@ def conclude(summary: Summary, folder: Path) -> None:
         print(f"Up to {summary.unconfirmed_ul:g} uL more may have been given during breaks")
     print(f"Ended ({info['end_reason']}): {info['end_message']}")
     print(f"Quality: {'; '.join(summary.quality.findings()) or 'nothing to report'}")
-    print(folder)
+    print(*more, folder, sep="\n")
     if info["end_reason"] == "fault":
         raise typer.Exit(1)

@@ -1,22 +1,36 @@
 """Commands that run sessions, and those that look after a running or a cut-off one."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rig.cli import options
-from rig.errors import InputError
+from rig.cli import lab_shared, options
+from rig.errors import InputError, RigError
+
+if TYPE_CHECKING:
+    from rig.lab.lab import Lab
+    from rig.lab.planning import Plan
+    from rig.lab.running import Result
 
 app = typer.Typer()
 
 
 @app.command()
 def run(
-    protocol: options.ProtocolName,
     subject: Annotated[str, typer.Option(metavar="ID", help="The animal, or 'test'.")],
+    protocol: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[PROTOCOL]", help="A file or a name. [default: the subject's stage]"
+        ),
+    ] = None,
     box: options.BoxName = None,
     port: options.Port = None,
+    weight: Annotated[
+        str | None, typer.Option(metavar="GRAMS", help="Today's weight, to record.")
+    ] = None,
     valve_time: Annotated[
         str | None, typer.Option(metavar="30ms", help="An open time, in place of a calibration.")
     ] = None,
@@ -24,44 +38,115 @@ def run(
     trials: options.Trials = None,
     settings: options.Settings = None,
     out: options.Out = None,
+    yes: lab_shared.Yes = False,
+    confirm: lab_shared.Confirm = None,
+    override: lab_shared.Override = "",
+    plan: Annotated[
+        bool, typer.Option("--plan", help="Only show what would run, and what is in the way.")
+    ] = False,
+    detach: Annotated[
+        bool, typer.Option("--detach", help="Run it in the background; see `rig status`.")
+    ] = False,
+    mouse: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="A dry run: a virtual animal in a simulated box."),
+    ] = None,
+    speed: Annotated[
+        float | None, typer.Option(metavar="X", help="Of a dry run. [default: as fast as it can]")
+    ] = None,
+    by: lab_shared.By = None,
     lab: options.Lab = None,
 ) -> None:
     """Run a session on a board. Ctrl-C stops it cleanly."""
-    from dataclasses import asdict
-
     from rig import units
-    from rig.cli.progress import conclude, progress
-    from rig.lab.folder import LabFolder
-    from rig.session.address import address_of
-    from rig.session.runner import run_session
-    from rig.session.setup import Setup, new_seed
-    from rig.task.check import load_task
-    from rig.task.valves import Valves
+    from rig.cli.progress import progress
+    from rig.lab import planning, running
 
-    home = LabFolder.find(lab)
-    overrides = options.overrides_of(settings, trials)
-    task = load_task(protocol, box, overrides, [home.protocols], [home.boxes])
-    if valve_time is None:
-        raise InputError("the valves are not calibrated; give --valve-time")
-    valves = Valves(fixed_time_s=units.parse_as(valve_time, "s"))
-    address = address_of(task.box, port)
-    seed = new_seed() if seed is None else seed
-    setup = Setup(task, valves, subject, address.emulated, seed, notes={"address": asdict(address)})
-    folder = out or home.session_folder(setup)
-    with progress(folder, live=True):
-        summary = run_session(setup, address.link(), folder)
-    conclude(summary, folder)
+    home = lab_shared.open_lab(lab, by)
+    request = planning.Request(
+        subject,
+        box,
+        protocol,
+        options.overrides_of(settings, trials),
+        weight_g=lab_shared.grams(weight) if weight else None,
+        port=port,
+        valve_time_s=None if valve_time is None else units.parse_as(valve_time, "s"),
+        seed=seed,
+        out=out,
+        mouse=mouse,
+        speed=speed,
+    )
+    if plan or detach:
+        _show(made := planning.plan(home, request), every_concern=plan)
+        if plan:
+            raise typer.Exit(int(any(each.level == "refuse" for each in made.concerns)))
+        from rig.lab.detached import launch
+
+        print(lab_shared.asking(partial(launch, home, request), yes, confirm, override))
+        return
+    ready = lab_shared.asking(partial(running.prepare, home, request), yes, confirm, override)
+    if ready.plan.subject:
+        _show(ready.plan, every_concern=False)
+    with progress(ready.folder, live=not mouse or speed is not None):
+        result = ready.run()
+    _conclude(home, result)
+
+
+def _show(plan: "Plan", *, every_concern: bool) -> None:
+    task, stage = plan.task, f", stage {plan.stage}" if plan.stage else ""
+    name = plan.subject.id if plan.subject else "test"
+    print(f"{name} in {task.box.name}: {task.protocol.name}{stage}")
+    if plan.weight:
+        print(f"  weighed {plan.weight}, on {plan.weight.day}")
+    for key, parameter in task.parameters.items():
+        origin = {"protocol": "", "stage": " (from the stage)", "set": " (from --set)"}
+        print(f"  {key} = {parameter.text}{origin[plan.origins[key]]}")
+    for key, was, now in plan.differences:
+        print(f"Changed since last time: {key}, from {was} to {now}")
+    for concern in plan.concerns:
+        if every_concern or concern.level == "note":
+            key = f" ({concern.key})" if concern.level == "confirm" else ""
+            print(f"{concern.level.capitalize()}{key}: {concern.text}")
+    print(end="", flush=True)
+
+
+def _conclude(home: "Lab", result: "Result") -> None:
+    from rig.cli.progress import conclude
+    from rig.lab import water
+
+    more = [f"Warning: {each}" for each in result.warnings]
+    if result.decision:
+        more.append(result.decision.words)
+    if result.recorded:
+        try:
+            day = water.day_of(home, result.summary.header["subject"])
+            total, due = water.millilitres(day.total_ul), water.millilitres(day.due_ul)
+            more.append(f"Water today: {total}; top-up due: {due}")
+        except RigError as error:
+            more.append(f"The top-up cannot be worked out: {error}")
+    conclude(result.summary, result.folder, more)
 
 
 @app.command()
-def resume(session: options.SessionFolder, port: options.Port = None) -> None:
+def resume(
+    session: options.SessionFolder,
+    port: options.Port = None,
+    override: lab_shared.Override = "",
+    by: lab_shared.By = None,
+    lab: options.Lab = None,
+) -> None:
     """Continue a session that was cut off."""
-    from rig.cli.progress import conclude, progress
-    from rig.lab.resume import resume
+    from rig.cli.progress import progress
+    from rig.lab.concerns import Answers
+    from rig.lab.resume import lab_of, resume
 
-    with progress(session, live=True):
-        summary = resume(session, port)
-    conclude(summary, session)
+    home = lab_shared.open_lab(lab or lab_of(session), by)
+
+    def go_on(answers: Answers) -> "Result":
+        with progress(session, live=True):
+            return resume(home, session, port, answers)
+
+    _conclude(home, lab_shared.asking(go_on, override=override))
 
 
 @app.command()

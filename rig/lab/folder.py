@@ -56,6 +56,16 @@ class LabFolder:
         return self.path / "sessions"
 
     @property
+    def unrecorded(self) -> Path:
+        """Sessions on real boards that count for nobody."""
+        return self.path / "unrecorded"
+
+    @property
+    def elsewhere(self) -> Path:
+        """In a backup, the sessions that were run with --out."""
+        return self.path / "elsewhere"
+
+    @property
     def upkeep(self) -> Path:
         """The journals of flushes, calibrations and self-tests, and the doctor's reports."""
         return self.path / "upkeep"
@@ -65,7 +75,7 @@ class LabFolder:
         return self.path / ".running"
 
     def session_folder(self, setup: Setup, *, recorded: bool = False) -> Path:
-        apart = self.path / ("simulated" if setup.simulated else "unrecorded")
+        apart = self.path / "simulated" if setup.simulated else self.unrecorded
         return (self.sessions if recorded else apart) / setup.subject / folder_name(setup)
 
     def stored(self, path: Path) -> str:

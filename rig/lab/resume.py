@@ -1,34 +1,111 @@
 """Continuing a cut-off session on the board, real or simulated, that it ran on."""
 
+from dataclasses import replace
 from pathlib import Path
 
-from rig.bpod.link import Link
 from rig.errors import InputError
+from rig.lab import claims, connection, history, planning, subjects
+from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
+from rig.lab.connection import Connection
+from rig.lab.folder import LabFolder
+from rig.lab.history import Tally
+from rig.lab.lab import Lab
+from rig.lab.running import Result, note_answers, on_record
 from rig.session.address import Address, address_of
 from rig.session.journal import read_header, require_journal
-from rig.session.runner import resume_session
+from rig.session.loop import Inbox
+from rig.session.resume import recall
+from rig.session.runner import is_running, resume_session
 from rig.session.setup import Setup
 from rig.session.summary import Summary
-from rig.sim.simulate import link_to_resume
 
 
-def resume(folder: Path, port: str | None = None) -> Summary:
+def lab_of(folder: Path) -> Path | None:
+    """The lab that a session is in, else the one that it was started from."""
     require_journal(folder)
-    live = "address" in read_header(folder).get("notes", {})
-    if port and not live:
-        raise InputError(f"{folder} ran in virtual time, so it takes no --port")
-    link_for = (lambda setup: _same_board(setup, port)) if live else link_to_resume
-    return resume_session(folder, link_for, live=live)
+    started_from = read_header(folder).get("notes", {}).get("lab", {}).get("path")
+    for path in (*folder.resolve().parents, *([Path(started_from)] if started_from else [])):
+        if LabFolder(path).database.is_file():
+            return path
+    return None
 
 
-def _same_board(setup: Setup, port: str | None) -> Link:
+def resume(
+    lab: Lab,
+    folder: Path,
+    port: str | None = None,
+    answers: Answers = NO_ANSWERS,
+    to: Connection | None = None,
+    inbox: Inbox | None = None,
+) -> Result:
+    """Run it to its end in this thread. Raises `Unsettled` if its subject may not run."""
+    require_journal(folder)
+    if is_running(folder):
+        raise InputError(f"the session in {folder} is still running")
+    with history.readable(folder):
+        setup, _ = recall(folder, lab.now())
+    claims.open_sessions(lab)
+    summary, tally = history.read(folder)
+    setup = replace(setup, subject=summary.header["subject"])
+    board = to or _same_board(lab, setup, port)
+    if board.simulated != setup.simulated:
+        raise InputError("a session cannot move between a real board and a simulated one")
+    was_recorded = "subject" in setup.notes.get("lab", {}) or bool(tally.reassignments)
+    subject = subjects.find(lab, setup.subject) if was_recorded else None
+    if was_recorded and not subject and not tally.reassignments:
+        raise InputError(
+            f"{lab.folder.path} has no subject {setup.subject}; name its lab with --lab"
+        )
+    concerns = _fitness(lab, subject) if subject else []
+    settle(concerns, answers)
+
+    def session(tally: Tally) -> Summary:
+        note_answers(lab, setup.subject, concerns, answers)
+        return resume_session(
+            folder,
+            lambda _: board.link(),
+            live=board.live,
+            inbox=inbox,
+            also=tally.add,
+            wall_time=lab.now(),
+        )
+
+    return on_record(lab, setup, board, folder, subject is not None, session)
+
+
+def _fitness(lab: Lab, subject: subjects.Subject) -> list[Concern]:
+    """What was answered at the start is not asked again on the same day."""
+    today = subjects.trace(lab, subject.id, lab.today(), lab.today())
+    levels = (
+        {"refuse"} if any(each.kind == "override" for each in today) else {"refuse", "override"}
+    )
+    return [each for each in planning.welfare(lab, subject)[1] if each.level in levels]
+
+
+def _same_board(lab: Lab, setup: Setup, port: str | None) -> Connection:
+    if "address" not in setup.notes:
+        if port:
+            raise InputError("this session had a simulated box of its own, so it takes no --port")
+        return _same_simulation(lab, setup)
     before = Address(**setup.notes["address"])
     now = address_of(setup.task.box, port) if port else before
-    if port and now.emulated != setup.simulated:
-        raise InputError("a session cannot move between a real board and a simulated one")
-    if setup.valves.curves and now.serial_number != before.serial_number:
+    if setup.valves.curves and not now.emulated and now.serial_number != before.serial_number:
         raise InputError(
             f"the session's calibration is for board {before.serial_number}, "
             f"and {port} has board {now.serial_number}"
         )
-    return now.link()
+    # The emulator's port may be gone, and so no longer look like one.
+    return connection.to_address(setup.task.box, now, simulated=setup.simulated and not port)
+
+
+def _same_simulation(lab: Lab, setup: Setup) -> Connection:
+    """A new board, and an animal like the first but as thirsty as it was at the start."""
+    from rig.lab import pace
+    from rig.sim.animals import animal_from_record
+
+    notes = setup.notes
+    if "animal" not in notes:
+        raise InputError("this simulation had no virtual animal to go on with; run it again")
+    animal = animal_from_record(notes["animal"])
+    box, seed = setup.task.box, setup.seed + 1
+    return pace.with_animal(lab, box, animal, seed, notes.get("speed"), notes["board"])

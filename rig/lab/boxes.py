@@ -1,0 +1,64 @@
+"""The lab's box files: listing and writing them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rig.errors import InputError
+from rig.files import whole_file
+from rig.lab.lab import Lab
+from rig.lab.subjects import checked_name, folded
+from rig.task.box import Box, load_box, parse_box
+from rig.task.protocol import yaml_files
+from rig.yamlfile import FileProblems
+
+
+def names(lab: Lab) -> list[str]:
+    return sorted(yaml_files([lab.folder.boxes]))
+
+
+def load(lab: Lab, name: str | Path) -> Box:
+    """One of the lab's, a shipped one or a file."""
+    return load_box(name, [lab.folder.boxes])
+
+
+def with_board(lab: Lab, serial_number: str) -> Box | None:
+    for name in names(lab):
+        with suppress(FileProblems):  # one broken file must not stop the other boxes
+            if (box := load(lab, name)).file.serial_number == serial_number:
+                return box
+    return None
+
+
+def save(
+    lab: Lab, name: str, entries: Mapping[str, Any], like: str = "default", *, replace: bool = False
+) -> Box:
+    """Write a box file: the wiring of `like`, with `entries` on top. An entry of None removes.
+
+    A file that is replaced is kept in boxes/earlier.
+    """
+    name = checked_name(name, "a box's name")
+    old = next((each for each in names(lab) if folded(each) == folded(name)), None)
+    if old and not replace:
+        raise InputError(f"there is already a box '{old}'")
+    wiring = load(lab, like).file.model_dump(exclude_defaults=True)
+    if like != old:
+        wiring |= {"serial_number": None, "port": None}
+    data = {key: value for key, value in {**wiring, **entries}.items() if value is not None}
+    text = yaml.safe_dump(data, sort_keys=False, allow_unicode=True)
+    serial_number = parse_box(name, text).file.serial_number
+    if serial_number and (other := with_board(lab, serial_number)) and other.name != old:
+        raise InputError(f"board {serial_number} already belongs to the box '{other.name}'")
+    if not lab.begun:
+        lab.create()
+    path = yaml_files([lab.folder.boxes])[old] if old else lab.folder.boxes / f"{name}.yaml"
+    earlier = lab.folder.boxes / "earlier"
+    (earlier if old else path.parent).mkdir(exist_ok=True)
+    if old:
+        (earlier / f"{lab.now():%Y-%m-%d_%H%M%S}_{path.name}").write_bytes(path.read_bytes())
+    with whole_file(path, replace=True) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+    return load(lab, path)

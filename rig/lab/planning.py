@@ -1,0 +1,270 @@
+"""From a subject and a box to all that a session needs, and all that stands in its way."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+from rig.bpod.link import PortUnavailable
+from rig.errors import InputError
+from rig.lab import boxes, calibration, claims, connection, history, stages, subjects, weights
+from rig.lab.concerns import Concern
+from rig.lab.connection import Connection
+from rig.lab.folder import TEST
+from rig.lab.history import PastSession
+from rig.lab.lab import Lab
+from rig.lab.subjects import Subject
+from rig.lab.weights import Weight
+from rig.session.journal import JOURNAL
+from rig.session.runner import check_unused
+from rig.session.setup import new_seed
+from rig.task.box import Box
+from rig.task.check import checked_task
+from rig.task.fit import valve_misfits
+from rig.task.protocol import Protocol, load_protocol
+from rig.task.task import Task
+from rig.task.valves import Valves
+
+_USUAL_OF = 10  # the last sessions that say what is usual for a subject
+_FEWEST_FOR_USUAL = 3
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the experimenter asks for. It is plain data, so it can go to another process."""
+
+    subject: str
+    box: str | None = None
+    protocol: str | None = None  # by default, that of the subject's stage
+    overrides: Mapping[str, str] = field(default_factory=dict)
+    weight_g: float | None = None
+    port: str | None = None
+    valve_time_s: float | None = None  # in place of a calibration
+    seed: int | None = None
+    out: Path | None = None
+    mouse: str | None = None  # a virtual animal in a simulated box, in place of a board
+    speed: float | None = None  # of that, as a multiple of real time; else virtual time
+
+
+class Difference(NamedTuple):
+    name: str  # `protocol`, `box` or a parameter
+    was: str
+    now: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    subject: Subject | None  # None for `test`
+    recorded: bool  # whether the session will count for the subject
+    stage: str | None  # None outside the curriculum
+    task: Task  # has the protocol, the box and the parameters
+    origins: dict[str, str]  # of each parameter's value: protocol, stage or set
+    differences: list[Difference]  # from the subject's last session
+    weight: Weight | None  # the one given, else the last on record
+    connection: Connection | None  # None if the board was not found
+    valves: Valves
+    concerns: list[Concern]
+    notes: dict[str, Any]  # for the journal
+
+
+def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
+    """Work out a session without starting it. `to` stands in for the request's box and port.
+
+    Raises `InputError` if there is no such subject, box or protocol, or a value is wrong.
+    """
+    is_test = subjects.folded(request.subject) == TEST
+    if is_test and not request.protocol:
+        raise InputError(f"'{TEST}' has no stage, so name a protocol, as in `rig run vi`")
+    if request.out:
+        check_unused(request.out)
+    others = claims.open_sessions(lab)  # first, since a session that died may move its subject on
+    subject = None if is_test else subjects.get(lab, request.subject)
+    stage, protocol = _stage_and_protocol(lab, subject, request)
+    concerns: list[Concern] = []
+    wiring = protocol.default("box", "default")
+    try:
+        to = to or _connect(lab, request, wiring)
+    except PortUnavailable as error:
+        concerns.append(Concern("refuse", "board", str(error)))
+    box = to.box if to else boxes.load(lab, request.box or wiring)
+    task = _task(lab, subject, stage, protocol, box, request.overrides)
+    recorded = subject is not None and (not to or subject.virtual == to.simulated)
+
+    claimed = (subject.id if subject and recorded else None, to.place if to else None)
+    concerns += filter(None, (each.conflict(*claimed) for each in others))
+    valves, notes = Valves(fixed_time_s=request.valve_time_s), dict[str, Any]()
+    if to and request.valve_time_s is None:
+        valves = calibration.valves_of(lab, to)
+        concerns += _valve_concerns(lab, to, task, valves)
+        notes["calibrations"] = {
+            port: {"board": each.board, "id": each.id, "measured": each.measured}
+            for port, each in calibration.in_use(lab, to).items()
+        }
+    weight, past = None, list[PastSession]()
+    if subject and recorded:
+        past = history.sessions(lab, subject.id, _USUAL_OF)
+        weight, found = welfare(lab, subject, request.weight_g)
+        concerns += [*found, *_history_concerns(lab, subject, past, others)]
+        concerns += _notes(request, stage)
+        notes["watch"] = _watch(lab, [each for each in past if each.protocol == protocol.name])
+    elif subject:
+        concerns.append(_mismatch(subject))
+    origins = {
+        name: "set"
+        if name in request.overrides
+        else "stage"
+        if name in task.overrides
+        else "protocol"
+        for name in task.parameters
+    }
+    differences = list(_differences(past[0], task)) if past else []
+    return Plan(
+        subject, recorded, stage, task, origins, differences, weight, to, valves, concerns, notes
+    )
+
+
+def welfare(
+    lab: Lab, subject: Subject, grams: float | None = None
+) -> tuple[Weight | None, list[Concern]]:
+    """The weight to go by, and whether the animal is fit to run."""
+    rules, today, name = lab.settings().weight, lab.today(), subject.id
+    weight, concerns = weights.latest(lab, name, today), list[Concern]()
+    status = subjects.status_on(lab, name, today)
+    if status == subjects.RETIRED:
+        concerns.append(Concern("refuse", "retired", f"{name} is retired"))
+    elif status == subjects.FREE:
+        concerns.append(Concern("confirm", "free-water", f"{name} is on free water"))
+    if grams is not None:
+        weight, last = weights.of(lab, subject, grams), weight
+        concerns += weights.doubts(subject, weight, last, rules)
+    if weight and (light := weights.too_light(name, weight, rules)):
+        concerns.append(light)
+    if subject.virtual and subject.baseline_g is None:
+        return weight, concerns
+    if subject.baseline_g is None:
+        text = f"{name} has no baseline weight, so the lab's weight limit cannot protect it"
+        concerns.append(Concern("confirm", "no-baseline", text))
+    if rules.weigh_before_session and not (weight and weight.day == today):
+        concerns.append(Concern("confirm", "unweighed", f"{name} has not been weighed today"))
+    return weight, concerns
+
+
+def _stage_and_protocol(
+    lab: Lab, subject: Subject | None, request: Request
+) -> tuple[str | None, Protocol]:
+    folders = [lab.folder.protocols]
+    if subject:
+        stage, curriculum = (
+            stages.current(lab, subject.id).stage,
+            lab.curriculum(subject.curriculum),
+        )
+        own = curriculum.stages.get(stage)
+        if own and request.protocol in (None, own.protocol):
+            return stage, curriculum.protocol(stage, folders)
+        if not request.protocol:
+            raise InputError(
+                f"{subject.id} is in the stage '{stage}', which {curriculum.document.name} no "
+                "longer has; put it back, or choose another with `rig subject move`"
+            )
+    assert request.protocol
+    return None, load_protocol(request.protocol, folders)
+
+
+def _task(
+    lab: Lab,
+    subject: Subject | None,
+    stage: str | None,
+    protocol: Protocol,
+    box: Box,
+    overrides: Mapping[str, str],
+) -> Task:
+    if subject and stage:
+        return lab.curriculum(subject.curriculum).task(stage, protocol, box, overrides)
+    return checked_task(protocol, box, overrides)
+
+
+def _connect(lab: Lab, request: Request, wiring: str) -> Connection:
+    if not request.mouse:
+        if request.speed is not None:
+            raise InputError("only a virtual animal has a speed; give --mouse too")
+        return connection.to_board(lab, request.box, request.port, wiring)
+    if request.port:
+        raise InputError("give --mouse or --port, not both")
+    from rig.lab import pace
+    from rig.sim.animals import load_animal
+
+    box, seed = boxes.load(lab, request.box or wiring), request.seed
+    animal = load_animal(request.mouse, [lab.folder.mice])
+    return pace.with_animal(lab, box, animal, new_seed() if seed is None else seed, request.speed)
+
+
+def _valve_concerns(lab: Lab, to: Connection, task: Task, valves: Valves) -> list[Concern]:
+    rewards = [state.reward for state in task.states.values() if state.reward]
+    by_volume = [each for each in rewards if not each.by_time]
+    paid = {*task.drop_ports, *(port for each in by_volume for port in each.port.kind.words)}
+    concerns = list(calibration.concerns(lab, to, [p for p in task.box.file.ports if p in paid]))
+    if paid <= valves.curves.keys():
+        texts = dict.fromkeys(text for _, text in valve_misfits(task, valves))
+        concerns += (Concern("refuse", "calibration", text) for text in texts)
+    return concerns
+
+
+def _history_concerns(
+    lab: Lab, subject: Subject, past: list[PastSession], others: list[claims.Claim]
+) -> Iterator[Concern]:
+    last, name = past[0] if past else None, subject.id
+    if last and last.started.date() == lab.today():
+        how = "" if last.finished else "; it was cut off, and `rig resume` can continue it"
+        text = f"{name} has had a session today, at {last.started:%H:%M} in {last.box}{how}"
+        yield Concern("confirm", "repeat", text)
+    if last and not (last.folder / JOURNAL).is_file():
+        yield Concern("note", "history", f"the last session's journal is gone from {last.folder}")
+    for warning in last.warnings if last else ():
+        yield Concern("note", "last-time", f"last time, {warning}")
+    for claim in others:
+        if claim.subject == name and claim.state == "unrecorded":
+            yield Concern("note", "history", f"a session is not on record: {claim.message}")
+    if (standing := stages.current(lab, name)).kind == "unjudged":
+        yield Concern("note", "history", standing.words)
+
+
+def _notes(request: Request, stage: str | None) -> Iterator[Concern]:
+    if not stage:
+        text = "this is not the protocol of the subject's stage, so it does not count in that"
+        yield Concern("note", "off-stage", text)
+    if request.valve_time_s is not None:
+        text = "with no calibration, this water will count as nothing towards the daily need"
+        yield Concern("note", "unmeasured", text)
+
+
+def _mismatch(subject: Subject) -> Concern:
+    if subject.virtual:
+        text = f"{subject.id} is a virtual subject, and this is a real board"
+        return Concern("refuse", "virtual", text)
+    text = f"the board is simulated, so nothing of this will enter {subject.id}'s records"
+    return Concern("note", "simulated", text)
+
+
+def _watch(lab: Lab, alike: list[PastSession]) -> dict[str, float | None]:
+    def usual(values: list[float]) -> float | None:
+        return median(values) if len(values) >= _FEWEST_FOR_USUAL else None
+
+    rules = lab.settings().warnings
+    whole = [each for each in alike if each.end_reason not in ("fault", "stopped")]
+    return {
+        "shortest_drink_s": rules.shortest_drink,
+        "early_quit": rules.early_quit,
+        "usual_drink_s": usual([each.drink_s for each in alike if each.drink_s]),
+        "usual_trials": usual([each.trials for each in whole]),
+    }
+
+
+def _differences(last: PastSession, task: Task) -> Iterator[Difference]:
+    was = {"protocol": last.protocol, "box": last.box}
+    now = {"protocol": task.protocol.name, "box": task.box.name}
+    values = {name: parameter.text for name, parameter in task.parameters.items()}
+    for before, after in ((was, now), (last.parameters, values)):
+        for name, value in after.items():
+            if before.get(name, value) != value:
+                yield Difference(name, before[name], value)

@@ -15,6 +15,7 @@ from rig.task.box import load_box
 # From the cycle in which a trial's last state is due to end, to the next trial's first. Anything
 # more is the board waiting for the host.
 JOIN_CYCLES = 2
+_LISTEN_S = 0.005
 
 
 @dataclass
@@ -103,14 +104,21 @@ def _cpu_s(process):
 class _TimedPort(TerminalPort):
     def __init__(self, probe):
         super().__init__()
-        self._probe, self._decided_at = probe, None
+        self._probe, self._decided_at, self._reply = probe, None, b""
 
     def send(self, data):
-        if self._probe.deciding:
-            self._probe.deciding, self._decided_at = False, time.perf_counter()
-        return super().send(data)
+        if not self._probe.deciding:
+            return super().send(data)
+        self._probe.deciding, self._decided_at = False, time.perf_counter()
+        taken = super().send(data)
+        # Only listen, so that the emulator's own work is not timed. It catches up afterwards.
+        self._reply = self.receive(_LISTEN_S)
+        return taken
 
     def receive(self, timeout_s):
+        if self._reply:
+            reply, self._reply = self._reply, b""
+            return reply
         data = super().receive(timeout_s)
         now, seen = time.perf_counter(), self._probe.seen
         if data is None:

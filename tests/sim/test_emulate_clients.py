@@ -116,6 +116,11 @@ def test_a_bpod_core_script_runs_with_the_port_that_it_names(how):
     assert_trials_were_real(run(*EMULATE, *options, "--", *BPOD_CORE, 4, "COM300"), 4)
 
 
+def test_a_bpod_core_script_is_told_which_board_it_needs():
+    result = run(*EMULATE, "--", *BPOD_CORE, 1)
+    assert result.returncode == 1 and "--board r2.0-v23" in result.stderr
+
+
 def test_rig_finds_the_emulated_board_by_itself():
     session = ["run", "vi", "--subject", "test", "--valve-time", "30ms", "--trials", 1]
     result = run(*EMULATE, "--board", "r2.5-v23", "--", *RIG, *session)

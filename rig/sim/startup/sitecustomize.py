@@ -84,11 +84,17 @@ def _point_pybpod_here(bpod_base: "Any") -> None:
     bpod_base.BpodBase.baudrate = property(lambda _: 115200, lambda *_: None)
 
 
+def _check_board_for_bpod_core(_: object) -> None:
+    if len(_PORTS) < 2:  # its own message would be that the port has no idle Bpod
+        print("bpod-core needs `rig emulate --board r2.0-v23`, or r2.5-v23", file=sys.stderr)
+
+
 _CHANGES = {
     "serial.serialutil": _refuse_other_ports,
     "serial": _open_sockets_as_ports,
     "serial.tools.list_ports": _list_emulated_ports,
     "pybpodapi.bpod.bpod_base": _point_pybpod_here,
+    "bpod_core.bpod": _check_board_for_bpod_core,
 }
 
 

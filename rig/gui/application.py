@@ -81,7 +81,9 @@ def _application(platform: str | None) -> "QApplication":
     QApplication.setHighDpiScaleFactorRoundingPolicy(
         Qt.HighDpiScaleFactorRoundingPolicy.PassThrough
     )
-    application = QApplication(["rig", *(["-platform", platform] if platform else [])])
+    # Unless it has a name, an X window reads the arguments, which crashes PyQt5 5.15.12 and 13.
+    arguments = ["rig", "-name", "rig", *(["-platform", platform] if platform else [])]
+    application = QApplication(arguments)
     application.setApplicationName("Rig")
     application.setStyle("Fusion")
     return application

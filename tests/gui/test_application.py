@@ -97,10 +97,12 @@ def test_a_library_that_the_x_plugin_lacks_is_named(tmp_path):
 
 
 @linux_only
-def test_a_real_display_is_preferred_to_offscreen(x_display):
+def test_a_window_opens_on_a_real_display_rather_than_offscreen(x_display):
     del x_display["QT_QPA_PLATFORM"]
     x_display.pop("XDG_SESSION_TYPE", None)
-    assert python("-c", START, "--or-offscreen", env=x_display).stdout == "xcb fusion\n"
+    script = START + SHOW + "QTimer.singleShot(0, window.close)\nrun(application)"
+    done = python("-c", script, "--or-offscreen", env=x_display)
+    assert (done.returncode, done.stdout) == (0, "xcb fusion\nclosed\n")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")

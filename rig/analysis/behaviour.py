@@ -14,6 +14,7 @@ from rig.analysis.likelihood import with_choices
 from rig.errors import InputError
 from rig.formats.choices import Choices, Data, Floats, Indices, read_choices
 
+SHORTEST_BLOCK = 10  # in fewer trials an animal has not settled on a side
 WINDOW = 50  # trials that stand in for a block where the set probabilities are not known
 
 
@@ -80,14 +81,14 @@ def matching(data: Data) -> Matching:
     """By block or, where blocks are unknown or too short to count in, by windows of 50 trials."""
     choices = with_choices(data)
     cuts = block_cuts(choices)  # an unknown probability differs on every trial
-    if np.diff(cuts).mean() < 10:
+    if np.diff(cuts).mean() < SHORTEST_BLOCK:
         windows = [np.arange(*ends, WINDOW) for ends in pairwise(choices.starts)]
         cuts = np.append(np.concatenate(windows), len(choices))
     right, paid = choices.choice.astype(float), choices.rewarded.astype(float)
     rights, rewards, right_rewards = np.add.reduceat([right, paid, right * paid], cuts[:-1], axis=1)
     blocks = pd.DataFrame({"trials": np.diff(cuts), "choice_share": rights / np.diff(cuts)})
     blocks["reward_share"] = right_rewards / np.where(rewards > 0, rewards, np.nan)
-    blocks = blocks[blocks["trials"] >= 10].dropna().reset_index(drop=True)
+    blocks = blocks[blocks["trials"] >= SHORTEST_BLOCK].dropna().reset_index(drop=True)
     ratios = special.logit(blocks[["reward_share", "choice_share"]].to_numpy())
     income, effort = ratios[np.isfinite(ratios).all(1)].T
     if len(income) < 3 or np.ptp(income) == 0.0:
@@ -106,6 +107,7 @@ def block_switches(data: Data, before: int = 20, after: int = 50) -> pd.DataFram
     cuts = np.union1d(choices.starts, np.flatnonzero(np.diff(rich)) + 1)
     first, turn, end = cuts[:-2], cuts[1:-1], cuts[2:]
     reversal = (rich[turn] * rich[first] < 0) & ~np.isin(turn, choices.starts)
+    reversal &= turn - first >= SHORTEST_BLOCK
     first, turn, end = first[reversal], turn[reversal], end[reversal]
     rows, step = [], 1 if len(turn) >= 100 else 5
     for offset in range(-before, after, step):

@@ -155,6 +155,8 @@ def _foraging(page: Page, choices: Choices, workers: Workers) -> None:
         f"{_which(list(choices.sessions))}. Each tick is a choice, long and green if rewarded; "
         "the curves are means over 15 trials."
     )
+    if len(last) > plots.MOST_POINTS:
+        caption += f" Only the first {plots.MOST_POINTS:,} choices are drawn."
     with page.figure(caption) as (axes,):
         predicted = p_right(last, "dt", fitted.parameters) if fitted else None
         plots.choices_over_trials(axes, last.sessions[0], predicted)
@@ -166,7 +168,10 @@ def _foraging(page: Page, choices: Choices, workers: Workers) -> None:
     with suppress(InputError):
         if len(curve := behaviour.block_switches(choices)):
             draws.append(partial(plots.block_switches, curve=curve))
-    caption = "In the matching panel each point is a block, and strict matching is the diagonal."
+    caption = (
+        "In the matching panel each point is a block, or 50 trials where blocks are unknown or "
+        "very short, and strict matching is the diagonal."
+    )
     _panels(page, caption, draws + _speed(choices))
     if choices.has("baited_left") and choices.has("p_left"):
         lost = behaviour.regret(choices)

@@ -68,3 +68,8 @@ def test_an_analysis_names_the_column_that_it_lacks():
     with pytest.raises(InputError, match="p_left and p_right"):
         analysis.block_switches(table)
     assert list(analysis.describe(table)) == ["sessions", "matching"]
+
+
+def test_probabilities_that_flip_every_few_trials_are_no_reversals():
+    data = analysis.simulate("always_rich", task=Task.flipping(0.1, 0.4, block=3))
+    assert analysis.block_switches(data).empty

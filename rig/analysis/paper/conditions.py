@@ -55,8 +55,8 @@ def mice(study: Study) -> list[Finding]:
 def oracle(study: Study) -> list[Finding]:
     study.page.note(
         "The Oracle's choices repeat exactly, so many sets of weights predict them almost "
-        "perfectly, and single weights depend on the penalty and the number of lags. The paper "
-        "gives neither."
+        "perfectly, and single weights depend on the penalty and the number of lags. The paper's "
+        "text gives neither value."
     )
     kinds = {
         "block length": [Task.flipping(0.1, 0.4, length) for length in (50, 100, 500)],

@@ -10,10 +10,21 @@ Command = dict[str, Any]
 
 
 def obey(session: Session, command: Command) -> str:
-    """Carry out a command and say what will happen; raises `InputError`."""
+    """Carry out a command and say what will happen; raises `InputError`.
+
+    Who gave it, under `by`, goes into the record that it causes.
+    """
+    before, by = len(session.records), isinstance(command, dict) and command.get("by")
+    answer = _carry_out(session, command, f"by {by}" if by else "on request")
+    for record in session.records[before:] if by else ():
+        record["by"] = str(by)
+    return answer
+
+
+def _carry_out(session: Session, command: Command, asked: str) -> str:
     match command:
         case {"do": "stop"}:
-            session.halt(Ending("stopped", "it was stopped on request"))
+            session.halt(Ending("stopped", f"it was stopped {asked}"))
             return "stopping"
         case {"do": "pause" | "continue" as word}:
             session.pause(word == "pause")

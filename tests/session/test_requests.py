@@ -110,7 +110,9 @@ def test_edit_is_checked_and_journalled_with_the_first_trial_that_it_affects(tmp
     run = Run(tmp_path, animal=animal, settings={"stop.trials": "3", **ALWAYS_BAITED})
     bad = [{"reward": "50 uL"}, {"reward": "3"}, {"rewrad": "3 uL"}, {"hold_min": "1 s"}]
     messages = refusals(run, 0.5, *({"do": "set", "changes": each} for each in bad))
-    run.tell(2.5, "set", changes={"reward": "5uL"}).tell(2.6, "note", text="door ajar").go()
+    run.tell(2.5, "set", changes={"reward": "5uL"}).tell(
+        2.6, "note", text="door ajar", by="AB"
+    ).go()
     causes = ["at most 10 µL", "needs a unit", "did you mean 'reward'", "above the upper limit"]
     assert [cause in message for cause, message in zip(causes, messages, strict=True)] == [True] * 4
     assert [(edit["trial"], edit["changes"]) for edit in run.records("edit")] == [
@@ -118,4 +120,4 @@ def test_edit_is_checked_and_journalled_with_the_first_trial_that_it_affects(tmp
     ]
     assert list(run.trials.water_ul) == [2, 2, 5]
     assert run.info["parameters"]["reward"] == "5 µL"
-    assert run.records("note")[0]["text"] == "door ajar"
+    assert [(note["text"], note["by"]) for note in run.records("note")] == [("door ajar", "AB")]

@@ -5,7 +5,18 @@ import sys
 
 import typer
 
-from rig.cli import analysis, authoring, data, firmware, gui, lab, nightly, sessions, simulation
+from rig.cli import (
+    analysis,
+    authoring,
+    data,
+    firmware,
+    game,
+    gui,
+    lab,
+    nightly,
+    sessions,
+    simulation,
+)
 from rig.errors import RigError
 
 app = typer.Typer(
@@ -15,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _module in (simulation, sessions, authoring, lab, nightly, gui, analysis, data, firmware):
+for _module in (simulation, sessions, authoring, lab, nightly, gui, game, analysis, data, firmware):
     app.add_typer(_module.app)
 
 

@@ -22,12 +22,14 @@ def check(
     settings: options.Settings = None,
     lab: options.Lab = None,
 ) -> None:
-    """Find every mistake in protocols, boxes, virtual animals, poke scripts and lab files."""
+    """Find every mistake in protocols, boxes, virtual animals, pokes, games and lab files."""
+    from rig.gui.game.settings import check_game, is_game_file
     from rig.lab.authoring import Checker
     from rig.lab.folder import LabFolder
     from rig.yamlfile import FileProblems
 
-    checker = Checker(LabFolder.find(lab), box, board, options.overrides_of(settings))
+    games = {"game": (is_game_file, check_game)}
+    checker = Checker(LabFolder.find(lab), box, board, options.overrides_of(settings), games)
     status, said = 0, set[object]()
     for name in files:
         try:

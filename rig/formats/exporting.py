@@ -52,7 +52,8 @@ def board_name(session: Session) -> str:
     name = (
         _BOARDS.get(board["machine_type"], "Bpod") if board["maker"] == "Bpod" else board["maker"]
     )
-    return f"{name} EMULATOR" if session.info["simulated"] else name
+    emulated = session.info["simulated"] or (session.info.get("notes") or {}).get("human")
+    return f"{name} EMULATOR" if emulated else name
 
 
 def as_json(value: object) -> str:

@@ -60,8 +60,9 @@ def why_no_qt() -> str | None:
     except ModuleNotFoundError:
         return (
             "Rig's windows need PyQt5, which is not installed. pip has no build of it for Linux "
-            "on Arm: install the system's (Debian: python3-pyqt5), and then Rig in an environment "
-            f"made with --system-site-packages. Elsewhere, run `pip install PyQt5`. {_STILL_WORKS}"
+            "on Arm: install the system's (Debian: python3-pyqt5 python3-pyqt5.qtsvg "
+            "python3-pyqt5.qtx11extras), and then Rig in an environment made with "
+            f"--system-site-packages. Elsewhere, run `pip install PyQt5`. {_STILL_WORKS}"
         )
     except ImportError as error:
         if missing := _MISSING_LIBRARY.search(str(error)):
@@ -75,6 +76,8 @@ def _application(platform: str | None) -> "QApplication":
     from PyQt5.QtCore import Qt
     from PyQt5.QtWidgets import QApplication
 
+    if platform == "offscreen":  # else it claims 100 dpi, and a picture is enlarged by 4 %
+        os.environ.setdefault("QT_FONT_DPI", "96")
     QApplication.setAttribute(Qt.AA_EnableHighDpiScaling)
     QApplication.setAttribute(Qt.AA_UseHighDpiPixmaps)
     # By default a laptop's 150 % is rounded to 200 %, which leaves too little room.

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,7 +27,7 @@ from rig.task.protocol import (
     yaml_files,
 )
 from rig.task.schema import ProtocolFile
-from rig.yamlfile import FileProblems, Problem, parse_yaml, read_yaml
+from rig.yamlfile import Document, FileProblems, Problem, parse_yaml, read_yaml
 
 SCHEMA_FILE = "rig-protocol.schema.json"
 _SCHEMA_COMMENT = "# yaml-language-server:"
@@ -38,6 +38,8 @@ _KEYS = {
     "virtual animal": MouseFile.model_fields.keys() | RatFile.model_fields.keys(),
     "poke script": ScriptFile.model_fields.keys(),
 }
+# Whether a file is of the kind, and its check.
+OtherKind = tuple[Callable[[Document], bool], Callable[[Path, LabFolder], object]]
 
 
 @dataclass
@@ -46,6 +48,7 @@ class Checker:
     box: str | None = None
     board: str | None = None
     overrides: Mapping[str, str] = field(default_factory=dict)
+    others: Mapping[str, OtherKind] = field(default_factory=dict)  # known to higher layers
     _last_box: Box | None = None  # of the last protocol, for the poke scripts after it
 
     def __post_init__(self) -> None:
@@ -64,7 +67,9 @@ class Checker:
             box = load_box(path)
             box.settings(board_named(board := self.board or box.file.board))
             return f"{path}: a box, on {board}"
-        if kind == "virtual animal":
+        if kind in self.others:
+            self.others[kind][1](path, lab)
+        elif kind == "virtual animal":
             load_animal(path, [lab.mice])
         elif kind == "poke script":
             load_script(path, load_box(self.box, [lab.boxes]) if self.box else self._last_box)
@@ -77,6 +82,9 @@ class Checker:
     def _kind(self, path: Path) -> str:
         """The kind that knows the most of its keys, so that a misspelt one misleads nobody."""
         document, lab = read_yaml(path), self.lab
+        for kind, (is_one, _) in self.others.items():
+            if is_one(document):
+                return kind
         keys = set(document.data)
         if not keys & {"states", "extends"}:
             from rig.lab.checks import is_lab_file  # slow to import, and no protocol needs it

@@ -10,6 +10,8 @@ from rig.lab.lab import Lab
 
 def on_record(lab: Lab, session: Session, name: str | None = None) -> SubjectDetails:
     """Of the session's own subject, unless another is named. What is not known stays None."""
+    if (session.info.get("notes") or {}).get("human"):
+        return SubjectDetails(species="human")
     name = name or session.info.get("subject")
     subject = subjects.find(lab, name) if name and lab.exists else None
     # A simulation that borrowed a real animal's name is not that animal, nor the other way round.

@@ -44,6 +44,8 @@ def resume(
         raise InputError(f"the session in {folder} is still running")
     with history.readable(folder):
         setup, _ = recall(folder, lab.now())
+    if setup.notes.get("human"):
+        raise InputError("a game cannot be resumed; its trials load as they are")
     claims.open_sessions(lab)
     summary, tally = history.read(folder)
     setup = replace(setup, subject=summary.header["subject"])

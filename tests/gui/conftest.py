@@ -42,7 +42,8 @@ def x_display():
     """The environment for a process whose windows open on an X server of this test's own."""
     if not shutil.which("Xvfb"):
         lacking(f"needs an X server (Debian: xvfb {XCB_PACKAGES})")
-    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1366x768x24", "-nolisten", "tcp"]
+    command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1366x768x24", "-dpi", "96"]
+    command += ["-nolisten", "tcp", "-noreset"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as server:
         try:
             display = f":{int(server.stdout.readline())}"

@@ -3,6 +3,8 @@
 import errno
 import os
 import re
+import select
+import socket
 import sys
 import time
 from collections.abc import Callable
@@ -18,6 +20,7 @@ from rig.errors import InputError
 
 BPOD_BAUD = 115_200  # ignored by the board, but 1200 and 134 would call up its bootloader
 _POLL_S = 0.04
+_LONGEST_WAIT_S = 1.0
 _WRITE_S = 5.0
 
 
@@ -90,6 +93,7 @@ class SerialLink:
         """`locate` gives the port at each opening, since a replugged board can get a new one."""
         self._locate, self._is_arduino = locate, is_arduino
         self._port: serial.Serial | None = None
+        self._bell: tuple[socket.socket, ...] = ()  # its ringing end, and its listening one
 
     def open(self) -> None:
         port = self._locate()
@@ -98,8 +102,19 @@ class SerialLink:
             self.sleep(mega.BOOTLOADER_S)
         else:
             self._port = open_port(port)
+        if sys.platform != "win32":
+            self._bell = socket.socketpair()
+            self._bell[0].setblocking(False)
+
+    def wake(self) -> None:
+        """Cut a `read` short, from another thread or a signal handler."""
+        with suppress(OSError, IndexError):
+            self._bell[0].send(b"!")
 
     def close(self) -> None:
+        for end in self._bell:
+            end.close()
+        self._bell = ()
         if self._port:
             with suppress(OSError):
                 self._port.close()
@@ -108,6 +123,8 @@ class SerialLink:
     def read(self, deadline: float) -> bytes:
         assert self._port
         try:
+            if self._bell:
+                return self._sleep_until_bytes(self._port.fileno(), deadline)
             data = self._port.read(1)
             while data and len(data) < 4096 and (waiting := self._port.in_waiting):
                 data += self._port.read(waiting)
@@ -115,11 +132,30 @@ class SerialLink:
             raise LinkError(f"the link to the board was lost ({error})") from None
         return data
 
+    def _sleep_until_bytes(self, descriptor: int, deadline: float) -> bytes:
+        """pyserial must poll, and takes seven system calls for these two. Both cost CPU."""
+        wait_s = min(max(deadline - self.now(), 0), _LONGEST_WAIT_S)
+        ready = select.select([descriptor, self._bell[1].fileno()], [], [], wait_s)[0]
+        if descriptor in ready:
+            try:
+                if data := os.read(descriptor, 4096):
+                    return data
+            except BlockingIOError:
+                return b""
+            raise OSError("the other end has gone")
+        if ready:
+            self._bell[1].recv(4096)
+        return b""
+
     def write(self, data: bytes) -> None:
         if not self._port:
             raise LinkError("the port is not open")
         try:
-            self._port.write(data)
+            if self._bell:
+                with suppress(BlockingIOError):  # all of it, unless the port is backed up
+                    data = data[os.write(self._port.fileno(), data) :]
+            if data:
+                self._port.write(data)
         except OSError as error:
             raise LinkError(f"the link to the board was lost ({error})") from None
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_REDRAW_S = 0.5
+_REDRAW_S = 1.0
 _LOG_EVERY_S = 30.0
 
 

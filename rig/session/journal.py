@@ -19,8 +19,8 @@ from rig.errors import InputError
 
 FORMAT = 1
 JOURNAL = "journal.jsonl"
-WRITE_EVERY_S = 0.04
 SYNC_EVERY_S = 0.5
+_IDLE_S = 2.0  # how often a thread with nothing to do shows that it is not stuck
 STALL_S = 10.0
 _BATCH = 2000
 
@@ -142,7 +142,7 @@ class DurableJournal(Journal):
         for each in (folder, folder.parent):
             _sync_folder(each)
         self._closing = threading.Event()
-        self._written = threading.Event()
+        self._added, self._written = threading.Event(), threading.Event()
         # Each thread zeroes its own count; the control loop adds the time that it sees pass.
         self._waited_s = {"write": 0.0, "sync": 0.0}
         self._asked_at = 0.0
@@ -152,7 +152,9 @@ class DurableJournal(Journal):
             thread.start()
 
     def add(self, records: list[Record]) -> None:
-        self._queue.extend(records)
+        if records:
+            self._queue.extend(records)
+            self._added.set()
 
     def trouble(self) -> str | None:
         if (passed_s := time.monotonic() - self._asked_at) > SYNC_EVERY_S:
@@ -165,7 +167,8 @@ class DurableJournal(Journal):
         return super().trouble()
 
     def close(self) -> None:
-        self._closing.set()
+        for event in (self._closing, self._added, self._written):
+            event.set()
         for thread in self._threads:
             thread.join(0.5 if self.stalled else STALL_S)
         if any(thread.is_alive() for thread in self._threads):
@@ -176,14 +179,15 @@ class DurableJournal(Journal):
 
     def _keep_writing(self) -> None:
         while not self._closing.is_set():
-            time.sleep(WRITE_EVERY_S)
+            self._added.wait(_IDLE_S)
+            self._added.clear()
             if self._write():
                 self._written.set()
             self._waited_s["write"] = 0.0
 
     def _keep_syncing(self) -> None:
-        while not self._closing.wait(SYNC_EVERY_S):
-            if self._written.is_set():
+        while not self._closing.is_set():
+            if self._written.wait(_IDLE_S) and not self._closing.wait(SYNC_EVERY_S):
                 self._written.clear()
                 self._sync()
             self._waited_s["sync"] = 0.0

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from rig.bpod.link import Link, PortUnavailable
+from rig.bpod.link import Link, PortUnavailable, SerialLink
 from rig.errors import RigError
 from rig.session.core import Session
 from rig.session.journal import Journal
@@ -12,12 +12,22 @@ from rig.session.rules import Ending
 
 _REOPEN_S = 0.25
 
-# Things to do to the session, which other threads and signal handlers leave for the loop.
-Inbox = deque[Callable[[Session], object]]
+
+class Inbox(deque[Callable[[Session], object]]):
+    """Things to do to the session, which other threads and signal handlers leave for the loop."""
+
+    wake: Callable[[], None] | None = None
+
+    def append(self, job: Callable[[Session], object]) -> None:
+        super().append(job)
+        if self.wake:
+            self.wake()
 
 
 def drive(session: Session, link: Link, journal: Journal, inbox: Inbox) -> None:
     """Run a session to its end. Raises `RigError` only if it could not begin."""
+    if isinstance(link, SerialLink):
+        inbox.wake = link.wake
     try:
         while not session.finished:
             try:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rig import shipped, units
-from rig.errors import InputError
+from rig.errors import InputError, suggest
 from rig.models import Chooser
 from rig.sim.mouse import Mouse, MouseFile, Skills
 from rig.sim.rat import Rat, RatFile
@@ -15,6 +15,7 @@ from rig.yamlfile import Document, FileProblems, parse_yaml
 
 MICE = shipped.CONFIGS / "mice"
 AnimalFile = MouseFile | RatFile
+_SPECIES: dict[str, type[AnimalFile]] = {"mouse": MouseFile, "rat": RatFile}
 
 
 def load_animal(name: str | Path, folders: Sequence[Path] = ()) -> AnimalFile:
@@ -23,8 +24,11 @@ def load_animal(name: str | Path, folders: Sequence[Path] = ()) -> AnimalFile:
     document, *changes = (parse_yaml(text, file) for file, text in reversed(sources))
     for change in changes:
         _extend(document, change)
-    is_rat = document.data.get("species") == "rat"
-    file = document.validate(RatFile) if is_rat else document.validate(MouseFile)
+    species = document.data["species"] = str(document.data.get("species", "mouse")).lower()
+    if species not in _SPECIES:
+        message = f"unknown species '{species}'{suggest(species, _SPECIES)}"
+        raise FileProblems([document.problem(("species",), message)])
+    file = document.validate(_SPECIES[species])
     for key, parameters in (("model", None), ("parameters", file.parameters)):
         try:
             Chooser(file.model, parameters)
@@ -41,6 +45,10 @@ def _extend(base: Document, change: Document) -> None:
     base.name, base.data = change.name, base.data | change.data | {"parameters": merged}
     base.places |= change.places
     base.problems += change.problems
+    for place in change.blanks:
+        base.problems.append(
+            change.problem(place, f"'{place[-1]}' has no value; give one, or null")
+        )
 
 
 def animal_of(file: AnimalFile, seed: int, skills: Skills | None = None) -> Animal:
@@ -59,5 +67,4 @@ def animal_record(file: AnimalFile) -> dict[str, Any]:
 
 
 def animal_from_record(record: dict[str, Any]) -> AnimalFile:
-    is_rat = record["species"] == "rat"
-    return RatFile.model_validate(record) if is_rat else MouseFile.model_validate(record)
+    return _SPECIES[record["species"]].model_validate(record)

@@ -78,6 +78,8 @@ def test_animal_comes_back_from_the_journal_as_it_was(name):
     ("line", "message"),
     [
         ("model: td", "model"),
+        ("species: mose", "did you mean 'mouse'"),
+        ("thirst:", "has no value"),
         ("parameters: {alpha: 7}", "alpha"),
         ("reaction_time: 0.2", "needs a unit"),
         ("early_exits: 8", "less than or equal to 1"),

@@ -1,5 +1,6 @@
 """A virtual mouse. It senses only lights and water, and acts only by breaking beams."""
 
+import random
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,14 +11,17 @@ from rig.sim.world import Behaviour, Surroundings
 from rig.yamlfile import Ratio, Seconds, Section
 
 _EARLY_EXIT = (0.15, 0.9)  # as shares of its reaction time
+_NAIVE_EARLY_EXITS = 0.9
 _LONGEST_HOLD_S = 6.0
 
 
 class Learning(Section):
-    """The share of what is left to learn that each instructive reward teaches."""
+    """`follow` and `hold` are the shares of those skills that a session's first reward teaches."""
 
     follow: Ratio = Field(le=1)
     hold: Ratio = Field(le=1)
+    fatigue: Ratio = Field(0, le=1)  # each further reward teaches this much less than the last
+    siblings: Ratio = Field(1, ge=1, le=100)  # a mouse learns up to so many times faster or slower
 
 
 class MouseFile(BodyFile):
@@ -32,8 +36,19 @@ class MouseFile(BodyFile):
 class Skills:
     """From 0 for a naive mouse to 1. A mouse keeps them from one session to the next."""
 
-    follow: float = 0.0
-    hold: float = 0.0
+    follow: float = 1.0
+    hold: float = 1.0
+    follow_rate: float = 0.0  # its own, for life
+    hold_rate: float = 0.0
+
+    @classmethod
+    def at_birth(cls, learning: Learning | None, seed: int) -> "Skills":
+        if not learning:
+            return cls()
+        # Bounded, so that no cohort is so large that it has a mouse that cannot be trained.
+        draws = random.Random(f"sibling/{seed}")
+        follow, hold = (learning.siblings ** draws.uniform(-1, 1) for _ in range(2))
+        return cls(0.0, 0.0, learning.follow * follow, learning.hold * hold)
 
 
 class Mouse(Body):
@@ -43,7 +58,8 @@ class Mouse(Body):
         self, file: MouseFile, senses: Surroundings, seed: int, skills: Skills | None = None
     ) -> None:
         super().__init__(file, senses, seed)
-        self.skills = skills or (Skills() if file.learning else Skills(1, 1))
+        self.skills = skills or Skills.at_birth(file.learning, seed)
+        self._attention = 1.0
         self._held = False  # whether a completed hold led to the choice at hand
 
     def behave(self) -> Behaviour:
@@ -73,8 +89,8 @@ class Mouse(Body):
         yield self.about(self.file.reaction_time)
         rewarded = yield from self.poke(sides[choice])
         self.chooser.update(choice, rewarded)
-        if rewarded and self._held and self.file.learning:
-            self.skills.hold += self.file.learning.hold * (1 - self.skills.hold)
+        if rewarded and self._held:
+            self._learn(held=True)
         self._held = False
         yield self.rest()
 
@@ -91,7 +107,7 @@ class Mouse(Body):
             return
         yield self.about(file.travel_time)
         senses.touch(port, 1)
-        if draw() < file.early_exits + (0.9 - file.early_exits) * (1 - skills.hold):
+        if draw() < file.early_exits + (_NAIVE_EARLY_EXITS - file.early_exits) * (1 - skills.hold):
             yield file.reaction_time * self.random.uniform(*_EARLY_EXIT), False
         elif senses.lit == {port}:
             yield _LONGEST_HOLD_S, True
@@ -101,6 +117,14 @@ class Mouse(Body):
                 yield self.about(file.check_time / 4)
             senses.touch(port, 0)
             return
-        if (yield from self.check_for_water(port)) and file.learning:
-            skills.follow += file.learning.follow * (1 - skills.follow)
+        if (yield from self.check_for_water(port)):
+            self._learn(held=False)
         yield self.rest()
+
+    def _learn(self, *, held: bool) -> None:
+        """From water that came of going to the one lit port, and perhaps of holding still there."""
+        skills, learning = self.skills, self.file.learning
+        if learning:
+            skills.follow = min(skills.follow + skills.follow_rate * self._attention, 1.0)
+            skills.hold = min(skills.hold + held * skills.hold_rate * self._attention, 1.0)
+            self._attention *= 1 - learning.fatigue

@@ -31,7 +31,7 @@ states:
     after: {drink_time: end}
 
 measure:
-  accuracy: total(correct, window) / min(trial, window)
+  accuracy: mean(correct, window)
 
 stop:
   idle: idle_limit

@@ -41,6 +41,7 @@ _SPELLINGS = {
 }
 UNITS = {name: meaning for names, meaning in _SPELLINGS.items() for name in names.split()}
 
+DASHES = str.maketrans("−–", "--")  # a minus sign, as pasted from a paper
 NUMBER = r"(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 _UNIT = r"\s*+([^\W\d_]++|%)?\s*+"
 _QUANTITY = re.compile(rf"\s*+([-+]?{NUMBER}){_UNIT}")
@@ -64,7 +65,7 @@ def looks_numeric(text: str) -> bool:
 
 def parse(text: str) -> Quantity:
     """Read a number with or without a unit."""
-    text = text.replace("−", "-")  # the minus sign, as pasted from a paper
+    text = text.translate(DASHES)
     if _DECIMAL_COMMA.fullmatch(text):
         raise InputError(
             f"'{text}' has a comma, which could be a decimal comma or a separator; "

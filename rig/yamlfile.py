@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from rig.errors import InputError, suggest
 
 MAX_BYTES = 200_000
 MAX_DEPTH = 16
+MAX_VALUES = 20_000
 MAX_PROBLEMS = 100  # looking for the likely spelling of thousands would take minutes
 
 Location = tuple[str | int, ...]
@@ -29,6 +31,10 @@ _WHOLE = r"[-+]?(?:0|[1-9][0-9]{0,17})"
 _INT = re.compile(_WHOLE)
 _FLOAT = re.compile(rf"(?:{_WHOLE}(?:\.[0-9]*)?|[-+]?\.[0-9]+)(?:[eE][-+]?[0-9]{{1,2}})?")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_COMMENT = re.compile(r"(?:^|\s)#.*")
+_VALUE = -1  # the last part of the location of a value, which can be below its key
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
+_SUSPECTS = 12  # lines
 # A comma between two whole numbers, with no space, could be a decimal comma.
 DOUBTFUL_COMMA = re.compile(r"(?<![\w.])[0-9]++,(?=[0-9]++(?!\.))")
 
@@ -145,7 +151,7 @@ def _explain(
             choices = re.findall(r"'(.*?)'", error["ctx"]["expected"])
             yield where, f"{key}: unknown value {_brief(given)}{suggest(given, choices)}"
         else:
-            yield where, f"{key}: {_cause(kind, given, error['msg'])}"
+            yield (*where, _VALUE), f"{key}: {_cause(kind, given, error['msg'])}"
 
 
 def unknown_key(key: str, value: object, hint: str) -> str:
@@ -211,16 +217,22 @@ def read_yaml(path: Path) -> Document:
 
 def parse_yaml(text: str, name: str) -> Document:
     """Parse text whose top level is a mapping; raises `FileProblems`."""
-    document = Document(name, unicodedata.normalize("NFC", text))  # one spelling of each accent
+    # One spelling of each accent, and of the space, which web pages write as a no-break one.
+    document = Document(name, unicodedata.normalize("NFC", text).replace("\u00a0", " "))
     try:
         data = _Builder(document).root()
     except yaml.MarkedYAMLError as error:
-        raise _syntax_problem(document, error) from None
+        raise _stop(name, *_syntax_problem(document.text, error)) from None
     except yaml.reader.ReaderError as error:
-        line = text.encode().count(b"\n", 0, error.position)
+        line = document.text.encode().count(b"\n", 0, error.position)
         raise _stop(name, line, "the file has a control character; save it as UTF-8") from None
     if not isinstance(data, dict):
         raise _stop(name, 0, f"expected 'key: value' lines, but found {_brief(data)}")
+    if isinstance(data.get("format"), str):
+        data["format"] = scalar(data["format"])
+    if ("about",) in document.blanks:
+        data["about"] = ""
+        document.blanks.remove(("about",))
     document.data = data
     return document
 
@@ -229,44 +241,65 @@ def _stop(name: str, line_from_0: int, message: str) -> FileProblems:
     return FileProblems([Problem(name, line_from_0 + 1, message)])
 
 
-def _syntax_problem(document: Document, error: yaml.MarkedYAMLError) -> FileProblems:
+def _syntax_problem(text: str, error: yaml.MarkedYAMLError) -> tuple[int, str]:
     """The parser often notices a mistake lines later, so look back for its cause."""
-    lines = [*document.text.splitlines(), ""]
+    lines = text.splitlines() or [""]
+    code = {n: each for n, line in enumerate(lines) if (each := _COMMENT.sub("", line).rstrip())}
     context, problem = error.context or "", error.problem or ""
-    opened = any(word in context for word in ("flow", "simple key", "quoted"))
-    mark = error.context_mark if opened else error.problem_mark
-    line = min(mark.line if mark else 0, len(lines) - 1)
-    if re.match(r" *\t", lines[line]):
-        return _stop(document.name, line, "a tab is used for indentation; indent with spaces")
-    code = [each.partition(" #")[0].rstrip() for each in lines]
-    earlier = [n for n in range(line) if code[n].strip() and not code[n].lstrip().startswith("#")]
-    above = earlier[-1] if earlier else line
-    if "mapping values" in problem or "simple key" in context:
-        for n in (line, above):
-            if not re.search(r":(\s|$)|^\s*- ", code[n]):
-                return _stop(document.name, n, "a key needs a colon and then a space")
-        if _indent(code[line]) <= _indent(code[above]) or code[above].endswith(":"):
-            message = "a second ': ' on one line needs { } around it, or quotes if it is text"
-            return _stop(document.name, line, message)
-    if "mapping values" in problem or "block" in context:
-        # An indent that no other line has is the likelier mistake.
-        count = Counter(_indent(each) for each in code if each.strip())
-        line = above if count[_indent(code[above])] == 1 < count[_indent(code[line])] else line
-        problem = "this line does not line up with the others, or has something left over"
-        return _stop(document.name, line, f"{problem}; check its indent, brackets and quotes")
-    cause = " ".join(filter(None, (error.problem, error.context)))
-    return _stop(document.name, line, f"not valid YAML ({cause}); check colons, brackets, indents")
+    seen = error.problem_mark.line if error.problem_mark else 0
+    opened = error.context_mark.line if error.context_mark else seen
+    earlier = [n for n in code if n <= (opened if "simple key" in context else seen)][-_SUSPECTS:]
+    *_, above, line = [0, 0, *earlier]
+    unreadable = f"not valid YAML ({f'{problem} {context}'.strip()}); check brackets and quotes"
+    if re.match(r" *\t", lines[at := min(seen, len(lines) - 1)]):
+        return at, "a tab is used for indentation; indent with spaces"
+    if "nesting" in problem:
+        return line, _TOO_DEEP
+    if "cannot start" in problem:
+        sign = lines[at][error.problem_mark.column :][:1] if error.problem_mark else ""
+        return at, f"nothing in YAML begins with {sign}; remove it, or put the text in quotes"
+    if "flow" in context or "quoted" in context:
+        unclosed = (
+            [n for n in earlier if _unclosed(code[n]) and n < opened] if opened == seen else []
+        )
+        start = min([opened, line, *unclosed[-1:]])
+        return start, unreadable + f", here and up to line {line + 1}" * (line > start)
+    for n in (line, above):
+        if re.match(r"\s*\w", lines[n]) and not re.search(r":(\s|$)", code.get(n, ":")):
+            return n, "a key needs a colon and then a space"
+    if (guilty := _wrongly_indented(lines, code, earlier)) is not None:
+        return guilty, "this line's indent does not line up with the lines around it"
+    if "mapping values" in problem:
+        return line, "a second ': ' on one line needs { } around it, or quotes if it is text"
+    return line, unreadable
 
 
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip(" "))
+def _unclosed(line: str) -> bool:
+    return line.count("{") + line.count("[") > line.count("}") + line.count("]")
+
+
+def _wrongly_indented(lines: list[str], code: dict[int, str], suspects: list[int]) -> int | None:
+    """The line that mends the file if it is moved, best from a rare indent to a common one."""
+    indents = {n: len(line) - len(line.lstrip(" ")) for n, line in code.items()}
+    count = Counter(indents.values())
+    moves = [
+        (count[indents[n]] - count[indent], n, indent)
+        for n in suspects
+        for indent, _ in count.most_common(5)
+    ]
+    for _, n, indent in sorted(moves)[: 2 * MAX_BYTES // sum(map(len, lines), 1)]:
+        with suppress(yaml.YAMLError, FileProblems):
+            mended = [*lines[:n], " " * indent + lines[n].lstrip(), *lines[n + 1 :]]
+            _Builder(Document("", "\n".join(mended))).root()
+            return n
+    return None
 
 
 class _Builder:
     """Turns the parser's events into plain data, noting where everything is."""
 
     def __init__(self, document: Document) -> None:
-        self._document = document
+        self._document, self._values = document, 0
         self._after_commas = {
             (number, match.end())
             for number, line in enumerate(document.text.splitlines())
@@ -292,7 +325,10 @@ class _Builder:
 
     def _node(self, event: Any, location: Location) -> Any:
         if len(location) > MAX_DEPTH:
-            raise self._stop(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
+            raise self._stop(event, _TOO_DEEP)
+        self._values += 1
+        if self._values > MAX_VALUES:
+            raise self._stop(event, f"the file has more than the limit of {MAX_VALUES:,} values")
         if event.anchor or event.tag:
             raise self._stop(event, "YAML anchors (&), aliases (*) and tags (!) are not supported")
         if isinstance(event, yaml.ScalarEvent):
@@ -334,14 +370,18 @@ class _Builder:
                 raise self._stop(event, "a key must be plain text")
             key, place = event.value, (*location, event.value)
             first = self._document.places.get(place)
-            value = self._node(next(self._events), self._place(event, place))
+            self._place(event, place)
+            if isinstance(following := next(self._events), yaml.ScalarEvent) and following.value:
+                self._place(following, (*place, _VALUE))
+            value = self._node(following, place)
             if value is None:
                 self._check_lone_key(event)
             if first and key in entries:
                 self._note(event, f"duplicate key '{key}'; it is already on line {first[1]}")
                 # Keep what both hold, so that the rest of the file can still be judged.
                 if isinstance(entries[key], dict) and isinstance(value, dict | None):
-                    value = entries[key] | (value or {})
+                    entries[key].update(value or {})
+                    continue
             entries[key] = value
         return entries
 

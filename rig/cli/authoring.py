@@ -22,14 +22,17 @@ def check(
     settings: options.Settings = None,
     lab: options.Lab = None,
 ) -> None:
-    """Find every mistake in protocols, boxes, virtual animals, pokes, games and lab files."""
-    from rig.gui.game.settings import check_game, is_game_file
-    from rig.lab.authoring import Checker
+    """Find every mistake in protocols, boxes and any other YAML files that Rig reads."""
+    from rig.lab.authoring import Checker, Kinds, other_kinds
     from rig.lab.folder import LabFolder
     from rig.yamlfile import FileProblems
 
-    games = {"game": (is_game_file, check_game)}
-    checker = Checker(LabFolder.find(lab), box, board, options.overrides_of(settings), games)
+    def others() -> Kinds:
+        from rig.gui.game.settings import check_game, is_game_file
+
+        return {"game": (is_game_file, check_game), **other_kinds()}
+
+    checker = Checker(LabFolder.find(lab), box, board, options.overrides_of(settings), others)
     status, said = 0, set[object]()
     for name in files:
         try:

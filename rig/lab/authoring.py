@@ -38,8 +38,21 @@ _KEYS = {
     "virtual animal": MouseFile.model_fields.keys() | RatFile.model_fields.keys(),
     "poke script": ScriptFile.model_fields.keys(),
 }
-# Whether a file is of the kind, and its check.
-OtherKind = tuple[Callable[[Document], bool], Callable[[Path, LabFolder], object]]
+# name: (whether a file is of that kind, its check)
+Kinds = Mapping[str, tuple[Callable[[Document], bool], Callable[[Path, LabFolder], object]]]
+
+
+def other_kinds() -> Kinds:
+    """They are slow to import, and a protocol needs none of them."""
+    from rig.formats.maps import check_map, is_map_file
+    from rig.lab.checks import check_file, is_lab_file
+    from rig.lab.nightly.cohorts import check_config, is_nightly_config
+
+    return {
+        "nightly config": (is_nightly_config, check_config),
+        "map": (is_map_file, lambda path, _: check_map(path)),
+        "lab file": (is_lab_file, check_file),
+    }
 
 
 @dataclass
@@ -48,7 +61,7 @@ class Checker:
     box: str | None = None
     board: str | None = None
     overrides: Mapping[str, str] = field(default_factory=dict)
-    others: Mapping[str, OtherKind] = field(default_factory=dict)  # known to higher layers
+    others: Callable[[], Kinds] = other_kinds
     _last_box: Box | None = None  # of the last protocol, for the poke scripts after it
 
     def __post_init__(self) -> None:
@@ -67,30 +80,22 @@ class Checker:
             box = load_box(path)
             box.settings(board_named(board := self.board or box.file.board))
             return f"{path}: a box, on {board}"
-        if kind in self.others:
-            self.others[kind][1](path, lab)
-        elif kind == "virtual animal":
+        if kind == "virtual animal":
             load_animal(path, [lab.mice])
         elif kind == "poke script":
             load_script(path, load_box(self.box, [lab.boxes]) if self.box else self._last_box)
         else:
-            from rig.lab.checks import check_file
-
-            check_file(path, lab)
+            self.others()[kind][1](path, lab)
         return f"{path}: a {kind}"
 
     def _kind(self, path: Path) -> str:
         """The kind that knows the most of its keys, so that a misspelt one misleads nobody."""
         document, lab = read_yaml(path), self.lab
-        for kind, (is_one, _) in self.others.items():
-            if is_one(document):
-                return kind
         keys = set(document.data)
-        if not keys & {"states", "extends"}:
-            from rig.lab.checks import is_lab_file  # slow to import, and no protocol needs it
-
-            if is_lab_file(document):
-                return "lab file"
+        if not (keys & {"states", "extends"} or any(keys <= set(each) for each in _KEYS.values())):
+            for kind, (is_one, _) in self.others().items():
+                if is_one(document):
+                    return kind
         if "extends" in keys:
             parents = [lab.protocols, shipped.PROTOCOLS, lab.mice, MICE]
             file, text = load_extending(path, parents, "protocol or virtual animal").sources[-1]

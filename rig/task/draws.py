@@ -20,6 +20,7 @@ from rig.task.values import (
     MAX_LIST_VALUES,
     PLAIN,
     PROBABILITY,
+    BadValue,
     Expr,
     Frame,
     Kind,
@@ -58,7 +59,8 @@ def _range(low: Expr, high: Expr) -> Callable[[Frame], tuple[float, float]]:
         if a is None or b is None:
             raise Mistake(f"'{low.text if a is None else high.text}' has no value")
         if a > b:
-            raise Mistake(f"the lower limit '{low.text}' is above the upper limit '{high.text}'")
+            message = f"the lower limit '{low.text}' is above the upper limit '{high.text}'"
+            raise BadValue(message, low.text, high.text)
         return a, b
 
     if low.constant and high.constant:
@@ -127,7 +129,7 @@ def options_of(expr: Expr) -> Callable[[Frame], list[Any]]:
     def options(frame: Frame) -> list[Any]:
         items: list[Any] = expr.run(frame)
         if not items:
-            raise Mistake(f"'{expr.text}' is an empty list")
+            raise BadValue(f"'{expr.text}' is an empty list", expr.text)
         return items
 
     if expr.constant:

@@ -89,12 +89,12 @@ def arithmetic(op: ast.operator, left: Expr, right: Expr) -> Expr:
     return derived(Kind("number", _unit_of(op, left.kind, right.kind), span), run, left, right)
 
 
-def _never_equal(value: Kind, other: Kind, *, recorded: bool) -> None:
+def _never_equal(left: Expr, right: Expr, *, recorded: bool) -> None:
     """Two single words may be a setting and its test. What states record cannot be set."""
-    if value.words and other.words and not value.words & other.words:
-        few, many = sorted((other.words, value.words), key=len)
-        if len(many) > 1 or recorded:
-            raise Mistake(f"this can never be '{min(few)}'; it is {' or '.join(sorted(many))}")
+    word, value = sorted((right, left), key=lambda side: (len(side.kind.words), not side.constant))
+    few, many = word.kind.words, value.kind.words
+    if few and not few & many and (len(many) > 1 or recorded):
+        raise Mistake(f"'{value.text}' is never '{min(few)}'; it is {' or '.join(sorted(many))}")
 
 
 def _test(op: ast.cmpop, left: Expr, right: Expr, recorded: bool) -> Callable[[Any, Any], bool]:
@@ -106,7 +106,7 @@ def _test(op: ast.cmpop, left: Expr, right: Expr, recorded: bool) -> Callable[[A
         return lambda a, b: (a in (b or ())) == wanted
     either([left.kind, right.kind])
     if isinstance(op, ast.Eq | ast.NotEq):
-        _never_equal(left.kind, right.kind, recorded=recorded)
+        _never_equal(left, right, recorded=recorded)
         return operator.eq if isinstance(op, ast.Eq) else operator.ne
     numeric(left, right)
     order = _ORDER[type(op)]

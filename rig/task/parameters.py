@@ -10,6 +10,7 @@ from rig.errors import InputError, suggest
 from rig.task import schema, syntax
 from rig.task.scope import Scope, Sight
 from rig.task.values import (
+    MAX_LIST_VALUES,
     Expr,
     Kind,
     Mistake,
@@ -58,9 +59,16 @@ def read_parameter(
 ) -> Parameter | None:
     """Define the parameter in the scope. A bad override raises `InputError`."""
     where = ("parameters", name)
-    default = None
-    with scope.at((*where, "default")):
-        default = _literal(scope, spec.default)
+    default, before = None, len(scope.document.problems)
+    if spec.min is not None or spec.max is not None:
+        scope.ranged.add(name)
+    items = spec.default if isinstance(spec.default, list) else []
+    for n, item in enumerate(items[:MAX_LIST_VALUES]):  # a long list runs over several lines
+        with scope.at((*where, "default", n)):
+            _literal(scope, item)
+    if len(scope.document.problems) == before:
+        with scope.at((*where, "default")):
+            default = _literal(scope, spec.default)
     if default is None:
         return None
     inner = innermost(default.kind)
@@ -87,8 +95,11 @@ def read_parameter(
             choices = tuple(listed.value)
     value = default.value
     parameter = Parameter(name, spec.about, default.kind, value, value, low, high, choices)
-    with scope.at((*where, "default")):
-        _check_range(parameter)
+    before = len(scope.document.problems)
+    for n, item in enumerate(value if items else [value]):
+        with scope.at((*where, "default", n)):
+            _check_range(replace(parameter, value=item))
+    if len(scope.document.problems) == before:
         scope.parameters[name] = _with_choices(default, choices)
     if override is None or name not in scope.parameters:
         return parameter

@@ -77,9 +77,9 @@ def blinks(states: States) -> Mistakes:
     for state in states.values():
         for way in state.ways if not (state.delay or state.reward) else ():
             following = (states[to] for to in way.target.kind.words - {END})
-            kept = {(s.name.text, s.part) for each in following for s in each.switches}
+            kept = [switch for each in following for switch in each.switches]
             for switch in state.switches if not way.event else ():
-                if (switch.name.text, switch.part) not in kept:
+                if not any(map(switch.is_same, kept)):
                     yield (
                         way.where,
                         f"'then' moves on at once, so '{switch.name.text}' would be on for only "

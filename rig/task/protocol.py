@@ -4,14 +4,24 @@ import os
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
 from rig import shipped
 from rig.errors import InputError, suggest
-from rig.task.schema import FORMAT, MAX_ENTRIES
-from rig.yamlfile import MAX_PROBLEMS, Document, FileProblems, Location, parse_yaml, read_yaml
+from rig.task.salvage import respell, value_at
+from rig.task.schema import FORMAT, MAX_ENTRIES, ProtocolFile
+from rig.task.syntax import names_in
+from rig.yamlfile import (
+    MAX_PROBLEMS,
+    Document,
+    FileProblems,
+    Location,
+    Problem,
+    parse_yaml,
+    read_yaml,
+)
 
 MAX_EXTENDS = 8
 SUFFIXES = (".yaml", ".yml")
@@ -28,8 +38,12 @@ class Protocol:
     def document(self) -> Document:
         """All the files as one, parsed anew."""
         *children, merged = (parse_yaml(text, file) for file, text in self.sources)
+        if children:
+            respell(merged)
         for child in reversed(children):
-            _merge(merged, child, ())
+            respell(child)
+            if clashes := list(islice(_merge(merged, child, ()), MAX_PROBLEMS)):
+                raise FileProblems([*merged.problems, *child.problems, *clashes])
             merged.places |= child.places
             merged.name = child.name
             merged.problems += child.problems
@@ -101,59 +115,56 @@ def _parent(name: str, children: list[Path], folders: Sequence[Path], what: str)
     used = {child.resolve() for child in children}
     here = children[-1].parent
 
-    def candidates() -> Iterator[Path]:
+    if Path(name).suffix.lower() in SUFFIXES or len(Path(name).parts) > 1:
+        candidates = [find_file(str(here / name), (), what)]
+    else:
         # A lab's own vi.yaml can extend the shipped vi.
-        yield from (files[name] for f in (here, *folders) if name in (files := yaml_files([f])))
-        yield find_file(str(here / name) if Path(name).suffix else name, folders, what)
-
-    for path in candidates():
+        found = (yaml_files([folder]).get(name) for folder in (here, *folders))
+        candidates = [path for path in found if path] or [find_file(name, [here, *folders], what)]
+    for path in candidates:
         if path.resolve() not in used:
             return path
     raise InputError(f"'{name}' leads back to this file")
 
 
-def _at(document: Document, location: Location) -> Any:
-    data = document.data
-    for key in location:
-        data = data[str(key)]
-    return data
-
-
-def _merge(base: Document, child: Document, location: Location) -> None:
+def _merge(base: Document, child: Document, location: Location) -> Iterator[Problem]:
     """Mappings merge key by key, anything else replaces, and null removes."""
-    target, changes = _at(base, location), _at(child, location)
+    target, changes = value_at(base.data, location), value_at(child.data, location)
+    new = changes.keys() - target.keys()
     for key, value in changes.items():
         place = (*location, key)
         old = target.get(key)
-        if value is None:
-            if place in child.blanks:
-                message = f"'{key}' has no value; to remove it, write null"
-                child.problems.append(child.problem(place, message))
-            elif key not in target:
-                message = f"there is no '{key}' to remove{suggest(key, list(target)[:MAX_ENTRIES])}"
-                child.problems.append(child.problem(place, message))
-            else:
-                del target[key]
-            if len(child.problems) > MAX_PROBLEMS:
-                raise FileProblems(child.problems)
-            continue
-        if location == ("parameters",) and old is not None:
+        if not location and key not in ProtocolFile.model_fields and isinstance(value, dict | list):
+            yield child.problem(
+                place, f"unknown key '{key}'{suggest(key, ProtocolFile.model_fields)}"
+            )
+        elif place in child.blanks:
+            yield child.problem(place, f"'{key}' has no value; to remove it, write null")
+        elif value is None and key not in target:
+            hint = suggest(key, list(target)[:MAX_ENTRIES])
+            yield child.problem(place, f"there is no '{key}' to remove{hint}")
+        elif value is None:
+            del target[key]
+        elif location == ("parameters",) and old is not None:
             # A bare value is the default, and the range and description stay.
-            old, value = _spelt_out(base, place), _spelt_out(child, place)
-        if isinstance(old, dict) and isinstance(value, dict) and not _replaces(place, old, value):
-            _merge(base, child, place)
+            _spell_out(base, place)
+            _spell_out(child, place)
+            yield from _merge(base, child, place)
+        elif isinstance(old, dict) and isinstance(value, dict) and not _replaces(place, old, value):
+            yield from _merge(base, child, place)
         else:
             target[key] = value
     if len(location) == 1 and location[0] in _IN_ORDER and len(target) <= MAX_ENTRIES:
-        _move_up(target, list(changes))
+        _move_up(target, list(changes), new)
 
 
-def _spelt_out(document: Document, place: Location) -> Any:
-    entries, name = _at(document, place[:-1]), place[-1]
-    if not isinstance(entries[name], dict):
-        entries[name] = {"default": entries[name]}
+def _spell_out(document: Document, place: Location) -> None:
+    entries, name = value_at(document.data, place[:-1]), place[-1]
+    if not isinstance(value := entries[name], dict):
+        entries[name] = {"default": value}
         document.places[*place, "default"] = document.places[place]
-    return entries[name]
+        for n in range(len(value) if isinstance(value, list) else 0):
+            document.places[*place, "default", n] = document.places[*place, n]
 
 
 def _replaces(place: Location, old: dict[str, Any], new: dict[str, Any]) -> bool:
@@ -166,11 +177,18 @@ def _replaces(place: Location, old: dict[str, Any], new: dict[str, Any]) -> bool
     return False
 
 
-def _move_up(entries: dict[str, Any], child_order: list[str]) -> None:
-    """Put each of the child's entries above those that it precedes in the child's own file."""
+def _move_up(entries: dict[str, Any], child_order: list[str], new: set[str]) -> None:
+    """Put the child's entries above the inherited ones that use them, and in the child's order."""
     order = list(entries)
     listed = [key for key in child_order if key in entries]
-    for key, follower in reversed(list(pairwise(listed))):
+    inherited = {key: names_in(str(entries[key])) for key in order if key not in listed}
+    users = [
+        (key, user)
+        for key in listed
+        for user, names in inherited.items()
+        if key in names and key in new
+    ]
+    for key, follower in [*users, *reversed(list(pairwise(listed)))]:
         if order.index(key) > order.index(follower):
             order.remove(key)
             order.insert(order.index(follower), key)

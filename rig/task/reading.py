@@ -11,13 +11,13 @@ from rig.task.functions import FUNCTIONS
 from rig.task.limits import LIMITS, read_stop
 from rig.task.parameters import Parameter, declare_choices, read_parameter
 from rig.task.protocol import Protocol
-from rig.task.salvage import salvage
+from rig.task.salvage import salvage, value_at
 from rig.task.schedules import Rule, read_rule
 from rig.task.scope import END, FIXED, MEASURING, Scope, check_name
 from rig.task.states import StatePlan, StateReader
 from rig.task.task import HANDOVER, LEADING_COLUMNS, TRAILING_COLUMNS, Task, column
 from rig.task.values import ANY, VOLUME, Expr, Kind, Mistake, constant, either
-from rig.yamlfile import Document, Location
+from rig.yamlfile import MAX_PROBLEMS, Document, Location
 
 _MOST_READINGS = 8
 _FLOW_KEYS = ("on", "after", "then")
@@ -44,25 +44,27 @@ def read_task(protocol: Protocol, box: Box, overrides: Mapping[str, str] | None 
         message = f"'{name}' depends on the past through too long a chain of other values"
         reading.scope.report(reading.places[name], message)
     found = [*_in_names(reading, dropped), *_in_paths(task, reading, dropped)]
-    document.problems += [document.problem(*each) for each in found]
+    document.problems += [document.problem(*each) for each in found[:MAX_PROBLEMS]]
     return task
 
 
 def _in_names(reading: "_Reading", dropped: list[Location]) -> paths.Mistakes:
-    scope, data = reading.scope, reading.scope.document.data
-    if any(len(where) == 1 and where[0] not in ("format", "about") for where in dropped):
-        return  # a whole section is lost, with whatever it used
-    if scope.document.problems:
-        used = set(usage.mentions({**data, "parameters": None}))
-        # A misspelt key may have been one of those whose own keys are names.
-        for where in dropped:
-            entry: Any = data
-            for key in where:
-                entry = entry[key]
-            used |= set(usage.mentions(entry, keys=True))
-    else:
-        used = {use.name for use in scope.uses}
-    yield from usage.unused(scope, used)
+    scope, document = reading.scope, reading.scope.document
+    if not document.problems:
+        yield from usage.unused(scope, {use.name for use in scope.uses})
+        return
+    # What could not be read may use names, and define them.
+    lost = [usage.all_names(value_at(document.data, where)) for where in dropped]
+    sections = [names for where, names in zip(dropped, lost, strict=True) if len(where) == 1]
+    unreadable = any((section,) in dropped for section in ("parameters", "trial", "labels"))
+    for problem, word in list(scope.unknown.items()):
+        if any(word in names for names in sections) or (
+            unreadable and "unknown name" in problem.message
+        ):
+            document.problems = [each for each in document.problems if each != problem]
+            del scope.unknown[problem]
+    mentioned = usage.mentions({**document.data, "parameters": None})
+    yield from usage.unused(scope, set(mentioned).union(*lost))
 
 
 def _in_paths(task: Task, reading: "_Reading", dropped: list[Location]) -> paths.Mistakes:
@@ -75,17 +77,19 @@ def _in_paths(task: Task, reading: "_Reading", dropped: list[Location]) -> paths
     unreadable = {str(where[1]) for where in lost if len(where) < 3 or where[2] not in known}
     unreadable |= scope.states - states.keys()
     written = _entries(scope.document.data, "states")
-    maybe_reached = reader.maybe_reached | unreadable
-    maybe_reached |= set(usage.mentions([written[name] for name in unreadable & written.keys()]))
+    misnamed = {name for name in states if name not in scope.definitions}
+    maybe_reached = reader.maybe_reached | unreadable | misnamed
+    maybe_reached |= usage.all_names([written[name] for name in unreadable & written.keys()])
     if next(iter(written)) in states and not reader.lost_track:
         yield from paths.unreachable(states, maybe_reached)
     yield from paths.dead_ends(states, unreadable)
     yield from usage.twin_records(states)
-    loops = list(paths.water_loops(states))
+    loops = list(paths.water_loops({n: s for n, s in states.items() if n not in reader.muddled}))
     yield from loops
-    if loops or lost or unreadable or reader.maybe_reached or reader.lost_track or reader.unsure:
+    if loops or lost or unreadable or reader.muddled or reader.lost_track or reader.unsure:
         return
     yield from usage.read_too_soon(scope, states)
+    yield from usage.unmatched_water(states)
     yield from signals.mistakes(task)
     yield from paths.blinks(states)
     yield from paths.spins(states)
@@ -166,7 +170,7 @@ class _Reading:
         for name, entry in _entries(data, "trial").items():
             scope.declare(name, "trial", ("trial", name))
             into = _entries(entry, "blocks").get("into", [])
-            for each in into if isinstance(into, list) else [into]:
+            for each in into[: schema.MAX_ENTRIES] if isinstance(into, list) else [into]:
                 scope.declare(str(each), "trial", ("trial", name, "blocks", "into"))
         for name, state in _entries(data, "states").items():
             scope.states.add(name)
@@ -226,8 +230,6 @@ class _Reading:
             for name, expr in state.records.items():
                 # What a state records is known only as one of the values that can be recorded.
                 self._found(name, expr.kind.unbounded(), (*state.where, "record", name))
-        if not self.scope.states and not self.scope.document.problems:
-            self.scope.report(("states",), "a protocol needs 'states', with at least one state")
         first = self.spec.first_state
         if first in states:
             return {first: states[first]} | states
@@ -241,6 +243,9 @@ class _Reading:
         measures = {}
         for name, source in self.spec.measure.items():
             measures[name] = self.scope.expression(source, ("measure", name), MEASURING)
+            if measures[name].constant and name in schema.Stop.model_fields:
+                message = f"'{name}' measures nothing; as a stop rule, it belongs under 'stop'"
+                self.scope.report(("measure", name), message)
             self._found(name, measures[name].kind, ("measure", name))
             self.scope.kinds[name] = measures[name].kind
             self.scope.drawn.add(name)

@@ -26,6 +26,7 @@ from rig.task.values import (
     LIST,
     NUMBER,
     PROBABILITY,
+    BadValue,
     Expr,
     Frame,
     Kind,
@@ -127,7 +128,7 @@ def _blocks(entry: _Entry) -> Rule:
             least, most = (COUNT.check_value(end, length.text) for end in pair)
             if least <= most:
                 return least, most
-        raise Mistake(f"'{length.text}' must be a number of trials, or [least, most]")
+        raise BadValue(f"'{length.text}' must be a number of trials, or [least, most]", length.text)
 
     def rows(frame: Frame) -> list[tuple[Any, ...]]:
         items = [tuple(x) if isinstance(x, list) else (x,) for x in options_of(listed)(frame)]
@@ -135,7 +136,7 @@ def _blocks(entry: _Entry) -> Rule:
             raise Mistake(f"'order: different' needs two or more items in '{listed.text}'")
         if any(len(item) != len(into) for item in items):
             wanted = f"one value for each name in 'into' ({', '.join(into)})"
-            raise Mistake(f"each item of '{listed.text}' must hold {wanted}")
+            raise BadValue(f"each item of '{listed.text}' must hold {wanted}", listed.text)
         return items
 
     read_ends, read_rows = (

@@ -36,6 +36,7 @@ Expression = Annotated[
 ]
 Names = Annotated[
     list[Text],
+    Field(max_length=MAX_ENTRIES),
     BeforeValidator(_listed),
     WithJsonSchema({"type": ["string", "array"], "items": {"type": ["string", "integer"]}}),
 ]
@@ -56,7 +57,7 @@ class Parameter(Section):
     default: Expression = _help("The value unless the experimenter sets another.", ...)
     min: Expression = _help("The least value allowed; for a list, of each item.")
     max: Expression = _help("The greatest value allowed; for a list, of each item.")
-    choices: list[Expression] | None = _help("The only values allowed.")
+    choices: list[Expression] | None = _help("The only values allowed.", max_length=MAX_ENTRIES)
     about: Text = _help("What it means, shown beside it in the GUI.", "")
 
 

@@ -23,6 +23,7 @@ from rig.task.values import (
     NOTHING,
     NUMBER,
     WORD,
+    BadValue,
     Expr,
     Frame,
     Kind,
@@ -111,6 +112,7 @@ class Scope:
         self.tracks: dict[tuple[str, ...], Expr] = {}  # what history functions look back on
         self.watched: dict[str, Location] = {}  # the events that expressions look at
         self.definitions: dict[str, tuple[str, Location]] = {}  # name: (what it is, where)
+        self.ranged: set[str] = set()  # the parameters that have a min or a max
         self.uses: list[Use] = []
         self.random: set[str] = set()  # the values that are drawn at random
         self.unknown: dict[Problem, str] = {}  # the word behind each report of an unknown one
@@ -126,8 +128,13 @@ class Scope:
             raise FileProblems([*problems[:-1], problems[-1]._replace(message=last)])
 
     def mistake(self, location: Location, mistake: Mistake) -> None:
-        if isinstance(mistake, NeedsUnit) and self.stages.get(mistake.text) == "parameter":
-            location = ("parameters", mistake.text, "default")
+        for name in mistake.texts if isinstance(mistake, BadValue) else ():
+            if name not in self.parameters or location[:1] == ("parameters",):
+                continue
+            if not isinstance(mistake, NeedsUnit):
+                self.report(("parameters", name, "default"), str(mistake))
+            elif name not in self.ranged:  # a range with no unit says that none was meant
+                location = ("parameters", name, "default")
         self.report(location, str(mistake))
         if isinstance(mistake, Unknown):
             self.unknown[self.document.problems[-1]] = mistake.word

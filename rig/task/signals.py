@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rig.task.graph import all_ahead, reached_from
 from rig.task.paths import Mistakes, States, all_branches, graph_of
 from rig.task.scope import END
-from rig.task.states import StatePlan, Switch, TimerPlan, Way
+from rig.task.states import StatePlan, TimerPlan, Way
 from rig.task.task import Task
 from rig.task.valves import LONGEST_OPENING_S
 
@@ -45,7 +45,7 @@ def _timer_mistakes(task: Task, name: str, timer: TimerPlan) -> Mistakes:
         states[each].where: states[each].switches for each in running.keys() - {END}
     }
     for where, switches in places.items():
-        if (driven := timer.switch) and any(_same(driven, each) for each in switches):
+        if (driven := timer.switch) and any(map(driven.is_same, switches)):
             yield (
                 (*where, "light" if driven.part else "output"),
                 f"the timer '{name}' drives '{driven.name.text}' too, and would switch it off here",
@@ -59,10 +59,6 @@ def _timer_mistakes(task: Task, name: str, timer: TimerPlan) -> Mistakes:
         yield from _missed(states, _Signal(f"{name}.start", starts, fresh, soonest_s), "")
         ending = _Signal(f"{name}.end", starts, fresh, soonest_s + timer.duration.span[0], level)
         yield from _missed(states, ending, advice)
-
-
-def _same(one: Switch, other: Switch) -> bool:
-    return (one.name.text, one.part) == (other.name.text, other.part)
 
 
 def _while_running(

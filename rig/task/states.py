@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from rig.errors import suggest
 from rig.task import operators, schema, syntax
 from rig.task.box import Box
+from rig.task.salvage import LIKELY_SLIP
 from rig.task.scope import END, RECORDING, SENDING, EventRef, Scope, Sight
 from rig.task.values import (
     ANY,
@@ -30,6 +31,7 @@ from rig.task.valves import LONGEST_OPENING_S
 from rig.yamlfile import Location
 
 MAX_MESSAGE_BYTES = 16
+MAX_SWITCHES = 32
 _BYTE = Want("number", low=0, high=255, whole=True)
 _PULSE = replace(TIME, low=0.0001)
 
@@ -41,6 +43,9 @@ class Switch:
     name: Expr
     part: str  # `.light` after a port's name, or nothing after an output's
     level: Expr  # 0 to 1
+
+    def is_same(self, other: "Switch") -> bool:
+        return (self.name.text, self.part) == (other.name.text, other.part)
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,7 @@ class StateReader:
         self.shape: list[Expr] = []  # all that decides a trial's machine, apart from its times
         # What mistakes that are already reported leave in doubt.
         self.maybe_reached: set[str] = set()
+        self.muddled: set[str] = set()  # states with keys that do not go together
         self.lost_track = False  # whether any state at all may be reached
         self.unsure = False  # whether some event, time or timer is unknown
         self._scope = scope
@@ -149,15 +155,20 @@ class StateReader:
         return EventRef(NOTHING, "", None)
 
     def switches(self, spec: schema.Outputs | schema.Timer, where: Location) -> list[Switch]:
-        switches = []
+        switches: list[Switch] = []
         for key, role, known, part in (
             ("light", "port", self._box.ports, ".light"),
             ("output", "output", self._box.outputs, ""),
         ):
             for name, level, place in _levels(getattr(spec, key), (*where, key)):
+                if len(switches) == MAX_SWITCHES:
+                    self._scope.report(place, f"at most {MAX_SWITCHES} things can be switched here")
+                    break
                 named = self._named(name, place, role, list(known))
                 switches.append(Switch(named, part, self._shaping(level, place, PROBABILITY)))
                 self._check_dimming(switches[-1], place)
+                if named.text and sum(map(switches[-1].is_same, switches)) > 1:
+                    self._scope.report(place, f"'{named.text}' is listed twice")
         return switches
 
     def _check_dimming(self, switch: Switch, where: Location) -> None:
@@ -222,9 +233,10 @@ class StateReader:
             self.lost_track |= target.kind == ANY
             return constant(END) if target.kind == ANY else replace(target, constant=False)
         scope.mistake(where, Unknown("state", name, suggest(name, known)))
-        likely = get_close_matches(name.lower(), known, n=3)
-        self.maybe_reached.update(likely)
-        self.lost_track |= not likely
+        spellings = {each.casefold(): each for each in known}
+        likely = get_close_matches(name.casefold(), spellings, 2, LIKELY_SLIP)
+        self.maybe_reached.update(spellings[each] for each in likely)
+        self.unsure = True
         return constant(END)
 
     def _reward(self, spec: schema.Water, where: Location) -> Reward:
@@ -243,7 +255,7 @@ class StateReader:
         scope, where = self._scope, ("states", name)
         for key, message in _conflicts(spec):
             scope.report((*where, key), message)
-        self.unsure |= any(_conflicts(spec))
+            self.muddled.add(name)
         reward = self._reward(spec.water, (*where, "water")) if spec.water else None
         ways, delay = [], None
         for text, target in spec.on.items():

@@ -44,7 +44,7 @@ def _has_decimal_comma(text: str) -> bool:
 def parse(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
         raise Mistake(f"an expression is limited to {MAX_LENGTH} characters")
-    text = text.replace("−", "-")
+    text = text.translate(units.DASHES)
     if _has_decimal_comma(text):
         raise Mistake(f"'{text}' has a comma inside a number; write decimals with a point")
     atoms: list[str] = []

@@ -1,5 +1,6 @@
 """Mistakes in how a protocol's names are used. Each would run, as another experiment."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -8,11 +9,11 @@ from itertools import combinations
 from rig.task import syntax
 from rig.task.graph import all_ahead
 from rig.task.paths import Mistakes, States, all_branches
+from rig.task.salvage import LIKELY_SLIP
 from rig.task.scope import Scope
 from rig.yamlfile import Location, Problem
 
 _KEYS_ARE_NAMES = ("on", "after", "light", "output")
-_LIKELY_SLIP = 0.75  # difflib's ratio for two letters swapped in four
 
 
 def mentions(data: object, *, keys: bool = False) -> Iterator[str]:
@@ -29,31 +30,69 @@ def mentions(data: object, *, keys: bool = False) -> Iterator[str]:
         yield from syntax.names_in(data)
 
 
+def all_names(data: object) -> set[str]:
+    return syntax.names_in(json.dumps(data, ensure_ascii=False))
+
+
 def unused(scope: Scope, used: set[str]) -> Mistakes:
     """Also takes back the reports of unknown names that one misspelt definition explains."""
-    callers: dict[str, list[Problem]] = defaultdict(list)
+    document, callers = scope.document, defaultdict[str, list[Problem]](list)
     for problem, word in scope.unknown.items():
         callers[word].append(problem)
+    slips = {name: word for word in callers for name in _meant(word, scope, used)}
     for name, (role, where) in scope.definitions.items():
         if name in used:
             continue
-        said = f"the {role} '{name}' is never used"
-        if slips := get_close_matches(name, callers, n=1, cutoff=_LIKELY_SLIP):
-            first, *more = reports = sorted(callers.pop(slips[0]))
-            place = (
-                "line "
-                if first.file == scope.document.problem(where, "").file
-                else f"{first.file}:"
+        file = document.problem(where, "").file
+        if name in slips:
+            word = slips[name]
+            first, *more = reports = sorted(callers[word])
+            place = "line " if first.file == file else f"{first.file}:"
+            others = f", as do {len(more)} more lines" if len(more) > 1 else ""
+            yield (
+                where,
+                f"the name '{name}' is never used, but {place}{first.line} has '{word}'{others}",
             )
-            said += f", and {place}{first.line} has '{slips[0]}'"
-            yield where, said + f", as do {len(more)} more" * (len(more) > 1)
             if more:
-                scope.document.problems = [p for p in scope.document.problems if p not in reports]
+                document.problems = [each for each in document.problems if each not in reports]
         elif role == "value" and name in scope.random:
             yield where, f"'{name}' is drawn but never used, so its column would mean nothing"
         elif role in ("parameter", "counter"):
-            others = get_close_matches(name, scope.parameters.keys() & used, 1, _LIKELY_SLIP)
-            yield where, said + "".join(f"; did you mean '{other}'?" for other in others)
+            # In a protocol that extends another, it may have been meant to change one of those.
+            inherited = [n for n in scope.parameters if document.places["parameters", n][0] != file]
+            likely = get_close_matches(name, inherited, 1, LIKELY_SLIP)
+            hint = f"; did you mean '{likely[0]}'?" if likely else ""
+            yield where, f"the {role} '{name}' is never used{hint}"
+
+
+def _meant(word: str, scope: Scope, used: set[str]) -> list[str]:
+    """The definition that an unknown word is a slip of. An unused parameter is the likeliest."""
+    idle = {*scope.parameters, *scope.random} - used
+    for names in (idle.intersection(scope.definitions), scope.definitions):
+        spellings = {name.casefold(): name for name in sorted(names)}
+        for likely in get_close_matches(word.casefold(), spellings, 1, LIKELY_SLIP):
+            return [spellings[likely]]
+    return []
+
+
+def unmatched_water(states: States) -> Mistakes:
+    """Paths on which the water and what is recorded of it part company, unlike on the others."""
+    ahead = all_ahead(all_branches(states))
+    recording = {name for name, state in states.items() if state.records}
+    paying = {name for name, state in states.items() if state.reward}
+
+    def on_a_path(name: str, others: set[str]) -> bool:
+        return any(name == each or name in ahead[each] or each in ahead[name] for each in others)
+
+    marks_water = any("rewarded" in states[name].records for name in paying)
+    for name, state in states.items():
+        if name in paying and recording and not on_a_path(name, recording):
+            message = "nothing is recorded in a trial that gets this water, unlike in the others"
+            yield (*state.where, "water"), f"{message}; add 'record'"
+        rewarded = state.records.get("rewarded") if marks_water else None
+        if rewarded and rewarded.span != (0, 0) and not on_a_path(name, paying):
+            message = f"'rewarded' can be true here, but no path through '{name}' gives water"
+            yield (*state.where, "record", "rewarded"), message
 
 
 def read_too_soon(scope: Scope, states: States) -> Mistakes:

@@ -28,12 +28,16 @@ class Unknown(Mistake):
         self.word = word
 
 
-class NeedsUnit(Mistake):
-    """`text` is a plain number. If it is a parameter, the mistake is where that is defined."""
+class BadValue(Mistake):
+    """What these expressions give does not suit. For a parameter, its own line is in doubt."""
 
-    def __init__(self, text: str, message: str) -> None:
+    def __init__(self, message: str, *texts: str) -> None:
         super().__init__(message)
-        self.text = text
+        self.texts = texts
+
+
+class NeedsUnit(BadValue):
+    pass
 
 
 class ProtocolFault(RigError):
@@ -189,7 +193,7 @@ class Want:
             wanted = Kind(self.shape, self.unit)
             message = f"'{text}' is {kind}, but {wanted} is needed"
             if kind.shape == self.shape == "number" and not kind.unit:
-                raise NeedsUnit(text, message + missing_unit(kind, wanted))
+                raise NeedsUnit(message + missing_unit(kind, wanted), text)
             if self.shape == "number" and any(map(str.isdigit, kind.words)):
                 message += "; digits that begin with 0 are an id, so leave the 0 out"
             raise Mistake(message)
@@ -214,7 +218,7 @@ class Want:
     def _refuse(self, value: float, text: str, rule: str) -> None:
         shown = units.show(value, self.unit)
         subject = f"'{text}'" if units.looks_numeric(text) else f"'{text}' can be {shown}, but it"
-        raise Mistake(f"{subject} must be {rule}")
+        raise BadValue(f"{subject} must be {rule}", text)
 
 
 ANYTHING = Want("any")

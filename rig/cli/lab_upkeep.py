@@ -1,7 +1,6 @@
 """`rig flush` and `rig doctor`."""
 
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -103,6 +102,8 @@ def doctor(
     lab: options.Lab = None,
 ) -> None:
     """Check the lab and every box, and write a report. Exits with 1 if a check fails."""
+    from concurrent.futures import ThreadPoolExecutor
+
     from rig import units
     from rig.lab.connection import to_board
     from rig.lab.doctor import Finding, check_box, check_lab, write_report

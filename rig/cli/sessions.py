@@ -156,9 +156,11 @@ def tell(
     words: Annotated[
         list[str] | None, typer.Argument(help="A drop's port, a note, or NAME=VALUE settings.")
     ] = None,
+    by: lab_shared.By = None,
 ) -> None:
     """Pause, stop or change a running session, or give a free drop."""
     from rig.errors import suggest
+    from rig.lab.lab import login_name
     from rig.session import control
 
     details: dict[str, Callable[[], dict[str, Any]]] = {
@@ -171,7 +173,7 @@ def tell(
     }
     if command not in details:
         raise InputError(f"unknown command '{command}'{suggest(command, details)}")
-    print(control.tell(session, {"do": command, **details[command]()}))
+    print(control.tell(session, {"do": command, "by": by or login_name(), **details[command]()}))
 
 
 @app.command()

@@ -8,11 +8,11 @@ import hashlib
 import os
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import orjson
@@ -130,8 +130,9 @@ def _copy_all(lab: Lab, destination: Path, manifest: Manifest, verify: bool) -> 
     done, files = Copied(destination), manifest["files"]
     earlier = destination / _EARLIER / str(lab.today())
     try:
-        _follow_moves(lab, destination, files)
-        for name, source in _sources(lab, done.failures):
+        sources = dict(_sources(lab, done.failures))
+        _follow_moves(destination, files, sources)
+        for name, source in sources.items():
             try:
                 state, known, copy = _state(source), files.get(name), destination / name
                 if known and _is_intact(copy, known, verify):
@@ -237,7 +238,7 @@ def _is_intact(copy: Path, known: list[Any], verify: bool) -> bool:
 
 
 def _sources(lab: Lab, failures: list[str]) -> Iterator[tuple[str, Path]]:
-    """(name in the copy, file). The database is first, so all that it names gets copied."""
+    """(name in the copy, file)."""
     home = lab.folder
     if lab.exists:
         yield home.database.name, home.database
@@ -246,10 +247,13 @@ def _sources(lab: Lab, failures: list[str]) -> Iterator[tuple[str, Path]]:
     # These are at the top of a lab that was restored from a copy.
     own = {home.database.name, _LAST, MANIFEST, SUMS, _EARLIER}
     yield from _walk(home.path, "", failures, set(), own)
-    for row in _rows(lab, "SELECT id, folder FROM sessions WHERE folder NOT LIKE 'sessions/%'"):
-        if (folder := Path(row["folder"])).is_absolute():
-            name = f"{home.elsewhere.name}/{row['id']}/"
-            yield from _walk(folder, name, failures, set(), set())
+    rows = []
+    with suppress(RigError), lab.reading() as db:  # if so, its copy fails too, and says why
+        rows = db.execute("SELECT id, folder FROM sessions").fetchall()
+    for session, folder in rows:
+        if Path(folder).is_absolute():
+            name = f"{home.elsewhere.name}/{session}/"
+            yield from _walk(Path(folder), name, failures, set(), set())
 
 
 def _walk(
@@ -276,29 +280,22 @@ def _walk(
             yield prefix + entry.name, Path(entry.path)
 
 
-def _follow_moves(lab: Lab, destination: Path, files: dict[str, Any]) -> None:
+def _follow_moves(destination: Path, files: dict[str, Any], sources: dict[str, Path]) -> None:
     """A reassigned session must not stay under the wrong subject in the copy."""
-    for row in _rows(
-        lab, "SELECT folder, former_folders FROM sessions WHERE former_folders != '[]'"
-    ):
-        for former in orjson.loads(row["former_folders"]):
-            old, new = destination / former, destination / row["folder"]
-            if (
-                f"{former}/{JOURNAL}" in files
-                and new.is_relative_to(destination)
-                and not new.exists()
-            ):
-                with suppress(OSError):
-                    new.parent.mkdir(parents=True, exist_ok=True)
-                    old.rename(new)
-                    for name in [name for name in files if name.startswith(f"{former}/")]:
-                        files[row["folder"] + name.removeprefix(former)] = files.pop(name)
 
+    def folders(names: Iterable[str]) -> dict[str, str]:
+        journals = (PurePosixPath(name) for name in names if name.endswith(f"/{JOURNAL}"))
+        return {each.parent.name: str(each.parent) for each in journals}
 
-def _rows(lab: Lab, query: str) -> list[sqlite3.Row]:
-    with suppress(RigError), lab.reading() as db:  # its copy fails too, and says why
-        return db.execute(query).fetchall()
-    return []
+    gone, new = folders(files.keys() - sources.keys()), folders(sources.keys() - files.keys())
+    for was, now in ((gone[name], new[name]) for name in gone.keys() & new.keys()):
+        size, _, digest, _ = files[f"{was}/{JOURNAL}"]
+        with suppress(OSError):
+            if _sha256(sources[f"{now}/{JOURNAL}"], size) == digest:
+                (destination / now).parent.mkdir(parents=True, exist_ok=True)
+                (destination / was).rename(destination / now)
+                for name in [name for name in files if name.startswith(f"{was}/")]:
+                    files[now + name.removeprefix(was)] = files.pop(name)
 
 
 def _read(path: Path) -> Manifest | None:

@@ -36,6 +36,7 @@ def _quantity(given: object) -> units.Quantity:
         raise ValueError(str(error)) from None
 
 
+Typed = Annotated[str, BeforeValidator(_as_typed)]
 Threshold = Annotated[units.Quantity, PlainValidator(_quantity)]
 
 
@@ -74,7 +75,7 @@ class Rule(Section):
 class Stage(Section):
     about: Text = ""
     protocol: Text
-    parameters: dict[str, Annotated[str, BeforeValidator(_as_typed)]] = {}
+    parameters: dict[str, Typed] = {}
     move_on: Rule | None = None
     move_back: Rule | None = None
 

@@ -48,7 +48,7 @@ CREATE TABLE sessions (
     box TEXT NOT NULL, protocol TEXT NOT NULL, stage TEXT, trials INTEGER NOT NULL,
     rewards INTEGER NOT NULL, water_ul REAL, duration_s REAL NOT NULL, finished INTEGER NOT NULL,
     end_reason TEXT NOT NULL, drink_s REAL, parameters TEXT NOT NULL, means TEXT NOT NULL,
-    warnings TEXT NOT NULL, former_folders TEXT NOT NULL);
+    warnings TEXT NOT NULL);
 CREATE TABLE session_water (
     session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE, day TEXT NOT NULL,
     subject TEXT NOT NULL, earned_ul REAL NOT NULL, free_ul REAL NOT NULL,

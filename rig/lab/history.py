@@ -140,7 +140,6 @@ def book(lab: Lab, folder: Path, summary: Summary, tally: Tally) -> str | None:
             parameters=as_json(info["parameters"]),
             means=as_json(tally.means()),
             warnings=as_json(tally.watch.warnings(summary)),
-            former_folders=as_json([each["folder"] for each in tally.reassignments]),
         )
         for day, water in tally.by_day(started).items():
             amounts = {column: round(water[column], 6) for column in WATER_COLUMNS}

@@ -67,6 +67,8 @@ def import_subjects(
             given = {key: column[row] for key, column in cells.items() if column[row] is not None}
             stage = given.pop("stage", None)
             with _at(sheet, row):
+                if not given["id"]:
+                    raise InputError("this row has no id")
                 if known := subjects.find(lab, given["id"]):
                     completed += _complete(lab, known, given)
                 else:

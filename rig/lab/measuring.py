@@ -65,7 +65,7 @@ class Batch:
 
 def pulses_for(open_time_s: float) -> int:
     """Short openings give little water, so they get more pulses."""
-    return min(max(round(6 / max(open_time_s, 0.001)), 100), 400)
+    return min(max(round(10 / max(open_time_s, 0.001)), 100), 500)
 
 
 def batch(

@@ -160,7 +160,7 @@ def _stage_and_protocol(
             lab.curriculum(subject.curriculum),
         )
         own = curriculum.stages.get(stage)
-        if own and request.protocol in (None, own.protocol):
+        if own and (request.protocol or own.protocol).casefold() == own.protocol.casefold():
             return stage, curriculum.protocol(stage, folders)
         if not request.protocol:
             raise InputError(

@@ -1,23 +1,23 @@
 """Mending the records: a session under the wrong id, and rebuilding from the journals."""
 
 import secrets
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from itertools import takewhile
 from pathlib import Path
 
 from rig.errors import InputError, RigError
 from rig.lab import claims, database, history, stages, subjects, weights
 from rig.lab.folder import TEST
-from rig.lab.history import PastSession, Tally
+from rig.lab.history import PastSession
 from rig.lab.lab import Lab
 from rig.lab.stages import Decision
 from rig.lab.subjects import Subject
-from rig.session.journal import JOURNAL, Journal
+from rig.session.journal import JOURNAL, Journal, read_header
 from rig.session.runner import is_running
-from rig.session.summary import Summary
 from rig.session.tables import write_tables
 
 
@@ -40,6 +40,8 @@ def reassign(lab: Lab, folder: Path, name: str, reason: str) -> Reassigned:
     listed = claims.open_sessions(lab)
     summary, _ = history.read(folder)
     header, was = summary.header, summary.header["subject"]
+    if header["notes"].get("human"):
+        raise InputError("a person played that session, so it cannot count for an animal")
     new = None if subjects.folded(name) == TEST else subjects.get(lab, name)
     name = new.id if new else TEST
     if name == was:
@@ -59,7 +61,7 @@ def reassign(lab: Lab, folder: Path, name: str, reason: str) -> Reassigned:
         record |= {"by": lab.user, "at": lab.stamp()["at"], "reason": reason.strip()}
         record |= {"stage": new and _stage_for(lab, new, header["protocol"])}
         journal = Journal(folder, append=True)
-        journal.add([record | {"folder": lab.folder.stored(folder)}])
+        journal.add([record])
         journal.close()
         if trouble := journal.trouble():
             raise RigError(trouble)
@@ -130,32 +132,49 @@ def rebuild(lab: Lab, also: Sequence[Path] = ()) -> Rebuilt:
         raise InputError(f"there is no lab in {lab.folder.path}")
     done = Rebuilt(set_aside=_set_aside_if_damaged(lab))
     lab.create_anew()
-    running = {each.id for each in claims.open_sessions(lab) if each.state == "running"}
-    known = {each.folder: each for each in history.sessions(lab)}
-    places = (lab.folder.sessions, lab.folder.elsewhere, *also)
-    found = {path.parent for place in places for path in place.rglob(JOURNAL)}
+    listed = claims.open_sessions(lab)
+    running = {each.id for each in listed if each.state == "running"}
+    known = {each.id: each for each in history.sessions(lab)}
+    places = (lab.folder.sessions, lab.folder.unrecorded, lab.folder.elsewhere, *also)
+    named = [each.folder for each in known.values()] + [each.folder for each in listed]
+    folders = [each for each in named if each.exists()]
+    folders += (path.parent for place in places for path in place.rglob(JOURNAL))
     done.problems += (f"there is no session in {p}" for p in also if not any(p.rglob(JOURNAL)))
-    longest_bytes: dict[str, int] = {}  # of several copies of a session, the fullest counts
-    missed: dict[Path, str] = {}
-    newly: dict[str, None] = {}  # subjects with sessions that the database did not have
-    for folder in sorted({*found, *known}, key=lambda each: (each not in known, each.name)):
-        try:
-            summary, tally = history.read(folder)
-            session, size = summary.header["id"], (folder / JOURNAL).stat().st_size
-            if session not in running and size > longest_bytes.get(session, 0):
-                with history.readable(folder):
-                    done.sessions += _take(lab, folder, summary, tally, done, newly) and (
-                        session not in longest_bytes
-                    )
-                longest_bytes[session] = size
-        except InputError as error:
-            missed[folder] = str(error)
+    found = _fullest_copies(folders)
     done.problems += (
-        why for f, why in missed.items() if f not in known or known[f].id not in longest_bytes
+        f"{each.subject}'s session is gone from {each.folder}"
+        for each in known.values()
+        if each.id not in found and not each.folder.exists()
     )
-    for name in newly:
+    newly: set[str] = set()  # subjects with sessions that the database did not have
+    for session, folder in found.items():
+        if session in running:
+            continue
+        try:
+            with history.readable(folder):
+                subject = _take(lab, folder, known.get(session), done.recovered)
+        except InputError as error:
+            done.problems.append(str(error))
+            continue
+        done.sessions += bool(subject)
+        if subject and session not in known:
+            newly.add(subject)
+    for name in sorted(newly):
         _restage(lab, name, recovered=name in done.recovered)
     return done
+
+
+def _fullest_copies(folders: Iterable[Path]) -> dict[str, Path]:
+    """By session id, oldest first. A folder whose id cannot be read stands for itself."""
+    copies: dict[str, list[tuple[str, int, Path]]] = defaultdict(list)
+    for folder in dict.fromkeys(folders):
+        try:
+            header, size = read_header(folder), (folder / JOURNAL).stat().st_size
+            copies[header["id"]].append((header["started"], size, folder))
+        except (OSError, KeyError, InputError):
+            copies[str(folder)].append(("", 0, folder))
+    best = {session: max(own, key=lambda copy: copy[1]) for session, own in copies.items()}
+    return {session: best[session][2] for session in sorted(best, key=best.__getitem__)}
 
 
 def _set_aside_if_damaged(lab: Lab) -> Path | None:
@@ -168,38 +187,32 @@ def _set_aside_if_damaged(lab: Lab) -> Path | None:
     return None
 
 
-def _take(
-    lab: Lab, folder: Path, summary: Summary, tally: Tally, done: Rebuilt, newly: dict[str, None]
-) -> bool:
+def _take(lab: Lab, folder: Path, old: PastSession | None, recovered: list[str]) -> str | None:
+    """Put one journal on record. Returns whom it counts for."""
+    summary, tally = history.read(folder)
     header = summary.header
     notes, name = header["notes"].get("lab", {}), header["subject"]
     if not ("subject" in notes or tally.reassignments):
-        return False
+        return None
+    if old and summary.trials < old.trials:
+        raise InputError(f"the journal in {folder} has {summary.trials} of its {old.trials} trials")
+    own = None if tally.reassignments else Subject.from_record(notes["subject"])
     with lab.writing():
-        old = history.with_id(lab, header["id"])
-        if old and summary.trials < old.trials:
-            raise InputError(
-                f"the journal in {folder} has {summary.trials} of its {old.trials} trials"
-            )
-        own = Subject.from_record(notes["subject"]) if not tally.reassignments else None
         if name != TEST and not subjects.find(lab, name):
-            subject = subjects.checked(
-                own or Subject(name, virtual=header["simulated"]), datetime.max.date()
-            )
+            subject = subjects.checked(own or Subject(name, virtual=header["simulated"]), date.max)
             subjects.enter(lab, subject, lab.curriculum().first, "Recovered from its journals.")
             subjects.set_status(lab, name, subjects.RESTRICTED)
-            done.recovered.append(name)
-        elif own and name in done.recovered:  # a later session has later details
-            subjects.edit(lab, name, baseline_g=own.baseline_g, implant_g=own.implant_g)
-        if not history.book(lab, folder, summary, tally):
-            return False
-        if not old:
-            newly[name] = None
-            day = datetime.fromisoformat(header["started"]).date()
-            if own and notes["weight_g"] and not weights.history(lab, name, day, day):
-                weight = (notes["weight_g"], own.baseline_g, own.implant_g, notes["by"])
-                weights.record(lab, name, weights.Weight(day, *weight), header["id"])
-    return True
+            recovered.append(name)
+        elif own and name in recovered:  # a later session has later details
+            details = {k: v for k, v in vars(own).items() if k not in ("id", "virtual")}
+            subjects.edit(lab, name, **details)
+        counts_for = history.book(lab, folder, summary, tally)
+        day = datetime.fromisoformat(header["started"]).date()
+        weighed = counts_for and not old and own and notes["weight_g"]
+        if own and weighed and not weights.history(lab, name, day, day):
+            weight = (notes["weight_g"], own.baseline_g, own.implant_g, notes["by"])
+            weights.record(lab, name, weights.Weight(day, *weight), header["id"])
+    return counts_for
 
 
 def _restage(lab: Lab, name: str, *, recovered: bool) -> None:

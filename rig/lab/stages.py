@@ -77,8 +77,8 @@ def reconsider(lab: Lab, subject: str, gone: PastSession) -> Decision | None:
     """Judge again a stage that counted a session which has proved to be another animal's."""
     with lab.writing():
         started_s, made = gone.started.timestamp(), decisions(lab, subject)
-        then = next((each for each in made if each.since_s <= started_s), None)
-        if not then or then.stage != gone.stage:
+        then = next((d for d in made if d.stage == gone.stage and d.since_s <= started_s), None)
+        if not then:
             return None
         standing, since = made[0], made[: made.index(then)]
         # A move by hand stands, and so does one that the subject has since been trained on.

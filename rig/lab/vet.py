@@ -16,7 +16,7 @@ from rig.lab.settings import WeightRules
 from rig.lab.subjects import Subject
 from rig.lab.water import Day, millilitres
 
-# The CSV file's column: the page's heading
+# The CSV file's column: its heading on the page, if it is in the table there
 COLUMNS = {
     "subject": "",
     "date": "Date",
@@ -30,8 +30,8 @@ COLUMNS = {
     "total_ml": "Total, mL",
     "need_ml": "Need, mL",
     "watered_by": "Watered by",
-    "exceptions": "Exceptions",
-    "notes": "Notes",
+    "exceptions": "",
+    "notes": "",
 }
 
 
@@ -145,28 +145,30 @@ def _write_page(lab: Lab, path: Path, found: list[Line], title: str) -> None:
     if any(line.day.subject.virtual for line in found):
         page.note("This sheet has virtual subjects, whose sessions are simulated.")
     page.heading("Exceptions")
-    page.table(
-        {
-            "Subject": line.day.subject.id,
-            "Date": str(line.day.day),
-            "What": "; ".join(line.exceptions),
-        }
+    exceptions = [
+        {"Subject": line.day.subject.id, "Date": _date(line), "What": "; ".join(line.exceptions)}
         for line in found
         if line.exceptions
-    )
-    if not any(line.exceptions for line in found):
+    ]
+    page.table(exceptions)
+    if not exceptions:
         page.text("None.")
-    for subject, own in groupby(found, lambda line: line.day.subject):
+    for subject, group in groupby(found, lambda line: line.day.subject):
+        own = list(group)
         page.heading(subject.id)
         page.text(describe(subject))
-        page.table(_shown(line) for line in own)
+        page.table(
+            {COLUMNS[key]: cell for key, cell in line.cells().items() if COLUMNS[key]}
+            | {"Date": _date(line)}
+            for line in own
+        )
+        page.table(
+            {"Date": _date(line), "Notes": "; ".join([*line.exceptions, *line.notes])}
+            for line in own
+            if line.exceptions or line.notes
+        )
     page.write(path)
 
 
-def _shown(line: Line) -> dict[str, object]:
-    cells = line.cells()
-    cells["date"] = str(cells["date"]).replace("-", "\u2011")  # a hyphen that ends no line
-    cells["notes"] = "; ".join([*line.exceptions, *line.notes])
-    return {
-        COLUMNS[key]: cell for key, cell in cells.items() if key not in ("subject", "exceptions")
-    }
+def _date(line: Line) -> str:
+    return str(line.day.day).replace("-", "\u2011")  # a hyphen that ends no line

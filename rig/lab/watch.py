@@ -8,6 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import dropwhile
 from pathlib import Path
 from statistics import median
 
@@ -17,6 +18,7 @@ from rig.session.summary import Summary
 STAYS = 6  # the rewards at one port that are judged together
 _OF_USUAL = 0.5
 _LONGEST_STAY_S = 10.0
+_BETWEEN_LICKS_S = 0.3  # licking breaks a beam again and again, and it is all one stay
 _QUIET_S = 180.0  # with no trial, before the subject is taken to have quit
 
 
@@ -51,6 +53,8 @@ class Watch:
             self._moved_on(record["t"])
             self._drink = Drink(record["t"], record["volume_ul"] or 0.0)
             self._port, self._since_s = record["port"], record["t"]
+        elif kind == "end":
+            self._moved_on(record["t"])
         elif kind == "connected":
             self._drink = None  # how it ended was not seen
             self._occupied = {name[:-3] for name in record["high"] if name.endswith(".in")}
@@ -80,13 +84,16 @@ class Watch:
         port, _, verb = event.partition(".")
         if verb == "in":
             if port == self._port:
-                self._since_s = time_s  # licking breaks the beam again and again
+                if self._drink and time_s - self._since_s < _BETWEEN_LICKS_S:
+                    self._drink.stay_s += time_s - self._since_s
+                self._since_s = time_s
             else:
                 self._moved_on(time_s)
             self._occupied.add(port)
         elif verb == "out":
             if port == self._port:
                 self._count_stay(time_s)
+                self._since_s = time_s
             self._occupied.discard(port)
 
     def _count_stay(self, time_s: float) -> None:
@@ -106,8 +113,8 @@ class Watch:
             self._dry_now.pop(self._port, None)
             return
         self._dry_now[self._port] = self._ever_dry[self._port] = stay_s
-        for each in recent:
-            if each.stay_s < self._shortest_s and not each.doubtful:
+        for each in dropwhile(lambda drink: drink.stay_s >= self._shortest_s, recent):
+            if not each.doubtful:
                 each.doubtful = True
                 self.doubtful.append(each)
 

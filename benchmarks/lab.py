@@ -1,0 +1,182 @@
+"""The lab's records at scale, and calibration's accuracy: `python -m benchmarks.lab`.
+
+Every board here is simulated.
+"""
+
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import psutil
+
+from rig.lab import boxes, calibration, history, measuring, running, stages, subjects, vet, water
+from rig.lab import weights as body
+from rig.lab.concerns import YES
+from rig.lab.connection import to_simulation
+from rig.lab.lab import Lab
+from rig.lab.overview import overview
+from rig.lab.planning import Request
+from rig.sim.animals import animal_of, load_animal
+from rig.sim.simulate import with_animal
+from rig.sim.virtual import VirtualLink
+from rig.sim.world import SimulatedValve, World
+from rig.task.check import load_task
+
+MICE, DAYS = 200, 50
+REPEATS = 5
+CALIBRATED_BOXES = 20
+HEALTHY_SESSIONS = 60
+
+
+def add(lab, name):
+    subjects.add(lab, subjects.Subject(name, baseline_g=25.0, virtual=True), "vi")
+
+
+def big_lab(path):
+    """One real session's journal, put on record for every mouse and day."""
+    now = datetime.now().astimezone() - timedelta(DAYS + 1)
+    lab = Lab.at(path, clock=lambda: now)
+    add(lab, "m0")
+    first = running.start(lab, Request("m0", overrides={"stop.trials": "30"}, mouse="dt"), YES)
+    summary, tally = history.read(first.folder)
+    with lab.writing():
+        for n in range(1, MICE):
+            add(lab, f"m{n}")
+        for day in range(DAYS):
+            now += timedelta(1)
+            for name in (f"m{n}" for n in range(MICE)):
+                folder = lab.folder.sessions / name / str(day)
+                folder.mkdir(parents=True)
+                summary.header |= {
+                    "id": f"{name}-{day}",
+                    "subject": name,
+                    "started": now.isoformat(),
+                }
+                history.book(lab, folder, summary, tally)
+                body.record(lab, name, body.Weight(now.date(), 23.0, 25.0, 0.0, "AB"))
+                stages.decide(lab, name, summary.header["id"])
+    return Lab.at(path)
+
+
+def run_command(lab, *more):
+    words = ["run", "--subject", "m7", "--mouse", "dt", "--weight", "23", "--yes", *more]
+    return [sys.executable, "-m", "rig", *words, "--lab", str(lab.folder.path)]
+
+
+def best_s(action, clock=time.perf_counter):
+    def once():
+        began = clock()
+        action()
+        return clock() - began
+
+    return min(once() for _ in range(REPEATS))
+
+
+def one_trial_s(lab):
+    command = run_command(lab, "--trials", "1")
+    return best_s(lambda: subprocess.run(command, check=True, capture_output=True))
+
+
+def resident_mb(lab):
+    command, most = run_command(lab, "--trials", "100", "--speed", "50"), 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            most = max(most, process.memory_info().rss)
+            time.sleep(0.05)
+    assert process.returncode == 0
+    return most / 1e6
+
+
+def cost_of_records(lab, scratch):
+    """CPU time of a whole session through the lab, over that of the same one without."""
+    animal, folders = load_animal("tireless"), (scratch / str(n) for n in range(REPEATS))
+    request = Request("m7", overrides={"stop.trials": "600"}, seed=1, mouse="tireless")
+
+    def bare():
+        with_animal(load_task("vi", None, request.overrides), animal, 1).run(next(folders))
+
+    recorded_s = best_s(lambda: running.start(lab, request, YES), time.process_time)
+    return recorded_s / best_s(bare, time.process_time)
+
+
+def calibration_errors(lab):
+    """Of a 2 µL reward, on valves that differ, weighed with 5 mg and 1 % of noise."""
+    box, draw = boxes.load(lab, "default"), random.Random(1)
+    for _ in range(CALIBRATED_BOXES):
+        world = World(box.file.board, box, None)
+        for port in world.valves:
+            flow, dead_s = draw.uniform(60, 160), draw.uniform(0.003, 0.01)
+            world.valves[port] = SimulatedValve(flow, dead_s, draw.uniform(0.005, 0.02))
+        to = to_simulation(box, VirtualLink(world), calibrated=False)
+        for open_time_s in measuring.OPEN_TIMES_S:
+            world.delivered_ul = dict.fromkeys(world.valves, 0.0)
+            measuring.batch(lab, to, open_time_s).run()
+            true_g = {port: volume_ul / 1000 for port, volume_ul in world.delivered_ul.items()}
+            noisy = {
+                p: g + draw.gauss(0, 0.005) + draw.gauss(0, g / 100) for p, g in true_g.items()
+            }
+            measuring.weigh(lab, to, {port: round(max(g, 0), 3) for port, g in noisy.items()})
+        measuring.save(lab, to, YES)
+        valves = calibration.valves_of(lab, to)
+        for port, valve in world.valves.items():
+            yield abs(valve.volume_ul(valves.for_volume(port, 2).open_time_s) / 2 - 1) * 100
+
+
+def dry_warnings(lab, name, dry_port):
+    """The share of whole sessions that end with a warning of a dry valve."""
+    add(lab, name)
+    box, animal, warned = boxes.load(lab, "default"), load_animal("dt"), 0
+    sessions = 3 if dry_port else HEALTHY_SESSIONS
+    for seed in range(sessions):
+        world = World(box.file.board, box, animal_of(animal, seed))
+        if dry_port:
+            world.valves[dry_port] = SimulatedValve(flow_ul_per_s=0)
+        to = to_simulation(box, VirtualLink(world))
+        result = running.start(lab, Request(name, seed=seed), YES, to)
+        warned += any("dry" in each for each in result.warnings)
+    return 100 * warned / sessions
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        small, big = Lab.at(scratch / "small"), big_lab(scratch / "big")
+        add(small, "m7")
+        small_s, big_s, month = one_trial_s(small), one_trial_s(big), big.today() - timedelta(28)
+        errors = sorted(calibration_errors(Lab.at(scratch / "valves")))
+        rows = [
+            ("a one-trial `rig run` in an empty lab, s", small_s, None),
+            (f"more with {MICE} mice and {MICE * DAYS:,} sessions, s", big_s - small_s, 1),
+            ("a running box's memory there, MB", resident_mb(big), 60),
+            ("a 600-trial session with records over without", cost_of_records(big, scratch), 1.5),
+            ("today's water list, s", best_s(lambda: water.ledger(big)), 0.5),
+            ("the list of subjects, s", best_s(lambda: overview(big)), 0.5),
+            (
+                "four weeks of the vet's lines, s",
+                best_s(lambda: vet.lines(big, month, big.today())),
+                2,
+            ),
+            (f"error of 2 µL over {len(errors)} valves, median %", errors[len(errors) // 2], None),
+            ("the same, worst %", errors[-1], 5),
+            ("sound sessions called dry, %", dry_warnings(small, "sound", None), 2),
+            (
+                "sessions with a dry valve not called so, %",
+                100 - dry_warnings(small, "dry", "left"),
+                1,
+            ),
+        ]
+    missed = False
+    for what, found, most in rows:
+        miss = most is not None and found >= most
+        missed |= miss
+        target = "" if most is None else f"target under {most}{'  MISSED' * miss}"
+        print(f"{what:52} {found:7.3f}  {target}")
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

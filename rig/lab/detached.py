@@ -21,6 +21,9 @@ from rig.lab.running import prepare
 from rig.session.journal import JOURNAL
 
 _START_S = 120.0
+_END_S = 5.0
+_LOGS_KEPT_S = 7 * 86400
+_launched: dict[subprocess.Popen[bytes], Path] = {}  # by this process, each with its lab
 
 
 def launch(lab: Lab, request: Request, answers: Answers = NO_ANSWERS) -> Path:
@@ -36,10 +39,26 @@ def launch_resume(
     return _spawn(lab, answers, {"resume": str(folder.absolute()), "port": port})
 
 
+def end_all(lab: Lab) -> None:
+    """End the sessions that this process launched, and wait for them. It is for a throwaway lab."""
+    own = [process for process, path in _launched.copy().items() if path == lab.folder.path]
+    for process in own:
+        process.terminate()
+    for process in own:
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(_END_S)
+        process.kill()
+        process.wait()
+
+
 def _spawn(lab: Lab, answers: Answers, order: dict[str, Any]) -> Path:
     if not lab.begun:
         lab.create()
     lab.folder.running.mkdir(exist_ok=True)
+    for old in lab.folder.running.glob("*.log"):  # of sessions that outlived their launcher
+        with suppress(OSError):
+            if time.time() - old.stat().st_mtime > _LOGS_KEPT_S:
+                old.unlink()
     log = lab.folder.running / f"{secrets.token_hex(8)}.log"
     order |= {"lab": str(lab.folder.path), "user": lab.user}
     order["answers"] = {**vars(answers), "confirmed": list(answers.confirmed)}
@@ -52,6 +71,7 @@ def _spawn(lab: Lab, answers: Answers, order: dict[str, Any]) -> Path:
         process = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=file, stderr=file, **apart
         )
+    _launched[process] = lab.folder.path
     assert process.stdin
     with suppress(OSError), process.stdin:
         process.stdin.write(orjson.dumps(order))
@@ -86,6 +106,7 @@ def _tidy_after(process: subprocess.Popen[bytes], log: Path) -> None:
     if process.wait() == 0:  # otherwise it may hold the only account of a crash
         with suppress(OSError):
             log.unlink()
+    del _launched[process]
 
 
 def _journal_bytes(folder: Path) -> int:

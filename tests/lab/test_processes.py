@@ -89,9 +89,10 @@ def test_a_detached_session_takes_commands_and_reports_what_stops_it(live):
     try:
         with pytest.raises(Unsettled, match="v1 is already running in box1"):
             detached.launch(live, request, YES)
-    finally:
         tell(folder, {"do": "stop"})
-    wait_for(lambda: not claims.open_sessions(live))
+        wait_for(lambda: not claims.open_sessions(live))
+    finally:
+        detached.end_all(live)
     assert history.sessions(live)[0].end_reason == "stopped"
     with pytest.raises(RigError, match="cannot open"):
         detached.launch(live, Request("test", None, "vi", port="no-such-port", valve_time_s=0.03))

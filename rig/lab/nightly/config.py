@@ -6,10 +6,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rig.bpod.boards import board_named
 from rig.errors import InputError
-from rig.lab.curriculum import _as_typed
+from rig.lab.curriculum import Typed
 from rig.lab.settings import Share
 from rig.sim.faults import Faults
-from rig.yamlfile import Ratio, Section, Text
+from rig.yamlfile import Ratio, Seconds, Section, Text
 
 MAX_COHORTS = 100
 MAX_MICE = 10_000  # in a cohort
@@ -62,7 +62,6 @@ def _board(name: str) -> str:
     return name.lower()
 
 
-Typed = Annotated[str, BeforeValidator(_as_typed)]
 Span = Annotated[tuple[int, int], BeforeValidator(_as_span)]
 Pair = Annotated[tuple[Share, Share], BeforeValidator(_as_pair)]
 _SWITCH = BeforeValidator(_on_or_off)
@@ -102,6 +101,7 @@ class Endings(Section):
 
 
 class Edges(Section):
+    within: Seconds = 0.0001  # of its true time
     wrong: Share = 0.0  # of the cohort's edges
 
 

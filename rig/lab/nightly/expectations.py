@@ -1,7 +1,7 @@
 """Judging a cohort's lives: each expectation gives what it found, and every way it was not met."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
@@ -88,6 +88,11 @@ def mice(count: int) -> str:
     return f"{count:,} {'mouse' if count == 1 else 'mice'}"
 
 
+def _span(numbers: Collection[int], noun: str) -> str:
+    least, most = min(numbers), max(numbers)
+    return f"{least:,} to " * (least < most) + counted(most, noun)
+
+
 def _nothing(what: str) -> Finding:
     return "nothing to judge", [Failure(None, f"it cannot be judged, because {what}")]
 
@@ -133,8 +138,7 @@ def _graduation(outcome: Outcome, expected: config.Graduation) -> Finding:
     took = [life.training_days for life in lives if life.training_days is not None]
     found = f"{len(took):,} of {mice(len(lives))} reached {goal}"
     if took:
-        span = f"{min(took)} to {max(took)} days (median {median(took):g})"
-        found += f", in {span if min(took) < max(took) else counted(took[0], 'day')}"
+        found += f", in {_span(took, 'day')} (median {median(took):g})"
     else:
         found += f" in {counted(max(len(life.days) for life in lives), 'day')}"
     wanted = "none should" if expected.never else f"{least} to {most} are expected"
@@ -179,7 +183,7 @@ def _blocks(outcome: Outcome, expected: config.Blocks) -> Finding:
         odd = Counter({n: k for n, k in own.lengths.items() if not least <= n <= most})
         odd.update({n: k for n, k in own.cut_lengths.items() if n > most})
         if odd:
-            why = f"{counted(odd.total(), 'block')} had {min(odd)} to {max(odd)} trials"
+            why = f"{counted(odd.total(), 'block')} had {_span(odd, 'trial')}"
             failures.append(Failure(life.name, f"{why}, outside the declared {least} to {most}"))
         if strangers := sorted(own.pairs.keys() - declared.keys()):
             blocks = counted(sum(own.pairs[each] for each in strangers), "block")
@@ -194,7 +198,7 @@ def _blocks(outcome: Outcome, expected: config.Blocks) -> Finding:
             count = counts[f"blocks at {pair} among {pairs.total():,}"] = Count()
             count.add(copies / declared.total(), pairs[pair], pairs.total())
         failures += _unlikely(counts, FALSE_ALARMS)
-    span = f" of {min(lengths)} to {max(lengths)} trials" if lengths else ""
+    span = f" of {_span(lengths, 'trial')}" if lengths else ""
     shares = ", ".join(f"{pair} in {pairs[pair] / pairs.total():.0%}" for pair in sorted(declared))
     return f"{counted(lengths.total(), 'whole block')}{span}; {shares.replace('%', ' %')}", failures
 

@@ -186,13 +186,16 @@ class _Keeper:
         ledger = water.ledger(lab, first, lab.today(), [life.name])
         with (result.folder / "trials.csv").open(encoding="utf-8", newline="") as file:
             self._add_trials(list(csv.DictReader(file)), task, number)
+        edges = self.entry.expect.edges
         skills = {"follow": self.skills.follow, "hold": self.skills.hold}
         day = Day(
             number,
             stage,
             **{key: info[key] for key in ("trials", "duration_s", "end_reason", "end_message")},
             decision=result.decision.words,
-            edges=count_edges(probe.times(), account, self.entry.faults),
+            edges=count_edges(probe.times(), account, self.entry.faults, edges.within)
+            if edges
+            else EdgeCount(),
             valves=dict(account.valves),
             ledger_ul=sum(each.earned_ul + each.free_ul for each in ledger),
             unconfirmed_ul=sum(each.unconfirmed_ul for each in ledger),

@@ -11,7 +11,7 @@ from rig.sim.world import World
 from rig.task.box import Box
 
 Times = dict[str, list[float]]  # of each event, such as left.in
-_CYCLE_S = 0.00015  # and a half, for rounding
+_CYCLE_S = 0.0001
 _REJOINED_S = 0.005
 
 
@@ -46,7 +46,7 @@ class Probe:
         world.on_change = self._on_change
 
     def first_trial_starts(self) -> None:
-        self._zero = self._world.cycle
+        self._zero = self._world.cycle + 1
 
     def times(self) -> Times:
         per_s = self._world.cycles_per_s
@@ -93,19 +93,23 @@ class Account:
         return account
 
 
-def count_edges(truth: Times, account: Account, faults: Faults | None) -> EdgeCount:
-    """Each edge must be there to the cycle; after a break, to within the link's delay."""
+def count_edges(
+    truth: Times, account: Account, faults: Faults | None, within_s: float
+) -> EdgeCount:
+    """After a break the host places the time line, so the link's delay is allowed as well."""
     outages, faults = account.outages, faults or Faults.model_validate({})
-    exact_until_s = outages[0][0] if outages else math.inf
-    loose_s = 2 * faults.delay + _REJOINED_S
+    first_break_s = outages[0][0] if outages else math.inf
+    exact_s = within_s + _CYCLE_S / 2
+    loose_s = exact_s + 2 * faults.delay + _REJOINED_S
     injected = faults.unplug_every or faults.reset_every or faults.corrupt
     excuses = [(start - loose_s, end + loose_s) for start, end in outages if injected]
-    last_s = account.end_s - (loose_s if outages else _CYCLE_S)
+    last_s = account.end_s - (loose_s if outages else exact_s)
     count, wrong = EdgeCount(), []
     for event in truth.keys() | account.times.keys():
         true = truth.get(event, [])
         count.true += sum(time_s <= last_s for time_s in true)
-        for time_s, lost in _unmatched(true, account.times[event], exact_until_s, loose_s):
+        seen = [(t, exact_s if t <= first_break_s else loose_s) for t in account.times[event]]
+        for time_s, lost in _unmatched(true, seen):
             if not lost:
                 count.invented += 1
                 wrong.append((time_s, f"{event} at {time_s:.4f} s is not on the pins"))
@@ -118,13 +122,10 @@ def count_edges(truth: Times, account: Account, faults: Faults | None) -> EdgeCo
     return count
 
 
-def _unmatched(
-    true: list[float], seen: list[float], exact_until_s: float, loose_s: float
-) -> Iterator[tuple[float, bool]]:
+def _unmatched(true: list[float], seen: list[tuple[float, float]]) -> Iterator[tuple[float, bool]]:
     """The times that only one list has, and whether that is the true one."""
     at = 0
-    for seen_s in seen:
-        slack_s = _CYCLE_S if seen_s <= exact_until_s else loose_s
+    for seen_s, slack_s in seen:
         while at < len(true) and true[at] < seen_s - slack_s:
             yield true[at], True
             at += 1

@@ -94,7 +94,7 @@ def speed(figures, folder, slow):
     peer_s = cpu_s(lambda: scipy.io.loadmat(small / "a.mat", simplify_cells=True))
     figures.show("scipy.io.loadmat on the same 1,000 trials, with no tables made", peer_s, "s")
     if slow:
-        path = as_version_73(small / "a.mat", small / "73.mat")
+        path = as_version_73(small / "a.mat", small / "hdf5.mat")
         best_s = min(cpu_s(rig.load, path) for _ in range(REPEATS))
         figures.show("load Bpod .mat in the 7.3 format, 1,000 trials", best_s, "s", at_most=0.2)
 

@@ -6,94 +6,47 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
-from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rig.errors import InputError, suggest
+from rig.formats.columns import (
+    COLUMN_HINT,
+    NO_CHOICE,
+    Codes,
+    Floats,
+    FrameTable,
+    Indices,
+    Layout,
+    TextTable,
+    all_columns,
+    groups,
+    measures,
+    outcomes,
+    role_numbers,
+)
 from rig.formats.finding import contents, is_session
 from rig.formats.load import kind_of, load
-from rig.formats.sheets import Sheet, column_key, is_blank, read_number, read_sheet
+from rig.formats.sheets import read_sheet
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rig.formats.maps import ChoiceMap
 
-Floats: TypeAlias = NDArray[np.float64]
-Codes: TypeAlias = NDArray[np.int8]
-Indices: TypeAlias = NDArray[np.int64]
+__all__ = ["Choices", "Codes", "Data", "Floats", "Indices", "Layout", "Session", "read_choices"]
+
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Choices"
 Data: TypeAlias = "Source | Iterable[Source]"
 
-NO_CHOICE = -1
-MOST_CATEGORIES = 12  # a text column with no more values becomes flags such as `outcome=hit`
 MOST_NOTES = 5  # about one folder's files
 UNNAMED = "unnamed"
-# Each role, and the headers that fill it without being named in a `Layout`.
-ROLES = {
-    "choice": ("choice",),
-    "rewarded": ("rewarded", "reward"),
-    "subject": ("subject", "subject_id", "mouse", "animal"),
-    "session": ("session", "session_id"),
-    "trial": ("trial",),
-    "stimulus": ("stimulus", "stimulus_mm", "offset_mm"),
-    "reaction_s": ("reaction_s",),
-    "p_left": ("p_left",),
-    "p_right": ("p_right",),
-}
-_MEASURES = ("stimulus", "reaction_s", "p_left", "p_right")
-# Each meaning: its role, its value, and the words that stand for it without being named.
-_MEANINGS = {
-    "left": ("choice", 0, "left l"),
-    "right": ("choice", 1, "right r"),
-    "none": ("choice", NO_CHOICE, "miss missed nochoice noresponse omission omitted timeout"),
-    "unrewarded": ("rewarded", 0, "false f no n unrewarded"),
-    "rewarded": ("rewarded", 1, "true t yes y rewarded"),
-}
-_EXAMPLES = {
-    "choice": "--code left=1 --code right=2 --code none=0",
-    "rewarded": "--code rewarded=2.5 --code unrewarded=0",
-}
-_COLUMN_HINT = "name other columns as in --column choice=response"
-
-
-@dataclass(frozen=True)
-class Layout:
-    """How to read a plain table whose columns or codes are not the usual ones.
-
-    `columns` maps a role to a header, or to two joined by + or -. `codes` maps a meaning (left,
-    right, none, rewarded, unrewarded) to the value or values that stand for it. `map` is a
-    map's file or name, for other programs' files.
-    """
-
-    columns: Mapping[str, str] = field(default_factory=dict)
-    codes: Mapping[str, object] = field(default_factory=dict)
-    map: str | Path | None = None
-
-    def __post_init__(self) -> None:
-        for kind, given, known in (("role", self.columns, ROLES), ("code", self.codes, _MEANINGS)):
-            for name in given:
-                if name not in known:
-                    raise InputError(f"unknown {kind} '{name}'{suggest(name, known)}")
-
-    @cached_property
-    def choice_map(self) -> "ChoiceMap | None":
-        if not self.map:
-            return None
-        from rig.formats.maps import load_map
-
-        return load_map(self.map)
-
-    def headers(self, role: str) -> tuple[str, ...]:
-        return (self.columns[role],) if role in self.columns else ROLES[role]
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,7 +151,9 @@ def read_choices(data: Data, layout: Layout | None = None, protocol: str | None 
             # Keyed by place, so that a session named twice counts once.
             parts.update(_read_path(Path(source), layout))
         else:
-            parts[index] = _read_table(_Frame(source, "the table"), layout, f"table {index + 1}")
+            parts[index] = _read_table(
+                FrameTable(source, "the table"), layout, f"table {index + 1}"
+            )
     sessions = _without_copies([session for part in parts.values() for session in part.sessions])
     if protocol is not None:
         known = {session.protocol for session in sessions} - {""}
@@ -263,7 +218,7 @@ def _read_sheet(path: Path, layout: Layout) -> Choices:
         for role in ("choice", "rewarded")
         if not re.search("[-+]", layout.columns.get(role, ""))
     ]
-    return _read_table(_Text(read_sheet(path, needs, _COLUMN_HINT)), layout, path.stem)
+    return _read_table(TextTable(read_sheet(path, needs, COLUMN_HINT)), layout, path.stem)
 
 
 def _read_recording(path: Path, layout: Layout) -> Choices:
@@ -271,7 +226,7 @@ def _read_recording(path: Path, layout: Layout) -> Choices:
     from rig.formats.maps import map_for
 
     loaded = load(path)
-    table, is_ours = _Frame(loaded.trials, str(path)), "rig" in loaded.info
+    table, is_ours = FrameTable(loaded.trials, str(path)), "rig" in loaded.info
     by_columns = is_ours or "choice" in layout.columns
     found = layout.choice_map or (None if by_columns else map_for(loaded))
     if found and not is_ours:
@@ -279,19 +234,23 @@ def _read_recording(path: Path, layout: Layout) -> Choices:
         # The file's other columns may look like Rig's and mean something else.
         kept = ["trial", "start_s", "end_s", "choice", "rewarded", *found.columns]
         kept += [name for name in table.header if name in layout.columns.values()]
-        table = _Frame(loaded.trials.filter(list(dict.fromkeys(kept))), str(path))
-    elif not (by_columns or all(table.find(*layout.headers(role)) for role in _EXAMPLES)):
+        table = FrameTable(loaded.trials.filter(list(dict.fromkeys(kept))), str(path))
+    elif not (
+        by_columns or all(table.find(*layout.headers(role)) for role in ("choice", "rewarded"))
+    ):
         states = f" among {', '.join(loaded.state_names[:40])}" if loaded.state_names else ""
         raise InputError(
             f"{path}: cannot tell what means left, right and rewarded{states}; "
             "say so in a map, and name it with --map (docs/from-bpod.md)"
         )
-    trials = _all_columns(table, layout) | ({} if is_ours else _outcomes(table, layout))
+    trials = all_columns(table, layout) | ({} if is_ours else outcomes(table, layout))
+    for name in ("end_s", "start_s"):  # another program's clock need not start at zero
+        trials[name] = trials[name] - trials["start_s"][:1].sum()
     session = replace(_session(path.stem, trials, loaded.info), is_file=True)
     return Choices((session,), tuple(f"{path.name}: {note}" for note in loaded.notes))
 
 
-def _open_folder(folder: Path) -> "tuple[_Text | _Frame, dict[str, Any]]":
+def _open_folder(folder: Path) -> tuple[TextTable | FrameTable, dict[str, Any]]:
     """A session's trials and summary. Its tables are much quicker to read than its journal."""
     files = [folder / name for name in ("journal.jsonl", "trials.csv", "session.json")]
     journal, trials, summary = (path.stat().st_mtime if path.exists() else 0.0 for path in files)
@@ -300,15 +259,15 @@ def _open_folder(folder: Path) -> "tuple[_Text | _Frame, dict[str, Any]]":
         with suppress(InputError, ValueError):
             info, sheet = json.loads(files[2].read_bytes()), read_sheet(files[1], ["trial"])
             if isinstance(info, dict) and info.get("trials") == len(sheet):
-                return _Text(sheet), info
+                return TextTable(sheet), info
     loaded = load(folder)
-    return _Frame(loaded.trials, str(folder)), loaded.info
+    return FrameTable(loaded.trials, str(folder)), loaded.info
 
 
 def _read_folder(folder: Path, layout: Layout) -> Choices:
     """One of Rig's own sessions, of any protocol."""
     table, info = _open_folder(folder)
-    return Choices((_session(folder.resolve().name, _all_columns(table, layout), info),))
+    return Choices((_session(folder.resolve().name, all_columns(table, layout), info),))
 
 
 def _session(name: str, trials: Mapping[str, NDArray[Any]], info: Mapping[str, Any]) -> Session:
@@ -316,97 +275,15 @@ def _session(name: str, trials: Mapping[str, NDArray[Any]], info: Mapping[str, A
     return Session(subject, name, trials, bool(info.get("simulated")), info)
 
 
-def _all_columns(table: "_Text | _Frame", layout: Layout) -> dict[str, NDArray[Any]]:
-    trials: dict[str, NDArray[Any]] = {}
-    for name in table.header:
-        labels, label_of = table.labels(name)
-        try:
-            trials[name] = np.array([label or "nan" for label in labels], dtype=float)[label_of]
-        except ValueError:
-            for label in sorted(labels) if len(labels) <= MOST_CATEGORIES else ():
-                if not is_blank(label):
-                    trials[f"{name}={label}"] = label_of == labels.index(label)
-    count = len(trials["trial"])
-    trials |= _measures(table, layout)
-    found = table.find(*layout.headers("choice"))
-    words = {_code_key(label) for label in table.labels(found)[0]} - {""} if found else set()
-    two_sided = words and words <= {"left", "right", *_MEANINGS["none"][2].split()}
-    if (two_sided or "left" in layout.codes) and table.find(*layout.headers("rewarded")):
-        trials |= _outcomes(table, layout)
-    else:
-        trials["choice"] = np.full(count, NO_CHOICE, np.int8)
-        trials.setdefault("rewarded", np.full(count, np.nan))
-    return trials
-
-
-@dataclass(frozen=True)
-class _Text:
-    """A sheet, as `_read_table` sees it."""
-
-    sheet: Sheet
-
-    @property
-    def name(self) -> str:
-        return str(self.sheet.path)
-
-    @property
-    def header(self) -> Sequence[str]:
-        return self.sheet.header
-
-    def find(self, *names: str) -> str | None:
-        return self.sheet.find(*names)
-
-    def where(self, row: int) -> str:
-        return self.sheet.where(row)
-
-    def labels(self, header: str) -> tuple[list[str], Indices]:
-        """A column's different values, and which of them each row has."""
-        cells = self.sheet.texts(header)
-        places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
-        return list(places), np.fromiter(map(places.__getitem__, cells), np.int64, len(cells))
-
-    def numbers(self, header: str, unit: str = "") -> Floats:
-        return np.array(self.sheet.numbers(header, unit=unit), dtype=float)
-
-
-@dataclass(frozen=True, eq=False)
-class _Frame:
-    """A pandas table, with the same methods as `_Text`."""
-
-    frame: "pd.DataFrame"
-    name: str
-
-    @property
-    def header(self) -> Sequence[str]:
-        return [str(column) for column in self.frame.columns]
-
-    def find(self, *names: str) -> str | None:
-        return Sheet(Path(self.name), tuple(self.header), [], []).find(*names)
-
-    def where(self, row: int) -> str:
-        return f"{self.name}, row {row + 1}"
-
-    def labels(self, header: str) -> tuple[list[str], Indices]:
-        column = self.frame.iloc[:, self.header.index(header)]
-        places, values = column.factorize(use_na_sentinel=False)
-        return [str(value).strip() for value in values], places.astype(np.int64)
-
-    def numbers(self, header: str, unit: str = "") -> Floats:
-        try:
-            return self.frame.iloc[:, self.header.index(header)].to_numpy(float, na_value=np.nan)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{self.name}: {header} must hold numbers: {error}") from None
-
-
-def _read_table(table: _Text | _Frame, layout: Layout, name: str) -> Choices:
-    trials = _outcomes(table, layout) | _measures(table, layout)
+def _read_table(table: TextTable | FrameTable, layout: Layout, name: str) -> Choices:
+    trials = outcomes(table, layout) | measures(table, layout)
     count = len(trials["choice"])
     if not count:
         raise InputError(f"{table.name} has no trials")
-    subjects, subject_of = _groups(table, layout, "subject", UNNAMED, count)
-    sessions, session_of = _groups(table, layout, "session", name, count)
+    subjects, subject_of = groups(table, layout, "subject", UNNAMED, count)
+    sessions, session_of = groups(table, layout, "session", name, count)
     simulated = table.numbers(found) == 1 if (found := table.find("simulated")) else None
-    number = _numbers(table, layout, "trial")
+    number = role_numbers(table, layout, "trial")
     group = subject_of * len(sessions) + session_of
     order = np.argsort(group, kind="stable")
     found_sessions, notes = [], []
@@ -438,123 +315,3 @@ def _in_trial_order(rows: Indices, number: Floats | None) -> Iterator[Indices]:
         yield rows[np.argsort(number[rows])]
     else:
         yield from np.split(rows, np.flatnonzero(np.diff(number[rows]) < 0) + 1)
-
-
-def _header(table: _Text | _Frame, layout: Layout, role: str) -> str | None:
-    """The header that fills a role. One that is needed, or was asked for, must be there."""
-    found = table.find(*layout.headers(role))
-    if found is None and (role in layout.columns or role in _EXAMPLES):
-        wanted = layout.headers(role)[0]
-        raise InputError(
-            f"{table.name}: no column '{wanted}' among {', '.join(table.header[:30])} "
-            f"({_COLUMN_HINT})"
-        )
-    return found
-
-
-def _combined(table: _Text | _Frame, layout: Layout, role: str) -> Floats | None:
-    """The sum or difference of two columns, if that is what the layout names."""
-    given = layout.columns.get(role, "")
-    if given and not table.find(given):
-        for sign in re.finditer("[-+]", given):
-            first, second = table.find(given[: sign.start()]), table.find(given[sign.end() :])
-            if first and second:
-                if role == "rewarded":  # flags, which may be spelt TRUE and FALSE
-                    one, other = (_flags(table, header) for header in (first, second))
-                else:
-                    one, other = table.numbers(first), table.numbers(second)
-                return one + float(f"{sign[0]}1") * other
-    return None
-
-
-def _flags(table: _Text | _Frame, header: str) -> Floats:
-    flags = _decode(table, Layout({"rewarded": header}), "rewarded", slice(None))
-    return np.where(flags < 0, np.nan, flags)
-
-
-def _numbers(table: _Text | _Frame, layout: Layout, role: str) -> Floats | None:
-    if (combined := _combined(table, layout, role)) is not None:
-        return combined
-    header = _header(table, layout, role)
-    return table.numbers(header, "s" if role == "reaction_s" else "") if header else None
-
-
-def _measures(table: _Text | _Frame, layout: Layout) -> dict[str, NDArray[Any]]:
-    found = {role: _numbers(table, layout, role) for role in _MEASURES}
-    return {role: values for role, values in found.items() if values is not None}
-
-
-def _groups(
-    table: _Text | _Frame, layout: Layout, role: str, default: str, count: int
-) -> tuple[list[str], Indices]:
-    """The names of the subjects or sessions, and which one each row belongs to."""
-    header = _header(table, layout, role)
-    if header is None:
-        return [default], np.zeros(count, np.int64)
-    labels, label_of = table.labels(header)
-    first: dict[str, int] = {}
-    keys = [" ".join(normalize("NFKC", text).casefold().rstrip(".").split()) for text in labels]
-    same = np.array([first.setdefault(key, at) for at, key in enumerate(keys)])
-    # People write a name once and leave the cells below it empty.
-    named = np.array([not is_blank(label) for label in labels])[label_of]
-    source = np.maximum.accumulate(np.where(named, np.arange(count), 0))
-    return [default if is_blank(label) else label for label in labels], same[label_of[source]]
-
-
-def _outcomes(table: _Text | _Frame, layout: Layout) -> dict[str, NDArray[Any]]:
-    choice = _decode(table, layout, "choice", slice(None))
-    chose = choice != NO_CHOICE
-    rewarded = _decode(table, layout, "rewarded", chose)
-    if len(unknown := np.flatnonzero(chose & (rewarded < 0))):
-        raise InputError(f"{table.where(unknown[0])}: this trial has a choice but no 'rewarded'")
-    return {"choice": choice, "rewarded": rewarded * chose}
-
-
-def _code_key(text: str) -> str:
-    """A value without its spelling: `1`, `1.0` and `1,0` are one code, as are `Left` and `left`."""
-    if is_blank(text):
-        return "-" if text == "-" else ""  # a dash may be the minus side
-    try:
-        return f"{read_number(text) + 0.0:g}"
-    except InputError:
-        return column_key(text) or text
-
-
-def _decode(
-    table: _Text | _Frame, layout: Layout, role: str, rows: slice | NDArray[np.bool_]
-) -> Codes:
-    """A column as 0, 1, or -1 for neither. Every value in `rows` must have a sure meaning."""
-    if (combined := _combined(table, layout, role)) is not None:
-        values, label_of = np.unique(combined, return_inverse=True)
-        labels = [f"{value:g}" for value in values]
-    else:
-        labels, label_of = table.labels(str(_header(table, layout, role)))
-    keys = [_code_key(label) for label in labels]
-    used = np.flatnonzero(np.bincount(label_of[rows], minlength=len(labels)))
-    meaning = _code_book(layout, role, {keys[label] for label in used})
-    if unknown := [label for label in used if keys[label] not in meaning]:
-        found = sorted({keys[label]: labels[label][:20] for label in used}.values())
-        raise InputError(
-            f"{table.where(int(np.argmax(label_of == unknown[-1])))}: cannot tell what the values "
-            f"of {role} mean; found {', '.join(repr(text) for text in found[:12])}"
-            f"{' and more' if len(found) > 12 else ''}. Say which is which, as in {_EXAMPLES[role]}"
-        )
-    return np.array([meaning.get(key, -1) for key in keys], dtype=np.int8)[label_of]
-
-
-def _code_book(layout: Layout, role: str, found: set[str]) -> dict[str, int]:
-    book, named = {"": -1, "-": -1}, dict[str, int]()
-    for name, (its_role, value, words) in _MEANINGS.items():
-        if its_role == role:
-            book |= dict.fromkeys(words.split(), value)
-            given = layout.codes.get(name, ())
-            for code in given if isinstance(given, list | tuple | set) else [given]:
-                if named.setdefault(_code_key(str(code)), value) != value:
-                    raise InputError(f"the code '{code}' is given two meanings")
-    book |= named
-    # 0 and 1 are sure only alone: beside 2, -1 or `left`, a 0 may well mean no choice.
-    sides = {key for key in found | named.keys() if book.get(key) != -1}
-    agree = all(book.get(digit, int(digit)) == int(digit) for digit in "01")
-    if agree and (sides <= {"0", "1"} or (role == "rewarded" and sides <= {*book, "0"} | {"1"})):
-        book |= {"0": 0, "1": 1}
-    return book

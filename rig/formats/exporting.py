@@ -12,6 +12,8 @@ from rig.formats.session import Session
 from rig.task.protocol import Protocol
 
 SIMULATED = "SIMULATED: no animal was recorded."
+_PRIVATE = ("reassigned", "end_message")
+_PUBLIC_NOTES = ("board", "animal", "human")
 _BOARDS = {1: "Bpod r0.5", 2: "Bpod r0.7-1.0", 3: "Bpod r2", 4: "Bpod r2+"}
 _COMMON_COLUMNS = {
     "trial": "The trial's number, from 1.",
@@ -44,6 +46,13 @@ def protocol_text(session: Session) -> str:
         f"# {PureWindowsPath(name).name}\n{text}"
         for name, text in session.header.get("sources", ())
     )
+
+
+def public_info(session: Session) -> dict[str, Any]:
+    """session.json without the lab's own affairs, which name folders, ports and people."""
+    info = {key: value for key, value in session.info.items() if key not in _PRIVATE}
+    notes = session.info.get("notes") or {}
+    return info | {"notes": {key: notes[key] for key in _PUBLIC_NOTES if key in notes}}
 
 
 def board_name(session: Session) -> str:

@@ -84,7 +84,8 @@ class Gathered:
 
 
 def rounded(times_s: ArrayLike) -> NDArray[np.float64]:
-    return np.round(np.asarray(times_s, float), _DECIMALS)
+    with np.errstate(all="ignore"):  # a damaged time may be any number
+        return np.round(np.asarray(times_s, float), _DECIMALS)
 
 
 def trials_table(

@@ -224,7 +224,7 @@ def _parameter(written: str) -> bytes:
 
 
 def _info(session: Session, states: dict[str, str], columns: dict[str, str]) -> bytes:
-    info, board = session.info, session.connection.get("board")
+    info, board = exporting.public_info(session), session.connection.get("board")
     fields = {
         "StateMachineVersion": text(exporting.board_name(session)),
         "Subject": text(info.get("subject") or ""),
@@ -248,6 +248,6 @@ def _info(session: Session, states: dict[str, str], columns: dict[str, str]) -> 
         "outputs": session.connection.get("outputs", {}),
         "states": {spelt: name for name, spelt in states.items()},
         "columns": {spelt: name for name, spelt in columns.items()},
-        "log": session.log,
+        "log": [{key: r[key] for key in r if key != "by"} for r in session.log],
     }
     return one_struct({**fields, "Rig": text(exporting.as_json(own))})

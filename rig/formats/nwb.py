@@ -1,5 +1,7 @@
 """Reading the trials, states and events of an NWB file. It needs h5py alone, not pynwb."""
 
+import io
+import struct
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +18,34 @@ from rig.formats.session import WATER_COLUMNS, Session
 MAX_ROWS = 20_000_000
 REWARDS, INTERVENTIONS = "rewards", "interventions"  # Rig's tables of events that are not inputs
 
+_HEAP = b"GCOL\x01"
+_HEAP_ENTRY = struct.Struct("<H6xQ")  # an index and a size, laid out as in the heap's own header
+_MOST_HEAP_BYTES = 2**30
+
 Columns = dict[str, NDArray[Any]]
 
 
+class _CheckedFile(io.FileIO):
+    """Checks each heap of text as HDF5 reads it, since a damaged one can make it loop for ever."""
+
+    def readinto(self, buffer: Any, /) -> int:
+        start, count = self.tell(), super().readinto(buffer) or 0
+        if bytes(buffer[: len(_HEAP)]) == _HEAP:
+            self.seek(start)
+            size = min(_HEAP_ENTRY.unpack(self.read(_HEAP_ENTRY.size))[1], _MOST_HEAP_BYTES)
+            heap, at = self.read(max(size - _HEAP_ENTRY.size, 0)), 0
+            while at + _HEAP_ENTRY.size <= len(heap):
+                index, size = _HEAP_ENTRY.unpack_from(heap, at)
+                step = _HEAP_ENTRY.size + size + -size % 8 if index else size  # 0 is free space
+                if not 0 < step <= len(heap) - at:
+                    raise ValueError(f"its text at byte {start + at} is broken")
+                at += step
+            self.seek(start + count)
+        return count
+
+
 def read_nwb(path: Path) -> Session:
-    with h5py.File(path, "r", locking=False) as file:
+    with _CheckedFile(path) as raw, h5py.File(raw, "r") as file:
         if "nwb_version" not in file.attrs:
             raise InputError(f"{path} is an HDF5 file, but not NWB 2")
         own = _own_details(file)

@@ -123,7 +123,7 @@ def _described(
     experimenters: Sequence[str],
     institution: str | None,
 ) -> Any:
-    info, header = session.info, session.header
+    info, header = exporting.public_info(session), session.header
     mark = f"{exporting.SIMULATED} " if info.get("simulated") else ""
     protocol = info.get("protocol") or "A behavioural task"
     details = subject.for_nwb(start.date())

@@ -14,11 +14,14 @@ def on_record(lab: Lab, session: Session, name: str | None = None) -> SubjectDet
         return SubjectDetails(species="human")
     name = name or session.info.get("subject")
     subject = subjects.find(lab, name) if name and lab.exists else None
+    if not subject:  # away from the lab, the journal has its record as it stood that day
+        noted = (session.header.get("notes") or {}).get("lab", {}).get("subject")
+        subject = subjects.Subject.from_record(noted) if noted and noted["id"] == name else None
     # A simulation that borrowed a real animal's name is not that animal, nor the other way round.
     if not subject or subject.virtual != bool(session.info.get("simulated")):
         return SubjectDetails()
     weighed = []
-    if started := session.info.get("started"):
+    if lab.exists and (started := session.info.get("started")):
         day = date.fromisoformat(started[:10])
         weighed = weights.history(lab, subject.id, day, day)
     return SubjectDetails(

@@ -20,6 +20,7 @@ from rig.formats.nwb_export import export_nwb
 from rig.formats.subject import SubjectDetails
 from rig.lab import subjects, weights
 from rig.lab.lab import Lab
+from rig.session.journal import JournalReader
 from rig.sim.faults import Faults
 from tests.formats.support import (
     DETAILS,
@@ -127,7 +128,10 @@ def test_mat_keeps_undecided_trials_apart_and_gives_each_trial_its_settings(tmp_
     export_mat(eventful, tmp_path / "s.mat")
     back = rig.load(tmp_path / "s.mat")
     assert_same_times(back, eventful, eventful.connection["events"])
-    assert back.info.items() >= eventful.info.items()
+    assert (back.info["id"], back.info["quality"]) == (
+        eventful.info["id"],
+        eventful.info["quality"],
+    )
     data = scipy.io.loadmat(tmp_path / "s.mat", simplify_cells=True)["SessionData"]
     assert data["nTrials"] == len(data["RawEvents"]["Trial"]) == len(eventful.trials)
     assert data["Info"]["Simulated"] == 1 and "EMULATOR" in data["Info"]["StateMachineVersion"]
@@ -237,6 +241,25 @@ def test_details_come_from_the_labs_records_unless_given(tmp_path):
         assert who.date_of_birth.date() == born
     with pytest.raises(InputError, match="--species"):  # a real mouse lends a simulation nothing
         command("export", tmp_path / "m1", "--out", tmp_path / "m1.nwb")
+
+
+def test_journal_gives_the_details_away_from_the_lab_and_keeps_its_affairs_private(tmp_path):
+    record = subjects.Subject("v2", "rat", "female", date(2020, 1, 1), virtual=True).record()
+    notes = {"lab": {"path": "/home/private/Rig", "by": "private", "subject": record}}
+    Run(tmp_path / "s", subject="v2", notes=notes).tell(5, "stop", by="private").go()
+    for name in ("s.nwb", "s.mat"):
+        command("export", tmp_path / "s", "--out", tmp_path / name)
+        assert "private" not in str(rig.load(tmp_path / name).info)
+    written = (tmp_path / "s.nwb").read_bytes()
+    assert b"Rattus norvegicus" in written and b"private" not in written
+
+
+def test_page_on_the_data_format_has_every_record_field_and_column(eventful):
+    page = (shipped.ROOT / "docs" / "data.md").read_text("utf-8")
+    records = list(JournalReader(eventful.path).new_records())
+    names = {name for record in records for name in (record["type"], *record)} | set(eventful.info)
+    names |= {*eventful.trials, *eventful.events, *eventful.states, *eventful.water}
+    assert [name for name in sorted(names) if f"`{name}`" not in page] == []
 
 
 @pytest.mark.parametrize("name", ["s.nwb", "s.mat"])

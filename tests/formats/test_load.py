@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import rig
-from tests.formats.support import real, refusal
+from tests.formats.support import DETAILS, command, real, refusal
 from tests.session.running import Run
 
 
@@ -68,6 +68,14 @@ def test_what_is_not_there_or_not_nwb_gets_one_line(tmp_path):
     with h5py.File(tmp_path / "a.h5", "a") as file:
         file.attrs["nwb_version"] = "2.4.0"
     assert "no table of trials" in refusal(tmp_path / "a.h5")
+
+
+def test_nwb_file_with_a_blank_sector_in_its_text_gets_one_line(folder):
+    command("export", folder, "--out", folder / "a.nwb", *DETAILS)
+    whole = (folder / "a.nwb").read_bytes()
+    at = whole.rindex(b"GCOL", 0, whole.index(b"hold_still\0")) + 16
+    (folder / "a.nwb").write_bytes(whole[:at] + bytes(512) + whole[at + 512 :])
+    assert "is damaged" in refusal(folder / "a.nwb")
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -148,6 +148,7 @@ def test_real_allen_file_gives_the_choices_of_its_extracted_table():
     choices = read_choices(path)
     assert list(choices.choice) == list(table.animal_response)
     assert list(choices.rewarded) == list(table.rewarded_historyL | table.rewarded_historyR)
+    assert choices.sessions[0].trials["end_s"][0] == pytest.approx(8.686, abs=0.001)
     assert list(choices.column("p_right")) == pytest.approx(list(table.reward_probabilityR))
     assert json.loads(command("fit", path, "--json"))["trials"] == len(table) > 400
 

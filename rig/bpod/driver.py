@@ -242,15 +242,14 @@ class Driver:
         self._tracker.start(self._next)
         self._running, self._next = True, None
         self._start = self._timeline.trial_start(start.clock_us, self._now)
-        time_s = self._start / self._timeline.cycles_per_s
+        time_s = self._timeline.latest_s
         self._listener.trial_started(time_s)
         self._once_confirmed(b"", time_s, None)
 
     def _on_frame(self, frame: Frame) -> None:
         cause = self._tracker.follow(*frame)
-        cycle = self._start + frame.cycle
-        self._timeline.event(cycle, self._now)
-        time_s = cycle / self._timeline.cycles_per_s
+        self._timeline.event(self._start + frame.cycle, self._now)
+        time_s = self._timeline.latest_s
         if cause is None or self._tracker.exited:
             self._parser.exit_expected = cause is not None
             for code in frame.codes:
@@ -293,8 +292,7 @@ class Driver:
         if end.cycle < last or (self._tracker.exited and end.cycle != last):
             raise LinkError("the trial's end disagrees with its events")
         self._running = False
-        cycle = self._start + end.cycle
-        self._timeline.trial_end(cycle, end.clock_us, self._now)
+        self._timeline.trial_end(self._start + end.cycle, end.clock_us, self._now)
         if self._next and not self._hardware.can_queue and not self._parser.stopping:
             self._start_from_idle(self._next)
-        self._listener.trial_ended(cycle / self._timeline.cycles_per_s)
+        self._listener.trial_ended(self._timeline.latest_s)

@@ -33,7 +33,7 @@ class Timeline:
         self._has_crystal = has_crystal
         self._drift = _CRYSTAL_DRIFT if has_crystal else _RESONATOR_DRIFT
         self._origin = 0  # where the board's clock reads zero
-        self._latest = -1
+        self._latest = self._end_by_clock = -1
         self._reset_at = self._checked_at = 0.0
         self._least_lag = 0.0
         self._late_trials = 0
@@ -41,14 +41,14 @@ class Timeline:
     def clock_was_reset(self, asked_at: float) -> None:
         self._reset_at = self._checked_at = asked_at
         self._origin = max(round(self.seconds(asked_at) * self.cycles_per_s), self._latest + 1)
-        self._latest = self._origin - 1
+        self._latest = self._end_by_clock = self._origin - 1
         # The host's time less the line's. The board took the command no earlier than this.
         self._least_lag = asked_at - self._origin / self.cycles_per_s
 
     @property
     def latest_s(self) -> float:
-        """The last time that the board reported."""
-        return max(self._latest, 0) / self.cycles_per_s
+        """The time of what the board reported last. It never goes back."""
+        return self._latest / self.cycles_per_s if self._latest > 0 else 0.0
 
     def seconds(self, now: float) -> float:
         """Roughly where a moment of the host's falls on the line."""
@@ -56,8 +56,13 @@ class Timeline:
         return max(round(by_host, 4), self.latest_s)
 
     def trial_start(self, clock_us: int, now: float) -> int:
+        """The cycle that the trial's times count from."""
         earliest = self._latest + 1
         start = self._place(clock_us)
+        if earliest - _EARLY_S * self.cycles_per_s < self._end_by_clock < start < self._latest - 1:
+            # Two readings agree that the last trial was placed late, by a damaged start time.
+            # The line stands still until the board has caught up, and is then exact again.
+            return start
         if not self._possible(start, now):
             wraps = round((earliest - start) * self._cycle_us / _WRAP_US)
             mended = start + round(wraps * _WRAP_US / self._cycle_us)
@@ -86,11 +91,14 @@ class Timeline:
         if not self._has_crystal and self._host_zero is not None:
             # Such a clock can be 18 s out in an hour, so the host's moments must follow it.
             self._host_zero = min(lag, self._host_zero + self._drift * (now - self._checked_at))
-        self._latest, self._checked_at = cycle, now
+        self._checked_at = now
+        if cycle > self._latest:
+            self._latest = cycle
 
     def trial_end(self, cycle: int, clock_us: int, now: float) -> None:
         self.event(cycle, now)
-        error_s = (self._place(clock_us) - cycle) / self.cycles_per_s
+        self._end_by_clock = self._place(clock_us)
+        error_s = (self._end_by_clock - cycle) / self.cycles_per_s
         if abs(error_s) > _DISAGREE_S:
             self._on_fault(f"the board's clock and its cycle count differ by {error_s:+g} s")
 

@@ -12,7 +12,7 @@ from rig.session.loop import Inbox
 from rig.session.runner import run_session
 from rig.session.setup import Setup
 from rig.session.summary import Summary
-from rig.sim.animals import AnimalFile, animal_from_record, animal_of, animal_record
+from rig.sim.animals import AnimalFile, animal_of, animal_record
 from rig.sim.faults import Faults, FaultyLink, bouncing
 from rig.sim.mouse import Skills
 from rig.sim.script import ScriptFile, scripted
@@ -100,11 +100,3 @@ def with_script(task: Task, script: ScriptFile, seed: int, board: str | None = N
 
     simulation = prepare(task, animal, seed, board=board)
     return simulation
-
-
-def link_to_resume(setup: Setup) -> VirtualLink:
-    """A new board, and an animal like the first but as thirsty as it was at the start."""
-    if "animal" not in setup.notes:
-        raise InputError("this simulation had no virtual animal to go on with; run it again")
-    file = animal_from_record(setup.notes["animal"])
-    return VirtualLink(World(setup.notes["board"], setup.task.box, animal_of(file, setup.seed + 1)))

@@ -133,6 +133,32 @@ def test_jump_of_the_boards_clock_is_reported_and_moves_no_time(tmp_path):
     assert run.info["quality"]["reconnects"] == 0
 
 
+@pytest.mark.parametrize("error_us", [40_000, -40_000, 2**24])
+@pytest.mark.parametrize("reading", ["start", "end"])
+def test_one_damaged_clock_reading_moves_no_later_trial(reading, error_us, tmp_path):
+    run = Run(tmp_path, settings={"stop.trials": "8"})
+    read, readings = run.link.read, []
+
+    def damaging(deadline):
+        data = read(deadline)
+        at = {"start": 0 if len(data) == 8 else -1, "end": data.find(b"\x01\x01\xff")}[reading]
+        if run.world.begun and at >= 0 and (reading == "end" or data[-1] == 0 != data[2]):
+            readings.append(at := at + 11 * (reading == "end"))
+            if len(readings) == 3:
+                wrong = int.from_bytes(data[at : at + 8], "little") + error_us
+                return data[:at] + wrong.to_bytes(8, "little") + data[at + 8 :]
+        return data
+
+    run.link.read = damaging
+    run.go()
+    later = (run.events.trial > 4).sum()
+    assert run.info["quality"]["clock_faults"] > 0
+    assert (
+        pins.journalled_edges(tmp_path, run.truth)[-later:] == pins.true_edges(run.truth)[-later:]
+    )
+    assert run.states.start_s.is_monotonic_increasing
+
+
 def cut_off(source, folder, lines, torn=b""):
     """A copy of a session as a crash would have left it after that many records."""
     folder.mkdir()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rig.errors import InputError
 from rig.files import whole_file
-from rig.task.diagram import FONT, FONT_PX, GREY, Picture, diagram_svg, picture
+from rig.task.diagram import FONT_PX, GREY, Picture, diagram_svg, picture
 from rig.task.task import Task
 
 _SCALE = 2
@@ -40,7 +40,11 @@ def _render(drawn: Picture, path: Path) -> None:
         axes.add_artist(PathPatch(Outline(curve, codes), fc="none", ec=GREY))
         axes.add_artist(Polygon(head, fc=GREY))
     for x, y, text, colour, bold in drawn.labels:
-        font = {"family": FONT, "size": FONT_PX, "weight": "bold" if bold else "normal"}
+        font = {
+            "family": "DejaVu Sans Mono",
+            "size": FONT_PX,
+            "weight": "bold" if bold else "normal",
+        }
         axes.text(x, y, text, font, color=colour, parse_math=False)
     scale = min(_SCALE, (_MOST_PIXELS / (drawn.width * drawn.height)) ** 0.5)
     figure.savefig(path, dpi=72 * min(scale, 30_000 / max(drawn.width, drawn.height)))

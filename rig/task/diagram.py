@@ -13,7 +13,6 @@ from rig.task.states import StatePlan
 from rig.task.task import Task
 
 MAX_ARROWS = 400
-FONT = "DejaVu Sans Mono"
 FONT_PX = 12
 INK, GREY = "#1f2933", "#52606d"
 # A fixed-width font lets text be measured with no font at hand.
@@ -67,7 +66,7 @@ def diagram_svg(task: Task) -> str:
             '<?xml version="1.0" encoding="UTF-8"?>',
             '<svg xmlns="http://www.w3.org/2000/svg" version="1.2" baseProfile="tiny" '
             f'width="{width}" height="{height}" viewBox="0 0 {width} {height}" '
-            f'font-family="{FONT}, Menlo, Consolas, monospace" font-size="{FONT_PX}">',
+            f'font-family="monospace" font-size="{FONT_PX}">',
             f'<rect width="{width}" height="{height}" fill="white"/>',
             *_elements(drawn),
             "</svg>\n",
@@ -160,7 +159,8 @@ def picture(task: Task) -> Picture:
     texts[END] = [END]
     arrows = _arrow_texts(task)
     loops = {name: arrows.pop((name, name)) for name in texts if (name, name) in arrows}
-    sizes = {name: _size(lines, _PAD) for name, lines in texts.items()}
+    # Room to spare for a bold name, in a viewer that has no fixed-width font.
+    sizes = {name: _size([f"{name} ", *lines[1:]], _PAD) for name, lines in texts.items()}
     room = {name: (width / 2, width / 2, height) for name, (width, height) in sizes.items()}
     for name, lines in loops.items():
         (half, _, height), (width, tall) = room[name], _size(lines, 3)

@@ -16,6 +16,7 @@ Ways = Mapping[str, list[Way]]
 
 QUICKEST_TRIAL_S = 0.1  # a session takes a run of quicker ones for a faulty beam, and stops
 _QUICKEST_LOOP_S = 0.001
+_VALVE_REST_S = 0.01
 _MOST_LEVELS_COMBINED = 6
 
 
@@ -72,6 +73,28 @@ def _closing(loop: list[str], ways: Ways) -> Way:
     return next(way for way in ways[here] if there in way.target.kind.words)
 
 
+def merged_rewards(states: States) -> Mistakes:
+    """A valve that has no time to close gives more than its calibration says."""
+    graph = graph_of(
+        {
+            name: [way for way in state.ways if not way.event and way.least_s < _VALVE_REST_S]
+            for name, state in states.items()
+        }
+    ) | {END: {next(iter(states))}}
+    ports = {name: state.reward.port for name, state in states.items() if state.reward}
+    for name, port in ports.items():
+        for other in sorted(reached_from(graph, name) & ports.keys() - {name}):
+            fixed = port.constant or ports[other].constant
+            if port.text == ports[other].text or (
+                fixed and port.kind.words & ports[other].kind.words
+            ):
+                yield (
+                    (*states[other].where, "water"),
+                    f"the valve has no time to close after the water in '{name}', so both would "
+                    "give more than they say; put 10 ms or more between them, or make them one",
+                )
+
+
 def blinks(states: States) -> Mistakes:
     """Lights and outputs that are on for one cycle, since their state has no time."""
     for state in states.values():
@@ -103,7 +126,7 @@ def _unprompted(states: States, held: Collection[str], timers: Collection[str]) 
             way
             for way in state.ways
             if way.event
-            and way.event.level == (way.event.source.text in held)
+            and way.event.level == (way.event.source.text in {*held} - {*state.cancel})
             and way.event.source.text not in timers
         ]
         return holding or [way for way in state.ways if not way.event]
@@ -125,8 +148,8 @@ def _while(held: list[str]) -> str:
 
 def spins(states: States) -> Mistakes:
     """Loops in which no time passes. They would flood the link and the journal."""
-    # Within such a loop a timer's level is fixed, unless the loop itself works the timer.
-    worked = {name for name, state in states.items() if state.start or state.cancel}
+    # Within such a loop a timer's level is fixed, unless the loop itself starts the timer.
+    worked = {name for name, state in states.items() if state.start}
     timers = {timer for state in states.values() for timer in state.start}
     for held in _settings(list(_level_sources(states))):
         for ignored, left_out in ((timers, ()), ((), worked)):

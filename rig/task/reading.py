@@ -91,6 +91,7 @@ def _in_paths(task: Task, reading: "_Reading", dropped: list[Location]) -> paths
     yield from usage.read_too_soon(scope, states)
     yield from usage.unmatched_water(states)
     yield from signals.mistakes(task)
+    yield from paths.merged_rewards(states)
     yield from paths.blinks(states)
     yield from paths.spins(states)
     yield from paths.free_running(states, task.box.file.ports, task.timers)

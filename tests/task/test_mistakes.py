@@ -197,6 +197,18 @@ PAY = "water: {port: left, volume: 2 uL}"
             4,
             "water without limit",
         ),
+        (
+            f"states:\n  a: {{on: {{left.in: b}}}}\n  b: {{{PAY}, then: c}}\n"
+            f"  c: {{{PAY}, then: end}}",
+            4,
+            "no time to close",
+        ),
+        (
+            TIMER + "  a: {start: t, after: {0.2 s: b}}\n"
+            "  b: {cancel: t, on: {t.stopped: b, left.in: end}}",
+            4,
+            "no time passing",
+        ),
         ("states:\n  a: {interruptible: true, after: {1 s: end}}", 2, "cannot have 'after'"),
         (TIMER + "  a: {on: {t.end: end}}", 1, "no state starts"),
         (TIMER + "  a: {start: t, after: {0.9 s: end}}", 3, "can end while the timer"),

@@ -3,9 +3,12 @@ import random
 import pytest
 
 from rig import shipped
+from rig.bpod.boards import NAMED_BOARDS
 from rig.lab.authoring import Checker
 from rig.lab.folder import LabFolder
 from rig.yamlfile import FileProblems
+from tests.task.bench import scripted, task_of
+from tests.task.inventions import invent, random_pokes
 from tests.task.mutations import PROTOCOLS, judge, mutate
 
 CONFIGS = sorted([*shipped.CONFIGS.glob("boxes/*.yaml"), *shipped.CONFIGS.glob("mice/*.yaml")])
@@ -32,3 +35,18 @@ def test_mutant_config_passes_or_is_refused_at_lines(original, tmp_path):
         except FileProblems:
             refused += 1
     assert refused > 10
+
+
+def test_invented_protocol_that_passes_the_check_runs_within_its_water_limit(tmp_path):
+    endings = []
+    for seed in range(300):
+        draws = random.Random(seed)
+        text, board = invent(draws), draws.choice(list(NAMED_BOARDS))
+        try:
+            task = task_of(text, board=board)
+        except FileProblems:
+            continue
+        simulation = scripted(task, random_pokes(draws, 6), 6, board, seed)
+        endings.append(simulation.run(tmp_path / str(seed)).as_json()["end_reason"])
+        assert sum(simulation.world.delivered_ul.values()) < 12.05, text
+    assert len(endings) > 20 and set(endings) == {"stopped", "water"}

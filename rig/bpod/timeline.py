@@ -33,6 +33,7 @@ class Timeline:
         self._has_crystal = has_crystal
         self._drift = _CRYSTAL_DRIFT if has_crystal else _RESONATOR_DRIFT
         self._origin = 0  # where the board's clock reads zero
+        self._jump = 0  # by which the running trial's start was mended
         self._latest = self._end_by_clock = -1
         self._reset_at = self._checked_at = 0.0
         self._least_lag = 0.0
@@ -57,7 +58,7 @@ class Timeline:
 
     def trial_start(self, clock_us: int, now: float) -> int:
         """The cycle that the trial's times count from."""
-        earliest = self._latest + 1
+        earliest, self._jump = self._latest + 1, 0
         start = self._place(clock_us)
         if earliest - _EARLY_S * self.cycles_per_s < self._end_by_clock < start < self._latest - 1:
             # Two readings agree that the last trial was placed late, by a damaged start time.
@@ -69,7 +70,7 @@ class Timeline:
             if not self._possible(mended, now):
                 mended = earliest
             self._on_fault(f"the board's clock jumped {(start - mended) / self.cycles_per_s:+g} s")
-            self._origin += mended - start
+            self._jump = mended - start
             start = mended
         start = max(start, earliest)
         if self._host_zero is None:
@@ -97,6 +98,9 @@ class Timeline:
 
     def trial_end(self, cycle: int, clock_us: int, now: float) -> None:
         self.event(cycle, now)
+        by_clock = self._place(clock_us)
+        if abs(by_clock + self._jump - cycle) < abs(by_clock - cycle):
+            self._origin += self._jump  # the clock really has jumped, and stays so
         self._end_by_clock = self._place(clock_us)
         error_s = (self._end_by_clock - cycle) / self.cycles_per_s
         if abs(error_s) > _DISAGREE_S:

@@ -18,7 +18,7 @@ def test_rig_check_passes_the_shipped_configs(path, tmp_path):
 
 def test_cohort_takes_from_the_top_of_the_file_what_it_does_not_set(tmp_path):
     text = (
-        "format: 1\nsessions: 3\nfaults: {delay: 1 ms}\n"
+        "format: 1\nsessions: '3'\nfaults: {delay: 1 ms}\n"
         "expect: {water: {within: 9 %}, edges: true}\n"
         "cohorts:\n  a: {mice: 1}\n"
         "  b: {mice: 2, faults: null, expect: {edges: false, endings: true}}"

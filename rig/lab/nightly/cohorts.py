@@ -104,7 +104,7 @@ def check_config(path: Path, lab: LabFolder) -> None:
 def rig_digest() -> str:
     """Tells one state of Rig's code from another, which a version number does not."""
     package, digest = Path(rig.__file__).parent, hashlib.sha256()
-    for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("*.py")):
+    for name in sorted(path.relative_to(package).as_posix() for path in package.rglob("[!.]*.py")):
         digest.update((package / name).read_text(encoding="utf-8").encode())
     return digest.hexdigest()[:12]
 
@@ -168,7 +168,7 @@ class _Reader:
     def _course(self) -> Course | None:
         entry, animal, curriculum = self.entry, None, None
         with self._at("mouse"):
-            animal = load_animal(self._beside(entry.mouse), [self.here, self.lab.mice])
+            animal = load_animal(self._beside(entry.mouse), [self.here / "mice", self.lab.mice])
         with self._at("curriculum"):
             curriculum = self._curriculum()
         if not curriculum or not animal:

@@ -2,14 +2,14 @@
 
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
 from rig.bpod.boards import board_named
 from rig.errors import InputError
 from rig.lab.curriculum import Typed
 from rig.lab.settings import Share
 from rig.sim.faults import Faults
-from rig.yamlfile import Ratio, Seconds, Section, Text
+from rig.yamlfile import Ratio, Seconds, Section, Text, scalar
 
 MAX_COHORTS = 100
 MAX_MICE = 10_000  # in a cohort
@@ -20,7 +20,12 @@ MAX_BLOCK = 100_000
 StopRule = Literal["idle", "trials", "duration", "water"]
 
 
+def _unquoted(given: object) -> object:
+    return scalar(given.strip()) if isinstance(given, str) else given
+
+
 def _on_or_off(given: object) -> object:
+    given = _unquoted(given)
     if isinstance(given, bool):
         return {} if given else None
     if not isinstance(given, dict):
@@ -29,7 +34,7 @@ def _on_or_off(given: object) -> object:
 
 
 def _as_span(given: object) -> object:
-    ends = given if isinstance(given, list) else [given, given]
+    ends = [_unquoted(end) for end in (given if isinstance(given, list) else [given, given])]
     whole = [end for end in ends if type(end) is int and end >= 0]
     if len(ends) != 2 or sorted(whole) != ends:
         raise ValueError("give a whole number, or [least, most]")
@@ -47,7 +52,8 @@ def _listed(given: object) -> object:
 
 
 def _seed(given: object) -> object:
-    if given == "fresh":
+    given = _unquoted(given)
+    if str(given).lower() == "fresh":
         return None
     if type(given) is not int or not 0 <= given <= MAX_SEED:
         raise ValueError("give a whole number from 0, or 'fresh' for a new one in each run")
@@ -62,6 +68,7 @@ def _board(name: str) -> str:
     return name.lower()
 
 
+Whole = Annotated[StrictInt, BeforeValidator(_unquoted)]  # strict, or true would be 1
 Span = Annotated[tuple[int, int], BeforeValidator(_as_span)]
 Pair = Annotated[tuple[Share, Share], BeforeValidator(_as_pair)]
 _SWITCH = BeforeValidator(_on_or_off)
@@ -126,8 +133,8 @@ class Conditions(Section):
     curriculum: Text | None = None  # by default the lab's
     start: Text | None = None  # by default the first stage
     goal: Text | None = None  # by default the last
-    training_days: int = Field(10, ge=1, le=MAX_DAYS, strict=True)  # then a mouse is given up
-    sessions: int = Field(10, ge=0, le=MAX_DAYS, strict=True)  # once it has reached the goal
+    training_days: Whole = Field(10, ge=1, le=MAX_DAYS)  # then a mouse is given up
+    sessions: Whole = Field(10, ge=0, le=MAX_DAYS)  # once it has reached the goal
     parameters: dict[str, dict[str, Typed]] = {}  # by stage
     mouse: Text = "naive"
     box: Text | None = None  # by default each protocol's own
@@ -139,13 +146,13 @@ class Conditions(Section):
 
 
 class CohortEntry(Conditions):
-    mice: int = Field(ge=1, le=MAX_MICE, strict=True)
+    mice: Whole = Field(ge=1, le=MAX_MICE)
 
 
 class NightlyFile(Conditions):
     format: Literal[1]
     seed: Annotated[int | None, BeforeValidator(_seed)] = 1
-    keep_runs: int = Field(30, ge=1, strict=True)  # earlier ones, in the same folder
+    keep_runs: Whole = Field(30, ge=1)  # earlier ones, in the same folder
     cohorts: dict[str, CohortEntry] = Field(min_length=1, max_length=MAX_COHORTS)
 
     def entry(self, name: str) -> CohortEntry:

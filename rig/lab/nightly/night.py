@@ -68,12 +68,16 @@ class Night:
     def failures(self, cohort: Cohort, verdict: Verdict, most: int) -> list[tuple[list[str], str]]:
         """The reasons, with the command that reproduces them, for up to `most` mice."""
         reasons: dict[str, list[str]] = {}
-        for mouse, why in sorted(verdict.failures, key=lambda each: each.mouse is not None):
+        for mouse, why in verdict.failures:
             reasons.setdefault(mouse or cohort.name, []).append(f"{mouse or cohort.name}: {why}")
-        names = list(reasons)
-        found = [(reasons[name], self.command(name)) for name in names[:most]]
-        if rest := names[most:]:
-            found.append(([f"and {mice(len(rest))} more"], self.command(cohort.name)))
+        whole = reasons.pop(cohort.name, [])
+        found = [(reasons[name], self.command(name)) for name in list(reasons)[:most]]
+        if len(reasons) > most:
+            whole.insert(
+                0, f"and {len(reasons) - most:,} more of the {mice(len(reasons))} that failed"
+            )
+        if whole:
+            found.append((whole, self.command(cohort.name)))
         return found
 
     def explain(self, cohort: Cohort, verdict: Verdict, most: int) -> str:

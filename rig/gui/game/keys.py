@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import World
@@ -23,7 +23,8 @@ class KeyLink(VirtualLink):
         super().__init__(world)
         self._on_lights = on_lights
         self._lit: frozenset[str] = frozenset()
-        self._keys: SimpleQueue[tuple[float, str, bool]] = SimpleQueue()
+        # Not a SimpleQueue, whose `get` can wait for ever when its timeout is very short.
+        self._keys: Queue[tuple[float, str, bool]] = Queue()
         self._zero_s = 0.0  # the real clock's reading at cycle 0
         self._last_key_cycle = -1
 

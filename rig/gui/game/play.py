@@ -104,10 +104,14 @@ class Play:
         self._saver.submit(lambda: None).result()
         return self._unsaved or next(iter(self._session.result().alarms()), None)
 
-    def finish(self) -> Summary | None:
-        """Stop, and wait until all is on disk. None if it never started; raises `RigError`."""
+    def close(self) -> None:
+        """End the session. No callback is called after this returns."""
         self.stop("the window was closed")
         self._threads.shutdown()
+
+    def finish(self) -> Summary | None:
+        """Stop, and wait until all is on disk. None if it never started; raises `RigError`."""
+        self.close()
         self._saver.shutdown()
         if not self._session:
             return None

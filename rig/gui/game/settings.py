@@ -20,7 +20,7 @@ _NO_WATER_LIMIT = {"stop.water": "10000 mL"}  # apples are not rationed
 
 Line = Annotated[Text, Field(min_length=1, max_length=300)]
 Passage = Annotated[Text, Field(min_length=1, max_length=20_000)]
-Whole = Annotated[int, Field(strict=True, ge=-(10**9), le=10**9)]
+Whole = Annotated[int, Field(ge=-(10**9), le=10**9)]
 
 
 class Question(Section):
@@ -69,7 +69,7 @@ class GameFile(Section):
     protocol: Line = "apple_game"
     title: Line = "The orchard"
     instructions: Passage
-    blocks: int = Field(6, ge=1, strict=True)
+    blocks: int = Field(6, ge=1)
     notice: Passage
     questions: dict[str, Question] = Field(default_factory=dict, max_length=100)
     words: Words = Field(default_factory=Words)

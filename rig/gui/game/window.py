@@ -78,7 +78,7 @@ class GameWindow(QStackedWidget):
         self.setStyleSheet(style_sheet(min(self.width() // _EMS_WIDE, self.height() // _EMS_HIGH)))
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self.play.stop("the window was closed")
+        self.play.close()  # a signal sent to a window that is gone would crash
 
     def _may_repeat(self, key: int) -> bool:
         """For typing and scrolling. A held Enter or Escape would run through several screens."""

@@ -4,6 +4,7 @@ import base64
 import io
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from matplotlib.figure import Figure
 
 from rig import __version__
 from rig.analysis.text import numeric_columns, show
+from rig.errors import InputError
 from rig.files import whole_file
 
 # Okabe and Ito's palette, which stays distinct under the common forms of colour blindness.
@@ -128,3 +130,19 @@ class Page:
     def write(self, path: Path, *, replace: bool = False) -> None:
         with whole_file(path, replace=replace) as scratch:
             scratch.write_text(self.html(), encoding="utf-8")
+
+
+def path_for(out: Path | None, stem: str, replace: bool) -> Path:
+    """Where a page will go. Ask first, so that minutes of work are not lost to a bad name."""
+    if out is None:
+        names = (
+            Path(f"{stem}-{number}.html" if number > 1 else f"{stem}.html") for number in count(1)
+        )
+        return next(path for path in names if replace or not path.exists())
+    if out.is_dir():
+        raise InputError(f"{out} is a folder; name a file, such as {out / stem}.html")
+    if not out.parent.is_dir():
+        raise InputError(f"cannot write {out}: there is no folder {out.parent}")
+    if out.exists() and not replace:
+        raise InputError(f"{out} already exists; add --replace to overwrite it")
+    return out

@@ -107,7 +107,7 @@ def read(folder: Path) -> tuple[Summary, Tally]:
         raise InputError(f"the journal in {folder} is empty, or its first line is damaged")
     if not summary.end:
         # What a resume would add: the water that the board may have given unseen.
-        with suppress(RigError):
+        with suppress(RigError), readable(folder):
             for record in recall(folder, datetime.fromisoformat(summary.header["started"]))[
                 1
             ].records:

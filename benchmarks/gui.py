@@ -1,0 +1,269 @@
+"""The window with a full room: how soon a poke shows, how long it ever freezes, and what is lost.
+
+    python -m benchmarks.gui [--boxes 16] [--seconds 60]
+
+Each box is a simulated board on a port of its own, with a virtual mouse at a real one's pace, and
+each session is the process that the window would start. A poke's delay runs from the moment that
+the beam broke, by the board's clock, until the window has painted it and handed it to the display.
+With no display the window is drawn in memory; `xvfb-run -s "-screen 0 1920x1080x24"` gives it one.
+"""
+
+import argparse
+import gc
+import multiprocessing
+import sys
+import tempfile
+import threading
+import time
+from bisect import bisect_left
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from benchmarks.figures import Figures
+from rig.gui.application import make_application
+from rig.lab import boxes, detached, running, subjects
+from rig.lab.bench import Bench
+from rig.lab.concerns import YES
+from rig.lab.lab import Lab
+from rig.lab.planning import Request
+from rig.session.control import tell
+from rig.session.runner import is_running
+from rig.sim.animals import animal_of, load_animal
+from rig.sim.serve import Server, SocketPort, TerminalPort
+from rig.sim.world import World
+from rig.task.box import load_box
+from tests import truth
+
+REDRAWS = 60
+TICK_MS = 4
+
+
+def serve_boards(count, pipe):
+    """Sends the ports; when asked, sends each board's clock and its pins' changes so far."""
+    boards = []
+    for seed in range(count):
+        world = World("r2.5-v23", load_box("default"), animal_of(load_animal("tireless"), seed))
+        port = SocketPort() if sys.platform == "win32" else TerminalPort()
+        pins, began, server = truth.watch(world), time.perf_counter(), Server(world, port)
+        threading.Thread(target=server.run, args=(lambda: False,), daemon=True).start()
+        boards.append((port.name, began, pins))
+    pipe.send([name for name, _, _ in boards])
+    pipe.recv()
+    pipe.send([(began, list(pins)) for _, began, pins in boards])
+    pipe.recv()  # it serves until it is killed
+
+
+@contextmanager
+def room(lab, count):
+    """Yields each box's session folder, and a dict that gets its board's truth at the end."""
+    ours, theirs = multiprocessing.Pipe()
+    boards = multiprocessing.get_context("spawn").Process(target=serve_boards, args=(count, theirs))
+    boards.start()
+    try:
+        names, truths = [f"box{n + 1}" for n in range(count)], {}
+        for name, port in zip(names, ours.recv(), strict=True):
+            boxes.save(lab, name, {"port": port})
+            subjects.add(lab, subjects.Subject(f"in {name}", virtual=True), "vi")
+
+        def launch(name):
+            return detached.launch(lab, Request(f"in {name}", name, valve_time_s=0.03), YES)
+
+        with ThreadPoolExecutor(2) as pool:
+            folders = dict(zip(names, pool.map(launch, names), strict=True))
+        yield folders, truths
+        ours.send("the truth")
+        truths.update(zip(names, ours.recv(), strict=True))
+        for folder in folders.values():  # each has all those edges by the time that it stops
+            tell(folder, {"do": "stop"})
+        while any(map(is_running, folders.values())):
+            time.sleep(0.1)
+    finally:
+        detached.end_all(lab)
+        boards.kill()
+
+
+def long_session(lab, trials):
+    subjects.add(lab, subjects.Subject(f"of {trials}", virtual=True), "vi")
+    limits = {"stop.trials": str(trials), "stop.water": "50 mL", "stop.duration": "24 h"}
+    done = running.start(lab, Request(f"of {trials}", overrides=limits, mouse="tireless", seed=1))
+    assert done.summary.trials == trials
+    return done.folder
+
+
+def redraws(figures, folders):
+    from rig.gui.live.feed import read_past
+    from rig.gui.live.plots import SessionPlots
+
+    both = [SessionPlots() for _ in folders]
+    for plots, folder in zip(both, folders, strict=True):
+        plots.follow(read_past(folder))
+        plots.resize(1000, 560)
+    for whole, view in ((False, "the last trials"), (True, "the whole session")):
+        costs = [[], []]
+        for turn in range(2 * REDRAWS):  # in turn, so that both meet the same noise
+            plots = both[turn % 2]
+            plots.whole.setChecked(whole)
+            began = time.thread_time()
+            plots.redraw()
+            plots.grab()
+            costs[turn % 2].append((time.thread_time() - began) * 1000)
+        early, late = map(median, costs)
+        figures.show(f"redraw of {view} at trial 100", early, "ms of CPU")
+        figures.show("  at trial 5,000, against that", late / early, "times", at_most=1.5)
+
+
+def watched_window(desk):
+    """A window that notes when each box's pokes were painted, and each pause in its events."""
+    from PyQt5.QtCore import QEvent, Qt, QTimer
+
+    from rig.gui.window import Window
+
+    class Watched(Window):
+        painted, pauses_ms = {}, []  # by box, (the last poke's time, when it was on screen)
+
+        def event(self, event):
+            handled = super().event(event)
+            if event.type() == QEvent.UpdateRequest:
+                now = time.perf_counter()
+                while fresh:
+                    box, poke_s = fresh.pop(0)
+                    self.painted.setdefault(box, []).append((poke_s, now))
+            return handled
+
+        def watch(self, ports, box):
+            ports.setProperty("box", box)
+            ports.installEventFilter(self)
+
+        def eventFilter(self, ports, event):
+            if event.type() == QEvent.Paint and any(port.beam for port in ports.ports):
+                box = ports.property("box")
+                fresh.append((box, desk.snapshot(desk.survey.places[box]).last_poke_s))
+            return False
+
+    def tick():
+        window.pauses_ms.append((time.perf_counter() - last[0]) * 1000)
+        last[0] = time.perf_counter()
+
+    fresh, window, last = [], Watched(desk), [time.perf_counter()]
+    timer = QTimer(window, timerType=Qt.PreciseTimer, timeout=tick)
+    timer.start(TICK_MS)
+    return window
+
+
+def wait(seconds):
+    from PyQt5.QtCore import QEventLoop, QTimer
+
+    loop = QEventLoop()
+    QTimer.singleShot(round(seconds * 1000), loop.quit)
+    loop.exec()
+
+
+def use_every_page(window):
+    """Each step is an event of its own, as a click is."""
+    sessions, protocols = window.sessions, window.protocols
+
+    def the_long_session():
+        sessions.table.choose(next(k for k, r in sessions.table.rows.items() if r[1] == "of 5000"))
+
+    pages = (window.subjects, window.boxes, window.upkeep, protocols)
+    for step in (
+        *(lambda page=page: window.show_page(page) for page in pages),
+        lambda: protocols.tabs.setCurrentIndex(2),
+        protocols.try_out.run.click,
+        lambda: window.show_page(sessions),
+        the_long_session,
+        sessions.view.plots.whole.click,
+        lambda: window.show_page(window.room),
+    ):
+        step()
+        wait(0.5)
+        while window.desk.work.pending:
+            wait(0.1)
+    assert sessions.view.figures.figures["Trials"] == "5,000"
+
+
+def look_at(lab, folders, seconds):
+    """Returns what was painted, and for each phase its boxes, its span and its longest pause."""
+    from rig.gui.desk import Desk
+
+    with closing(Desk(lab, Bench())) as desk:
+        window, phases = watched_window(desk), {}
+        window.resize(1920, 1040)
+        window.show()
+        gc.freeze()
+        while not all(each in desk.lookout.snapshots for each in folders.values()):
+            wait(0.1)
+        for box in folders:
+            window.watch(window.room.tiles[box].ports, box)
+        window.watch(window.room.view.ports, "box1")
+        wait(2)
+
+        def phase(name, shown, action):
+            window.pauses_ms.clear()
+            began, cpu_s = time.perf_counter(), time.process_time()
+            action()
+            ended = time.perf_counter()
+            cpu = (time.process_time() - cpu_s) / (ended - began)
+            wait(1)  # for the last pokes to show
+            phases[name] = (shown, began + 0.5, ended, max(window.pauses_ms), cpu)
+
+        phase("the room", list(folders), lambda: wait(seconds))
+        phase("one box", ["box1"], lambda: (window.room.open_box("box1"), wait(seconds)))
+        phase("every other page", [], lambda: use_every_page(window))
+        window.close()
+    return window.painted, phases
+
+
+def delays_ms(began, pins, painted, first, last):
+    """Of each poke on the board's pins between those times. One never painted takes for ever."""
+    zero = next(cycle for cycle, channel, _ in pins if channel.startswith("PWM"))
+    shown = [zero + round(poke_s * 10_000) for poke_s, _ in painted]
+    for cycle, edge in truth.true_edges(pins):
+        if edge.endswith(".in") and first <= (broke := began + cycle / 10_000) <= last:
+            place = bisect_left(shown, cycle)
+            yield (painted[place][1] - broke) * 1000 if place < len(shown) else np.inf
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--boxes", type=int, default=16)
+    parser.add_argument("--seconds", type=float, default=60, help="for each of two views")
+    options, figures = parser.parse_args(), Figures()
+    application = make_application(or_offscreen=True)
+    from rig.gui.base import theme
+
+    theme.apply(application)
+    print(f"{options.boxes} simulated boards; Qt's platform is {application.platformName()}")
+    with tempfile.TemporaryDirectory() as scratch:
+        lab = Lab.at(Path(scratch))
+        redraws(figures, [long_session(lab, trials) for trials in (100, 5000)])
+        with room(lab, options.boxes) as (folders, truths):
+            painted, phases = look_at(lab, folders, options.seconds)
+        for name, (shown, first, last, pause_ms, cpu) in phases.items():
+            delays = [
+                delay
+                for box in shown
+                for delay in delays_ms(*truths[box], painted.get(box, []), first, last)
+            ]
+            print(f"{name}:" + f" {len(delays)} pokes" * bool(shown))
+            if shown:
+                middle, tail = np.percentile(delays or [np.inf], [50, 99], method="higher")
+                figures.show("  poke to screen, median", middle, "ms")
+                figures.show("  poke to screen, 99th percentile", tail, "ms", at_most=100)
+            figures.show("  longest freeze", pause_ms, "ms", at_most=100)
+            figures.show("  the window's CPU", cpu * 100, "% of a core")
+        edges = lost = 0
+        for box, (_, pins) in truths.items():
+            real = truth.true_edges(pins)
+            edges += len(real)
+            lost += len(set(real) - set(truth.journalled_edges(folders[box], pins)))
+        figures.show(f"edges lost, of {edges:,}", lost, at_most=0)
+    return figures.status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

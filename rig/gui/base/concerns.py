@@ -1,0 +1,85 @@
+"""The lab's notes, questions and refusals, and the user's answers to them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from PyQt5.QtWidgets import QCheckBox, QWidget
+
+from rig.errors import RigError
+from rig.gui.base.theme import Tone
+from rig.gui.base.widgets import Notice, clear, column, entry, row, tab_in_reading_order
+from rig.lab.concerns import NO_ANSWERS, Answers, Concern, Level, Unsettled
+
+T = TypeVar("T")
+
+_TONES: dict[Level, Tone] = {"refuse": "bad", "confirm": "warn", "override": "bad", "note": "info"}
+
+
+@dataclass(frozen=True)
+class Replies:
+    """A reply holds for the very words that the user read, and for no other question."""
+
+    agreed: frozenset[Concern]
+    reason: str
+
+    def given_to(self, action: Callable[[Answers], T]) -> T:
+        try:
+            return action(NO_ANSWERS)
+        except Unsettled as error:
+            if not self.agreed.issuperset(error.concerns):
+                raise
+            keys = {each.key for each in error.concerns}
+        return action(Answers(keys, override=self.reason))
+
+
+class Concerns(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.shown: list[Concern] = []
+        self.ticks: dict[Concern, QCheckBox] = {}
+        self.reason = entry("Reason", hint="To run it anyway, type the reason. It goes on record.")
+        self._list, self._notes = column(gap=4), Notice()
+        self.setLayout(column(self._list, self.reason, self._notes, gap=4))
+        self.hide()
+
+    def replies(self) -> Replies:
+        reason = self.reason.text().strip()
+        agreed = {each for each, tick in self.ticks.items() if tick.isChecked()}
+        agreed |= {each for each in self.shown if each.level == "override" and reason}
+        return Replies(frozenset(agreed), reason)
+
+    def put(self, concerns: Sequence[Concern]) -> None:
+        concerns = sorted(dict.fromkeys(concerns), key=lambda each: list(_TONES).index(each.level))
+        if concerns == self.shown:
+            return
+        agreed = self.replies().agreed
+        self.shown, self.ticks = concerns, {}
+        clear(self._list)
+        self._notes.say("\n".join(each.text for each in concerns if each.level == "note"))
+        for concern in (each for each in concerns if each.level != "note"):
+            self._list.addLayout(line := row((notice := Notice(), 1)))
+            notice.say(concern.text, _TONES[concern.level])
+            if concern.level == "confirm":
+                line.addWidget(tick := QCheckBox("Go on anyway"))
+                tick.setAccessibleDescription(concern.text)
+                tick.setChecked(concern in agreed)
+                self.ticks[concern] = tick
+        overrides = {each for each in concerns if each.level == "override"}
+        if not overrides or not overrides <= agreed:
+            self.reason.clear()
+        self.reason.setVisible(bool(overrides))
+        self.setVisible(bool(concerns))
+        tab_in_reading_order(self.window())
+
+    def refuse(self, error: RigError) -> None:
+        """Show why nothing was done, and put the cursor on the first thing to answer."""
+        if not isinstance(error, Unsettled):
+            self.put([Concern("refuse", "", str(error))])
+            return
+        self.put([*error.concerns, *(each for each in self.shown if each.level == "note")])
+        waiting: list[QWidget] = [tick for tick in self.ticks.values() if not tick.isChecked()]
+        if self.reason.isVisibleTo(self) and not self.reason.text().strip():
+            waiting.append(self.reason)
+        if waiting:
+            waiting[0].setFocus()

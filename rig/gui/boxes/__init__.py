@@ -1,0 +1,1 @@
+"""The page of boxes: wiring, flushing, calibration and the self-test."""

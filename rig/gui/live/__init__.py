@@ -1,0 +1,1 @@
+"""Following sessions through their journals, and drawing them."""

@@ -1,0 +1,177 @@
+"""One journal, folded into snapshots that the GUI thread can draw without waiting for anything."""
+
+import math
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from rig.errors import InputError, RigError
+from rig.gui.live.trials import Trials
+from rig.lab import history
+from rig.lab.watch import Follower
+from rig.session.journal import JOURNAL, Record
+
+_GLIMPSE_S = 0.15  # how long a poke or a drop stays on screen, however short it was
+_TICK_S = 0.5
+_COAST_S = 2.5  # clocks run on for this long with no news; a quiet board is heard every 2 s
+_MOST_LOG = 200
+_BREATH = 100  # records read before other threads get a turn
+
+
+class Port(NamedTuple):
+    name: str
+    beam: bool
+    light: bool
+    valve: bool
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    header: Record  # empty until the session has begun
+    settings: Record
+    end: Record | None
+    time_s: float
+    trials: int
+    rewards: int
+    water_ul: float | None
+    bias: float | None
+    last_poke_s: float | None
+    idle_left_s: float | None
+    paused: bool
+    state: str
+    ports: tuple[Port, ...]
+    alarms: tuple[str, ...]
+    warnings: tuple[str, ...]
+    findings: tuple[str, ...]
+    silent_s: float  # since the journal last grew
+    log: tuple[tuple[float, str], ...]
+    series: Trials
+    revision: int
+
+
+class Feed:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._follower, self._series = Follower(folder), Trials()
+        self._log: tuple[tuple[float, str], ...] = ()
+        self._trouble: tuple[str, ...] = ()
+        self._size = self._records = 0
+        self._heard_at = time.monotonic()
+        self._due_at = 0.0
+        self._glimpses: dict[str, float] = {}  # until when each input or valve shows as on
+
+    def poll(self) -> Snapshot | None:
+        """A new snapshot, if anything has changed."""
+        first = not self._size
+        if self._grown():
+            self._read()
+            self._heard_at = time.monotonic()
+            if first:
+                self._glimpses = {}
+        elif time.monotonic() < self._due_at:
+            return None
+        now = time.monotonic()
+        self._glimpses = {name: until for name, until in self._glimpses.items() if until > now}
+        tick_at = math.inf if self._follower.summary.end else now + _TICK_S
+        self._due_at = min([tick_at, *self._glimpses.values()])
+        return self._snapshot(now)
+
+    def _grown(self) -> bool:
+        before = self._size
+        with suppress(OSError):
+            self._size = (self.folder / JOURNAL).stat().st_size
+        return self._size != before
+
+    def _read(self) -> None:
+        try:
+            with history.readable(self.folder):
+                self._follower.catch_up(self._add)
+            self._trouble = ()
+        except RigError as error:
+            self._trouble = (str(error),)
+
+    def _add(self, record: Record) -> None:
+        self._series.add(record)
+        if record["type"] == "event":
+            name, _, verb = record["event"].partition(".")
+            if verb in ("in", "rise"):
+                self._glimpses[name] = time.monotonic() + _GLIMPSE_S
+        elif record["type"] == "water":
+            self._glimpses[f"{record['port']}.valve"] = time.monotonic() + 2 * _GLIMPSE_S
+        if said := _logged(record):
+            by = f" ({record['by']})" if record.get("by") else ""
+            self._log = (*self._log[-_MOST_LOG:], (record["t"], said + by))
+        self._records += 1
+        if not self._records % _BREATH:
+            time.sleep(0)
+
+    def _snapshot(self, now: float) -> Snapshot:
+        summary, silent_s = self._follower.summary, now - self._heard_at
+        coast_s = 0.0 if summary.end or not summary.header else min(silent_s, _COAST_S)
+        idle_left_s = summary.idle_left_s
+        if idle_left_s and not summary.paused:
+            idle_left_s = max(idle_left_s - coast_s, 0.0)
+        on = {name for name, level in summary.outputs.items() if level} | self._glimpses.keys()
+        ports = (
+            Port(name, beam.high or name in on, f"{name}.light" in on, f"{name}.valve" in on)
+            for name, beam in summary.beams.items()
+        )
+        return Snapshot(
+            header=summary.header,
+            settings=summary.settings,
+            end=summary.end,
+            time_s=summary.time_s + coast_s,
+            trials=summary.trials,
+            rewards=summary.rewards,
+            water_ul=summary.water_ul,
+            bias=self._series.bias,
+            last_poke_s=summary.last_poke_s,
+            idle_left_s=idle_left_s,
+            paused=summary.paused,
+            state=summary.state,
+            ports=tuple(ports),
+            alarms=(*self._trouble, *summary.alarms()),
+            warnings=tuple(self._follower.watch.warnings(summary)),
+            findings=tuple(summary.quality.findings()),
+            silent_s=silent_s,
+            log=self._log,
+            series=self._series,
+            revision=self._series.revision,
+        )
+
+
+def read_past(folder: Path) -> Snapshot:
+    """A whole journal; raises `RigError`."""
+    with history.readable(folder):
+        snapshot = Feed(folder).poll()
+    if not (snapshot and snapshot.header):
+        why = snapshot.alarms[0] if snapshot and snapshot.alarms else None
+        raise InputError(why or f"the journal in {folder} is empty, or its first line is damaged")
+    return snapshot
+
+
+def _logged(record: Record) -> str | None:
+    """What a person did, or what befell the session."""
+    match record["type"]:
+        case "note":
+            return f"Note: {record['text']}"
+        case "edit":
+            changes = ", ".join(f"{name} = {text}" for name, text in record["changes"].items())
+            return f"From trial {record['trial']}: {changes}"
+        case "pause":
+            return "Paused" if record["paused"] else "Continued"
+        case "drop_asked":
+            return f"Free drop asked for at {record['port']}"
+        case "water" if record["free"] and record["open_time_s"] > 0:
+            return f"Free drop given at {record['port']}"
+        case "break":
+            return f"Break: {record['reason']}"
+        case "resume":
+            return "Resumed"
+        case "reassign":
+            return f"Moved from {record['was']} to {record['subject']}: {record['reason']}"
+        case "end":
+            return f"Ended: {record['message']}"
+    return None

@@ -1,0 +1,119 @@
+"""A session's trials as columns to plot, from whatever its protocol records.
+
+One thread adds records while another plots. Lists only grow, and `numbers` grows last.
+"""
+
+import math
+from collections import deque
+from typing import Any
+
+from rig.session.journal import Record
+from rig.units import KINDS
+
+RUNNING = 20  # the trials in a running share
+BIAS_TRIALS = 50
+CHOSE_RIGHT = "chose right"
+_MOST_LANES = 8
+
+
+def units_of(header: Record) -> dict[str, str]:
+    """Each value's unit, which is the suffix of its column."""
+    suffixes = {
+        name: column.rpartition("_")[2] for name, column in header.get("columns", {}).items()
+    }
+    return {name: KINDS[suffix][1] for name, suffix in suffixes.items() if suffix in KINDS}
+
+
+class Trials:
+    def __init__(self) -> None:
+        self.numbers: list[int] = []
+        self.paid: list[bool] = []
+        self.lanes: list[str] = []  # what came of each trial, in a word
+        self.lane_names: tuple[str, ...] = ()
+        self.lane_title = ""
+        self.values: dict[str, list[float]] = {}  # numbers; NaN where a trial has none
+        self.shares: dict[str, list[float]] = {}  # running means of the flags in outcomes
+        self.units: dict[str, str] = {}
+        self.measured: tuple[str, ...] = ()  # the values that the animal has a say in
+        self.water: list[tuple[float, float]] = [(0.0, 0.0)]  # time, and the total by then
+        self.by_valve_time = False  # volumes are unknown, so the total is in seconds
+        self.revision = 0
+        self._sent: dict[int, Record] = {}
+        self._paid_trial = 0
+        self._recent: dict[str, deque[bool]] = {}
+        self._rights: deque[bool] = deque(maxlen=BIAS_TRIALS)
+
+    @property
+    def bias(self) -> float | None:
+        """The share of right among the last choices of a side. For the thread that adds."""
+        return sum(self._rights) / len(self._rights) if self._rights else None
+
+    def add(self, record: Record) -> None:
+        kind = record["type"]
+        if kind == "sent":
+            self._sent[record["trial"]] = record["values"]
+        elif kind == "outcome":
+            self._decide(record["trial"], record["values"])
+        elif kind == "finish" and self.numbers[-1:] == [record["trial"]]:
+            self._keep(record["values"], len(self.numbers) - 1, measured=True)
+        elif kind == "water":
+            self._on_water(record)
+        elif kind == "header":
+            self.by_valve_time = record["valves"]["fixed_time_s"] is not None
+            self.units = units_of(record)
+
+    def _decide(self, number: int, outcome: Record) -> None:
+        index = len(self.numbers)
+        for values in self.values.values():
+            values.append(math.nan)
+        self._keep(self._sent.pop(number, {}), index, measured=False)
+        self._keep({k: v for k, v in outcome.items() if type(v) is not bool}, index, measured=True)
+        flags = {name: value for name, value in outcome.items() if type(value) is bool}
+        if outcome.get("choice") in ("left", "right"):
+            flags = {CHOSE_RIGHT: outcome["choice"] == "right", **flags}
+            self._rights.append(flags[CHOSE_RIGHT])
+        self._share(flags, index)
+        self.lanes.append(self._lane(outcome))
+        self.paid.append(self._paid_trial == number)
+        self.numbers.append(number)
+        self.revision += 1
+
+    def _keep(self, values: Record, index: int, *, measured: bool) -> None:
+        for name, value in values.items():
+            if isinstance(value, int | float):
+                if name not in self.values:
+                    self.values = self.values | {name: [math.nan] * (index + 1)}
+                    self.measured += (name,) * measured
+                self.values[name][index] = float(value)
+                self.revision += 1
+
+    def _share(self, flags: dict[str, bool], index: int) -> None:
+        for name, flag in flags.items():
+            if name not in self.shares:
+                self._recent[name] = deque(maxlen=RUNNING)
+                self.shares = self.shares | {name: [math.nan] * index}
+            self._recent[name].append(flag)
+        for name, recent in self._recent.items():
+            self.shares[name].append(sum(recent) / len(recent))
+
+    def _lane(self, outcome: dict[str, Any]) -> str:
+        said = [name for name, value in outcome.items() if isinstance(value, str)]
+        if said and not self.lane_title:
+            self.lane_title = "choice" if "choice" in said else said[0]
+        lane = str(outcome.get(self.lane_title) or ("none" if self.lane_title else "trial"))
+        if lane not in self.lane_names and len(self.lane_names) >= _MOST_LANES:
+            lane = "other"
+        if lane not in self.lane_names:
+            sides = {"left": -1, "right": 1}
+            ordered = sorted([*self.lane_names, lane], key=lambda each: (sides.get(each, 0), each))
+            self.lane_names = tuple(ordered)
+        return lane
+
+    def _on_water(self, record: Record) -> None:
+        more = record["open_time_s"] if self.by_valve_time else record["volume_ul"] or 0.0
+        self.water.append((record["t"], self.water[-1][1] + more))
+        if not record["free"]:
+            self._paid_trial = record["trial"]
+            if self.numbers[-1:] == [record["trial"]]:
+                self.paid[-1] = True
+        self.revision += 1

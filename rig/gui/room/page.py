@@ -1,0 +1,145 @@
+"""The room: a tile for each box, or one box in full."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+from PyQt5.QtCore import Qt
+from PyQt5.QtGui import QResizeEvent, QShowEvent
+from PyQt5.QtWidgets import QGridLayout, QStackedLayout, QWidget
+
+from rig.gui.base import words
+from rig.gui.base.widgets import (
+    STRETCH,
+    Line,
+    Text,
+    button,
+    column,
+    holder,
+    row,
+    scrolled,
+    tab_in_reading_order,
+)
+from rig.gui.desk import Desk
+from rig.gui.room.actions import ask_to_stop
+from rig.gui.room.box_view import BoxView
+from rig.gui.room.round import RoundDialog
+from rig.gui.room.tile import Tile
+
+_NARROWEST_PX = 310
+_TALLEST_PX = 430
+
+
+class RoomPage(QWidget):
+    def __init__(self, desk: Desk, add_box: Callable[[], object]) -> None:
+        super().__init__()
+        self._desk, self._opened, self._across = desk, "", 0
+        self.tiles: dict[str, Tile] = {}
+        self.summary, self.view = Line(pixels=14), BoxView(desk, self.show_room)
+        self.start_all = button("Start &all…", self._start_all)
+        self.stop_all = button("St&op all…", self._stop_all)
+        self.hint = Text("The lab has no box yet.", 15, quiet=True)
+        self.hint.setAlignment(Qt.AlignCenter)
+        self.add_box = button("Set up a &box…", add_box, main=True)
+        self._empty = holder(
+            column(STRETCH, self.hint, row(STRETCH, self.add_box, STRETCH), STRETCH)
+        )
+        self._grid = QGridLayout()
+        self._grid.setSpacing(8)
+        self._area = scrolled(holder(column((self._empty, 1), (self._grid, 1000), STRETCH, gap=0)))
+        top = row((self.summary, 1), self.start_all, self.stop_all)
+        self._stack = QStackedLayout(self)
+        self._stack.addWidget(holder(column(top, (self._area, 1))))
+        self._stack.addWidget(self.view)
+        desk.lookout.surveyed.connect(self._on_survey)
+        desk.lookout.fed.connect(self._on_news)
+        self._on_survey()
+
+    def open_box(self, key: str) -> None:
+        self._opened = key
+        self._stack.setCurrentIndex(1)
+        self._refresh()
+        self.view.back.setFocus()
+
+    def show_room(self) -> None:
+        tile, self._opened = self.tiles.get(self._opened), ""
+        self._stack.setCurrentIndex(0)
+        self._refresh()
+        if tile:
+            tile.open.setFocus()
+
+    def _on_survey(self) -> None:
+        places = self._desk.survey.places
+        if list(places) != list(self.tiles):
+            for key in self.tiles.keys() - places.keys():
+                self.tiles[key].hide()
+                self.tiles[key].deleteLater()
+            self.tiles = {key: self.tiles.get(key) or self._new_tile(key) for key in places}
+            self._across = 0
+            self._arrange()
+        self._empty.setVisible(not places)
+        self._summarise()
+        if self._opened and self._opened not in places:
+            self.show_room()
+        self._refresh()
+
+    def _new_tile(self, key: str) -> Tile:
+        tile = Tile(self._desk)
+        tile.setMaximumHeight(_TALLEST_PX)
+        tile.opened.connect(lambda: self.open_box(key))
+        return tile
+
+    def _on_news(self, folders: set[Path]) -> None:
+        if self.isVisible():
+            self._refresh(folders)
+
+    def _refresh(self, folders: set[Path] | None = None) -> None:
+        for key, place in self._desk.survey.places.items():
+            if folders is None or place.folder in folders:
+                if key == self._opened:
+                    self.view.put(place)
+                elif folders is None or not self._opened:
+                    self.tiles[key].put(place)
+
+    def _summarise(self) -> None:
+        survey = self._desk.survey
+        running, animals = sum(each.running for each in survey.places.values()), survey.animals
+        parts = [
+            f"{running} of {words.count(len(survey.places), 'box', 'boxes')} running",
+            f"{sum(each.waiting for each in animals.values())} still to run today",
+            f"{sum(bool(each.due_ul) for each in animals.values())} due water",
+        ]
+        self.summary.setText("   ·   ".join(parts) if survey.places else "")
+        self.stop_all.setEnabled(bool(running))
+        self.start_all.setEnabled(bool(self._free()))
+
+    def _free(self) -> list[str]:
+        return [p.box for p in self._desk.survey.places.values() if p.is_box and not p.claim]
+
+    def _start_all(self) -> None:
+        RoundDialog(self._desk, self, self._free()).open()
+
+    def _stop_all(self) -> None:
+        ask_to_stop(self._desk, self, [p for p in self._desk.survey.places.values() if p.running])
+
+    def _arrange(self) -> None:
+        """As near a square of tiles as the width allows."""
+        fits = max((self.width() - 16) // (_NARROWEST_PX + 8), 1)
+        wanted = 4 if len(self.tiles) in (7, 8) else max(math.ceil(len(self.tiles) ** 0.5), 2)
+        if (across := min(fits, wanted)) == self._across:
+            return
+        self._across, grid = across, self._grid
+        for number, tile in enumerate(self.tiles.values()):
+            grid.removeWidget(tile)
+            grid.addWidget(tile, *divmod(number, across))
+        for number in range(max(grid.columnCount(), across)):
+            grid.setColumnStretch(number, number < across)
+        for number in range(grid.rowCount()):
+            grid.setRowStretch(number, number * across < len(self.tiles))
+        tab_in_reading_order(self)
+
+    def resizeEvent(self, _: QResizeEvent) -> None:
+        self._arrange()
+
+    def showEvent(self, _: QShowEvent) -> None:
+        self._refresh()

@@ -1,0 +1,90 @@
+"""One box at a glance."""
+
+from PyQt5.QtCore import Qt, pyqtSignal
+from PyQt5.QtGui import QKeyEvent, QMouseEvent
+from PyQt5.QtWidgets import QFrame
+
+from rig.gui.base.widgets import (
+    STRETCH,
+    Chip,
+    Line,
+    Name,
+    Notice,
+    button,
+    column,
+    restyle,
+    row,
+    tip,
+)
+from rig.gui.desk import Desk
+from rig.gui.live.gauges import Figures, Ports, Strip, figures_of
+from rig.gui.live.status import Status, status_of
+from rig.gui.live.survey import Place
+from rig.gui.room.verbs import Verbs
+
+_MOST_CHARACTERS = 220  # the box's own view has the rest
+
+
+class Tile(QFrame):
+    opened = pyqtSignal()
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self._desk, self._shown = desk, object()
+        self.status = Status("", "plain")
+        self.box, self.subject = Name(pixels=15, quiet=True), Name(pixels=15, bold=True)
+        self.stage, self.chip, self.notice = Line(pixels=12, quiet=True), Chip(), Notice()
+        self.figures, self.strip, self.ports = Figures(), Strip(), Ports()
+        self.open, self.verbs = button("Open", self.opened.emit), Verbs(desk)
+        self.stage.least_px = 45
+        self.setObjectName("card")
+        self.setFocusPolicy(Qt.ClickFocus)
+        self.setLayout(
+            column(
+                row(self.box, self.subject, (self.stage, 1), self.chip),
+                self.figures,
+                self.notice,
+                (self.strip, 1),
+                row(self.ports, STRETCH, self.open, self.verbs, gap=6),
+                gap=4,
+            )
+        )
+        self.layout().setContentsMargins(11, 7, 9, 7)
+
+    def put(self, place: Place) -> None:
+        snapshot = self._desk.snapshot(place)
+        self.status = status = status_of(place, snapshot, self._desk.survey)
+        if not (status.subject and snapshot and snapshot.header):
+            snapshot = None
+        self.figures.put(figures_of(snapshot, live=status.live) if snapshot else {})
+        self.ports.put(snapshot.ports if snapshot and status.live else ())
+        self.strip.put(snapshot)
+        shown = (place, status, bool(snapshot), self._desk.survey.revision)
+        if shown != self._shown:
+            self._shown = shown
+            self._describe(place, status, bool(snapshot))
+
+    def _describe(self, place: Place, status: Status, has_session: bool) -> None:
+        self.setAccessibleName(f"{place.box} {status.subject}: {status.word}")
+        self.box.setText(place.box)
+        self.subject.setText(status.subject)
+        self.stage.setText(status.stage)
+        self.chip.say(status.word, status.tone)
+        cut = len(status.message) > _MOST_CHARACTERS
+        self.notice.say(status.message[:_MOST_CHARACTERS] + "…" * cut, status.message_tone)
+        self.notice.setToolTip(tip(status.message if cut else ""))
+        self.verbs.put(place, status)
+        self.figures.setVisible(has_session)
+        self.open.setVisible(has_session)
+        restyle(self, "alarm", bool(status.alarm))
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        clicked = event.button() == Qt.LeftButton and self.rect().contains(event.pos())
+        if clicked and self.open.isVisible():
+            self.opened.emit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key_Return, Qt.Key_Enter) and self.open.isVisible():
+            self.opened.emit()
+        else:
+            super().keyPressEvent(event)

@@ -1,0 +1,1 @@
+"""The page of subjects: weights, water, stages and learning."""

@@ -1,0 +1,185 @@
+"""The dialogs that add subjects and change their records."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+from PyQt5.QtWidgets import QWidget
+
+from rig import units
+from rig.errors import InputError
+from rig.formats.sheets import read_date, read_number
+from rig.gui.base import words
+from rig.gui.base.dialogs import Field, Form, Values, chosen_path
+from rig.gui.desk import Desk
+from rig.gui.live.survey import Animal
+from rig.lab import imports, stages, subjects, vet, water, weights
+from rig.lab.concerns import Answers
+from rig.lab.subjects import Subject
+
+Said = Callable[[str], object]
+
+_STATUSES = (
+    (subjects.RESTRICTED, "Restricted: it needs its daily water"),
+    (subjects.FREE, "Free: it has a bottle"),
+    (subjects.RETIRED, "Retired"),
+)
+_ORDERS = (("", "As the file shows"), ("dmy", "Day first"), ("mdy", "Month first"))
+
+
+def _detail_fields(subject: Subject, status: str) -> list[Field]:
+    baseline, implant = (f"{g:g}" if g else "" for g in (subject.baseline_g, subject.implant_g))
+    return [
+        Field("baseline", "Baseline (g)", baseline, "Its weight on free water, with no implant."),
+        Field("implant", "Implant (g)", implant, "It is taken off each weight."),
+        Field("species", "Species", subject.species, choices=list(subjects.SPECIES)),
+        Field("sex", "Sex", subject.sex, choices=[("", "unknown"), "female", "male"]),
+        Field("born", "Born", str(subject.born or ""), "Such as 2024-03-15."),
+        Field("strain", "Strain", subject.strain),
+        Field("status", "Water", status, choices=_STATUSES),
+    ]
+
+
+def _details(values: Values) -> dict[str, Any]:
+    return {
+        "baseline_g": words.grams(values["baseline"]) if values["baseline"] else None,
+        "implant_g": words.grams(values["implant"]) if values["implant"] else 0.0,
+        "born": read_date(values["born"]) if values["born"] else None,
+        **{key: values[key] for key in ("species", "sex", "strain")},
+    }
+
+
+def ask_new(
+    desk: Desk, parent: QWidget, curricula: dict[str, list[str]], done: Callable[[Subject], object]
+) -> None:
+    """`curricula` has the stages of each, by name; the main one has none."""
+    starts = {
+        f"{name}/{stage}": stage + f" ({name})" * bool(name)
+        for name, own in curricula.items()
+        for stage in own
+    }
+
+    def add(values: Values, _: Answers) -> Subject:
+        if not values["id"]:
+            raise InputError("Type the subject's id.")
+        curriculum, _slash, stage = values["stage"].partition("/")
+        subject = Subject(
+            values["id"], virtual=desk.bench.simulated, curriculum=curriculum, **_details(values)
+        )
+        return subjects.add(desk.lab, subject, stage, values["status"])
+
+    fields = [Field("id", "Id"), *_detail_fields(Subject(""), subjects.RESTRICTED)]
+    fields.append(Field("stage", "First stage", choices=list(starts.items())))
+    Form(desk, parent, "Add a subject", "&Add", add, fields, done=done).open()
+
+
+def ask_edit(desk: Desk, parent: QWidget, animal: Animal) -> None:
+    def edit(values: Values, _: Answers) -> None:
+        with desk.lab.writing():
+            subjects.edit(desk.lab, animal.id, **_details(values))
+            if values["status"] != animal.standing.status:
+                subjects.set_status(desk.lab, animal.id, values["status"])
+
+    fields = _detail_fields(animal.standing.subject, animal.standing.status or "")
+    Form(
+        desk, parent, f"Edit {animal.id}", "&Save", edit, fields, "Each change is recorded."
+    ).open()
+
+
+def ask_move(desk: Desk, parent: QWidget, animal: Animal, known: list[str]) -> None:
+    fields = [
+        Field("stage", "Stage", animal.standing.decision.stage, choices=known),
+        Field("reason", "Reason", help="It goes on record."),
+    ]
+    Form(
+        desk,
+        parent,
+        f"Move {animal.id} to another stage",
+        "&Move",
+        lambda values, _: stages.move(desk.lab, animal.id, values["stage"], values["reason"]),
+        fields,
+        "The stage’s counts start again.",
+    ).open()
+
+
+def ask_top_up(desk: Desk, parent: QWidget, name: str) -> None:
+    def give(values: Values, answers: Answers) -> None:
+        typed = values["volume"]
+        has_unit = typed[-1:].isalpha()
+        if not typed:
+            raise InputError("Type the volume, in mL.")
+        volume_ul = (
+            read_number(typed, unit="ul") if has_unit else read_number(typed, _mark(typed)) * 1000
+        )
+        water.give(desk.lab, name, round(volume_ul, 6), answers=answers)
+
+    animal = desk.survey.animals[name]
+    day, about = animal.today, "Give the water, then record it here."
+    if day:
+        had, need = water.millilitres(day.total_ul), water.millilitres(day.need_ul)
+        remarks = "".join(f" {words.spaced(each)}." for each in vet.remarks(day))
+        about = f"{name} has had {had} today, and needs {need}.{remarks} {about}"
+    due = units.show(animal.due_ul / 1000, "") if animal.due_ul else ""
+    fields = [Field("volume", "Given (mL)", due)]
+    Form(desk, parent, f"Top up {name}", "&Record", give, fields, about).open()
+
+
+def _mark(typed: str) -> str:
+    """Nobody gives a litre, so the mark in `1,250` mL is a decimal one."""
+    return "," if "," in typed else "."
+
+
+def ask_undo(desk: Desk, parent: QWidget, name: str, said: Said) -> None:
+    def strike(values: Values, _: Answers) -> str:
+        if values["what"] == "weight":
+            return f"{name}: struck out {weights.strike_last(desk.lab, name)}"
+        return f"{name}: struck out {water.millilitres(water.strike_last(desk.lab, name))}"
+
+    choices = [("weight", "The last weight"), ("top-up", "The last top-up")]
+    fields, about = [Field("what", "Entry", choices=choices)], "The subject’s history keeps it."
+    Form(
+        desk, parent, f"Undo an entry for {name}", "&Strike out", strike, fields, about, said
+    ).open()
+
+
+def ask_import(desk: Desk, parent: QWidget, said: Said) -> None:
+    def take(values: Values, answers: Answers) -> str:
+        order: Any = values["order"] or None
+        path = chosen_path(values["file"])
+        if values["what"] == "Subjects":
+            done = imports.import_subjects(desk.lab, path, order, virtual=desk.bench.simulated)
+        else:
+            done = imports.import_weights(desk.lab, path, order, answers)
+        unused = ", ".join(done.unused_columns)
+        text = f"{values['what']}: {done.added} added, {done.known} already on record"
+        text += f", {done.completed} completed" * bool(done.completed)
+        return text + f". Columns not used: {unused}" * bool(unused)
+
+    about = (
+        "Save the sheet as CSV. Subjects need a column for the id, and may have species, sex, "
+        "born, strain, baseline and implant. Weights need subject, date and weight."
+    )
+    fields = [
+        Field("file", "File", browse="open"),
+        Field("what", "It lists", choices=["Subjects", "Weights"]),
+        Field("order", "Dates", choices=_ORDERS),
+    ]
+    Form(desk, parent, "Import a spreadsheet", "&Import", take, fields, about, said).open()
+
+
+def ask_vet_sheet(desk: Desk, parent: QWidget, said: Said) -> None:
+    def write(values: Values, _: Answers) -> str:
+        path = chosen_path(values["file"])
+        lines = vet.write(desk.lab, path, read_date(values["first"]), read_date(values["last"]))
+        flagged = sum(bool(each.exceptions) for each in lines)
+        return f"{words.count(len(lines), 'line')}, {flagged} with exceptions, in {path}"
+
+    today = desk.survey.today
+    path = desk.lab.folder.path / f"vet_{today}.html"
+    fields = [
+        Field("first", "From", str(today - timedelta(27))),
+        Field("last", "To", str(today)),
+        Field("file", "File", str(path), "An .html page to print, or a .csv table.", browse="save"),
+    ]
+    about = "Each day’s weight, water and initials, with every exception to the lab’s rules."
+    Form(desk, parent, "The sheet for the vet", "&Save", write, fields, about, said).open()

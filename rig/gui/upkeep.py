@@ -1,0 +1,151 @@
+"""The lab as a whole: its checks and its backup."""
+
+from datetime import date
+from xml.etree import ElementTree
+
+from PyQt5.QtGui import QShowEvent
+from PyQt5.QtWidgets import QWidget
+
+from rig.errors import RigError
+from rig.gui.base import words
+from rig.gui.base.dialogs import Field, Form, Values, chosen_path
+from rig.gui.base.widgets import STRETCH, Line, Notice, Text, button, card, column, heading, row
+from rig.gui.base.work import Latest
+from rig.gui.boxes.self_test import Findings
+from rig.gui.desk import Desk
+from rig.gui.sessions import show_folder
+from rig.lab import backup, calibration, doctor
+from rig.lab.claims import SESSION
+from rig.lab.concerns import Answers
+from rig.lab.doctor import Finding
+from rig.lab.lab import Lab
+
+
+def _findings(desk: Desk, names: tuple[str, ...]) -> list[Finding]:
+    """All that can be known without using a board."""
+    lab, found = desk.lab, [*doctor.check_lab(desk.lab), *_last_night(desk.lab)]
+    plugged_in = {each.serial_number for each in desk.bench.boards()} if names else set()
+    for name in names:
+        try:
+            to = desk.bench.on_record(lab, name)
+            number = to and to.box.file.serial_number
+            if not to or (number and number not in plugged_in):
+                raise RigError(
+                    f"board {number} is not plugged in" if number else "no board was found"
+                )
+            concerns = list(calibration.concerns(lab, to, to.box.file.ports))
+        except RigError as error:
+            found.append(Finding(name, "", "fail", str(error)))
+            continue
+        if concerns:
+            text = "\n".join(words.sentence(each.text) for each in concerns)
+            found.append(Finding(name, "", "warn", text))
+        else:
+            found.append(Finding(name, "", "ok", "the board is there, and its valves are ready"))
+    return found
+
+
+def _last_night(lab: Lab) -> list[Finding]:
+    """The verdict of `rig nightly`, in a lab that runs it."""
+    path = lab.folder.path / "nightly" / "junit.xml"
+    try:
+        counts, day = ElementTree.parse(path).getroot(), date.fromtimestamp(path.stat().st_mtime)
+    except (OSError, ElementTree.ParseError):
+        return []
+    failed, when = counts.get("failures"), words.ago(day, lab.today())
+    if failed == "0":
+        return [Finding("", "nightly", "ok", f"all {counts.get('tests')} checks passed, {when}")]
+    text = f"{failed} of {counts.get('tests')} checks failed, {when}; see nightly/report.html"
+    return [Finding("", "nightly", "fail", text)]
+
+
+def _told(done: backup.Copied) -> str:
+    if done.failures:
+        raise RigError("\n".join(f"Not copied: {each}" for each in done.failures[:5]))
+    return f"{words.count(done.copied, 'file')} copied and read back, in {done.destination}"
+
+
+class UpkeepPage(QWidget):
+    def __init__(self, desk: Desk, alarm: Notice) -> None:
+        """A backup that fails by itself is told in `alarm`, which is always in view."""
+        super().__init__()
+        self._desk, self._alarm, self._running = desk, alarm, set[str]()
+        self.findings, self.notice, self.said = Findings("Checking…"), Notice(), Notice()
+        self.again = button("&Check again", self._check)
+        self.back_up = button("&Back up…", self._ask)
+        about = (
+            "Choose another disk or a network drive once. While this window is open, what is new "
+            "is then copied there, and read back, each time that a session ends."
+        )
+        rules = "lab.yaml there holds the limits on weight and water. Set them to your licence."
+        folder = button("Show the &folder", lambda: show_folder(desk.lab.folder.path, self.notice))
+        cards = (
+            card(
+                heading("Backup"),
+                Text(about, quiet=True, wrap=True),
+                self.said,
+                row(self.back_up, STRETCH),
+            ),
+            card(
+                heading("Lab folder"),
+                Line(str(desk.lab.folder.path)),
+                Text(rules, quiet=True, wrap=True),
+                row(folder, STRETCH),
+            ),
+        )
+        left = column(
+            row((heading("Before the day begins"), 1), self.again),
+            self.notice,
+            (self.findings, 1),
+            gap=10,
+        )
+        self.setLayout(row((left, 2), (column(*cards, STRETCH, gap=10), 1), gap=16))
+        self._checks = Latest(desk.work, self, self._show, self.notice.refuse)
+        self._backups = Latest(desk.work, self, self._backed_up, self._not_backed_up)
+        desk.lookout.surveyed.connect(self._on_survey)
+
+    def showEvent(self, _: QShowEvent) -> None:
+        self._check()
+
+    def _check(self) -> None:
+        names = self._desk.survey.boxes
+        self.notice.say("")
+        self.findings.fill({})
+        self._checks.run(lambda: _findings(self._desk, names))
+
+    def _show(self, findings: list[Finding]) -> None:
+        self.findings.put(findings, with_box=True)
+
+    def _ask(self) -> None:
+        desk = self._desk
+
+        def back_up(values: Values, _: Answers) -> str:
+            return _told(backup.backup(desk.lab, chosen_path(values["folder"])))
+
+        def ask(last: backup.Backlog) -> None:
+            fields = [Field("folder", "Copy to", str(last.destination or ""), browse="folder")]
+            about = "The first backup may take some minutes. Sessions can run meanwhile."
+            Form(
+                desk, self, "Back up the lab", "&Back up", back_up, fields, about, self._backed_up
+            ).show()
+
+        desk.work.run(self, lambda: backup.backlog(desk.lab), ask, self.said.refuse)
+
+    def _on_survey(self) -> None:
+        lab, places = self._desk.lab, self._desk.survey.places.values()
+        claims = (each.claim for each in places if each.running)
+        before, self._running = self._running, {c.id for c in claims if c and c.kind == SESSION}
+        if before - self._running:
+            self._backups.run(
+                lambda: _told(backup.backup(lab)) if backup.backlog(lab).destination else ""
+            )
+
+    def _backed_up(self, text: str) -> None:
+        self._alarm.say("")
+        self.said.say(text, "good")
+        if self.isVisible():
+            self._check()
+
+    def _not_backed_up(self, error: RigError) -> None:
+        self.said.refuse(error)
+        self._alarm.say("The last backup failed. The Lab page says why.", "warn")

@@ -1,0 +1,168 @@
+"""The window: the bar of pages, and the alarms that show on every page."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PyQt5.QtCore import Qt
+from PyQt5.QtGui import QCloseEvent, QKeySequence
+from PyQt5.QtWidgets import (
+    QApplication,
+    QDialog,
+    QFrame,
+    QShortcut,
+    QStackedWidget,
+    QTabBar,
+    QWidget,
+)
+
+from rig.gui.base import theme, words
+from rig.gui.base.widgets import (
+    STRETCH,
+    Chip,
+    Choice,
+    Line,
+    Notice,
+    Text,
+    button,
+    column,
+    entry,
+    row,
+    tab_in_reading_order,
+)
+from rig.gui.boxes.page import BoxesPage
+from rig.gui.desk import Desk
+from rig.gui.live.status import status_of
+from rig.gui.protocols import ProtocolsPage
+from rig.gui.room.page import RoomPage
+from rig.gui.sessions import SessionsPage
+from rig.gui.subjects.page import SubjectsPage
+from rig.gui.upkeep import UpkeepPage
+from rig.lab.demo import Demo
+
+SPEEDS = (1, 2, 5, 20, 100)
+
+
+class AlarmBar(QFrame):
+    def __init__(self, desk: Desk, show_box: Callable[[str], object]) -> None:
+        super().__init__()
+        self._desk, self.alarms = desk, dict[str, str]()
+        self.text = Line(bold=True)
+        self.text.ink = theme.TONES["bad"].ink
+        self.show_button = button("Show", lambda: show_box(next(iter(self.alarms))))
+        self.setObjectName("alarms")
+        self.setLayout(row((self.text, 1), self.show_button))
+        self.layout().setContentsMargins(16, 3, 14, 3)
+        self.hide()
+        desk.lookout.surveyed.connect(self._look)
+        desk.lookout.fed.connect(self._look)
+
+    def _look(self) -> None:
+        desk, alarms = self._desk, {}
+        for key, place in desk.survey.places.items():
+            if place.claim and (alarm := status_of(place, desk.snapshot(place), desk.survey).alarm):
+                alarms[key] = f"{place.box}: {alarm}"
+        if alarms != self.alarms:
+            if alarms.keys() - self.alarms.keys():
+                QApplication.alert(self.window())
+            self.alarms = alarms
+            several = f"{words.count(len(alarms), 'alarm')}.   " * (len(alarms) > 1)
+            self.text.setText(theme.TONES["bad"].mark + several + "  ·  ".join(alarms.values()))
+            self.setVisible(bool(alarms))
+
+
+class Window(QWidget):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk, self.problem, self.reminder = desk, Notice(), Notice()
+        self.boxes = BoxesPage(desk)
+        self.room, self.subjects = RoomPage(desk, self.add_box), SubjectsPage(desk)
+        self.sessions, self.protocols = SessionsPage(desk), ProtocolsPage(desk)
+        self.upkeep, self.alarms = UpkeepPage(desk, self.reminder), AlarmBar(desk, self._show_box)
+        self.tabs, self._stack = QTabBar(), QStackedWidget()
+        self.user = entry("Your name", desk.lab.user, width=130)
+        self.speed = Choice("Speed of the simulation", [(str(n), f"{n}×") for n in SPEEDS])
+        self._add_pages()
+        self._waiting = Text(pixels=15, quiet=True)
+        self._waiting.setAlignment(Qt.AlignCenter)
+        self._stack.addWidget(self._waiting)
+        body = column(self.problem, self.reminder, (self._stack, 1))
+        body.setContentsMargins(14, 10, 14, 10)
+        self.setLayout(column(self._bar(), self.alarms, (body, 1), gap=0))
+        self.setWindowTitle("Rig: demo with simulated boxes" if desk.bench.simulated else "Rig")
+        self.setMinimumSize(1180, 600)
+        self.user.textChanged.connect(desk.set_user)
+        self.speed.currentIndexChanged.connect(self._set_speed)
+        desk.lookout.surveyed.connect(lambda: self.problem.say(desk.survey.problem, "bad"))
+        tab_in_reading_order(self)
+        self.tabs.setFocus()
+
+    def show_page(self, page: QWidget) -> None:
+        self.tabs.setCurrentIndex(self._stack.indexOf(page))
+
+    def add_box(self) -> None:
+        self.show_page(self.boxes)
+        self.boxes.add_box()
+
+    def preparing(self, text: str) -> None:
+        """Hold the pages back, and say why."""
+        self._waiting.setText(text)
+        self._stack.setCurrentWidget(self._waiting)
+        self.tabs.setEnabled(False)
+
+    def prepared(self) -> None:
+        self._stack.setCurrentIndex(self.tabs.currentIndex())
+        self.tabs.setEnabled(True)
+        self.tabs.setFocus()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        for dialog in self.findChildren(QDialog):
+            dialog.hide()  # or the application would go on for its sake
+        super().closeEvent(event)
+
+    def _add_pages(self) -> None:
+        pages = {
+            "Room": self.room,
+            "Subjects": self.subjects,
+            "Boxes": self.boxes,
+            "Past sessions": self.sessions,
+            "Protocols": self.protocols,
+            "Lab": self.upkeep,
+        }
+        for number, (name, page) in enumerate(pages.items()):
+            keys = QKeySequence(f"Ctrl+{number + 1}")
+            self.tabs.addTab(name)
+            self.tabs.setTabToolTip(number, keys.toString(QKeySequence.NativeText))
+            self._stack.addWidget(page)
+            QShortcut(keys, self.tabs).activated.connect(partial(self.show_page, page))
+        self.tabs.setAccessibleName("Pages")
+        self.tabs.setFont(theme.font(14))
+        self.tabs.setDrawBase(False)
+        self.tabs.setUsesScrollButtons(False)
+        self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
+        self.tabs.tabBarClicked.connect(lambda number: None if number else self.room.show_room())
+
+    def _bar(self) -> QFrame:
+        demo: list[QWidget] = []
+        if self.desk.bench.simulated:
+            demo = [mark := Chip(), Text("Speed", quiet=True), self.speed]
+            mark.say("Demo: all simulated, nothing is kept", "warn")
+            self.speed.setMinimumContentsLength(3)
+        self.user.setToolTip("This name goes on record with all that is done here.")
+        bar = QFrame()
+        bar.setObjectName("bar")
+        bar.setLayout(
+            row(self.tabs, STRETCH, *demo, Text("Your name", quiet=True), self.user, gap=10)
+        )
+        bar.layout().setContentsMargins(6, 2, 14, 0)
+        return bar
+
+    def _show_box(self, key: str) -> None:
+        self.show_page(self.room)
+        self.room.open_box(key)
+
+    def _set_speed(self) -> None:
+        demo, speed = self.desk.bench, float(self.speed.text())
+        if isinstance(demo, Demo):
+            self.desk.work.run(
+                self, lambda: demo.set_speed(speed), lambda _: None, self.problem.refuse
+            )

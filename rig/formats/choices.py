@@ -6,7 +6,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -46,6 +46,7 @@ Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Choices"
 Data: TypeAlias = "Source | Iterable[Source]"
 
 MOST_NOTES = 5  # about one folder's files
+SHORTEST_RUN = 5  # trial numbers that start again more often than this are out of order
 UNNAMED = "unnamed"
 
 
@@ -289,7 +290,7 @@ def _read_table(table: TextTable | FrameTable, layout: Layout, name: str) -> Cho
     found_sessions, notes = [], []
     for rows in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
         subject, session = subjects[subject_of[rows[0]]], sessions[session_of[rows[0]]]
-        runs = list(_in_trial_order(rows, number))
+        runs = _in_trial_order(table, rows, number, trials["choice"])
         if len(runs) > 1:
             notes.append(
                 f"{table.where(runs[1][0])}: the trial numbers start again, so '{session}' is "
@@ -307,11 +308,26 @@ def _read_table(table: TextTable | FrameTable, layout: Layout, name: str) -> Cho
     return Choices(tuple(found_sessions), tuple(notes))
 
 
-def _in_trial_order(rows: Indices, number: Floats | None) -> Iterator[Indices]:
+def _in_trial_order(
+    table: TextTable | FrameTable, rows: Indices, number: Floats | None, choice: Codes
+) -> list[Indices]:
     """Sort rows that a spreadsheet has reordered, and split where the numbering starts again."""
     if number is None or not np.isfinite(number[rows]).all():
-        yield rows
-    elif len(np.unique(number[rows])) == len(rows):
-        yield rows[np.argsort(number[rows])]
+        return [rows]
+    if len(np.unique(number[rows])) == len(rows):
+        return [rows[np.argsort(number[rows])]]
+    if np.sign(np.diff(number[rows])).sum() < 0:  # the newest trial is on top
+        rows = rows[::-1]
+    restarts = np.flatnonzero(np.diff(number[rows]) < 0) + 1
+    chosen = rows[choice[rows] != NO_CHOICE]  # a trial with no choice may be run again
+    twice = chosen[1:][np.diff(number[chosen]) == 0]
+    if len(twice):
+        fault = f"{table.where(twice[0])}: trial {number[twice[0]]:.0f} comes twice in a row"
+    elif len(restarts) > max(2, len(rows) // SHORTEST_RUN):
+        fault = f"{table.where(rows[restarts[0]])}: the trial numbers repeat, out of order"
     else:
-        yield from np.split(rows, np.flatnonzero(np.diff(number[rows]) < 0) + 1)
+        return np.split(rows, restarts)
+    raise InputError(
+        f"{fault}; correct the numbers, or name the column that tells sessions apart, as in "
+        "--column session=run"
+    )

@@ -29,14 +29,24 @@ MOST_CATEGORIES = 12  # a text column with no more values becomes flags such as 
 ROLES = {
     "choice": ("choice",),
     "rewarded": ("rewarded", "reward"),
-    "subject": ("subject", "subject_id", "mouse", "animal"),
-    "session": ("session", "session_id"),
-    "trial": ("trial",),
+    "subject": (
+        "subject",
+        "subject_id",
+        "mouse",
+        "mouse_id",
+        "animal",
+        "animal_id",
+        "rat",
+        "rat_id",
+    ),
+    "session": ("session", "session_id", "session_number", "session_num", "session_no"),
+    "trial": ("trial", "trial_number", "trial_num", "trial_no", "trial_index"),
     "stimulus": ("stimulus", "stimulus_mm", "offset_mm"),
     "reaction_s": ("reaction_s",),
     "p_left": ("p_left",),
     "p_right": ("p_right",),
 }
+_DAYS = ("session_date", "date", "day")  # stand for the session where no column names it
 _MEASURES = ("stimulus", "reaction_s", "p_left", "p_right")
 # Each meaning: its role, its value, and the words that stand for it without being named.
 _MEANINGS = {
@@ -215,16 +225,24 @@ def groups(
 ) -> tuple[list[str], Indices]:
     """The names of the subjects or sessions, and which one each row belongs to."""
     header = _header(table, layout, role)
+    if header is None and role == "session" and (day := table.find(*_DAYS)):
+        # A column that changes every few trials holds times of day.
+        header = day if len(table.labels(day)[0]) <= count // 10 else None
     if header is None:
         return [default], np.zeros(count, np.int64)
     labels, label_of = table.labels(header)
     first: dict[str, int] = {}
-    keys = [" ".join(normalize("NFKC", text).casefold().rstrip(".").split()) for text in labels]
-    same = np.array([first.setdefault(key, at) for at, key in enumerate(keys)])
+    same = np.array([first.setdefault(key, at) for at, key in enumerate(map(_name_key, labels))])
     # People write a name once and leave the cells below it empty.
     named = np.array([not is_blank(label) for label in labels])[label_of]
     source = np.maximum.accumulate(np.where(named, np.arange(count), 0))
     return [default if is_blank(label) else label for label in labels], same[label_of[source]]
+
+
+def _name_key(text: str) -> str:
+    """A name without its spelling: `M1` and `m1 ` are one subject, `2` and `2.0` one session."""
+    key = " ".join(normalize("NFKC", text).casefold().rstrip(".").split())
+    return re.sub(r"^(\d+)[.,]0$", r"\1", key)
 
 
 def outcomes(table: TextTable | FrameTable, layout: Layout) -> dict[str, NDArray[Any]]:

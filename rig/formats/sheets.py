@@ -162,6 +162,9 @@ def _find_header(
     _, _, line, separator, header, missing = min(candidates, key=lambda found: found[:3])
     if not any(header):
         raise InputError(f"{path} is empty")
+    words = {column_key(word) for word in header[0].split()} if len(header) == 1 else set()
+    if missing and not any(words.isdisjoint(map(column_key, names)) for names in wanted):
+        raise InputError(f"{path}:{line}: only spaces part the columns; use commas or tabs")
     if missing:
         names = [cell[:40] for cell in header if cell]
         close = suggest(missing[0][0], names)

@@ -72,6 +72,9 @@ def test_named_codes_settle_it(tmp_path, values, codes, expected):
         ("choice,rewarded\nL,0\nR,2.5\n", {}, "values of rewarded mean; found '0', '2.5'"),
         ("choice,rewarded\nL,0\nR,\n", {}, "csv:3: this trial has a choice but no 'rewarded'"),
         ("choice,rewarded\n", {}, "has no trials"),
+        ("choice rewarded\nL 0\n", {}, "csv:1: only spaces part the columns"),
+        ("trial,choice,rewarded\n1,L,0\n2,R,0\n2,R,0\n", {}, "csv:4: trial 2 comes twice"),
+        ("trial,choice,rewarded\n" + "3,L,0\n1,L,0\n2,R,0\n" * 4, {}, "csv:3: .*out of order"),
         ("side,rewarded\nL,0\n", {}, "no column 'choice' among side, rewarded.*--column"),
         ("choice,rewarded\n1,0\n", {"left": 1, "right": 1}, "two meanings"),
     ],
@@ -103,6 +106,36 @@ def test_trial_numbers_restore_the_order_and_split_joined_sessions(tmp_path):
     assert sessions_of(header + "2,R,0\n10,R,0\n1,L,0\n", tmp_path)[0][2] == [0, 1, 1]
     joined = sessions_of(header + "1,L,0\n2,R,0\n1,R,0\n", tmp_path)
     assert [choices for _, _, choices in joined] == [[0, 1], [1]]
+
+
+TWO_DAYS = pd.DataFrame(
+    {
+        "session": [1] * 30 + [2] * 30,
+        "trial": [*range(1, 31)] * 2,
+        "choice": TRUTH.choice[:60],
+        "rewarded": TRUTH.rewarded[:60],
+    }
+)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        TWO_DAYS.drop(columns="session")[::-1],
+        TWO_DAYS.rename(columns={"session": "Date"}).drop(columns="trial"),
+        TWO_DAYS.rename(columns={"session": "Day"}).sort_values("trial", kind="stable"),
+        TWO_DAYS.rename(columns={"session": "Mouse ID"}).drop(columns="trial"),
+        TWO_DAYS.rename(columns={"trial": "Trial Number"}).sort_values(["session", "choice"]),
+        TWO_DAYS.assign(session=["1", "1.0"] * 15 + ["2"] * 30),
+        TWO_DAYS.drop(columns="session").assign(date=[f"1 May 10:{n:02}" for n in range(60)]),
+        pd.concat([TWO_DAYS[:1].assign(choice=None), TWO_DAYS]),
+    ],
+    ids=["newest first", "dates", "by trial", "mice", "by choice", "1.0", "times", "run again"],
+)
+def test_two_sessions_stay_apart_and_in_order_however_they_are_saved(tmp_path, table):
+    found = read_choices(write(tmp_path, table.to_csv(index=False)))
+    assert found.starts.tolist() == [0, 30, 60]
+    assert found.choice.tolist() == TWO_DAYS["choice"].tolist()
 
 
 def test_a_pandas_table_reads_like_its_file(tmp_path):

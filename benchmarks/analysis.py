@@ -1,10 +1,13 @@
 """Speed of the analyses beside the Allen Institute's package, and the long reference checks.
 
-    python -m benchmarks.analysis --peer-python PYTHON --peer-results FILE
+The peer is no dependency of Rig. Install it for this benchmark only, in an environment of its own:
 
-PYTHON is an interpreter with `aind-dynamic-foraging-models[rl]==0.22.0`. The peer's one fit takes
-minutes, so its data and timings are kept in FILE and reused. Times are CPU time on one core,
-except for whole commands.
+    python -m venv PEER
+    PEER/bin/pip install "aind-dynamic-foraging-models[rl]==0.22.0"
+    python -m benchmarks analysis --peer-python PEER/bin/python
+
+Its one fit takes minutes, so `--peer-results FILE` keeps its data and timings and reuses them.
+Times are CPU time on one core, except for whole commands. All the data are simulated.
 """
 
 import argparse
@@ -13,9 +16,10 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
-import timeit
 from pathlib import Path
+
+from benchmarks.figures import Figures
+from benchmarks.timing import command_s, seconds
 
 ROOT = Path(__file__).parents[1]
 PEER = "aind-dynamic-foraging-models"
@@ -38,21 +42,18 @@ def measure_peer():
         ForagerLopezDoubleTrace,
     )
 
-    seconds = []
+    times_s = []
     for seed in range(5):
         forager = ForagerLopezDoubleTrace(params=MOUSE, seed=seed)
         task = CoupledBlockTask(reward_baiting=True, num_trials=1000, seed=seed)
-        began = time.process_time()
-        forager.perform(task)
-        seconds.append(time.process_time() - began)
+        times_s.append(seconds(forager.perform, task))
     choices, rewards = forager.get_choice_history(), forager.get_reward_history()
     fitter = ForagerLopezDoubleTrace(seed=0)
-    began = time.process_time()
-    fitter.fit(choices, rewards)
+    fit_s = seconds(fitter.fit, choices, rewards)
     return {
         "version": version(PEER),
-        "trials_per_s": 1000 / min(seconds),
-        "fit_s": time.process_time() - began,
+        "trials_per_s": 1000 / min(times_s),
+        "fit_s": fit_s,
         "log_likelihood": float(fitter.fitting_result.log_likelihood),
         "choice": [int(choice) for choice in choices],
         "rewarded": [int(reward) for reward in rewards],
@@ -65,59 +66,41 @@ def peer_results(python, saved):
     code = "import json, benchmarks.analysis as b; print(json.dumps(b.measure_peer()))"
     done = subprocess.run([python, "-c", code], cwd=ROOT, stdout=subprocess.PIPE, text=True)
     if done.returncode:
-        sys.exit(f"{python} could not run {PEER}; name one that can with --peer-python")
+        return None
     text = done.stdout.splitlines()[-1]
     if saved:
         saved.write_text(text, encoding="utf-8")
     return json.loads(text)
 
 
-def cpu_s(call, repeats=5):
-    """The median, after a call that loads the compiled code."""
-    call()
-    return sorted(timeit.repeat(call, timer=time.process_time, number=1, repeat=repeats))[
-        repeats // 2
-    ]
-
-
-def command_s(*arguments):
-    began = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-m", "rig", *map(str, arguments)], check=True, capture_output=True
-    )
-    return time.perf_counter() - began
-
-
-def beside_peer(options):
+def beside_peer(figures, options):
     import pandas as pd
 
     from rig import analysis
 
     peer = peer_results(options.peer_python, options.peer_results)
-    print(
-        f"{PEER} {peer['version']}: {peer['trials_per_s']:,.0f} trials/s, fit {peer['fit_s']:.0f} s"
-    )
+    if peer is None:
+        print(f"{options.peer_python} could not run {PEER}; name one that can with --peer-python")
+        figures.show("peers measured", 0, at_least=1)
+        return
     # The peer's default schedule: its four pairs either way round, in blocks of 40 to 80.
     pairs = [(0.225, 0.225), (0.1125, 0.3375), (0.0643, 0.3857), (0.05, 0.4)]
     task = analysis.Task(pairs + [pair[::-1] for pair in pairs], (40, 80), 17)
     trials = len(analysis.simulate(task=task, sessions=1000))
-    rate = trials / cpu_s(lambda: analysis.simulate(task=task, sessions=1000))
-    times = rate / peer["trials_per_s"]
-    yield "DT simulation", f"{rate:,.0f} trials/s, {times:,.0f}×", "1,000×", times >= 1000
+    rate = trials / seconds(lambda: analysis.simulate(task=task, sessions=1000), repeats=5)
+    figures.show("DT simulation", rate, "trials/s")
+    figures.show(f"  {PEER} {peer['version']}", peer["trials_per_s"], "trials/s")
+    figures.show("  faster by", rate / peer["trials_per_s"], "times", at_least=1000)
     table = pd.DataFrame({name: peer[name] for name in ("choice", "rewarded")})
-    seconds, height = cpu_s(lambda: analysis.fit(table)), analysis.fit(table).log_likelihood
-    times = peer["fit_s"] / seconds
-    yield (
-        "DT fit, the peer's data",
-        f"{seconds * 1e3:.0f} ms, {times:,.0f}×",
-        "2,000×",
-        times >= 2000,
-    )
-    theirs = peer["log_likelihood"]
-    yield "its log-likelihood", f"{height:.5f}", f"{theirs:.5f}", height >= theirs - 1e-5
+    height, fit_s = analysis.fit(table).log_likelihood, seconds(analysis.fit, table, repeats=5)
+    figures.show("DT fit of the peer's 1,000 trials", fit_s, "s")
+    figures.show("  the peer", peer["fit_s"], "s")
+    figures.show("  faster by", peer["fit_s"] / fit_s, "times", at_least=2000)
+    figures.show("  log-likelihood", height)
+    figures.show("  above the peer's by", height - peer["log_likelihood"], at_least=-1e-5)
 
 
-def scaling(options):
+def scaling(figures, _options):
     from rig import analysis
 
     first = {}
@@ -129,25 +112,25 @@ def scaling(options):
             ("fit", lambda data=data: analysis.fit(data)),
             ("regress", lambda data=data: analysis.regress(data)),
         ):
-            seconds = cpu_s(call, 5 if name == "simulate" or trials <= 10_000 else 1)
-            growth = seconds / trials / first.setdefault(name, seconds / trials)
-            figure = f"{seconds:.4f} s, {growth:.2f}× per trial"
-            yield f"{name}, {trials:,} trials", figure, "under 2×", growth < 2
+            took_s = seconds(call, repeats=5 if name == "simulate" or trials <= 10_000 else 2)
+            figures.show(f"{name}, {trials:,} trials", took_s, "s")
+            if name in first:
+                growth = took_s / trials / first[name]
+                figures.show("  per trial, against 10,000", growth, "times", at_most=2)
+            first.setdefault(name, took_s / trials)
 
 
-def commands(options):
+def commands(figures, _options):
     with tempfile.TemporaryDirectory() as folder:
-        session = Path(folder, "session")
-        task = ["--mouse", "tireless", "--trials", 1000, "--seed", 0, "--lab", folder]
-        command_s("simulate", "vi", *task, "--out", session)
-        command_s("fit", session)
-        seconds = min(command_s("fit", session) for _ in range(3))
-        yield "second `rig fit`", f"{seconds:.2f} s", "2 s", seconds < 2
-        seconds = command_s("reproduce", "--jobs", 2, "--out", Path(folder, "paper.html"))
-        yield "`rig reproduce`", f"{seconds:.0f} s", "300 s", seconds < 300
+        session, page = Path(folder, "session"), Path(folder, "paper.html")
+        task = ["--mouse", "tireless", "--trials", 1000, "--seed", 0]
+        command_s("simulate", "vi", *task, "--out", session, repeats=1)
+        figures.show("rig fit, once compiled", command_s("fit", session), "s", at_most=2)
+        took_s = command_s("reproduce", "--jobs", 2, "--out", page, repeats=1)
+        figures.show("rig reproduce", took_s, "s", at_most=300)
 
 
-def references(options):
+def references(figures, _options):
     """The simulated reference values that take too long for the tests. z is in standard errors."""
     import numpy as np
 
@@ -156,8 +139,7 @@ def references(options):
     from tests.analysis.reference import REFERENCE, ours
 
     def within(name, z):
-        worst = float(np.abs(z).max())
-        return name, f"largest |z| {worst:.1f} of {np.size(z)}", "4", worst < 4
+        figures.show(f"{name}, largest |z| of {np.size(z)}", np.abs(z).max(), at_most=4)
 
     def z_of(values, reference):
         error = np.hypot(np.std(values) / len(values) ** 0.5, reference["se"])
@@ -169,7 +151,7 @@ def references(options):
             schedule = analysis.MOUSE_TASK.draw(100)
             run = schedule.play("ib", {"beta": float(name.removeprefix("ib_beta"))})
             rates = schedule.totals(run.chance) / np.diff(schedule.starts)
-            yield within(f"mouse task, {name}", z_of(rates, reference["reward_per_trial"]))
+            within(f"mouse task, {name}", z_of(rates, reference["reward_per_trial"]))
             continue
         data = analysis.simulate(name, sessions=2000)
         table = analysis.summarise(data)
@@ -188,13 +170,11 @@ def references(options):
                 [analysis.log_likelihood(one, name) / len(one) for one in data.by_session()]
             )
         z = [z_of(values, one) for values, one in zip(found, reference.values(), strict=False)]
-        yield within(f"mouse task, {name}", z)
+        within(f"mouse task, {name}", z)
 
     for pair, reference in REFERENCE["ib_recovery"].items():
         beliefs = np.array([inferred((json.loads(f"[{pair[1:-1]}]"), seed)) for seed in range(30)])
-        yield within(
-            f"ib infers {pair}", (beliefs.mean(0) - reference) / (beliefs.std(0) / 15**0.5)
-        )
+        within(f"ib infers {pair}", (beliefs.mean(0) - reference) / (beliefs.std(0) / 15**0.5))
 
     outside = {"phi": -2.22 / 1.6, "theta": 3.31 / 1.6}
     for name, reference in REFERENCE["history_regression"].items():
@@ -211,13 +191,13 @@ def references(options):
             (score - reference["auc"]) / 0.0015,
             (per_trial - reference["likelihood_per_trial"]) / 0.001,
         ]
-        yield within(f"history weights, {name}", z)
+        within(f"history weights, {name}", z)
 
     for key, reference in REFERENCE["recovery"].items():
         species, trials = key.split("_")
         repeats = reference["repeats"]
         found = analysis.recover(f"dt_{species}", trials=int(trials), repeats=repeats)
-        yield f"recovery, {key}", f"least gain {found.gain.min():.2f}", "0", found.gain.min() >= 0
+        figures.show(f"recovery, {key}, least gain over the truth", found.gain.min(), at_least=0)
         # Where two traces trade off, phi and theta stop wherever an optimiser gives up.
         stable = ours(reference).keys() & set(found.fitted) - {"phi", "theta"}
         levels = np.array([0.05, 0.5, 0.95])
@@ -231,7 +211,7 @@ def references(options):
             / np.sqrt(2 * levels * (1 - levels) / repeats)
             for name in stable
         ]
-        yield within(f"recovery, {key}, percentiles", z)
+        within(f"recovery, {key}, percentiles", z)
 
     gaps = []
     for seed in range(12):
@@ -239,9 +219,8 @@ def references(options):
         searched = analysis.fit(data, method="random-search", seed=seed)
         gaps.append(analysis.fit(data).log_likelihood - searched.log_likelihood)
     reference = REFERENCE["random_search_log_likelihood_gap"]["normal_redraw"]
-    target = f"about {reference['median_gap']} (at most {reference['max_gap']})"
-    median = np.median(gaps)
-    yield "random search's shortfall", f"{median:.2f}", target, 0 < median < reference["max_gap"]
+    half, usual = reference["max_gap"] / 2, f"usually {reference['median_gap']}"
+    figures.show("random search's median shortfall", np.median(gaps), near=(half, half), why=usual)
 
 
 def main():
@@ -252,15 +231,11 @@ def main():
     parser.add_argument("--only", choices=parts, action="append")
     options = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    missed = False
+    figures = Figures()
     for part in options.only or parts:
-        for name, figure, target, met in parts[part](options):
-            print(
-                f"{name:46} {figure:32} target {target:14} {'ok' if met else 'MISSED'}", flush=True
-            )
-            missed |= not met
-    sys.exit(int(missed))
+        parts[part](figures, options)
+    return figures.status
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,26 +1,20 @@
 """The protocol language's speed, on a simulated board: `python -m benchmarks.authoring`."""
 
-import os
 import statistics
-import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
+from benchmarks.figures import Figures
+from benchmarks.timing import command_s
 from rig import shipped
 from rig.bpod.boards import DEFAULT_BOARD, board_named
-from rig.sim.animals import load_animal
-from rig.sim.simulate import true_valves, with_animal
+from rig.sim.simulate import true_valves
 from rig.task.check import load_task
 from rig.task.compiler import Compiler
+from rig.task.protocol import yaml_files
 from rig.task.schedule import Schedule
 
-NAMES = sorted(path.stem for path in shipped.PROTOCOLS.glob("*.yaml"))
 PREPARED = 20_000
-SIMULATED = 1500
-REPEATS = 3
-NO_LIMITS = {"stop.trials": str(SIMULATED), "stop.duration": "100 h", "stop.water": "1000 mL"}
 
 
 def preparing_us(name):
@@ -40,44 +34,15 @@ def preparing_us(name):
     return times
 
 
-def trials_per_s(name):
-    """Through the whole stack, journal and tables included, by CPU time."""
-    task = load_task(name, overrides=NO_LIMITS)
-    animal = load_animal(task.protocol.default("mouse", "dt"))
-    tireless = animal.model_copy(update={"thirst": None, "patience": None})
-    with tempfile.TemporaryDirectory() as folder:
-        simulation, start = with_animal(task, tireless, 1), time.process_time()
-        return simulation.run(Path(folder) / "session").trials / (time.process_time() - start)
-
-
-def checking_s():
-    """As whole processes, with compiled bytecode as an installed package has it."""
-    with tempfile.TemporaryDirectory() as folder:
-        environment = {**os.environ, "RIG_LAB": folder, "PYTHONPYCACHEPREFIX": folder}
-        environment.pop("PYTHONDONTWRITEBYTECODE", None)
-
-        def once(name):
-            command, start = [sys.executable, "-m", "rig", "check", name], time.perf_counter()
-            subprocess.run(command, env=environment, check=True, capture_output=True)
-            return time.perf_counter() - start
-
-        return max(min(once(name) for _ in range(REPEATS)) for name in NAMES)
-
-
 def main():
-    times = preparing_us("vi")
-    at_most = [
-        ("draw, compile and encode a VI trial, median, µs", statistics.median(times), 100),
-        ("  99th percentile, µs", statistics.quantiles(times, n=100)[-1], 250),
-        ("rig check, slowest shipped protocol, s", checking_s(), 0.5),
-    ]
-    rows = [(*row, "at most", row[1] <= row[2]) for row in at_most]
-    for name in NAMES:
-        rate = max(trials_per_s(name) for _ in range(REPEATS))
-        rows.append((f"simulate {name}, trials/s", rate, 1000, "at least", rate >= 1000))
-    for what, figure, target, how, met in rows:
-        print(f"{what:50} {figure:9.4g}   {how} {target}{'' if met else '   MISSED'}")
-    return 0 if all(row[-1] for row in rows) else 1
+    figures, times = Figures(), preparing_us("vi")
+    median, tail = statistics.median(times), statistics.quantiles(times, n=100)[-1]
+    figures.show("draw, compile and encode a VI trial, median", median, "µs", at_most=100)
+    figures.show("  99th percentile", tail, "µs", at_most=250)
+    names = yaml_files([shipped.PROTOCOLS])
+    took_s, name = max((command_s("check", name, repeats=3), name) for name in names)
+    figures.show(f"rig check of the slowest shipped protocol, {name}", took_s, "s", at_most=0.5)
+    return figures.status
 
 
 if __name__ == "__main__":

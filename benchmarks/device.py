@@ -2,8 +2,9 @@
 
 import random
 import sys
-import time
 
+from benchmarks.figures import Figures
+from benchmarks.timing import seconds
 from rig.bpod.boards import BOARDS
 from rig.bpod.encode import Layout
 from rig.bpod.machine import EXIT, Condition, Machine, State
@@ -83,37 +84,35 @@ def foraging_us():
     if ended != TRIALS:
         raise SystemExit(f"{ended} trials ended, not {TRIALS}")
     items.clear()
-    began = time.process_time()
-    play(stimuli, len)
-    return (time.process_time() - began) / TRIALS * 1e6
+    return seconds(play, stimuli, len) / TRIALS * 1e6
 
 
 def quiet_us(data, cycles):
     """To get through those bytes and that many cycles and then read the clock, on a new board."""
     rounds = 200
     devices = [Device("r1.0-v22") for _ in range(rounds)]
-    began = time.process_time()
-    for device in devices:
-        device.receive(b"6" + data)
-        device.run_until(cycles)
-        device.receive(b"X")
-        if not device.run_until(cycles + 1):
-            raise SystemExit("the board did not answer")
-    return (time.process_time() - began) / rounds * 1e6
+
+    def run():
+        for device in devices:
+            device.receive(b"6" + data)
+            device.run_until(cycles)
+            device.receive(b"X")
+            if not device.run_until(cycles + 1):
+                raise SystemExit("the board did not answer")
+
+    return seconds(run) / rounds * 1e6
 
 
 def main():
-    figures = [
+    figures = Figures()
+    for name, measure, target_us in (
         ("a VI trial, with its handover", foraging_us, 100),
         ("24 idle hours", lambda: quiet_us(b"", 24 * HOUR_CYCLES), 100),
         ("50,000 zero bytes", lambda: quiet_us(bytes(50_000), 60_000), 1000),
-    ]
-    missed = False
-    for name, measure, target_us in figures:
+    ):
         best_us = min(measure() for _ in range(REPEATS))
-        print(f"simulated board, {name}: {best_us:.0f} µs of CPU (target {target_us})")
-        missed |= best_us > target_us
-    return int(missed)
+        figures.show(f"simulated board, {name}", best_us, "µs of CPU", at_most=target_us)
+    return figures.status
 
 
 if __name__ == "__main__":

@@ -1,15 +1,13 @@
 """The full fault campaigns, of which the tests run a few: about five minutes. Not on Windows."""
 
-import os
-import subprocess
 import sys
 import tempfile
 from collections import Counter
-from contextlib import ExitStack
 from pathlib import Path
 
 import rig
 from benchmarks.figures import Figures
+from benchmarks.timing import busy_cores
 from tests import campaigns
 
 SESSIONS = 1000
@@ -48,10 +46,7 @@ def killed(figures, scratch):
 
 def frozen(figures, scratch):
     edges = wrong = gap_ms = 0
-    with ExitStack() as stack:
-        for _ in range(os.cpu_count()):
-            busy = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"]))
-            stack.callback(busy.kill)
+    with busy_cores():
         for seed in range(FROZEN_SESSIONS):
             folder = scratch / f"frozen{seed}"
             on_the_pins, journalled = campaigns.frozen_session(seed, folder, FREEZES_EACH)

@@ -1,25 +1,40 @@
-"""Printing a figure beside its target."""
+"""Printing a figure beside its target. Every benchmark's verdict is reached here."""
+
+_LABEL, _CELL = 42, 12  # widths in a table
 
 
 class Figures:
     def __init__(self):
         self.misses = 0
 
-    def show(self, name, value, unit="", *, at_most=None, at_least=None, near=None):
-        """`near` is (target, tolerance)."""
+    def show(self, name, value, unit="", **target):
+        """The target is `at_most`, `at_least`, or `near=(value, tolerance)`."""
+        line = f"{name}: {_number(value)} {unit}".rstrip()
+        print(line + self._verdict([value], **target), flush=True)
+
+    def show_row(self, name, cells, judged=(), **target):
+        """A line of a table with a column for each program. The target applies to `judged`."""
+        texts = (cell if isinstance(cell, str) else _number(cell) for cell in cells)
+        line = name.ljust(_LABEL) + "".join(text.rjust(_CELL) for text in texts)
+        print(line + self._verdict(judged, **target), flush=True)
+
+    def _verdict(self, values, *, at_most=None, at_least=None, near=None, why=""):
         if near:
-            met, target = abs(value - near[0]) <= near[1], f"{near[0]:g} ± {near[1]:g}"
+            low, high, target = near[0] - near[1], near[0] + near[1], "{:g} ± {:g}".format(*near)
         elif at_most is not None:
-            met, target = value <= at_most, f"at most {at_most:g}"
+            low, high, target = -float("inf"), at_most, f"at most {_number(at_most)}"
         elif at_least is not None:
-            met, target = value >= at_least, f"at least {at_least:g}"
+            low, high, target = at_least, float("inf"), f"at least {_number(at_least)}"
         else:
-            met, target = True, None
+            return ""
+        met = all(low <= value <= high for value in values)  # so NaN is a miss
         self.misses += not met
-        verdict = f" (target {target}{'' if met else ', MISSED'})" if target else ""
-        number = f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
-        print(f"{name}: {number} {unit}".rstrip() + verdict, flush=True)
+        return f" (target {target}{why and ', '}{why}{'' if met else ', MISSED'})"
 
     @property
     def status(self):
         return int(bool(self.misses))
+
+
+def _number(value):
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

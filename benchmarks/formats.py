@@ -4,10 +4,8 @@ The sessions are from a simulated board. Times are CPU seconds, the best of seve
 imports. `--slow` adds MATLAB's 7.3 format, whose test file takes minutes to write.
 """
 
-import gc
 import sys
 import tempfile
-import time
 from itertools import count
 from pathlib import Path
 
@@ -16,6 +14,7 @@ import scipy.io
 
 import rig
 from benchmarks.figures import Figures
+from benchmarks.timing import seconds
 from rig.formats.mat_export import export_mat
 from rig.formats.nwb_export import export_nwb
 from rig.formats.subject import SubjectDetails
@@ -56,13 +55,6 @@ def as_version_73(mat, path):
     return support.save_mat(path, support.session_data(trials, data["TrialStartTimestamp"]), "7.3")
 
 
-def cpu_s(action, *arguments):
-    gc.collect()
-    began = time.process_time()
-    action(*arguments)
-    return time.process_time() - began
-
-
 def speed(figures, folder, slow):
     small, large = (foraging(folder, trials).folder for trials in (1000, 10_000))
     for path in (small, large):
@@ -85,17 +77,17 @@ def speed(figures, folder, slow):
     for name, (target_s, job) in jobs.items():
         # Ten small runs against one large, in turn, so that both meet the same noise.
         times_s = [
-            (sum(cpu_s(job, small) for _ in range(10)) / 10, cpu_s(job, large))
+            (sum(seconds(job, small) for _ in range(10)) / 10, seconds(job, large))
             for _ in range(REPEATS)
         ]
         small_s, large_s = np.min(times_s, axis=0)
         figures.show(f"{name}, 1,000 trials", small_s, "s", at_most=target_s)
         figures.show(f"{name}, ten times the trials", large_s / small_s, "times", at_most=11)
-    peer_s = cpu_s(lambda: scipy.io.loadmat(small / "a.mat", simplify_cells=True))
+    peer_s = seconds(lambda: scipy.io.loadmat(small / "a.mat", simplify_cells=True))
     figures.show("scipy.io.loadmat on the same 1,000 trials, with no tables made", peer_s, "s")
     if slow:
         path = as_version_73(small / "a.mat", small / "hdf5.mat")
-        best_s = min(cpu_s(rig.load, path) for _ in range(REPEATS))
+        best_s = seconds(rig.load, path, repeats=REPEATS)
         figures.show("load Bpod .mat in the 7.3 format, 1,000 trials", best_s, "s", at_most=0.2)
 
 
@@ -109,9 +101,8 @@ def alignment(figures, folder):
         true_s = support.recorder_clock(zero_s + own.events.time_s)
         for seed in range(RECORDINGS):
             seen_s = support.spoilt(support.recorder_clock(rises_s[30 * seed :]), seed)
-            began = time.process_time()
             found = align(own, seen_s)
-            times_s.append(time.process_time() - began)
+            times_s.append(seconds(align, own, seen_s))
             errors_ms.append(1000 * np.abs(found.to_recorder(own.events.time_s) - true_s).max())
             for other in (each for each in sessions if each is not own):
                 tried += 1

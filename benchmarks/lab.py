@@ -4,6 +4,7 @@ Every board here is simulated.
 """
 
 import random
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,8 @@ from pathlib import Path
 
 import psutil
 
+from benchmarks.figures import Figures
+from benchmarks.timing import command_s, rig_command, seconds
 from rig.lab import boxes, calibration, history, measuring, running, stages, subjects, vet, water
 from rig.lab import weights as body
 from rig.lab.concerns import YES
@@ -62,27 +65,13 @@ def big_lab(path):
     return Lab.at(path)
 
 
-def run_command(lab, *more):
+def running_m7(lab, *more):
     words = ["run", "--subject", "m7", "--mouse", "dt", "--weight", "23", "--yes", *more]
-    return [sys.executable, "-m", "rig", *words, "--lab", str(lab.folder.path)]
-
-
-def best_s(action, clock=time.perf_counter):
-    def once():
-        began = clock()
-        action()
-        return clock() - began
-
-    return min(once() for _ in range(REPEATS))
-
-
-def one_trial_s(lab):
-    command = run_command(lab, "--trials", "1")
-    return best_s(lambda: subprocess.run(command, check=True, capture_output=True))
+    return [*words, "--lab", lab.folder.path]
 
 
 def resident_mb(lab):
-    command, most = run_command(lab, "--trials", "100", "--speed", "50"), 0
+    command, most = rig_command(*running_m7(lab, "--trials", 100, "--speed", 50)), 0
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
             most = max(most, process.memory_info().rss)
@@ -99,8 +88,8 @@ def cost_of_records(lab, scratch):
     def bare():
         with_animal(load_task("vi", None, request.overrides), animal, 1).run(next(folders))
 
-    recorded_s = best_s(lambda: running.start(lab, request, YES), time.process_time)
-    return recorded_s / best_s(bare, time.process_time)
+    recorded_s = seconds(running.start, lab, request, YES, repeats=REPEATS)
+    return recorded_s / seconds(bare, repeats=REPEATS)
 
 
 def calibration_errors(lab):
@@ -141,41 +130,42 @@ def dry_warnings(lab, name, dry_port):
     return 100 * warned / sessions
 
 
+def at_scale(figures, scratch):
+    small, big = Lab.at(scratch / "small"), big_lab(scratch / "big")
+    add(small, "m7")
+    small_s, big_s = (command_s(*running_m7(lab, "--trials", 1)) for lab in (small, big))
+    figures.show("a one-trial rig run in an empty lab", small_s, "s")
+    name = f"  more with {MICE} mice and {MICE * DAYS:,} sessions"
+    figures.show(name, big_s - small_s, "s", at_most=1)
+    figures.show("a running box's memory there", resident_mb(big), "MB", at_most=60)
+    ratio = cost_of_records(big, scratch)
+    figures.show("a 600-trial session with records, against without", ratio, "times", at_most=1.5)
+    today = big.today()
+    for name, action, target_s in (
+        ("today's water list", water.ledger, 0.5),
+        ("the list of subjects", overview, 0.5),
+        ("four weeks of the vet's lines", lambda b: vet.lines(b, today - timedelta(28), today), 2),
+    ):
+        took_s = seconds(action, big, repeats=REPEATS, clock=time.perf_counter)
+        figures.show(name, took_s, "s", at_most=target_s)
+
+
+def accuracy(figures, scratch):
+    errors = list(calibration_errors(Lab.at(scratch / "valves")))
+    figures.show(f"error of 2 µL over {len(errors)} valves, median", statistics.median(errors), "%")
+    figures.show("  worst", max(errors), "%", at_most=5)
+    lab = Lab.at(scratch / "dry")
+    figures.show("sound sessions called dry", dry_warnings(lab, "sound", None), "%", at_most=2)
+    unnoticed = 100 - dry_warnings(lab, "dry", "left")
+    figures.show("sessions with a dry valve not called so", unnoticed, "%", at_most=0)
+
+
 def main():
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        small, big = Lab.at(scratch / "small"), big_lab(scratch / "big")
-        add(small, "m7")
-        small_s, big_s, month = one_trial_s(small), one_trial_s(big), big.today() - timedelta(28)
-        errors = sorted(calibration_errors(Lab.at(scratch / "valves")))
-        rows = [
-            ("a one-trial `rig run` in an empty lab, s", small_s, None),
-            (f"more with {MICE} mice and {MICE * DAYS:,} sessions, s", big_s - small_s, 1),
-            ("a running box's memory there, MB", resident_mb(big), 60),
-            ("a 600-trial session with records over without", cost_of_records(big, scratch), 1.5),
-            ("today's water list, s", best_s(lambda: water.ledger(big)), 0.5),
-            ("the list of subjects, s", best_s(lambda: overview(big)), 0.5),
-            (
-                "four weeks of the vet's lines, s",
-                best_s(lambda: vet.lines(big, month, big.today())),
-                2,
-            ),
-            (f"error of 2 µL over {len(errors)} valves, median %", errors[len(errors) // 2], None),
-            ("the same, worst %", errors[-1], 5),
-            ("sound sessions called dry, %", dry_warnings(small, "sound", None), 2),
-            (
-                "sessions with a dry valve not called so, %",
-                100 - dry_warnings(small, "dry", "left"),
-                1,
-            ),
-        ]
-    missed = False
-    for what, found, most in rows:
-        miss = most is not None and found >= most
-        missed |= miss
-        target = "" if most is None else f"target under {most}{'  MISSED' * miss}"
-        print(f"{what:52} {found:7.3f}  {target}")
-    return int(missed)
+    figures = Figures()
+    with tempfile.TemporaryDirectory() as scratch:
+        at_scale(figures, Path(scratch))
+        accuracy(figures, Path(scratch))
+    return figures.status
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """The whole stack in virtual time: board, mouse, driver, session, journal and tables."""
 
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -12,6 +10,7 @@ import psutil
 
 import rig
 from benchmarks.figures import Figures
+from benchmarks.timing import command_s
 from rig import shipped
 from rig.bpod.boards import BOARDS
 from rig.sim.animals import load_animal
@@ -80,16 +79,6 @@ def day_long(figures, folder):
     figures.show("  faults in the quality summary", len(summary.quality.findings()), at_most=0)
 
 
-def process_s(scratch, *arguments):
-    times = []
-    for _ in range(9):
-        began = time.perf_counter()
-        command, environment = [sys.executable, "-m", "rig", *arguments], {"RIG_LAB": str(scratch)}
-        subprocess.run(command, check=True, capture_output=True, env=os.environ | environment)
-        times.append(time.perf_counter() - began)
-    return statistics.median(times)
-
-
 def main():
     figures = Figures()
     print("All on a simulated board; rates are by CPU time, on one core.")
@@ -109,13 +98,13 @@ def main():
             f"vi on the slowest board, {slowest[1]}", slowest[0], "trials/s", at_least=2000
         )
         default_sessions(figures, scratch)
-        figures.show("rig --help", process_s(scratch, "--help"), "s", at_most=0.2)
+        figures.show("rig --help", command_s("--help"), "s", at_most=0.2)
         figures.show(
             "rig simulate vi --trials 10",
-            process_s(scratch, "simulate", "vi", "--trials", "10"),
+            command_s("simulate", "vi", "--trials", "10"),
             "s",
         )
-        figures.show("rig simulate vi", process_s(scratch, "simulate", "vi"), "s", at_most=1)
+        figures.show("rig simulate vi", command_s("simulate", "vi"), "s", at_most=1)
     return figures.status
 
 

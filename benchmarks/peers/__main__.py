@@ -9,34 +9,21 @@ import math
 import statistics
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 
+from benchmarks.figures import Figures
 from benchmarks.peers import runs
 from benchmarks.peers.runs import BPOD_CORE, DRIVERS, PYBPOD, RIG_22, RIG_23
+from benchmarks.timing import busy_cores
 
 # Trials: quiet, with every core busy, at a real mouse's pace, and encoded.
 FULL, QUICK = (400, 150, 24, 2000), (60, 30, 6, 300)
 _SPINNING_TRIALS = 4  # enough for pybpod-api, which takes a whole core at any pace
 
 
-@dataclass
-class Row:
-    label: str
-    values: dict  # by driver
-    most: float | None = None  # Rig's target
-    why: str = ""
-    digits: int = 2
-
-    @property
-    def missed(self):
-        values = (self.values[rig] for rig in (RIG_22, RIG_23))
-        return self.most is not None and not all(value <= self.most for value in values)
-
-    def __str__(self):
-        cells = "".join(f"{self.values[driver]:12.{self.digits}f}" for driver in DRIVERS)
-        if self.most is not None:
-            cells += f"   at most {self.most:.{self.digits}f}{self.why}{'  MISSED' * self.missed}"
-        return f"  {self.label:40}{cells}"
+def row(figures, label, values, at_most=None, why=""):
+    """`values` are by driver, and the target is Rig's."""
+    cells, rigs = [values[driver] for driver in DRIVERS], [values[RIG_22], values[RIG_23]]
+    figures.show_row(f"  {label}", cells, rigs, at_most=at_most, why=why)
 
 
 def percentile(values, share):
@@ -48,23 +35,23 @@ def each(results, figure):
     return {driver: figure(result) for driver, result in results.items()}
 
 
-def session_rows(seen, *, quiet):
+def session_rows(figures, seen, *, quiet):
     def spread(name, share):
         return each(seen, lambda s: percentile(getattr(s, name), share))
 
-    yield Row("trials", each(seen, lambda s: s.trials), digits=0)
-    yield Row("hung", each(seen, lambda s: s.hung), 0, digits=0)
-    yield Row("edges", each(seen, lambda s: s.edges), digits=0)
-    yield Row("edges lost", each(seen, lambda s: s.edges - s.edges_sent), 0, digits=0)
-    yield Row("gap between trials, median, ms", spread("gaps_ms", 0.5), digits=1)
-    yield Row("  99th percentile", spread("gaps_ms", 0.99), digits=1)
-    yield Row("  longest", spread("gaps_ms", 1), 0.2, digits=1)
-    yield Row("waits for the host", each(seen, lambda s: sum(map(bool, s.waits_ms))), digits=0)
-    yield Row("  99th percentile, ms", spread("waits_ms", 0.99), 0 if quiet else None, digits=1)
+    row(figures, "trials", each(seen, lambda s: s.trials))
+    row(figures, "hung", each(seen, lambda s: s.hung), 0)
+    row(figures, "edges", each(seen, lambda s: s.edges))
+    row(figures, "edges lost", each(seen, lambda s: s.edges - s.edges_sent), 0)
+    row(figures, "gap between trials, median, ms", spread("gaps_ms", 0.5))
+    row(figures, "  99th percentile", spread("gaps_ms", 0.99))
+    row(figures, "  longest", spread("gaps_ms", 1), 0.2)
+    row(figures, "waits for the host", each(seen, lambda s: sum(map(bool, s.waits_ms))))
+    row(figures, "  99th percentile, ms", spread("waits_ms", 0.99), 0 if quiet else None)
     for label, share in (("decision to next write, median, ms", 0.5), ("  99th percentile", 0.99)):
         values = spread("replies_ms", share)
         most = min(values[PYBPOD], values[BPOD_CORE]) / 2 if quiet else None
-        yield Row(label, values, most, ", half the better peer's", digits=3)
+        row(figures, label, values, most, "half the better peer's")
 
 
 def growth_mb(seen):
@@ -79,23 +66,23 @@ def cpu_percent(seen):
     return 100 * (last_s - first_s) / (ended - began)
 
 
-def cost_rows(quiet, paced, encoding_s, *, quick):
+def cost_rows(figures, quiet, paced, encoding_s, *, quick):
     cpu = each(paced, cpu_percent)
     label = "CPU at a real mouse's pace, % of a core"
-    yield Row(label, cpu, cpu[BPOD_CORE] / 2, ", half of bpod-core's")
-    yield Row("resident memory, MB", each(quiet, lambda s: max(s.resident_mb)), 60, digits=1)
+    row(figures, label, cpu, cpu[BPOD_CORE] / 2, "half of bpod-core's")
+    row(figures, "resident memory, MB", each(quiet, lambda s: max(s.resident_mb)), 60)
     # In a few dozen trials, one page more is a steep slope.
-    yield Row("  growth in 1,000 trials", each(quiet, growth_mb), None if quick else 1)
+    row(figures, "  growth in 1,000 trials", each(quiet, growth_mb), None if quick else 1)
     for label, share in (
         ("build and encode a trial, median, µs", 0.5),
         ("  99th percentile", 0.99),
     ):
         times_us = {d: 1e6 * percentile(times_s, share) for d, times_s in encoding_s.items()}
-        yield Row(label, times_us, digits=0)
+        row(figures, label, times_us)
     importing = each(quiet, lambda s: 1000 * (s.opened_at - s.launched_at))
-    yield Row("import: launch to open port, ms", importing, digits=0)
+    row(figures, "import: launch to open port, ms", importing)
     connecting = each(quiet, lambda s: 1000 * (s.cpu_s[0][0] - s.opened_at))
-    yield Row("connect: open port to first trial, ms", connecting, digits=0)
+    row(figures, "connect: open port to first trial, ms", connecting)
 
 
 def at_a_real_pace(trials):
@@ -114,26 +101,23 @@ def main():
     if sys.platform == "win32":
         raise SystemExit("this benchmark needs pseudo-terminals")
     quiet_trials, busy_trials, paced_trials, encoded_trials = QUICK if quick else FULL
-    rows = []
-
-    def show(title, new_rows):
-        new_rows = list(new_rows)
-        rows.extend(new_rows)
-        print(f"\n{title}", *new_rows, sep="\n", flush=True)
-
+    figures = Figures()
     first = "has real-time priority" if runs.put_emulator_first() else "shares the cores"
     print(f"The VI task on a simulated board. The emulator {first}.\n")
-    print(" " * 42 + "".join(f"{driver.name:>12}" for driver in DRIVERS) + "   Rig's target")
-    print(" " * 42 + "".join(f"{driver.board:>12}" for driver in DRIVERS), flush=True)
+    figures.show_row("", [driver.name for driver in DRIVERS])
+    figures.show_row("", [driver.board for driver in DRIVERS])
     # First, since it also brings each driver's files into the disk cache.
     encoding_s = {driver: runs.encoding_times_s(driver, encoded_trials) for driver in DRIVERS}
     quiet = {driver: runs.session(driver, "fast", quiet_trials) for driver in DRIVERS}
-    show("Quiet machine, fast mouse", session_rows(quiet, quiet=True))
-    with runs.busy_cores():
+    print("\nQuiet machine, fast mouse")
+    session_rows(figures, quiet, quiet=True)
+    with busy_cores():
         busy = {driver: runs.session(driver, "fast", busy_trials) for driver in DRIVERS}
-    show("Every core busy, fast mouse", session_rows(busy, quiet=False))
-    show("Costs", cost_rows(quiet, at_a_real_pace(paced_trials), encoding_s, quick=quick))
-    return int(any(row.missed for row in rows))
+    print("\nEvery core busy, fast mouse")
+    session_rows(figures, busy, quiet=False)
+    print("\nCosts")
+    cost_rows(figures, quiet, at_a_real_pace(paced_trials), encoding_s, quick=quick)
+    return figures.status
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,15 +64,6 @@ def encoding_times_s(driver, trials):
     with tempfile.TemporaryDirectory() as scratch:
         _serve(driver, "tireless", trials, Path(scratch), "--only-encode")
         return json.loads(Path(scratch, "log").read_bytes().splitlines()[-1])
-
-
-@contextmanager
-def busy_cores():
-    spin = [sys.executable, "-c", "while True: pass"]
-    with ExitStack() as stack:
-        for _ in range(os.cpu_count()):
-            stack.callback(stack.enter_context(subprocess.Popen(spin)).kill)
-        yield
 
 
 def put_emulator_first():

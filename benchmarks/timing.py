@@ -1,0 +1,51 @@
+"""Timing calls and whole processes, on a quiet machine or a busy one."""
+
+import gc
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+
+
+def seconds(action, *arguments, repeats=1, clock=time.process_time):
+    """CPU time, unless given another clock. Noise only adds, so it is the least of the repeats."""
+    times_s = []
+    for _ in range(repeats):
+        gc.collect()
+        began = clock()
+        action(*arguments)
+        times_s.append(clock() - began)
+    return min(times_s)
+
+
+def rig_command(*arguments):
+    return [sys.executable, "-m", "rig", *map(str, arguments)]
+
+
+def command_s(*arguments, repeats=7):
+    """The median time by the clock of `rig` as a whole process, in a new lab unless one is named.
+
+    The first run leaves compiled bytecode, as an installed package has it.
+    """
+    with tempfile.TemporaryDirectory() as lab:
+        environment = os.environ | {"RIG_LAB": lab}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)
+
+        def run():
+            done = subprocess.run(rig_command(*arguments), env=environment, capture_output=True)
+            if done.returncode:
+                sys.exit(f"rig {arguments[0]} failed: {done.stderr.decode(errors='replace')}")
+
+        return statistics.median(seconds(run, clock=time.perf_counter) for _ in range(repeats))
+
+
+@contextmanager
+def busy_cores():
+    spin = [sys.executable, "-c", "while True: pass"]
+    with ExitStack() as stack:
+        for _ in range(os.cpu_count()):
+            stack.callback(stack.enter_context(subprocess.Popen(spin)).kill)
+        yield

@@ -230,14 +230,14 @@ def test_a_dead_session_with_a_damaged_record_is_only_one_boxs_trouble(qtbot, tm
         assert not window.problem.isVisible()
 
 
-def test_twelve_running_boxes_fit_a_small_screen(qtbot, tmp_path):
+def test_sixteen_running_boxes_fit_a_small_screen(qtbot, tmp_path):
     lab, source = Lab.at(), scripted_session(tmp_path)
     with ExitStack() as stack:
-        for number in range(1, 13):
+        for number in range(1, 17):
             add_box(lab, f"box{number}")
             stack.enter_context(replaying(lab, f"box{number}", source))(lambda r: r["t"] > 1)
         window = stack.enter_context(opened(lab, Bench(), (1366, 700)))
-        tiles = [tile(window, f"box{number}", "Running") for number in range(1, 13)]
+        tiles = [tile(window, f"box{number}", "Running") for number in range(1, 17)]
         assert list(window.room.tiles.values()) == tiles  # box10 comes after box9
         until(lambda: all(each.visibleRegion().boundingRect() == each.rect() for each in tiles))
         assert (window.width(), window.height()) == (1366, 700)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from PyQt5.QtCore import Qt
+from PyQt5.QtCore import Qt, QTimer
 from PyQt5.QtGui import QKeySequence
 from PyQt5.QtWidgets import QGridLayout, QPushButton, QShortcut, QWidget
 
@@ -34,6 +34,8 @@ from rig.gui.room.verbs import Verbs
 from rig.session.commands import Command
 from rig.session.setup import Setup
 
+_PAINTED_MS = 120
+
 
 class Controls(QWidget):
     def __init__(self, desk: Desk) -> None:
@@ -59,12 +61,16 @@ class Controls(QWidget):
             self.answer.say("")
             self.note.clear()
             self._offer_drops(folder, [])
-            self._desk.work.run(
-                self,
-                lambda: Setup.from_header(snapshot.header).task.drop_ports,
-                lambda ports: self._offer_drops(folder, ports),
-                self.answer.refuse,
-            )
+            # Reading the protocol takes Python from this thread, so the view is painted first.
+            QTimer.singleShot(_PAINTED_MS, lambda: self._find_drops(folder, snapshot))
+
+    def _find_drops(self, folder: Path, snapshot: Snapshot) -> None:
+        self._desk.work.run(
+            self,
+            lambda: Setup.from_header(snapshot.header).task.drop_ports,
+            lambda ports: self._offer_drops(folder, ports),
+            self.answer.refuse,
+        )
 
     def _offer_drops(self, folder: Path, ports: list[str]) -> None:
         if folder == self._folder:

@@ -46,10 +46,10 @@ class Tile(QFrame):
                 self.notice,
                 (self.strip, 1),
                 row(self.ports, STRETCH, self.open, self.verbs, gap=6),
-                gap=4,
+                gap=3,
             )
         )
-        self.layout().setContentsMargins(11, 7, 9, 7)
+        self.layout().setContentsMargins(11, 5, 9, 5)
 
     def put(self, place: Place) -> None:
         snapshot = self._desk.snapshot(place)

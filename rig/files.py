@@ -2,11 +2,15 @@
 
 import os
 import secrets
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rig.errors import InputError
+
+_HELD_TRIES, _HELD_WAIT_S = 40, 0.025
 
 
 @contextmanager
@@ -23,9 +27,19 @@ def whole_file(path: Path, *, replace: bool = False) -> Iterator[Path]:
             os.fsync(written.fileno())
         if not replace and path.exists():
             raise InputError(f"{path} already exists, and Rig does not overwrite it")
-        scratch.replace(path)
+        _put_in_place(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _put_in_place(scratch: Path, path: Path) -> None:
+    """Windows refuses while a reader or a virus scanner has either file open for a moment."""
+    for _ in range(_HELD_TRIES if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            scratch.replace(path)
+            return
+        time.sleep(_HELD_WAIT_S)
+    scratch.replace(path)
 
 
 def sheet_text(text: str) -> str:

@@ -4,14 +4,21 @@ import re
 import time
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from os.path import realpath
 
 from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
 from rig.bpod import mega
 from rig.bpod.boards import MEGA
-from rig.bpod.link import BPOD_BAUD, PortBusy, PortUnavailable, holder, is_emulated, open_port
+from rig.bpod.link import (
+    BPOD_BAUD,
+    PortBusy,
+    PortUnavailable,
+    device_of,
+    holder,
+    is_emulated,
+    open_port,
+)
 
 _BPODS = {
     (0x2341, 0x003E): "Bpod r0.5 to r1.0",
@@ -37,6 +44,13 @@ class Found:
     status: str  # READY, BUSY, UNOPENED, or what is wrong and what to do
 
 
+def _listed() -> list[ListPortInfo]:
+    try:
+        return list(list_ports.comports())
+    except (OSError, TypeError, ValueError):  # pyserial trips over a device that is just going
+        raise PortUnavailable("a USB device came or went as ports were listed; try again") from None
+
+
 def _candidates() -> dict[str, list[ListPortInfo]]:
     """Each device's ports by its serial number, in the order of their USB interfaces."""
 
@@ -44,7 +58,7 @@ def _candidates() -> dict[str, list[ListPortInfo]]:
         return [int(digits) for digits in re.findall(r"\d+", f"{port.location} {port.device}")]
 
     devices: dict[str, list[ListPortInfo]] = defaultdict(list)
-    for port in sorted(list_ports.comports(), key=order):
+    for port in sorted(_listed(), key=order):
         if (port.vid, port.pid) in _KINDS:
             # A Due or a CH340 has no serial number, so the USB socket stands in for it.
             socket = f"usb-{(port.location or port.device).split(':')[0]}"
@@ -97,7 +111,7 @@ def port_of(serial_number: str) -> str:
 
 
 def _is_at(found: ListPortInfo, port: str) -> bool:
-    return realpath(found.device).casefold() == realpath(port).casefold()
+    return device_of(found.device).casefold() == device_of(port).casefold()
 
 
 def serial_number_of(port: str) -> str | None:
@@ -110,7 +124,7 @@ def serial_number_of(port: str) -> str | None:
 def may_be_arduino(port: str) -> bool:
     """Any real port but a Bpod's, since copies of the Mega come with all kinds of USB chip."""
     return not is_emulated(port) and not any(
-        _is_at(each, port) and (each.vid, each.pid) in _BPODS for each in list_ports.comports()
+        _is_at(each, port) and (each.vid, each.pid) in _BPODS for each in _listed()
     )
 
 

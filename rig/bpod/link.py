@@ -23,6 +23,13 @@ _POLL_S = 0.04
 _LONGEST_WAIT_S = 1.0
 _WRITE_S = 5.0
 
+if sys.platform == "win32":
+    _TERMINAL_ERRORS: tuple[type[Exception], ...] = ()
+else:
+    import termios
+
+    _TERMINAL_ERRORS: tuple[type[Exception], ...] = (termios.error,)  # which is no OSError
+
 
 class Link(Protocol):
     """Bytes to and from a board, and the clock that they are timed by. Raises `LinkError`."""
@@ -45,15 +52,23 @@ class PortBusy(PortUnavailable):
     pass
 
 
+def device_of(port: str) -> str:
+    """One name for a port, whichever of its names is given."""
+    if sys.platform == "win32":  # where resolving a name would open the port
+        return port.removeprefix("\\\\.\\").upper()
+    device = os.path.realpath(port)
+    return device.replace("/dev/tty.", "/dev/cu.") if sys.platform == "darwin" else device
+
+
 def is_emulated(port: str) -> bool:
     """Whether a program, and so no board, is at the other end."""
-    pseudo_terminal = re.fullmatch(r"/dev/(pts/\d+|ttys\d{3})", os.path.realpath(port))
+    pseudo_terminal = re.fullmatch(r"/dev/(pts/\d+|ttys\d{3})", device_of(port))
     return port.startswith("socket://") or bool(pseudo_terminal)
 
 
 def holder(port: str) -> str | None:
     """The program that has a port open, where the system tells. Few of them lock it."""
-    device = os.path.realpath(port)
+    device = device_of(port)
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):  # it has ended, or is another user's
             if any(str(link.readlink()) == device for link in (process / "fd").iterdir()):
@@ -72,6 +87,8 @@ def open_port(port: str, baud: int = BPOD_BAUD) -> serial.Serial:
         return serial.serial_for_url(
             port, baudrate=baud, timeout=_POLL_S, write_timeout=_WRITE_S, exclusive=True
         )
+    except _TERMINAL_ERRORS as error:  # the device went as it was opened
+        raise PortUnavailable(f"cannot open {port} ({error.args[-1]})") from None
     except OSError as error:
         # Windows reports a busy port as denied access, and pyserial passes on only the text.
         denied_on_windows = sys.platform == "win32" and "PermissionError" in str(error)

@@ -1,6 +1,7 @@
 """The `rig` command. Each module here is a thin shell that imports its subject when called."""
 
 import io
+import os
 import sys
 
 import typer
@@ -31,6 +32,9 @@ for _module in (simulation, sessions, authoring, lab, nightly, gui, game, analys
 
 
 def main() -> None:
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed, or under pythonw on Windows
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115, PTH123
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a console may have no µ
             stream.reconfigure(errors="backslashreplace")

@@ -1,11 +1,12 @@
 """The one seam between the lab and a board: a serial port, an emulator's port or a virtual link."""
 
 import os
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from rig.bpod.link import Link
+from rig.bpod.link import Link, device_of
 from rig.errors import InputError
 from rig.lab import boxes
 from rig.lab.lab import Lab
@@ -51,8 +52,8 @@ def to_board(
 def to_address(box: Box, address: Address, *, simulated: bool = False) -> Connection:
     simulated = simulated or address.emulated
     board = _SIMULATED.format(box.name) if simulated else address.serial_number
-    is_path = address.port.startswith("/") or os.path.lexists(address.port)
-    place = address.serial_number or (os.path.realpath(address.port) if is_path else address.port)
+    is_path = sys.platform == "win32" or address.port[:1] == "/" or os.path.lexists(address.port)
+    place = address.serial_number or (device_of(address.port) if is_path else address.port)
     return Connection(
         box, address.link, board, place, simulated, True, {"address": asdict(address)}
     )

@@ -91,6 +91,12 @@ class SocketPort:
 
 
 class TerminalPort:
+    name: str
+    _ours: int
+    _theirs: int
+    _emptied: int
+    _held: ExitStack
+
     def __init__(self, link: Path | None = None) -> None:
         if sys.platform == "win32":
             raise InputError("Windows has no pseudo-terminals; leave out --link")

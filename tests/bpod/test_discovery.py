@@ -16,7 +16,7 @@ from rig.bpod import discovery, link
 from rig.bpod.link import PortBusy, PortUnavailable, SerialLink, open_port
 from rig.bpod.stream import LinkError
 from rig.errors import InputError
-from rig.session.address import address_of
+from rig.session.address import Address, address_of
 from rig.task.box import parse_box
 
 tty = pytest.importorskip("tty", reason="needs pseudo-terminals")
@@ -151,3 +151,41 @@ def test_read_times_out_and_an_unplugged_port_is_a_link_error():
     with pytest.raises(LinkError, match="lost"):
         connection.read(0)
     connection.close()
+
+
+def test_device_that_goes_while_ports_are_listed_is_waited_for(usb, monkeypatch):
+    address = Address(usb.plug(R1, "A1", "1-1"), "A1")
+    # As pyserial does on Linux, when a device's files in /sys have just gone.
+    monkeypatch.setattr(list_ports, "comports", lambda: int(None))
+    with pytest.raises(PortUnavailable, match="try again"):
+        address.link().open()
+
+
+def test_device_that_goes_while_its_port_is_opened_is_waited_for(usb, monkeypatch):
+    import termios
+
+    def gone(*_):
+        raise termios.error(5, "Input/output error")
+
+    port = usb.plug(R1, "A1", "1-1")
+    monkeypatch.setattr(termios, "tcflush", gone)
+    with pytest.raises(PortUnavailable, match="Input/output error"):
+        open_port(port)
+
+
+@pytest.mark.parametrize(
+    ("system", "listed", "typed"),
+    [
+        ("win32", "COM12", r"\\.\com12"),
+        ("darwin", "/dev/cu.usbmodem101", "/dev/tty.usbmodem101"),
+    ],
+)
+def test_port_is_known_by_its_other_name(system, listed, typed, usb, monkeypatch):
+    usb.plug(R1, "A1", "1-1")
+    usb.ports[0].device = listed
+    monkeypatch.setattr(sys, "platform", system)
+    if system == "win32":  # where resolving a port's name opens the port
+        monkeypatch.setattr(os.path, "realpath", None)
+    found = (discovery.serial_number_of(typed), discovery.may_be_arduino(typed))
+    monkeypatch.undo()
+    assert found == ("A1", False)

@@ -151,6 +151,8 @@ class Driver:
             self._echoes = 2
             self._send(b"XS" + bytes([ECHO]))
             self._deadline = now + _QUIET_S
+        elif not (self._running or self._next or self._parser.stopping):
+            self._deadline = now + _QUIET_S  # an idle board answers no heartbeat
         elif self._heartbeats == _HEARTBEATS:
             raise LinkError("the board has fallen silent")
         else:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from multiprocessing import AuthenticationError
-from multiprocessing.connection import Client, Listener
+from multiprocessing.connection import Client, Listener, answer_challenge, deliver_challenge
 from pathlib import Path
 
 import orjson
@@ -28,15 +28,24 @@ _ANSWER_S = 10.0
 
 def tell(folder: Path, command: Command) -> str:
     """Send a command to the session in this folder, and return its answer."""
-    data = orjson.dumps(command)
+    try:
+        data = orjson.dumps(command)
+    except orjson.JSONEncodeError as error:
+        raise InputError(f"the command cannot be sent: {error}") from None
+    silent = RigError(f"the session in {folder} does not answer")
     if len(data) > MAX_COMMAND_BYTES:
         raise InputError(f"a command is limited to {MAX_COMMAND_BYTES:,} bytes")
     try:
         channel = orjson.loads((folder / CONTROL).read_bytes())
-        with Client(channel["address"], authkey=bytes.fromhex(channel["key"])) as connection:
+        with Client(channel["address"]) as connection:
+            # Given the key, `Client` would wait for ever for a frozen session's challenge.
+            if not connection.poll(_ANSWER_S + 1):
+                raise silent
+            answer_challenge(connection, key := bytes.fromhex(channel["key"]))
+            deliver_challenge(connection, key)
             connection.send_bytes(data)
             if not connection.poll(_ANSWER_S + 1):
-                raise RigError(f"the session in {folder} does not answer")
+                raise silent
             answer = orjson.loads(connection.recv_bytes())
     except PermissionError:
         raise RigError(f"the session in {folder} belongs to another user") from None

@@ -4,6 +4,7 @@ It does no I/O and reads no clock. Give it bytes, commands and the time; send `w
 `records`, and call `step` by `deadline`.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
@@ -14,7 +15,7 @@ from rig.bpod.link import PortUnavailable
 from rig.bpod.stream import LinkError
 from rig.errors import InputError, RigError, suggest
 from rig.session.journal import Record
-from rig.session.requests import MOST_WAITING_DROPS, Requests
+from rig.session.requests import MOST_WAITING_DROPS, Requests, most_drop_ul
 from rig.session.rules import Ending, Rules
 from rig.session.setup import Setup, settings_of
 from rig.session.trial import Trial
@@ -64,6 +65,7 @@ class Session:
         self._halt_by: float | None = None
         self._down_since: float | None = None
         self._first_attempts = 0
+        self._connected_s = 0.0
 
     @property
     def deadline(self) -> float:
@@ -101,7 +103,11 @@ class Session:
             self._linked = self._released = self._stopping = False
             self._down_since = now
             self._mark_break(str(error))
-        elif self.ending or now - (self._down_since or now) > RECONNECT_S:
+        elif now >= min((self._down_since or now) + RECONNECT_S, self._halt_by or math.inf):
+            # Until then even a session that is over waits, since the board must be switched off.
+            if self.ending:
+                left = "; the board could not be reached, and may still be running, so replug it"
+                self.ending = Ending(self.ending.reason, self.ending.message + left)
             self.halt(Ending("fault", f"the board did not come back: {error}"))
             self.closed()
 
@@ -135,13 +141,16 @@ class Session:
             raise InputError("this protocol has no free drop; give it a 'free_drop' volume")
         if port is not None and port not in ports:
             raise InputError(f"this protocol gives no water at '{port}'{suggest(port, ports)}")
-        drop = self._setup.valves.for_volume(port or ports[0], volume.value)
+        if self.ending:
+            raise InputError(f"no free drop: the session is ending ({self.ending.message})")
+        port = port or ports[0]
+        drop_ul = self._drop_ul(port)
         if len(self._requests.drops) == MOST_WAITING_DROPS:
             raise InputError(f"{MOST_WAITING_DROPS} free drops are already waiting")
-        if over := self._rules.by_water(self._promised_ul() + drop.counts_ul):
+        if over := self._rules.by_water(self._promised_ul() + drop_ul):
             raise InputError(f"no free drop: {over.message}")
-        self._requests.drops.append(drop)
-        self._log("drop_asked", port=drop.port, counts_ul=drop.counts_ul)
+        self._requests.drops.append(port)
+        self._log("drop_asked", port=port, counts_ul=drop_ul)
 
     def note(self, text: str) -> None:
         self._check_under_way()
@@ -180,7 +189,7 @@ class Session:
         self._linked, self._down_since = True, None
         self._rules.start(self._now)
         hardware, wiring = board.hardware, self._compiler.wiring
-        self._log(
+        record = self._log(
             "connected",
             board={**asdict(hardware), "minor_version": board.minor_version, "maker": board.maker},
             modules={str(port): name for port, name in board.modules.items()},
@@ -188,6 +197,7 @@ class Session:
             outputs=wiring.outputs,
             high=[self._names[hardware.rising_code(index)] for index in board.high_inputs],
         )
+        self._connected_s = record["t"]
 
     def trial_started(self, time_s: float) -> None:
         assert self._queued and self._hardware
@@ -195,15 +205,20 @@ class Session:
         gap_s = 0.0 if self._last_end_s is None else time_s - self._last_end_s
         self._running.start(time_s, gap_s, self._hardware.cycle_us / 1e6)
         if not self._hardware.can_queue:
-            self._requests.asked = None  # an idle board drops soft codes
+            self._requests.answered()  # an idle board drops soft codes
+        elif self._requests.asked is not None and not self._stopping:
+            self._requests.in_doubt = True
+            self._driver.soft_code(self._compiler.wiring.heartbeat)
 
     def event(self, code: int, time_s: float) -> None:
         assert self._running
         if name := self._names[code]:
             self._running.event(name, time_s)
         elif code == self._requests.asked:
-            self._requests.asked = None
+            self._requests.answered()
         elif code == self._heartbeat:
+            if self._requests.in_doubt:
+                self._requests.answered()
             self._emit({"type": "beat", "t": time_s})
 
     def state_entered(self, state: int, time_s: float, cause: int | None) -> None:
@@ -237,7 +252,7 @@ class Session:
         self.finished, self._linked = True, False
         record = self._log("end", reason=self.ending.reason, message=self.ending.message)
         if self._down_since is None and self._last_end_s is not None:
-            record["t"] = self._last_end_s
+            record["t"] = max(self._last_end_s, self._connected_s)
 
     # The loop itself.
 
@@ -251,6 +266,8 @@ class Session:
         if not (self._queued or self._released or (running and not running.decided)):
             if running and not self.ending and self._requests.hold_back:
                 running.held = True
+            elif not self.ending and self._requests.paused and not self._can_pause_at_start():
+                return  # after a break; the board stays idle, or it would run a whole trial
             elif not self._send_next() and running:
                 self._released = True
                 self._driver.release()
@@ -260,6 +277,9 @@ class Session:
             code = self._requests.to_ask(running.step, self._compiler.wiring)
             if code is not None:
                 self._driver.soft_code(code)
+
+    def _can_pause_at_start(self) -> bool:
+        return next(iter(self._schedule.task.states.values())).interruptible
 
     def _send_next(self) -> bool:
         self.ending = self.ending or self._rules.by_count(self._schedule.decided)
@@ -309,17 +329,23 @@ class Session:
 
     def _promised_ul(self) -> float:
         running = self._running.to_come_ul if self._running else 0.0
-        return running + (self._queued.to_come_ul if self._queued else 0) + self._requests.drops_ul
+        drops_ul = sum(map(self._drop_ul, self._requests.drops)) if self._requests.drops else 0.0
+        return running + (self._queued.to_come_ul if self._queued else 0) + drops_ul
+
+    def _drop_ul(self, port: str) -> float:
+        sent = [trial.task for trial in (self._running, self._queued) if trial]
+        return most_drop_ul(port, [self._schedule.task, *sent], self._setup.valves)
 
     def _mark_break(self, reason: str) -> None:
         """What the board did since it was last heard is unknown, so assume the most water."""
         requests, timeline = self._requests, self._driver.timeline
         unseen_ul = sum(trial.unseen_ul for trial in (self._running, self._queued) if trial)
         if requests.drops and (requests.asked is not None or self._running):
-            unseen_ul += requests.drops.popleft().counts_ul
+            unseen_ul += self._drop_ul(requests.drops.popleft())
         if self._running and timeline:
             self._finish_running(timeline.latest_s)
-        self._queued = requests.asked = None
+        self._queued = None
+        requests.answered()
         self._rules.counted_ul += unseen_ul
         self._schedule.forget()
         unseen_ul = round(unseen_ul, 6)

@@ -3,7 +3,10 @@
 docs/data.md lists the records. Each has a `type`, and a time `t` in seconds.
 """
 
+import errno
 import os
+import shutil
+import sys
 import tempfile
 import threading
 import time
@@ -76,7 +79,9 @@ class Journal:
     def __init__(self, folder: Path, *, append: bool = False) -> None:
         self.path = folder / JOURNAL
         self.rescue: Path | None = None  # where records went that the disk would not take
-        self._file = self.path.open("ab" if append else "xb", buffering=0)
+        self.copy: Path | None = None  # the folder that holds it all, if its own has gone
+        self._file = self.path.open("a+b" if append else "x+b", buffering=0)
+        self._had_name = self._has_name()  # some file systems never count a file's names
         self._queue: deque[Record] = deque()
         # A new line ends a torn one, which then stays in the file as it is.
         self._unwritten = b"\n" if append and _is_torn(self.path) else b""
@@ -100,6 +105,9 @@ class Journal:
     def close(self) -> None:
         self._write()
         self._sync()
+        with suppress(OSError):
+            if not self.path.exists():
+                self._copy_elsewhere()
         self._file.close()
         self._save_elsewhere()
 
@@ -121,8 +129,23 @@ class Journal:
     def _sync(self) -> None:
         try:
             _full_sync(self._file.fileno())
+            if self._had_name and not self._has_name():  # writing goes on, into nothing
+                raise OSError(errno.ENOENT, "it was deleted")
         except OSError as error:
             self._error = error
+
+    def _has_name(self) -> bool:
+        return os.fstat(self._file.fileno()).st_nlink > 0
+
+    def _copy_elsewhere(self) -> None:
+        folder = Path(tempfile.mkdtemp(prefix="rig-rescued-"))
+        with (
+            open(self._file.fileno(), "rb", closefd=False) as whole,
+            (folder / JOURNAL).open("xb") as copy,
+        ):
+            whole.seek(0)
+            shutil.copyfileobj(whole, copy)
+        self.copy = folder
 
     def _save_elsewhere(self) -> None:
         rest = self._unwritten + self._serialised()
@@ -201,11 +224,11 @@ def _is_torn(path: Path) -> bool:
 
 def _full_sync(descriptor: int) -> None:
     os.fsync(descriptor)
-    with suppress(ImportError, AttributeError, OSError):
+    if sys.platform == "darwin":  # where fsync leaves the data in the drive's own cache
         import fcntl
 
-        # On macOS, fsync leaves the data in the drive's own cache.
-        fcntl.fcntl(descriptor, getattr(fcntl, "F_FULLFSYNC"))  # noqa: B009
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def _sync_folder(folder: Path) -> None:

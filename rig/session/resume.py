@@ -7,6 +7,7 @@ from pathlib import Path
 from rig.errors import InputError
 from rig.session.core import Past
 from rig.session.journal import Record, read_header
+from rig.session.requests import most_drop_ul
 from rig.session.setup import Setup
 from rig.session.tables import read_summary
 from rig.task.check import checked_task
@@ -24,6 +25,7 @@ class _Replay:
         self.first_unknown = self.next_number = 1
         self.counted_ul = self.away_s = self.board_s = self.drop_ul = 0.0
         self.decided_ul = 0.0  # what the last decided trial may still give
+        self.sent_with = setup.task  # an edit does not reach the trial that is already sent
         self.drops_waiting = 0
 
     def add(self, record: Record) -> None:
@@ -33,7 +35,7 @@ class _Replay:
         if kind == "sent":
             frame = self.frames[record["trial"]] = schedule.draw(record["trial"])
             frame.values |= record["values"]
-            self.next_number = record["trial"] + 1
+            self.next_number, self.sent_with = record["trial"] + 1, schedule.task
         elif kind == "outcome" and record["trial"] in self.frames:
             frame = self.frames.pop(record["trial"])
             frame.values |= record["values"]
@@ -48,7 +50,8 @@ class _Replay:
         elif kind == "finish":
             self.decided_ul = 0.0
         elif kind == "drop_asked":
-            self.drops_waiting, self.drop_ul = self.drops_waiting + 1, record["counts_ul"]
+            self.drops_waiting += 1
+            self.drop_ul = max(self.drop_ul, record["counts_ul"])
         elif kind == "edit":
             task = schedule.task
             schedule.task = checked_task(task.protocol, task.box, record["overrides"])
@@ -77,9 +80,12 @@ def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Past]:
     elapsed_s = round(max((wall_time - setup.started).total_seconds(), last_s + 0.001), 4)
     records: list[Record] = []
     if summary.linked and not summary.end:
-        task = replay.schedule.task
-        unseen_ul = replay.decided_ul + UNKNOWN_TRIALS * most_ul_of_any_trial(task, setup.valves)
-        unseen_ul += replay.drops_waiting * replay.drop_ul
+        tasks = (replay.sent_with, replay.schedule.task)
+        most_ul = max(most_ul_of_any_trial(task, setup.valves) for task in tasks)
+        unseen_ul = replay.decided_ul + UNKNOWN_TRIALS * most_ul
+        if replay.drops_waiting:
+            edited_ul = (most_drop_ul(port, tasks, setup.valves) for port in tasks[0].drop_ports)
+            unseen_ul += replay.drops_waiting * max(replay.drop_ul, *edited_ul)
         records.append(
             {
                 "type": "break",

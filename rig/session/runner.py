@@ -108,6 +108,12 @@ def _run(
                 drive(session, link, journal, inbox)
         finally:
             journal.close()
+        if journal.copy:
+            raise RigError(
+                f"The session is over, but {journal.path} was moved or deleted while it ran. "
+                f"A whole copy is in {journal.copy}. Move that folder to a safe place; "
+                "`rig tables` then writes its tables."
+            )
         trouble = journal.trouble()
         if not trouble:
             try:

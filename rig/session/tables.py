@@ -68,7 +68,7 @@ class Rows:
             self._ignored_pokes = record["ignored_pokes"]
         elif kind == "beat":
             self._board_s = record["t"]
-        elif kind == "break":
+        elif kind in ("break", "resume"):
             self.close()
             self._after_break = True
         elif kind == "header":

@@ -8,6 +8,8 @@ import sys
 import pytest
 
 import rig
+from rig.errors import RigError
+from rig.session import control
 from tests import campaigns
 from tests import truth as pins
 from tests.campaigns import QUICK_VI, count, process, served_board, wait_for
@@ -61,3 +63,29 @@ def test_running_box_loads_no_heavy_library(tmp_path):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "serial" in imported
     assert not imported & {"PyQt5", "pandas", "scipy", "numba", "numpy", "matplotlib"}
+
+
+def test_command_to_a_frozen_session_gives_up_and_is_never_obeyed(tmp_path, monkeypatch):
+    monkeypatch.setattr(control, "_ANSWER_S", 0.3)
+    with (
+        served_board(1) as (port, _, _),
+        process("run", *QUICK_VI, "--port", port, "--out", tmp_path) as running,
+    ):
+        wait_for(lambda: count(tmp_path, "start"), running)
+        running.send_signal(signal.SIGSTOP)
+        os.waitpid(running.pid, os.WUNTRACED)
+        with pytest.raises(RigError, match="does not answer"):
+            control.tell(tmp_path, {"do": "drop", "port": None})
+        running.send_signal(signal.SIGCONT)
+        monkeypatch.undo()
+        with pytest.raises(RigError, match="cannot be sent"):
+            control.tell(tmp_path, {"do": "note", "text": os.fsdecode(b"caf\xe9")})
+        control.tell(tmp_path, {"do": "stop"})
+        assert running.wait(30) == 0
+    assert count(tmp_path, "drop_asked") == 0
+
+
+def test_session_runs_with_no_console_at_all(tmp_path):
+    command = [*campaigns.RIG, "simulate", "vi", "--trials", "3", "--out", str(tmp_path)]
+    subprocess.run(["sh", "-c", '"$@" >&- 2>&-', "sh", *command], check=True)
+    assert rig.load(tmp_path).info["trials"] == 3

@@ -17,6 +17,10 @@ def rig_command(*arguments, **environment):
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
 
 
+def test_version_is_the_one_in_journals():
+    assert rig_command("--version").stdout.strip() == rig.__version__
+
+
 def test_simulate_ends_with_a_summary_and_the_folders_path():
     done = rig_command(
         "simulate",

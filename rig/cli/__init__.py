@@ -3,9 +3,11 @@
 import io
 import os
 import sys
+from typing import Annotated
 
 import typer
 
+from rig import __version__
 from rig.cli import (
     analysis,
     authoring,
@@ -29,6 +31,21 @@ app = typer.Typer(
 )
 for _module in (simulation, sessions, authoring, lab, nightly, gui, game, analysis, data, firmware):
     app.add_typer(_module.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show Rig's version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -80,7 +80,7 @@ def timeline(folder: Path) -> Iterator[str]:
     def listed(values: dict[str, object]) -> str:
         return ", ".join(f"{name} = {show(each, unit_of[name])}" for name, each in values.items())
 
-    for record in JournalReader(folder).new_records():
+    for record in sorted(JournalReader(folder).new_records(), key=lambda each: each["t"]):
         match record:
             case {"type": "header", "columns": columns}:
                 unit_of = {name: _unit(name, column) for name, column in columns.items()}

@@ -95,7 +95,9 @@ def with_animal(
 def with_script(task: Task, script: ScriptFile, seed: int, board: str | None = None) -> Simulation:
     def animal(senses: Surroundings) -> Behaviour:
         # It first acts as the first trial starts, which is when the script's times begin.
-        simulation.tell(simulation.link.now() + script.end_s, {"do": "stop"})
+        simulation.tell(
+            simulation.link.now() + script.end_s, {"do": "stop", "by": "the end of the script"}
+        )
         yield from scripted(script.pokes)(senses)
 
     simulation = prepare(task, animal, seed, board=board)

@@ -9,8 +9,10 @@ import math
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController  # type: ignore[import-untyped]
 
 from rig.analysis.compiled import compiled
 from rig.analysis.kernels import Kernel, logistic_terms
@@ -72,6 +74,11 @@ def _kernels() -> tuple[Kernel, Kernel]:
     )
 
 
+@cache
+def _threads() -> Any:
+    return ThreadpoolController()
+
+
 @dataclass(frozen=True, eq=False)
 class _Point:
     weights: Floats
@@ -97,10 +104,13 @@ class Solver:
 
     def information(self) -> Floats:
         total = np.zeros((len(self.point.weights),) * 2)
-        for first in range(0, len(self._design), _ROWS):
-            rows = slice(first, first + _ROWS)
-            scaled = self._design[rows] * np.sqrt(self.point.curve[rows, None])
-            total += scaled.T @ scaled
+        # BLAS's threads spin as they wait for each other, which on busy cores costs far more than
+        # they gain.
+        with _threads().limit(limits=1, user_api="blas"):
+            for first in range(0, len(self._design), _ROWS):
+                rows = slice(first, first + _ROWS)
+                scaled = self._design[rows] * np.sqrt(self.point.curve[rows, None])
+                total += scaled.T @ scaled
         return total
 
     def solve(self, penalty: float, l1_ratio: float, tolerance: float = 1e-7) -> Floats:

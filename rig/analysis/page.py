@@ -51,9 +51,10 @@ img { max-width: 100%; }
 figcaption, footer { color: #555; font-size: 0.9rem; margin-top: 0.4rem; }
 footer { margin-top: 3rem; }
 table { border-collapse: collapse; font-size: 0.92rem; font-variant-numeric: tabular-nums; }
-th, td { padding: 0.2rem 0.7rem; text-align: left; border-bottom: 1px solid #ddd; }
+th, td { padding: 0.2rem 0.5rem; text-align: left; border-bottom: 1px solid #ddd; }
 th { border-bottom: 2px solid #888; vertical-align: bottom; }
 .number { text-align: right; }
+td.number { white-space: nowrap; }
 .note { background: #fdf3dc; border-left: 4px solid #E69F00; padding: 0.5rem 0.8rem; }
 pre { background: #f3f3f3; padding: 0.5rem 0.8rem; white-space: pre-wrap; }
 </style>

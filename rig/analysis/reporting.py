@@ -17,6 +17,7 @@ from rig.analysis.likelihood import p_right
 from rig.analysis.page import COLOURS, Page
 from rig.analysis.parallel import SERIAL, Workers
 from rig.analysis.regression import Regression, regress
+from rig.analysis.text import show
 from rig.errors import InputError
 from rig.formats.choices import Choices, Data, Session, read_choices
 
@@ -232,11 +233,15 @@ def _fits(page: Page, choices: Choices, pooled: Fit, workers: Workers) -> None:
         fits = workers.map(partial(fit, model=pooled.model), list(subjects.values()), "subjects")
         rows = [
             {"subject": name, "trials": one.trials}
-            | (one.parameters | one.derived)
-            | {"not identifiable": ", ".join(one.not_identifiable)}
+            | {
+                key.replace("_plus_", " + "): f"({show(value)})"
+                if key in one.not_identifiable
+                else value
+                for key, value in (one.parameters | one.derived).items()
+            }
             for name, one in zip(subjects, fits, strict=True)
         ]
-        page.table(rows, "A fit to each subject.")
+        page.table(rows, "A fit to each subject. A value in brackets is not identifiable.")
 
 
 def _comparison(page: Page, choices: Choices, workers: Workers) -> None:

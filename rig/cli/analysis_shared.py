@@ -1,6 +1,5 @@
 """What the commands of analysis.py and analysis_foragers.py share: options, workers and output."""
 
-import json
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -58,6 +57,8 @@ def print_notes(notes: Iterable[str]) -> None:
 
 
 def print_json(result: object) -> None:
+    import json
+
     import orjson
 
     # orjson writes NaN as null and takes numpy's numbers; json then escapes for any terminal.

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -99,6 +100,17 @@ def test_a_report_on_a_few_real_trials_says_what_it_cannot_show(tmp_path, monkey
     assert "Not shown: a fit needs 10 trials" in page
     assert "<b>" not in page
     assert "imulated" not in page
+
+
+def test_a_cohorts_report_brackets_what_one_subjects_trials_cannot_identify(tmp_path):
+    task = analysis.Task(blocks=1)
+    analysis.report(
+        [analysis.simulate("dt_human", task=task, seed=n, subject=f"m{n}") for n in range(2)],
+        tmp_path / "cohort.html",
+    )
+    page = (tmp_path / "cohort.html").read_text(encoding="utf-8")
+    assert re.search(r">\(-?\d[^<]*\)</td>", page)
+    assert "A value in brackets is not identifiable" in page
 
 
 def test_reproduce_sets_every_figure_beside_the_published_values(tmp_path):

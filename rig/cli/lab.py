@@ -87,6 +87,8 @@ def status(
             follower.catch_up()
             state = "; ".join([f"{follower.summary.trials} trials", *follower.alarms()])
         print(f"{claim.box}: {what}, since {claim.since:%H:%M}, {state}\n  {claim.folder}")
+    if any(each.kind == claims.SESSION and each.state == "cut off" for each in listed):
+        print("Continue one with `rig resume SUBJECT`, or clear it with `rig status --dismiss ID`.")
     if not listed:
         print("Nothing is running.")
 

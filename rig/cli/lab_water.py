@@ -140,7 +140,8 @@ def top_up(
     given_ul = asking(lambda answers: give(home, name, volume_ul, day, answers), yes, confirm)
     after = day_of(home, name, day)
     due = f"; {millilitres(after.due_ul)} is still due" if after.due_ul else ""
-    print(f"{name}: {millilitres(given_ul)} given, {millilitres(after.total_ul)} in all{due}")
+    given, total = millilitres(given_ul), millilitres(after.total_ul)
+    print(f"{after.subject.id}: {given} given, {total} in all{due}")
 
 
 @app.command()

@@ -1,8 +1,10 @@
 """Commands that run sessions, and those that look after a running or a cut-off one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -11,10 +13,14 @@ from rig.errors import InputError, RigError
 
 if TYPE_CHECKING:
     from rig.lab.lab import Lab
-    from rig.lab.planning import Plan
+    from rig.lab.planning import Plan, Request
     from rig.lab.running import Result
 
 app = typer.Typer()
+
+_Session = Annotated[
+    Path, typer.Argument(metavar="SESSION", help="A session's folder, or its subject or box.")
+]
 
 
 @app.command()
@@ -76,6 +82,8 @@ def run(
         mouse=mouse,
         speed=speed,
     )
+    if lab_shared.at_terminal() and not (plan or weight or yes or "unweighed" in (confirm or ())):
+        request = _with_weight(home, request)
     if plan or detach:
         _show(made := planning.plan(home, request), every_concern=plan)
         if plan:
@@ -90,6 +98,37 @@ def run(
     with progress(ready.folder, live=not mouse or speed is not None):
         result = ready.run()
     _conclude(home, result)
+
+
+def _with_weight(home: "Lab", request: "Request") -> "Request":
+    """Ask for today's weight if there is none, unless the session would be refused anyway."""
+    from rig.lab import planning
+
+    concerns = planning.plan(home, request).concerns
+    unweighed = next((each for each in concerns if each.key == "unweighed"), None)
+    if not unweighed or any(each.level == "refuse" for each in concerns):
+        return request
+    question = f"{unweighed.text}. Its weight in g, or nothing to skip"
+    while typed := typer.prompt(question, "", show_default=False).strip():
+        try:
+            weighed = replace(request, weight_g=lab_shared.grams(typed))
+            planning.plan(home, weighed)
+        except InputError as error:
+            print(error)
+        else:
+            return weighed
+    return request
+
+
+def _folder_of(session: Path, lab: Path | None, state: Literal["running", "cut off"]) -> Path:
+    from rig.session.journal import JOURNAL
+    from rig.task.protocol import is_file
+
+    if len(session.parts) != 1 or is_file(session / JOURNAL):
+        return session
+    from rig.lab.claims import session_named
+
+    return session_named(lab_shared.open_lab(lab), session.name, state)
 
 
 def _show(plan: "Plan", *, every_concern: bool) -> None:
@@ -121,6 +160,8 @@ def _conclude(home: "Lab", result: "Result") -> None:
         try:
             day = water.day_of(home, result.summary.header["subject"])
             total, due = water.millilitres(day.total_ul), water.millilitres(day.due_ul)
+            if day.doubtful_ul:
+                total += f", not counting {day.doubtful_ul:g} uL from valves that seemed dry"
             more.append(f"Water today: {total}; top-up due: {due}")
         except RigError as error:
             more.append(f"The top-up cannot be worked out: {error}")
@@ -129,7 +170,7 @@ def _conclude(home: "Lab", result: "Result") -> None:
 
 @app.command()
 def resume(
-    session: options.SessionFolder,
+    session: _Session,
     port: options.Port = None,
     override: lab_shared.Override = "",
     by: lab_shared.By = None,
@@ -140,6 +181,7 @@ def resume(
     from rig.lab.concerns import Answers
     from rig.lab.resume import lab_of, resume
 
+    session = _folder_of(session, lab, "cut off")
     home = lab_shared.open_lab(lab or lab_of(session), by)
 
     def go_on(answers: Answers) -> "Result":
@@ -151,12 +193,13 @@ def resume(
 
 @app.command()
 def tell(
-    session: options.SessionFolder,
+    session: _Session,
     command: Annotated[str, typer.Argument(help="pause, continue, stop, drop, note or set.")],
     words: Annotated[
         list[str] | None, typer.Argument(help="A drop's port, a note, or NAME=VALUE settings.")
     ] = None,
     by: lab_shared.By = None,
+    lab: options.Lab = None,
 ) -> None:
     """Pause, stop or change a running session, or give a free drop."""
     from rig.errors import suggest
@@ -173,6 +216,7 @@ def tell(
     }
     if command not in details:
         raise InputError(f"unknown command '{command}'{suggest(command, details)}")
+    session = _folder_of(session, lab, "running")
     print(control.tell(session, {"do": command, "by": by or login_name(), **details[command]()}))
 
 

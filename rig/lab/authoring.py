@@ -22,6 +22,7 @@ from rig.task.protocol import (
     SUFFIXES,
     Protocol,
     find_file,
+    is_file,
     load_extending,
     load_protocol,
     yaml_files,
@@ -72,7 +73,7 @@ class Checker:
         """Says what was found sound. Raises `FileProblems`, or `InputError` for bad usage."""
         lab = self.lab
         folders = [lab.protocols, shipped.PROTOCOLS, lab.boxes, BOXES, lab.mice, MICE]
-        path = find_file(name, folders, "protocol or config")
+        path = self._in_lab(name) or find_file(name, folders, "protocol or config")
         kind = self._kind(path)
         if kind == "protocol":
             return f"{path}: {self._protocol(path)}"
@@ -87,6 +88,14 @@ class Checker:
         else:
             self.others()[kind][1](path, lab)
         return f"{path}: a {kind}"
+
+    def _in_lab(self, name: str) -> Path | None:
+        """The lab's file with a bare name such as `curriculum.yaml`, unless there is one here."""
+        path, lab = Path(name), self.lab
+        if name != path.name or path.suffix.lower() not in SUFFIXES or is_file(path):
+            return None
+        folders = (lab.path, lab.curricula, lab.protocols, lab.boxes, lab.mice)
+        return next((each / name for each in folders if is_file(each / name)), None)
 
     def _kind(self, path: Path) -> str:
         """The kind that knows the most of its keys, so that a misspelt one misleads nobody."""

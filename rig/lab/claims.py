@@ -66,6 +66,24 @@ def open_sessions(lab: Lab) -> list[Claim]:
         return _caught_up(lab)
 
 
+def session_named(lab: Lab, name: str, state: Literal["running", "cut off"]) -> Path:
+    """The folder of the one session in that state whose subject or box has this name."""
+    listed = [each for each in open_sessions(lab) if each.kind == SESSION and each.state == state]
+    found = [
+        e.folder for e in listed if name.casefold() in (e.subject.casefold(), e.box.casefold())
+    ]
+    if len(found) > 1:
+        folders = "".join(f"\n  {each}" for each in found)
+        raise InputError(f"'{name}' has {len(found)} {state} sessions; give one's folder:{folders}")
+    if not found:
+        others = ", ".join(f"{each.subject} in {each.box}" for each in listed) or "none"
+        raise InputError(
+            f"'{name}' is not a session's folder, nor the subject or box of a {state} session "
+            f"({state}: {others})"
+        )
+    return found[0]
+
+
 def dismiss(lab: Lab, session: str) -> None:
     """Take a session that is not running off the list. Its data and records stay."""
     found = [each for each in open_sessions(lab) if each.id == session and each.state != "running"]

@@ -98,8 +98,11 @@ class Box:
     def settings(self, hardware: Hardware) -> Settings:
         """How to set up a board for this box; raises `FileProblems` if it does not fit."""
         names = {"input": hardware.input_names, "output": hardware.output_names}
+        hint = f"; it has {hardware.inputs.count('P')} ports"
+        if "board" not in self.file.model_fields_set and hardware == board_named(self.file.board):
+            hint = f"; {self.file.board} is assumed unless 'board' names another"
         problems = {
-            where: self.document.problem(where, f"the board has no {side} {channel}")
+            where: self.document.problem(where, f"the board has no {side} {channel}{hint}")
             for where, side, channel in reversed(list(self.channels()))
             if channel not in names[side]
         }

@@ -94,9 +94,15 @@ def _elements(drawn: Picture) -> Iterator[str]:
 # What is written
 
 
+def _switched(name: str, level: Any) -> str:
+    if isinstance(level, bool):
+        return name if level else f"{name} off"
+    return f"{name} at {_written(level)}"
+
+
 def _written(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{key} at {_written(each)}" for key, each in value.items())
+        return ", ".join(_switched(key, level) for key, level in value.items())
     if isinstance(value, list):
         return ", ".join(map(_written, value))
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -56,10 +56,10 @@ class Protocol:
         if not isinstance(given, str | int):
             return otherwise
         beside = (Path(file).parent / str(given) for file, _ in self.sources)
-        return str(next((path for path in beside if _is_file(path)), given))
+        return str(next((path for path in beside if is_file(path)), given))
 
 
-def _is_file(path: Path) -> bool:
+def is_file(path: Path) -> bool:
     return os.path.isfile(path)  # noqa: PTH113 (Path.is_file raises if a name is too long)
 
 
@@ -79,10 +79,13 @@ def find_file(name: str, folders: Sequence[Path], what: str) -> Path:
     path = Path(name)
     if (plain := unicodedata.normalize("NFC", name)) in known:
         return known[plain]
-    if _is_file(path):
+    if is_file(path):
         return path
     if path.suffix.lower() in SUFFIXES or len(path.parts) > 1:
         raise InputError(f"there is no {what} file {name}")
+    for suffix in SUFFIXES:
+        if is_file(Path(name + suffix)):
+            raise InputError(f"unknown {what} '{name}'; for the file here, write {name}{suffix}")
     raise InputError(f"unknown {what} '{name}'{suggest(name, known)}")
 
 

@@ -263,8 +263,12 @@ class Scope:
         if self.is_word(text):
             return constant(text)
         hint = suggest(text, sorted({*self.stages, *self.words, *self.sources, *self.states}))
-        if "did you mean" not in hint:
+        if text.lower() in ("on", "off"):
+            hint = "; write true or false"
+        elif "did you mean" not in hint:
             hint = "; if it is meant as a word, list it under 'labels'"
+        elif "record" in self.location:
+            hint += " If it is meant as a word, list it under 'labels'"
         raise Unknown("name", text, hint)
 
     def is_word(self, text: str) -> bool:

@@ -101,6 +101,17 @@ def test_at_a_terminal_questions_are_asked_and_a_no_runs_nothing(rig, home, typi
     assert subjects.trace(home, "m1")[-1].words.endswith("reason: the vet saw it")
 
 
+def test_at_a_terminal_a_missing_weight_is_typed_in_and_asked_again_after_a_slip(rig, home, typing):
+    rig("subject", "add", "m1", "--baseline", 25)
+    calibrate(home, real_board(home, serial="default"))
+    typing("", "n")
+    assert "Go on?" in rig("run", "--subject", "m1", status=2).out
+    typing("heavy", "2.4", "23,5")
+    out = rig("run", "--subject", "m1", "--trials", 1).out
+    assert "not a number" in out and "outside" in out
+    assert [each.grams for each in weights.history(home, "m1")] == [23.5]
+
+
 def test_weighing_goes_down_the_list(rig, home, typing):
     for name in ("m1", "m2", "m3"):
         rig("subject", "add", name, "--baseline", 25)

@@ -99,6 +99,21 @@ def test_a_detached_session_takes_commands_and_reports_what_stops_it(live):
     assert claims.open_sessions(live) == []
 
 
+def test_a_session_is_told_and_resumed_by_its_subject_or_box(live, rig, tmp_path):
+    out, where = tmp_path / "out", ("--lab", live.folder.path)
+    how = ("--box", "box1", "--mouse", "dt", "--speed", 4, "--out", out)
+    with started("run", "--subject", "v1", *how, *where):
+        wait_for(lambda: rewards(out) >= 1)
+        assert rig("tell", "V1", "pause", *where).out == "pausing\n"
+        assert rig("tell", "box1", "continue", *where).out == "continuing\n"
+        assert "(running: v1 in box1)" in rig("tell", "v2", "stop", *where, status=2).err
+        assert "(cut off: none)" in rig("resume", "v1", *where, status=2).err
+    assert "rig resume SUBJECT" in rig("status", *where).out
+    with started("resume", "v1", *where):
+        wait_for(lambda: [each.state for each in claims.open_sessions(live)] == ["running"])
+        assert claims.session_named(live, "box1", "running") == out
+
+
 def test_of_two_starts_that_were_both_allowed_only_one_runs(lab):
     second = running.prepare(lab, Request("m1"), YES, real_board(lab))
     link, refused = VirtualLink(world_of(lab)), []

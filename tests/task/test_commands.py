@@ -80,6 +80,31 @@ def test_options_and_exit_statuses(rig, words, status, said):
     assert found == status and re.search(said, err if status == 2 else out), (out, err)
 
 
+def test_a_file_of_the_lab_is_checked_by_its_bare_name_unless_there_is_one_here(rig):
+    rig("init", "--lab", "lab")
+    rig("new", "mine", "--lab", "lab")
+    status, out, _ = rig("check", "curriculum.yaml", "mine.yaml", "--lab", "lab")
+    assert (status, out.count(str(Path("lab").resolve()))) == (0, 2)
+    write("mine.yaml", VI)
+    assert rig("check", "mine.yaml", "--lab", "lab")[1].startswith("OK mine.yaml")
+
+
+def test_a_file_named_without_its_ending_is_pointed_to(rig):
+    write("mine.yaml", VI)
+    status, _, err = rig("simulate", "mine")
+    assert status == 2 and "write mine.yaml" in err
+
+
+def test_a_first_attempt_is_told_how_to_mend_it(rig):
+    write("five.yaml", "format: 1\nports: {hole: 5}")
+    miss = "{light: {left: off}, record: {outcome: omission}, after: {1 s: end}}"
+    write("task.yaml", f"format: 1\nstates:\n  miss: {miss}")
+    out = rig("check", "five.yaml", "task.yaml")[1]
+    assert "no input Port5; r2.5-v23 is assumed unless 'board' names another" in out
+    assert "unknown name 'off'; write true or false" in out
+    assert "did you mean 'miss'? If it is meant as a word, list it under 'labels'" in out
+
+
 def test_lab_protocol_and_box_are_found_by_name(rig):
     write("lab/protocols/ours.yaml", "format: 1\nextends: vi\ndefaults: {box: wide}")
     write(

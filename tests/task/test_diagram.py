@@ -79,3 +79,11 @@ def test_command_saves_each_format_and_overwrites_only_when_told(tmp_path, capsy
     assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
     pixels = imread(tmp_path / "a b.PNG")
     assert pixels.shape[1] > 800 and 0.005 < (pixels[..., 0] < 0.5).mean() < 0.1
+
+
+def test_a_light_that_is_switched_off_is_written_as_off():
+    lights = "{left: false, center: true, right: 50 %}"
+    task = task_of(f"states:\n  dim: {{light: {lights}, after: {{1 s: end}}}}")
+    assert "light: left off, center, right at 50 %" in " ".join(
+        each.strip() for each in texts(diagram_svg(task))
+    )

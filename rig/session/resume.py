@@ -79,7 +79,7 @@ def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Past]:
     # The computer's clock may have been set back, and a virtual session outruns it.
     elapsed_s = round(max((wall_time - setup.started).total_seconds(), last_s + 0.001), 4)
     records: list[Record] = []
-    if summary.linked and not summary.end:
+    if not summary.end:  # even in a break, since the record of a reconnection can be lost
         tasks = (replay.sent_with, replay.schedule.task)
         most_ul = max(most_ul_of_any_trial(task, setup.valves) for task in tasks)
         unseen_ul = replay.decided_ul + UNKNOWN_TRIALS * most_ul

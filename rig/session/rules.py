@@ -70,7 +70,8 @@ class Rules:
 
     def by_count(self, trials: int) -> Ending | None:
         if self.limits.trials is not None and trials >= self.limits.trials:
-            return Ending("trials", f"{trials} trials were done")
+            done = "1 trial was" if trials == 1 else f"{trials} trials were"
+            return Ending("trials", f"{done} done")
         return None
 
     def by_water(self, more_ul: float) -> Ending | None:

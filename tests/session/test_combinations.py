@@ -85,7 +85,7 @@ def test_drop_that_could_never_be_given_is_not_promised(tmp_path):
     run = in_its_last_trial(tmp_path)
     messages = refusals(run, 3, {"do": "drop", "port": None})
     run.go()
-    assert messages == ["no free drop: the session is ending (1 trials were done)"]
+    assert messages == ["no free drop: the session is ending (1 trial was done)"]
 
 
 def test_drops_after_an_edit_count_at_the_size_that_the_board_still_has(tmp_path):
@@ -101,6 +101,27 @@ def test_resume_allows_for_the_larger_reward_that_was_sent_before_an_edit(tmp_pa
     run.tell(1, "set", changes={"reward": "1 uL", "stop.trials": "2"}).go()
     lines = [record["type"] for record in run.records()].index("edit") + 1
     assert resume(cut_off(run.folder, tmp_path / "cut", lines)).info["unconfirmed_ul"] >= 10 + 1
+
+
+def test_resume_allows_for_a_trial_sent_on_a_reconnection_that_never_reached_the_disk(tmp_path):
+    settings = {"stop.trials": "4", **ALWAYS_BAITED}
+    run = Run(tmp_path / "whole", faults=Faults(), settings=settings)
+    records = run.at(5, lambda: run.link.unplug(1)).go().records()
+    lines = [record["type"] for record in records].index("break") + 1
+    after = resume(cut_off(run.folder, tmp_path / "cut", lines))
+    assert records[lines - 1]["next_trial"] not in list(after.trials.trial)
+    assert after.info["unconfirmed_ul"] > records[lines - 1]["unconfirmed_ul"]
+
+
+@pytest.mark.parametrize("board", ["r0.5-v22", "r1.0-v22", "r2.5-v23"])
+def test_clock_readings_that_are_not_whole_cycles_are_no_fault(board, tmp_path):
+    faults = Faults(delay="5 ms", split=True)
+    run = Run(tmp_path, board=board, faults=faults, settings={"stop.trials": "20"})
+    for n in range(60):
+        run.at(1.3 * n, lambda: run.world.device.skip_us(37))
+    quality = run.go().info["quality"]
+    assert (quality["clock_faults"], quality["reconnects"], run.info["trials"]) == (0, 0, 20)
+    assert run.states.start_s.is_monotonic_increasing
 
 
 def test_trial_after_a_resume_is_marked_even_if_the_board_was_stopped_in_good_order(tmp_path):

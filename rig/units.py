@@ -104,3 +104,8 @@ def show(value: float, unit: str) -> str:
     if unit == "s" and value >= 120 and value % 60 == 0:
         return f"{value / 3600:.12g} h" if value % 3600 == 0 else f"{value / 60:.12g} min"
     return f"{value:.12g} {KINDS[unit][1]}".strip()
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    """`1 trial`, `1,200 trials`."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

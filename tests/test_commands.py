@@ -53,7 +53,7 @@ def test_simulate_ends_with_a_summary_and_the_folders_path():
         (["simulate", "vi", "--mouse", "rat"], "needs a box with"),
         (["run", "vi", "--subject", "test", "--port", "x", "--valve-time", "30"], "needs a unit"),
         (["run", "vi", "--subject", "test", "--port", "x", "--valve-time", "30s"], "1 ms to 2 s"),
-        (["resume", "nowhere"], "no such folder"),
+        (["resume", "nowhere"], "not a session's folder"),
     ],
 )
 def test_bad_input_exits_with_2_and_one_line(arguments, message):

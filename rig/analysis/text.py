@@ -21,10 +21,6 @@ def show(value: object) -> str:
     return str(value)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def numeric_columns(rows: Sequence[Row]) -> dict[Any, bool]:
     """Every heading in order of first use, and whether it has numbers under it."""
     columns: dict[Any, bool] = {}

@@ -22,6 +22,8 @@ from rig.cli.analysis_shared import (
     print_table,
     working,
 )
+from rig.cli.options import Lab as LabOption
+from rig.units import counted
 
 if TYPE_CHECKING:
     from rig.formats.choices import Choices
@@ -31,7 +33,9 @@ app.add_typer(analysis_foragers.app)
 
 Paths = Annotated[
     list[Path],
-    Argument(help="Session folders, plain tables, Bpod, PyBpod or NWB files, or folders of them."),
+    Argument(
+        help="Subjects, sessions, plain tables, Bpod, PyBpod or NWB files, or folders of them."
+    ),
 ]
 Columns = Annotated[
     Texts,
@@ -76,15 +80,19 @@ def fit(
     code: Codes = None,
     choice_map: Map = None,
     protocol: Protocol = None,
+    lab: LabOption = None,
     seed: Seed = 0,
     as_json: Json = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Fit one choice model to all the data given, by maximum likelihood."""
-    from rig.analysis import fitting, options, text
+    from rig.analysis import fitting, options
 
-    fixed, choices = options.numbers(fix, "--fix"), _read(data, column, code, choice_map, protocol)
+    fixed, choices = (
+        options.numbers(fix, "--fix"),
+        _read(data, column, code, choice_map, protocol, lab),
+    )
     with working(jobs, scheduler) as workers:
         found = fitting.fit(
             choices,
@@ -98,7 +106,7 @@ def fit(
         )
     if as_json:
         return print_json(found.as_dict())
-    sessions = text.counted(found.sessions, "session")
+    sessions = counted(found.sessions, "session")
     print_heading(f"Model {found.model}: {found.trials:,} trials in {sessions}", found)
     print_table(found.rows())
     print(
@@ -122,6 +130,7 @@ def compare(
     code: Codes = None,
     choice_map: Map = None,
     protocol: Protocol = None,
+    lab: LabOption = None,
     as_json: Json = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -129,7 +138,7 @@ def compare(
     """Rank models by held-out likelihood and AUC, and by protected exceedance probability."""
     from rig.analysis import comparison
 
-    choices = _read(data, column, code, choice_map, protocol)
+    choices = _read(data, column, code, choice_map, protocol, lab)
     with working(jobs, scheduler) as workers:
         found = comparison.compare(choices, model or (), folds, workers)
     if as_json:
@@ -152,12 +161,13 @@ def regress(
     code: Codes = None,
     choice_map: Map = None,
     protocol: Protocol = None,
+    lab: LabOption = None,
     as_json: Json = False,
 ) -> None:
     """Regress each choice on the rewards and choices before it."""
     from rig.analysis import options, regression
 
-    choices = _read(data, column, code, choice_map, protocol)
+    choices = _read(data, column, code, choice_map, protocol, lab)
     with working(1, None) as workers:
         found = regression.regress(
             choices,
@@ -182,16 +192,17 @@ def describe(
     code: Codes = None,
     choice_map: Map = None,
     protocol: Protocol = None,
+    lab: LabOption = None,
     as_json: Json = False,
 ) -> None:
     """Tabulate sessions, matching, block switches, reaction times and the psychometric curve."""
-    from rig.analysis import behaviour, text
+    from rig.analysis import behaviour
 
-    choices = _read(data, column, code, choice_map, protocol)
+    choices = _read(data, column, code, choice_map, protocol, lab)
     tables = {name: table.to_dict("records") for name, table in behaviour.describe(choices).items()}
     if as_json:
         return print_json(tables | {"simulated": choices.simulated, "notes": choices.notes})
-    print_heading(text.counted(len(choices.sessions), "session"), choices)
+    print_heading(counted(len(choices.sessions), "session"), choices)
     for name, rows in tables.items():
         print(f"\n{name.replace('_', ' ').capitalize()}", end="")
         print_table(rows)
@@ -207,6 +218,7 @@ def report(
     code: Codes = None,
     choice_map: Map = None,
     protocol: Protocol = None,
+    lab: LabOption = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
@@ -214,7 +226,7 @@ def report(
     from rig.analysis import page, reporting
 
     path = page.path_for(out, "report", replace)
-    choices = _read(data, column, code, choice_map, protocol)
+    choices = _read(data, column, code, choice_map, protocol, lab)
     with working(jobs, scheduler) as workers:
         reporting.report(choices, path, replace=replace, workers=workers)
     print(f"Wrote {path}")
@@ -234,6 +246,7 @@ def reproduce(
     code: Codes = None,
     choice_map: Map = None,
     protocol: Protocol = None,
+    lab: LabOption = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -242,7 +255,7 @@ def reproduce(
     from rig.analysis import page, paper
 
     path = page.path_for(out, "reproduce", replace)
-    choices = _read(data, column, code, choice_map, protocol) if data else None
+    choices = _read(data, column, code, choice_map, protocol, lab) if data else None
     with working(jobs, scheduler, alone_s=0.0) as workers:
         found = paper.reproduce(
             path,
@@ -261,9 +274,19 @@ def reproduce(
 
 
 def _read(
-    data: list[Path], columns: Texts, codes: Texts, choice_map: str | None, protocol: str | None
+    data: list[Path],
+    columns: Texts,
+    codes: Texts,
+    choice_map: str | None,
+    protocol: str | None,
+    lab: Path | None,
 ) -> "Choices":
     from rig.analysis import options
     from rig.formats.choices import read_choices
 
+    if not all(path.exists() for path in data):
+        from rig.lab.history import with_subjects_expanded
+        from rig.lab.lab import Lab
+
+        data = with_subjects_expanded(Lab.at(lab), data)
     return read_choices(data, options.layout(columns, codes, choice_map), protocol)

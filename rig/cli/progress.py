@@ -13,6 +13,7 @@ import typer
 
 from rig.lab.watch import Follower
 from rig.session.summary import Summary
+from rig.units import counted
 
 if TYPE_CHECKING:
     from rig.lab.jobs import Job
@@ -36,7 +37,11 @@ def _water(summary: Summary) -> str:
 
 def _status(follower: Follower) -> str:
     summary = follower.summary
-    parts = [clock(summary.time_s), f"{summary.trials} trials", f"{summary.rewards} rewards"]
+    parts = [
+        clock(summary.time_s),
+        counted(summary.trials, "trial"),
+        counted(summary.rewards, "reward"),
+    ]
     parts += ["PAUSED"] * summary.paused + [alarm.upper() for alarm in follower.alarms()]
     return "  ".join([*parts, _water(summary), summary.state])
 
@@ -117,10 +122,10 @@ def conclude(summary: Summary, folder: Path, more: Sequence[str] = ()) -> None:
     info = summary.as_json()
     board = " on a simulated board" if info["simulated"] else ""
     print(f"{info['protocol']} with {info['subject']}{board}, seed {info['seed']}")
-    drops = f", {summary.free_drops} free drops" if summary.free_drops else ""
+    drops = f", {counted(summary.free_drops, 'free drop')}" if summary.free_drops else ""
     print(
-        f"{summary.trials} trials in {clock(info['duration_s'])}, "
-        f"{summary.rewards} rewards{drops}, {_water(summary)}"
+        f"{counted(summary.trials, 'trial')} in {clock(info['duration_s'])}, "
+        f"{counted(summary.rewards, 'reward')}{drops}, {_water(summary)}"
     )
     if summary.unconfirmed_ul:
         print(f"Up to {summary.unconfirmed_ul:g} uL more may have been given during breaks")

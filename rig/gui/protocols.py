@@ -11,7 +11,7 @@ from PyQt5.QtWidgets import QCheckBox, QTabWidget, QWidget
 
 from rig import shipped
 from rig.errors import RigError
-from rig.gui.base import theme, words
+from rig.gui.base import theme
 from rig.gui.base.table import Marked, Rows, Table
 from rig.gui.base.widgets import (
     STRETCH,
@@ -42,6 +42,7 @@ from rig.task.check import load_task
 from rig.task.diagram import diagram_svg
 from rig.task.protocol import yaml_files
 from rig.task.task import Task
+from rig.units import counted
 
 _SMALLEST_SCALE = 0.9  # below this the diagram's text is hard to read
 
@@ -212,7 +213,7 @@ class ProtocolsPage(QWidget):
         if checked.problems or not task:
             self.verdict.say(checked.problems, "bad")
         else:
-            states = words.count(len(task.states), "state")
+            states = counted(len(task.states), "state")
             self.verdict.say(
                 f"No problem found in its {states}, for the box '{task.box.name}'.", "good"
             )

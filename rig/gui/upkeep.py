@@ -19,6 +19,7 @@ from rig.lab.claims import SESSION
 from rig.lab.concerns import Answers
 from rig.lab.doctor import Finding
 from rig.lab.lab import Lab
+from rig.units import counted
 
 
 def _findings(desk: Desk, names: tuple[str, ...]) -> list[Finding]:
@@ -62,7 +63,7 @@ def _last_night(lab: Lab) -> list[Finding]:
 def _told(done: backup.Copied) -> str:
     if done.failures:
         raise RigError("\n".join(f"Not copied: {each}" for each in done.failures[:5]))
-    return f"{words.count(done.copied, 'file')} copied and read back, in {done.destination}"
+    return f"{counted(done.copied, 'file')} copied and read back, in {done.destination}"
 
 
 class UpkeepPage(QWidget):

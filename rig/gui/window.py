@@ -15,7 +15,7 @@ from PyQt5.QtWidgets import (
     QWidget,
 )
 
-from rig.gui.base import theme, words
+from rig.gui.base import theme
 from rig.gui.base.widgets import (
     STRETCH,
     Chip,
@@ -38,6 +38,7 @@ from rig.gui.sessions import SessionsPage
 from rig.gui.subjects.page import SubjectsPage
 from rig.gui.upkeep import UpkeepPage
 from rig.lab.demo import Demo
+from rig.units import counted
 
 SPEEDS = (1, 2, 5, 20, 100)
 
@@ -65,7 +66,7 @@ class AlarmBar(QFrame):
             if alarms.keys() - self.alarms.keys():
                 QApplication.alert(self.window())
             self.alarms = alarms
-            several = f"{words.count(len(alarms), 'alarm')}.   " * (len(alarms) > 1)
+            several = f"{counted(len(alarms), 'alarm')}.   " * (len(alarms) > 1)
             self.text.setText(theme.TONES["bad"].mark + several + "  ·  ".join(alarms.values()))
             self.setVisible(bool(alarms))
 

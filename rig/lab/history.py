@@ -157,6 +157,20 @@ def sessions(lab: Lab, subject: str | None = None, most: int = -1) -> list[PastS
         return [_session(lab, row) for row in db.execute(query, (*given, most))]
 
 
+def with_subjects_expanded(lab: Lab, paths: list[Path]) -> list[Path]:
+    """A name that is no file but a subject's id stands for that subject's sessions."""
+    found = []
+    for path in paths:
+        subject = None if path.exists() or not lab.exists else subjects.find(lab, str(path))
+        folders = (
+            [each.folder for each in reversed(sessions(lab, subject.id))] if subject else [path]
+        )
+        if not folders:
+            raise InputError(f"{path} has no sessions on record")
+        found += folders
+    return found
+
+
 def in_stage(lab: Lab, subject: str, stage: str, since_s: float) -> list[PastSession]:
     """Newest first."""
     query = """SELECT * FROM sessions WHERE subject = ? AND stage = ? AND started_s >= ?

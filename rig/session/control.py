@@ -6,6 +6,8 @@ the session's folder that only its owner can read, and what travels is JSON.
 
 import os
 import secrets
+import sys
+import tempfile
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -24,6 +26,7 @@ from rig.session.loop import Inbox
 CONTROL = ".control"
 MAX_COMMAND_BYTES = 100_000
 _ANSWER_S = 10.0
+_LONGEST_SOCKET_FOLDER = 80  # a socket's whole path is limited to 104 bytes on macOS
 
 
 def tell(folder: Path, command: Command) -> str:
@@ -57,10 +60,20 @@ def tell(folder: Path, command: Command) -> str:
 
 
 @contextmanager
+def _private_address() -> Iterator[str | None]:
+    if sys.platform == "win32":
+        yield None  # a named pipe of its own
+    else:
+        short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_SOCKET_FOLDER
+        with tempfile.TemporaryDirectory(prefix="rig-", dir=None if short else "/tmp") as folder:
+            yield str(Path(folder, "socket"))
+
+
+@contextmanager
 def listening(folder: Path, inbox: Inbox) -> Iterator[None]:
     key, path = secrets.token_bytes(32), folder / CONTROL
     path.unlink(missing_ok=True)
-    with Listener(authkey=key, backlog=16) as listener:
+    with _private_address() as address, Listener(address, authkey=key, backlog=16) as listener:
         with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(orjson.dumps({"address": listener.address, "key": key.hex()}))
         closed = threading.Event()

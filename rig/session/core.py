@@ -16,7 +16,7 @@ from rig.bpod.stream import LinkError
 from rig.errors import InputError, RigError, suggest
 from rig.session.journal import Record
 from rig.session.requests import MOST_WAITING_DROPS, Requests, most_drop_ul
-from rig.session.rules import Ending, Rules
+from rig.session.rules import Ending, Rules, by_outcome
 from rig.session.setup import Setup, settings_of
 from rig.session.trial import Trial
 from rig.task.check import checked_task
@@ -40,13 +40,14 @@ class Past:
     elapsed_s: float = 0.0  # on its time line, by now
     last_end_s: float | None = None
     records: list[Record] = field(default_factory=list)  # that mark the break
+    ending: Ending | None = None  # if its last trial was meant to end it
 
 
 class Session:
     def __init__(self, setup: Setup, now: float, past: Past | None = None) -> None:
         self.records: list[Record] = []
         self.finished = False
-        self.ending: Ending | None = None
+        self.ending = past.ending if past else None
         self._setup, self._now = setup, now
         self._emit = self.records.append
         self._driver = Driver(self, now - past.elapsed_s if past else None)
@@ -309,8 +310,7 @@ class Session:
             trial.decide(time_s, engaged)
         runaway = self._rules.trial_decided(time_s, self._now, engaged=engaged)
         self.ending = self.ending or runaway
-        if not self.ending and limits.when.run(trial.frame):
-            self.ending = Ending("trials", f"'{limits.when.text}' came true")
+        self.ending = self.ending or by_outcome(limits, trial.frame)
 
     def _finish_running(self, time_s: float) -> None:
         trial, self._running, self._last_end_s = self._running, None, time_s

@@ -8,6 +8,7 @@ from rig.errors import InputError
 from rig.session.core import Past
 from rig.session.journal import Record, read_header
 from rig.session.requests import most_drop_ul
+from rig.session.rules import Ending, by_outcome
 from rig.session.setup import Setup
 from rig.session.tables import read_summary
 from rig.task.check import checked_task
@@ -27,6 +28,7 @@ class _Replay:
         self.decided_ul = 0.0  # what the last decided trial may still give
         self.sent_with = setup.task  # an edit does not reach the trial that is already sent
         self.drops_waiting = 0
+        self.ending: Ending | None = None
 
     def add(self, record: Record) -> None:
         kind, schedule = record["type"], self.schedule
@@ -40,6 +42,7 @@ class _Replay:
             frame = self.frames.pop(record["trial"])
             frame.values |= record["values"]
             schedule.settle(frame)
+            self.ending = by_outcome(schedule.task.stop, frame)
             self.first_unknown, self.decided_ul = record["trial"] + 1, record["to_come_ul"]
         elif kind == "water":
             self.counted_ul += record["counts_ul"]
@@ -107,5 +110,6 @@ def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Past]:
         elapsed_s,
         replay.board_s,
         records,
+        replay.ending,
     )
     return replace(setup, subject=summary.header["subject"]), past

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from rig import units
 from rig.task.task import StopRules
+from rig.task.values import Frame
 
 EndReason = Literal["idle", "trials", "duration", "water", "stopped", "fault"]
 # No animal starts and decides trials this fast; a loose wire or a chattering beam does.
@@ -16,6 +17,10 @@ RUNAWAY_S = 2.0
 class Ending(NamedTuple):
     reason: EndReason
     message: str
+
+
+def by_outcome(limits: StopRules, decided: Frame) -> Ending | None:
+    return Ending("trials", f"'{limits.when.text}' came true") if limits.when.run(decided) else None
 
 
 class Rules:

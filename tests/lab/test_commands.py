@@ -71,7 +71,10 @@ def test_a_day_from_nothing_with_no_terminal(rig, home, tmp_path):
     rig("vet", "--out", tmp_path / "vet.csv")
     assert "22.5,90.0,CD,0.04" in (tmp_path / "vet.csv").read_text(encoding="utf-8")
 
+    assert "1 session" in rig("describe", "M1").out
+
     rig("subject", "add", "m2")
+    assert "m2 has no sessions" in rig("fit", "m2", status=2).err
     rig("reassign", out.splitlines()[-1], "m2", "--reason", "wrong cage")
     assert "on record: 1" in rig("rebuild").out
     assert "Nothing is running" in rig("status").out

@@ -147,6 +147,13 @@ def test_failure_of_rig_itself_leaves_the_board_off_and_the_journal_closed(tmp_p
     assert "ZeroDivisionError" in rig.load(tmp_path).info["end_message"]
 
 
+def test_session_runs_where_the_temporary_folder_has_a_long_path(tmp_path, monkeypatch):
+    deep = tmp_path / ("deep" * 25)
+    deep.mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(deep))
+    assert live(Run(tmp_path / "out", settings={"stop.trials": "1"})).trials == 1
+
+
 def test_running_session_takes_commands_and_cannot_be_resumed(tmp_path):
     run = Run(tmp_path)
     thread = threading.Thread(target=live, args=(run,))

@@ -224,6 +224,15 @@ def test_time_away_is_on_the_time_line_but_not_against_the_time_limit(tmp_path):
     assert after.info["duration_s"] == pytest.approx(3 * 3600 + 60 - used_s, abs=1)
 
 
+def test_session_cut_off_after_its_stop_rule_came_true_runs_no_more(tmp_path):
+    protocol = tmp_path / "p.yaml"
+    protocol.write_text("format: 1\nextends: vi\nstop: {when: total(rewarded) >= 2}\n")
+    run = Run(tmp_path / "whole", protocol).go()
+    last_outcome = max(n for n, each in enumerate(run.records(), 1) if each["type"] == "outcome")
+    after = resume(cut_off(run.folder, tmp_path / "cut", last_outcome))
+    assert (after.info["end_reason"], after.info["trials"]) == ("trials", run.info["trials"])
+
+
 def test_only_a_session_that_was_cut_off_can_be_resumed(whole, tmp_path):
     with pytest.raises(InputError, match="not cut off"):
         resume(shutil.copytree(whole.folder, tmp_path / "done"))

@@ -125,7 +125,7 @@ def test_rig_finds_the_emulated_board_by_itself():
     session = ["run", "vi", "--subject", "test", "--valve-time", "30ms", "--trials", 1]
     result = run(*EMULATE, "--board", "r2.5-v23", "--", *RIG, *session)
     assert result.returncode == 0, result.stderr
-    assert "on a simulated board" in result.stdout and "1 trials" in result.stdout
+    assert "on a simulated board" in result.stdout and "1 trial in" in result.stdout
 
 
 @posix_only

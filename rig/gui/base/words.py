@@ -58,10 +58,6 @@ def spaced(name: str) -> str:
     return name[:1].upper() + name[1:].replace("_", " ")
 
 
-def count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 def ago(day: date | None, today: date) -> str:
     if day is None:
         return "never"

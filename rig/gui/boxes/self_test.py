@@ -14,6 +14,7 @@ from rig.gui.desk import Desk
 from rig.lab import doctor
 from rig.lab.connection import Connection
 from rig.lab.doctor import Finding, PortTest
+from rig.units import counted
 
 _VERDICTS: dict[str, tuple[str, Tone]] = {
     "ok": ("OK", "good"),
@@ -135,7 +136,7 @@ class SelfTestDialog(JobDialog):
         statuses = [each.status for each in self.findings]
         verdict = "Nothing failed."
         if "fail" in statuses:
-            verdict = f"{words.count(statuses.count('fail'), 'check')} failed."
+            verdict = f"{counted(statuses.count('fail'), 'check')} failed."
         elif "skipped" in statuses:
             verdict = "The test was not finished."
         self._ask(verdict, self.ok)

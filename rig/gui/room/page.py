@@ -8,7 +8,6 @@ from PyQt5.QtCore import Qt
 from PyQt5.QtGui import QResizeEvent, QShowEvent
 from PyQt5.QtWidgets import QGridLayout, QStackedLayout, QWidget
 
-from rig.gui.base import words
 from rig.gui.base.widgets import (
     STRETCH,
     Line,
@@ -25,6 +24,7 @@ from rig.gui.room.actions import ask_to_stop
 from rig.gui.room.box_view import BoxView
 from rig.gui.room.round import RoundDialog
 from rig.gui.room.tile import Tile
+from rig.units import counted
 
 _NARROWEST_PX = 310
 _TALLEST_PX = 430
@@ -105,7 +105,7 @@ class RoomPage(QWidget):
         survey = self._desk.survey
         running, animals = sum(each.running for each in survey.places.values()), survey.animals
         parts = [
-            f"{running} of {words.count(len(survey.places), 'box', 'boxes')} running",
+            f"{running} of {counted(len(survey.places), 'box', 'boxes')} running",
             f"{sum(each.waiting for each in animals.values())} still to run today",
             f"{sum(bool(each.due_ul) for each in animals.values())} due water",
         ]

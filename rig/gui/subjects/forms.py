@@ -16,6 +16,7 @@ from rig.gui.live.survey import Animal
 from rig.lab import imports, stages, subjects, vet, water, weights
 from rig.lab.concerns import Answers
 from rig.lab.subjects import Subject
+from rig.units import counted
 
 Said = Callable[[str], object]
 
@@ -172,7 +173,7 @@ def ask_vet_sheet(desk: Desk, parent: QWidget, said: Said) -> None:
         path = chosen_path(values["file"])
         lines = vet.write(desk.lab, path, read_date(values["first"]), read_date(values["last"]))
         flagged = sum(bool(each.exceptions) for each in lines)
-        return f"{words.count(len(lines), 'line')}, {flagged} with exceptions, in {path}"
+        return f"{counted(len(lines), 'line')}, {flagged} with exceptions, in {path}"
 
     today = desk.survey.today
     path = desk.lab.folder.path / f"vet_{today}.html"

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import TYPE_CHECKING, NamedTuple
 
-from rig.analysis.text import counted
 from rig.errors import InputError
 from rig.lab.nightly import config
 from rig.lab.nightly.cohorts import Cohort, Course
 from rig.lab.nightly.foraging import Breach, Count, exact_weights, pair_name
 from rig.lab.nightly.life import Day, Life
+from rig.units import counted
 
 if TYPE_CHECKING:
     from rig.analysis.regression import Regression
@@ -85,7 +85,7 @@ def judge(cohort: Cohort, lives: list[Life]) -> Outcome:
 
 
 def mice(count: int) -> str:
-    return f"{count:,} {'mouse' if count == 1 else 'mice'}"
+    return counted(count, "mouse", "mice")
 
 
 def _span(numbers: Collection[int], noun: str) -> str:

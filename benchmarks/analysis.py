@@ -85,7 +85,7 @@ def beside_peer(figures, options):
         return
     # The peer's default schedule: its four pairs either way round, in blocks of 40 to 80.
     pairs = [(0.225, 0.225), (0.1125, 0.3375), (0.0643, 0.3857), (0.05, 0.4)]
-    task = analysis.Task(pairs + [pair[::-1] for pair in pairs], (40, 80), 17)
+    task = analysis.ForagingTask(pairs + [pair[::-1] for pair in pairs], (40, 80), 17)
     trials = len(analysis.simulate(task=task, sessions=1000))
     rate = trials / seconds(lambda: analysis.simulate(task=task, sessions=1000), repeats=5)
     figures.show("DT simulation", rate, "trials/s")
@@ -105,7 +105,7 @@ def scaling(figures, _options):
 
     first = {}
     for trials in (10_000, 100_000, 1_000_000):
-        task = analysis.Task.flipping(0.1, 0.4, trials=trials)
+        task = analysis.ForagingTask.flipping(0.1, 0.4, trials=trials)
         data = analysis.simulate(task=task)
         for name, call in (
             ("simulate", lambda task=task: analysis.simulate(task=task)),
@@ -215,7 +215,7 @@ def references(figures, _options):
 
     gaps = []
     for seed in range(12):
-        data = analysis.simulate(task=analysis.Task.flipping(0.1, 0.4), seed=seed)
+        data = analysis.simulate(task=analysis.ForagingTask.flipping(0.1, 0.4), seed=seed)
         searched = analysis.fit(data, method="random-search", seed=seed)
         gaps.append(analysis.fit(data).log_likelihood - searched.log_likelihood)
     reference = REFERENCE["random_search_log_likelihood_gap"]["normal_redraw"]

@@ -7,12 +7,12 @@ import time
 from benchmarks.figures import Figures
 from benchmarks.timing import command_s
 from rig import shipped
-from rig.bpod.boards import DEFAULT_BOARD, board_named
+from rig.boards.profiles import DEFAULT_BOARD, board_named
+from rig.named_files import yaml_files
 from rig.sim.simulate import true_valves
 from rig.task.check import load_task
-from rig.task.compiler import Compiler
-from rig.task.protocol import yaml_files
-from rig.task.schedule import Schedule
+from rig.task.compiling.compiler import Compiler
+from rig.task.trial_sequence import TrialSequence
 
 PREPARED = 20_000
 
@@ -20,7 +20,7 @@ PREPARED = 20_000
 def preparing_us(name):
     """For each trial, the time from its draw to its bytes. The first ones build their machines."""
     task = load_task(name)
-    schedule = Schedule(task, 1)
+    schedule = TrialSequence(task, 1)
     compiler = Compiler(task, board_named(DEFAULT_BOARD), true_valves(task.box))
     times = []
     for number in range(1, PREPARED + 1):

@@ -5,9 +5,9 @@ import sys
 
 from benchmarks.figures import Figures
 from benchmarks.timing import seconds
-from rig.bpod.boards import BOARDS
-from rig.bpod.encode import Layout
-from rig.bpod.machine import EXIT, Condition, Machine, State
+from rig.boards.bpod.encode import EncodedLayout
+from rig.boards.machine import EXIT, Condition, Machine, State
+from rig.boards.profiles import BOARDS
 from rig.sim import Device, ToHost
 
 BOARD = "r2.5-v23"
@@ -45,7 +45,7 @@ def foraging_trial(left_baited, right_baited):
 def foraging_session(hardware):
     """A session's stimuli as (cycle, input index or None for the host, level or bytes)."""
     rng = random.Random(1)
-    layouts = [Layout(foraging_trial(a, b), hardware) for a in (0, 1) for b in (0, 1)]
+    layouts = [EncodedLayout(foraging_trial(a, b), hardware) for a in (0, 1) for b in (0, 1)]
     left, centre, right, latch = (hardware.input_names.index(f"Port{n}") for n in (1, 2, 3, 4))
 
     def description():

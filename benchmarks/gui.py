@@ -25,14 +25,15 @@ import numpy as np
 
 from benchmarks.figures import Figures
 from rig.gui.application import make_application
-from rig.lab import boxes, detached, running, subjects
-from rig.lab.bench import Bench
+from rig.lab import boxes, detached, running
 from rig.lab.concerns import YES
 from rig.lab.lab import Lab
 from rig.lab.planning import Request
+from rig.lab.records import subjects
+from rig.lab.room_boards import RoomBoards
 from rig.session.control import tell
 from rig.session.runner import is_running
-from rig.sim.animals import animal_of, load_animal
+from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.serve import Server, SocketPort, TerminalPort
 from rig.sim.world import World
 from rig.task.box import load_box
@@ -116,7 +117,7 @@ def redraws(figures, folders):
         figures.show("  at trial 5,000, against that", late / early, "times", at_most=1.5)
 
 
-def watched_window(desk):
+def watched_window(context):
     """A window that notes when each box's pokes were painted, and each pause in its events."""
     from PyQt5.QtCore import QEvent, Qt, QTimer
 
@@ -141,14 +142,14 @@ def watched_window(desk):
         def eventFilter(self, ports, event):
             if event.type() == QEvent.Paint and any(port.beam for port in ports.ports):
                 box = ports.property("box")
-                fresh.append((box, desk.snapshot(desk.survey.places[box]).last_poke_s))
+                fresh.append((box, context.snapshot(context.survey.places[box]).last_poke_s))
             return False
 
     def tick():
         window.pauses_ms.append((time.perf_counter() - last[0]) * 1000)
         last[0] = time.perf_counter()
 
-    fresh, window, last = [], Watched(desk), [time.perf_counter()]
+    fresh, window, last = [], Watched(context), [time.perf_counter()]
     timer = QTimer(window, timerType=Qt.PreciseTimer, timeout=tick)
     timer.start(TICK_MS)
     return window
@@ -181,21 +182,21 @@ def use_every_page(window):
     ):
         step()
         wait(0.5)
-        while window.desk.work.pending:
+        while window.context.work.pending:
             wait(0.1)
     assert sessions.view.figures.figures["Trials"] == "5,000"
 
 
 def look_at(lab, folders, seconds):
     """Returns what was painted, and for each phase its boxes, its span and its longest pause."""
-    from rig.gui.desk import Desk
+    from rig.gui.context import Context
 
-    with closing(Desk(lab, Bench())) as desk:
-        window, phases = watched_window(desk), {}
+    with closing(Context(lab, RoomBoards())) as context:
+        window, phases = watched_window(context), {}
         window.resize(1920, 1040)
         window.show()
         gc.freeze()
-        while not all(each in desk.lookout.snapshots for each in folders.values()):
+        while not all(each in context.watchers.snapshots for each in folders.values()):
             wait(0.1)
         for box in folders:
             window.watch(window.room.tiles[box].ports, box)

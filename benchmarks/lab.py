@@ -16,14 +16,17 @@ import psutil
 
 from benchmarks.figures import Figures
 from benchmarks.timing import command_s, rig_command, seconds
-from rig.lab import boxes, calibration, history, measuring, running, stages, subjects, vet, water
-from rig.lab import weights as body
+from rig.lab import boxes, running
+from rig.lab.calibration import curves, measuring
 from rig.lab.concerns import YES
 from rig.lab.connection import to_simulation
 from rig.lab.lab import Lab
-from rig.lab.overview import overview
 from rig.lab.planning import Request
-from rig.sim.animals import animal_of, load_animal
+from rig.lab.records import history, stages, subjects
+from rig.lab.records import weights as body
+from rig.lab.welfare import vet, water
+from rig.lab.welfare.overview import overview
+from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.simulate import with_animal
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import SimulatedValve, World
@@ -110,7 +113,7 @@ def calibration_errors(lab):
             }
             measuring.weigh(lab, to, {port: round(max(g, 0), 3) for port, g in noisy.items()})
         measuring.save(lab, to, YES)
-        valves = calibration.valves_of(lab, to)
+        valves = curves.valves_of(lab, to)
         for port, valve in world.valves.items():
             yield abs(valve.volume_ul(valves.for_volume(port, 2).open_time_s) / 2 - 1) * 100
 

@@ -17,8 +17,8 @@ import psutil
 import yaml
 
 from benchmarks.figures import Figures
-from rig.lab.nightly.cohorts import DEFAULT
-from rig.sim.animals import load_animal
+from rig.nightly.cohorts import DEFAULT
+from rig.sim.animals.catalogue import load_animal
 
 
 def disk_mb(folder):

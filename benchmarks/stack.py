@@ -12,11 +12,11 @@ import rig
 from benchmarks.figures import Figures
 from benchmarks.timing import command_s
 from rig import shipped
-from rig.bpod.boards import BOARDS
-from rig.sim.animals import load_animal
+from rig.boards.profiles import BOARDS
+from rig.named_files import yaml_files
+from rig.sim.animals.catalogue import load_animal
 from rig.sim.simulate import with_animal
 from rig.task.check import load_task
-from rig.task.protocol import yaml_files
 
 UNLIMITED = {"stop.water": "1000 mL", "stop.duration": "700 h"}
 

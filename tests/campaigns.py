@@ -9,8 +9,8 @@ import threading
 import time
 from contextlib import closing, contextmanager
 
-from rig.bpod.boards import BOARDS
-from rig.sim.animals import animal_of, load_animal
+from rig.boards.profiles import BOARDS
+from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.faults import Faults
 from rig.sim.serve import Server, TerminalPort
 from rig.sim.simulate import with_animal

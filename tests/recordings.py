@@ -4,11 +4,13 @@ import json
 import lzma
 from pathlib import Path
 
-from rig.bpod.machine import Condition, Counter, Machine, Message, State, Timer
+from rig.boards.machine import Condition, Counter, Machine, Message, State, Timer
 
 RECORDINGS = [
     json.loads(line)
-    for path in sorted((Path(__file__).parent / "bpod" / "recordings").glob("*.jsonl.xz"))
+    for path in sorted(
+        (Path(__file__).parent / "boards" / "bpod" / "recordings").glob("*.jsonl.xz")
+    )
     for line in lzma.decompress(path.read_bytes()).splitlines()
 ]
 

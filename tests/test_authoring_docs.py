@@ -9,14 +9,14 @@ import pytest
 from jsonschema import Draft7Validator
 
 from rig import shipped
-from rig.sim.animals import load_animal
+from rig.sim.animals.catalogue import load_animal
 from rig.sim.simulate import with_animal
 from rig.task.box import BoxFile
 from rig.task.check import load_task
-from rig.task.diagram import diagram_svg
-from rig.task.functions import FUNCTIONS
-from rig.task.json_schema import json_schema
-from rig.task.schema import ProtocolFile
+from rig.task.diagram.picture import diagram_svg
+from rig.task.expressions.functions import FUNCTIONS
+from rig.task.reading.json_schema import json_schema
+from rig.task.reading.schema import ProtocolFile
 from rig.yamlfile import read_yaml
 from tests.task.bench import Watched, install_schedules, rig_command, scripted
 

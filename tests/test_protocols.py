@@ -5,11 +5,11 @@ import pytest
 from scipy import stats
 
 from rig import shipped
-from rig.bpod.boards import NAMED_BOARDS
-from rig.sim.animals import load_animal
+from rig.boards.profiles import NAMED_BOARDS
+from rig.sim.animals.catalogue import load_animal
 from rig.sim.simulate import with_animal
 from rig.task.check import load_task
-from rig.task.schedule import Schedule
+from rig.task.trial_sequence import TrialSequence
 from tests.task.bench import Watched, scripted
 
 NAMES = sorted(path.stem for path in shipped.PROTOCOLS.glob("*.yaml"))
@@ -110,7 +110,7 @@ def both_ways(*pairs):
 def test_vi_variant_has_the_papers_pairs_and_block_lengths(name, pairs, least, most, tmp_path):
     run = run_of(tmp_path, name, 160)
     assert_paid_as_recorded(run)
-    schedule, drawn = Schedule(load_task(name), 1), []
+    schedule, drawn = TrialSequence(load_task(name), 1), []
     for number in range(1, 8001):
         frame = schedule.draw(number)
         schedule.settle(frame)

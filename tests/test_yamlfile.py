@@ -7,15 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rig import shipped
-from rig.yamlfile import (
-    MAX_BYTES,
-    FileProblems,
-    Seconds,
-    Section,
-    Text,
-    parse_yaml,
-    read_yaml,
-)
+from rig.yamlfile import MAX_BYTES, FileProblems, Seconds, Section, Text, parse_yaml, read_yaml
 
 
 class Step(Section):

@@ -5,8 +5,8 @@ A truth is a list of (cycle, channel, value), in order, for the default box.
 
 import pandas as pd
 
-from rig.session.journal import JournalReader
-from rig.task.values import keyed_draw
+from rig.journal.file import JournalReader
+from rig.task.expressions.values import keyed_draw
 from rig.task.valves import Curve
 
 PORTS = {"1": "left", "2": "center", "3": "right"}

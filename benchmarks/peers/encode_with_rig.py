@@ -4,10 +4,10 @@ import sys
 
 import vi
 
-from rig.bpod.boards import BOARDS
+from rig.boards.profiles import BOARDS
 from rig.task.check import load_task
-from rig.task.compiler import Compiler
-from rig.task.schedule import Schedule
+from rig.task.compiling.compiler import Compiler
+from rig.task.trial_sequence import TrialSequence
 from rig.task.valves import Valves
 
 
@@ -24,6 +24,6 @@ def encode_after(choice):
 board, trials = sys.argv[1], int(sys.argv[2])
 task = load_task("vi", None, {})
 compiler = Compiler(task, BOARDS[board], Valves(fixed_time_s=vi.VALVE_S))
-schedule = Schedule(task, 1)
+schedule = TrialSequence(task, 1)
 frame = schedule.draw(1)
 vi.time_encoding(encode_after, trials)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import psutil
 
-from rig.bpod.stream import End, Frame, Parser, Start
-from rig.sim.animals import animal_of, load_animal
+from rig.boards.bpod.stream import End, EventFrame, Start, StreamParser
+from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.serve import TerminalPort
 from rig.sim.world import World
 from rig.task.box import load_box
@@ -44,7 +44,7 @@ class Probe(World):
         self.progress_at = time.perf_counter()
         self.on_change = self._on_change
         self._wanted = trials
-        self._parser = Parser(self.hardware.events_per_cycle)
+        self._parser = StreamParser(self.hardware.events_per_cycle)
         names = enumerate(self.hardware.event_names)
         self._edge_codes = {code for code, name in names if name.startswith("Port")}
         self._edges = self._edges_sent = self._due = self._ended = 0
@@ -74,7 +74,7 @@ class Probe(World):
 
     def _on_item(self, item):
         seen, cycle_ms = self.seen, self.hardware.cycle_us / 1000
-        if type(item) is Frame:
+        if type(item) is EventFrame:
             self._edges_sent += sum(code in self._edge_codes for code in item.codes)
         elif type(item) is End:
             seen.trials += 1

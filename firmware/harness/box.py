@@ -3,7 +3,7 @@
 import random
 
 from firmware.harness.emulator import CLOCKS_PER_CYCLE
-from rig.bpod import mega
+from rig.boards.arduino import mega
 from rig.sim import ToHost
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import World

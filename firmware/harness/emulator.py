@@ -11,7 +11,7 @@ from functools import cache
 from typing import NamedTuple
 
 from firmware.harness import BUILD, IMAGE
-from rig.bpod.mega import HARDWARE
+from rig.boards.arduino.mega import HARDWARE
 from rig.sim import Output, ToHost, ToModule
 
 CLOCKS_PER_US = 16

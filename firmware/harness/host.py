@@ -3,7 +3,7 @@
 import subprocess
 
 from firmware.harness import BUILD
-from rig.bpod.mega import HARDWARE
+from rig.boards.arduino.mega import HARDWARE
 from rig.sim import Output, ToHost, ToModule
 
 

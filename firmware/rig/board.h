@@ -1,5 +1,5 @@
 // What the board has, and the codes that follow from it (docs/wire-protocol.md §2, §3).
-// rig/bpod/mega.py states the same for the host, and a test holds the two together.
+// rig/boards/arduino/mega.py states the same for the host, and a test holds the two together.
 #pragma once
 
 #include <stdint.h>

@@ -4,8 +4,8 @@ import struct
 from typing import NamedTuple
 
 from firmware.tests.machines import LATCH
-from rig.bpod import mega
-from rig.bpod.stream import STATUS_BYTES, STATUS_OPCODE
+from rig.boards.arduino import mega
+from rig.boards.bpod.stream import STATUS_BYTES, STATUS_OPCODE
 from rig.sim import Output, ToHost, ToModule
 
 CYCLE_S = mega.HARDWARE.cycle_us / 1e6

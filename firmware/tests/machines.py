@@ -1,7 +1,7 @@
 """State machines for the tests: random ones, and ones shaped like real tasks."""
 
-from rig.bpod.machine import BACK, EXIT, Condition, Counter, Machine, State, Timer
-from rig.bpod.mega import HARDWARE
+from rig.boards.arduino.mega import HARDWARE
+from rig.boards.machine import BACK, EXIT, Condition, Counter, Machine, State, Timer
 
 DIGITAL = range(HARDWARE.serial_channels, len(HARDWARE.inputs))
 LATCH = HARDWARE.input_names.index("Wire1")

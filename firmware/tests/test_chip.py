@@ -9,10 +9,10 @@ from firmware.harness import IMAGE
 from firmware.harness.emulator import BOOTLOADER, CLOCKS_PER_CYCLE, CLOCKS_PER_US, Mega
 from firmware.tests.client import CYCLE_S, Client
 from firmware.tests.machines import RELEASE, demanding_task, handed_over, largest, opening
-from rig.bpod import mega
-from rig.bpod.encode import encode, library_commands
-from rig.bpod.machine import Machine, Message, State, Timer
-from rig.bpod.mega import HARDWARE
+from rig.boards.arduino import mega
+from rig.boards.arduino.mega import HARDWARE
+from rig.boards.bpod.encode import encode, library_commands
+from rig.boards.machine import Machine, Message, State, Timer
 from rig.sim import ToHost
 
 PORT1 = HARDWARE.input_names.index("Port1")

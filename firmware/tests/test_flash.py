@@ -7,8 +7,8 @@ from firmware.harness.emulator import BOOTLOADER, Mega
 from firmware.harness.serve import served
 from firmware.tests.client import CYCLE_S, Client
 from firmware.tests.machines import opening
-from rig.bpod import mega
-from rig.bpod.encode import encode
+from rig.boards.arduino import mega
+from rig.boards.bpod.encode import encode
 
 
 def test_a_blank_board_is_flashed_and_then_runs_a_trial():

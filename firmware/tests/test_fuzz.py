@@ -7,8 +7,8 @@ import pytest
 from firmware.harness.host import HostCore
 from firmware.tests.client import CYCLE_S, Client
 from firmware.tests.machines import DIGITAL, opening, random_machine
-from rig.bpod import mega
-from rig.bpod.encode import encode
+from rig.boards.arduino import mega
+from rig.boards.bpod.encode import encode
 
 OPCODES = b"6FHGM%EK*$OIV~STUL>JRXZ\xf0"
 

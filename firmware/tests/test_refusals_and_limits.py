@@ -8,10 +8,10 @@ import pytest
 from firmware.harness.host import HostCore
 from firmware.tests.client import CYCLE_S, Client
 from firmware.tests.machines import RELEASE, demanding_task, handed_over, largest, opening
-from rig.bpod import mega
-from rig.bpod.encode import encode
-from rig.bpod.machine import BACK, EXIT, Condition, Counter, Machine, State, Timer
-from rig.bpod.mega import HARDWARE
+from rig.boards.arduino import mega
+from rig.boards.arduino.mega import HARDWARE
+from rig.boards.bpod.encode import encode
+from rig.boards.machine import BACK, EXIT, Condition, Counter, Machine, State, Timer
 from rig.sim import Output
 
 LIMIT = round(mega.VALVE_LIMIT_S / CYCLE_S)

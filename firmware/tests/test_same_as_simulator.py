@@ -7,10 +7,10 @@ import pytest
 
 from firmware.harness.host import HostCore
 from firmware.tests.machines import DIGITAL, random_machine
-from rig.bpod import mega
-from rig.bpod.boards import Hardware
-from rig.bpod.encode import encode, library_commands
-from rig.bpod.machine import Message
+from rig.boards.arduino import mega
+from rig.boards.bpod.encode import encode, library_commands
+from rig.boards.machine import Message
+from rig.boards.profiles import Hardware
 from rig.sim import Device
 
 

@@ -14,10 +14,10 @@ from firmware.harness.box import MegaLink
 from firmware.harness.emulator import BOOTLOADER, CLOCKS_PER_CYCLE, CLOCKS_PER_US, Mega
 from firmware.harness.serve import served
 from rig import shipped
-from rig.bpod import flash, mega
+from rig.boards.arduino import flash, mega
 from rig.session.loop import Inbox
 from rig.session.setup import Setup
-from rig.sim.animals import animal_of, load_animal
+from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.faults import bouncing
 from rig.sim.simulate import Simulation, true_valves
 from rig.task.check import load_task

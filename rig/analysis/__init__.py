@@ -4,20 +4,20 @@ from importlib import import_module
 from typing import Any
 
 _EXPORTS = {
-    "rig.formats.choices": "Choices Layout read_choices",
+    "rig.formats.tables.choices": "Choices Layout read_choices",
     "rig.analysis.behaviour": (
         "block_switches describe matching psychometric reaction_times regret summarise"
     ),
-    "rig.analysis.comparison": "auc compare protected_exceedance",
-    "rig.analysis.fitting": "fit lag_weights",
-    "rig.analysis.foraging": "HUMAN_GAME MOUSE_TASK Schedule Task simulate",
+    "rig.analysis.fits.comparison": "auc compare protected_exceedance",
+    "rig.analysis.fits.fitting": "fit lag_weights",
+    "rig.analysis.foraging": "HUMAN_GAME MOUSE_TASK Schedule ForagingTask simulate",
     "rig.analysis.harvest": "agents tune",
-    "rig.analysis.likelihood": "log_likelihood p_right",
+    "rig.analysis.fits.likelihood": "log_likelihood p_right",
     "rig.analysis.paper": "reproduce",
     "rig.analysis.parallel": "Workers",
-    "rig.analysis.recovery": "recover recovered_lag_weights",
+    "rig.analysis.fits.recovery": "recover recovered_lag_weights",
     "rig.analysis.regression": "regress",
-    "rig.analysis.reporting": "report",
+    "rig.analysis.reports.reporting": "report",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = list(_HOMES)

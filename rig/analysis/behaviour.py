@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy import optimize, special
 
+from rig.analysis.fits.likelihood import with_choices
 from rig.analysis.foraging import Schedule
-from rig.analysis.likelihood import with_choices
 from rig.errors import InputError
-from rig.formats.choices import Choices, Data, Floats, Indices, read_choices
+from rig.formats.tables.choices import Choices, Data, Floats, Indices, read_choices
 
 SHORTEST_BLOCK = 10  # in fewer trials an animal has not settled on a side
 WINDOW = 50  # trials that stand in for a block where the set probabilities are not known

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from rig.analysis.compiled import compiled
-from rig.analysis.kernels import Kernel, logistic_terms
+from rig.analysis.fits.compiled import compiled
+from rig.analysis.fits.kernels import Kernel, logistic_terms
 from rig.analysis.parallel import Progress
-from rig.formats.choices import Codes, Floats, Indices
+from rig.formats.tables.choices import Codes, Floats, Indices
 
 PENALTIES = 25  # tried by cross-validation, from one that zeroes every weight down to...
 LEAST_PENALTY = 1e-4  # ...this share of it

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from rig.analysis import kernels
-from rig.analysis.likelihood import sets_of
+from rig.analysis.fits import kernels
+from rig.analysis.fits.likelihood import sets_of
 from rig.errors import InputError
-from rig.formats.choices import Choices, Floats, Indices, Session
+from rig.formats.tables.choices import Choices, Floats, Indices, SessionChoices
 from rig.models import Model, get_model
 
 Seed = int | Sequence[int]
@@ -20,7 +20,7 @@ BATCH_TRIALS = 60_000
 
 
 @dataclass(frozen=True)
-class Task:
+class ForagingTask:
     """Blocks of set probabilities, left:right. The default is the paper's task for mice."""
 
     pairs: Sequence[tuple[float, float]] = ((0.1, 0.4), (0.4, 0.1), (0.25, 0.25))
@@ -42,7 +42,9 @@ class Task:
         return self.blocks * self.block_length[1]
 
     @classmethod
-    def flipping(cls, lean: float, rich: float, block: int = 100, trials: int = 1000) -> "Task":
+    def flipping(
+        cls, lean: float, rich: float, block: int = 100, trials: int = 1000
+    ) -> "ForagingTask":
         """One pair that changes sides every block."""
         return cls(((lean, rich), (rich, lean)), (block, block), max(1, trials // block), True)
 
@@ -68,8 +70,8 @@ class Task:
         return Schedule(rows, starts, int(rng.integers(2**31)), self.baited)
 
 
-MOUSE_TASK = Task()
-HUMAN_GAME = Task(((0.1, 0.4), (0.4, 0.1)), (20, 30), 10)
+MOUSE_TASK = ForagingTask()
+HUMAN_GAME = ForagingTask(((0.1, 0.4), (0.4, 0.1)), (20, 30), 10)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,18 +106,20 @@ class Schedule:
             [rng.random(count), rng.random(count), rng.standard_normal(count)], np.float32
         )
 
-    def play(self, model: str | Model, parameters: Mapping[str, float] | None = None) -> "Run":
+    def play(
+        self, model: str | Model, parameters: Mapping[str, float] | None = None
+    ) -> "ForagingRun":
         model = get_model(model)
         return self.play_vector(model, sets_of(model, model.values(parameters))[0])
 
-    def play_vector(self, model: Model, vector: Floats) -> "Run":
+    def play_vector(self, model: Model, vector: Floats) -> "ForagingRun":
         draws = self._normal_draws if model.probit else self._logistic_draws
         out = np.empty(self.rows.shape)
         sees_chances = model.sees == "true chances"
         state = kernels.forager(model)(
             vector, self.rows, draws, self.starts, self.seed, self.baited, sees_chances, out
         )
-        return Run(model, self, out[0], out[1], out[2], state)
+        return ForagingRun(model, self, out[0], out[1], out[2], state)
 
     def totals(self, values: Floats) -> Floats:
         """The sum over each session of a value that every trial has."""
@@ -128,7 +132,7 @@ class Schedule:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class ForagingRun:
     """What a forager did, by trial."""
 
     model: Model
@@ -151,7 +155,7 @@ class Run:
         others = {"stimulus": stimulus} if perceptual else {"p_left": left, "p_right": right}
         return Choices(
             tuple(
-                Session(
+                SessionChoices(
                     subject or self.model.name,
                     str(number),
                     {name: values[first:end] for name, values in (columns | others).items()},
@@ -174,7 +178,7 @@ def forager(model: str | Model) -> Model:
 def simulate(
     model: str | Model = "dt",
     parameters: Mapping[str, float] | None = None,
-    task: Task = MOUSE_TASK,
+    task: ForagingTask = MOUSE_TASK,
     sessions: int = 1,
     seed: int = 0,
     subject: str | None = None,
@@ -182,7 +186,7 @@ def simulate(
     """Virtual sessions, ready for any analysis; `.table()` gives them as a pandas table."""
     task.check_size(sessions)
     model = forager(model)
-    found: list[Session] = []
+    found: list[SessionChoices] = []
     for batch in task.batches(sessions, seed):
         found += task.draw(*batch).play(model, parameters).choices(subject, len(found) + 1).sessions
     return Choices(tuple(found))

@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from rig.analysis.foraging import MOUSE_TASK, Schedule, Task, forager
+from rig.analysis.foraging import MOUSE_TASK, ForagingTask, Schedule, forager
 from rig.analysis.parallel import SERIAL, Workers
 from rig.errors import InputError, suggest
-from rig.formats.choices import Floats
+from rig.formats.tables.choices import Floats
 from rig.models import Model, all_models
 from rig.models.model import Values
 
@@ -46,7 +46,7 @@ class Harvest:
 def agents(
     models: Iterable[str | Model] = USUAL_FORAGERS,
     parameters: Mapping[str, float] | None = None,
-    task: Task = MOUSE_TASK,
+    task: ForagingTask = MOUSE_TASK,
     sessions: int = 1000,
     seed: int = 0,
     workers: Workers = SERIAL,
@@ -76,7 +76,7 @@ def agents(
 
 
 def _play(
-    players: list[tuple[Model, Values]], task: Task, batch: tuple[int, tuple[int, int]]
+    players: list[tuple[Model, Values]], task: ForagingTask, batch: tuple[int, tuple[int, int]]
 ) -> tuple[int, Floats]:
     """The trials played, and the sum and the sum of squares of each player's session figures."""
     schedule = task.draw(*batch)
@@ -93,7 +93,7 @@ def _play(
 
 def tune(
     model: str | Model,
-    task: Task = MOUSE_TASK,
+    task: ForagingTask = MOUSE_TASK,
     *,
     method: str = "cross-entropy",
     effort: float = 1.0,

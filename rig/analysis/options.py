@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from rig import units
-from rig.analysis.foraging import MOUSE_TASK, Task
+from rig.analysis.foraging import MOUSE_TASK, ForagingTask
 from rig.errors import InputError
-from rig.formats.choices import Layout
+from rig.formats.tables.choices import Layout
 
 Texts = Iterable[str] | None
 
@@ -44,7 +44,7 @@ def penalty(text: str | None) -> float | Literal["cv"] | None:
     return "cv" if text.strip().casefold() == "cv" else _number(text, "--penalty")
 
 
-def task(pairs: Texts, block_length: str, blocks: int, in_turn: bool, baited: bool) -> Task:
+def task(pairs: Texts, block_length: str, blocks: int, in_turn: bool, baited: bool) -> ForagingTask:
     found = []
     for text in pairs or ():
         if text.count(":") != 1:
@@ -55,4 +55,4 @@ def task(pairs: Texts, block_length: str, blocks: int, in_turn: bool, baited: bo
     if not lengths:
         raise InputError(f"--block-length takes 100 or 50-150, not '{block_length}'")
     ends = int(lengths[1]), int(lengths[2] or lengths[1])
-    return Task(found or MOUSE_TASK.pairs, ends, blocks, in_turn, baited)
+    return ForagingTask(found or MOUSE_TASK.pairs, ends, blocks, in_turn, baited)

@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 
 from rig.analysis.elastic_net import Solver, cross_validated_penalty
-from rig.analysis.likelihood import fold_cuts, with_choices
+from rig.analysis.fits.likelihood import fold_cuts, with_choices
 from rig.analysis.parallel import Progress
 from rig.errors import InputError
-from rig.formats.choices import Choices, Codes, Data, Floats, Indices
+from rig.formats.tables.choices import Choices, Codes, Data, Floats, Indices
 
 MAX_LAGS = 200
 MAX_CELLS = 2_000_000_000

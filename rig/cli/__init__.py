@@ -8,18 +8,9 @@ from typing import Annotated
 import typer
 
 from rig import __version__
-from rig.cli import (
-    analysis,
-    authoring,
-    data,
-    firmware,
-    game,
-    gui,
-    lab,
-    nightly,
-    sessions,
-    simulation,
-)
+from rig.cli import authoring, data, firmware, game, gui, nightly, sessions, simulation
+from rig.cli.analysis import recorded
+from rig.cli.lab import folder
 from rig.errors import RigError
 
 app = typer.Typer(
@@ -29,7 +20,18 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _module in (simulation, sessions, authoring, lab, nightly, gui, game, analysis, data, firmware):
+for _module in (
+    simulation,
+    sessions,
+    authoring,
+    folder,
+    nightly,
+    gui,
+    game,
+    recorded,
+    data,
+    firmware,
+):
     app.add_typer(_module.app)
 
 

@@ -23,12 +23,12 @@ def check(
     lab: options.Lab = None,
 ) -> None:
     """Find every mistake in protocols, boxes and any other YAML files that Rig reads."""
-    from rig.lab.authoring import Checker, Kinds, other_kinds
-    from rig.lab.folder import LabFolder
+    from rig.authoring import Checker, Kinds, other_kinds
+    from rig.lab.storage.folder import LabFolder
     from rig.yamlfile import FileProblems
 
     def others() -> Kinds:
-        from rig.gui.game.settings import check_game, is_game_file
+        from rig.game.settings import check_game, is_game_file
 
         return {"game": (is_game_file, check_game), **other_kinds()}
 
@@ -63,8 +63,8 @@ def diagram(
     lab: options.Lab = None,
 ) -> None:
     """Draw a protocol's states as a picture."""
-    from rig.lab.folder import LabFolder
-    from rig.lab.pictures import save_diagram
+    from rig.formats.diagram_export import save_diagram
+    from rig.lab.storage.folder import LabFolder
     from rig.task.check import load_task
 
     home = LabFolder.find(lab)
@@ -87,8 +87,8 @@ def new(
     lab: options.Lab = None,
 ) -> None:
     """Start a protocol from a shipped one, set up for completion in editors."""
-    from rig.lab.authoring import new_protocol
-    from rig.lab.folder import LabFolder
+    from rig.authoring import new_protocol
+    from rig.lab.storage.folder import LabFolder
 
     print(new_protocol(name, source, LabFolder.find(lab), extend=extend))
 
@@ -96,6 +96,6 @@ def new(
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of protocols, for editors."""
-    from rig.lab.authoring import schema_text
+    from rig.authoring import schema_text
 
     print(schema_text(), end="")

@@ -11,7 +11,8 @@ from rig.cli import options
 from rig.errors import InputError
 
 if TYPE_CHECKING:
-    from rig.formats.session import Session
+    from rig.formats.session import SessionTables
+
 
 app = typer.Typer()
 
@@ -32,7 +33,7 @@ def _text(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help)
 
 
-def _load(path: Path) -> "Session":
+def _load(path: Path) -> "SessionTables":
     from rig.formats.load import load
 
     session = load(path)
@@ -80,10 +81,10 @@ def export(
     else:
         from rig import units
         from rig.formats.nwb_export import export_nwb
-        from rig.formats.sheets import read_date
         from rig.formats.subject import SubjectDetails
-        from rig.lab.exports import on_record
+        from rig.formats.tables.sheets import read_date
         from rig.lab.lab import Lab
+        from rig.lab.records.export_details import on_record
 
         birthday = read_date(born) if born else None
         weight_g = units.parse_as(weight, "g") if weight else None

@@ -14,6 +14,6 @@ def flash(
     port: Annotated[str | None, typer.Option(help="The Arduino's serial port.")] = None,
 ) -> None:
     """Build the firmware and upload it, replacing the Arduino's present program."""
-    from rig.bpod.flash import flash
+    from rig.boards.arduino.flash import flash
 
     flash(port, print)

@@ -30,10 +30,10 @@ def game(
     lab: options.Lab = None,
 ) -> None:
     """Play the baited foraging task as a person: a gate, two apple trees and the keyboard."""
+    from rig.game.play import Play
+    from rig.game.settings import find_game, load_game
     from rig.gui.application import make_application, run
-    from rig.gui.game.play import Play
-    from rig.gui.game.settings import find_game, load_game
-    from rig.lab.folder import LabFolder
+    from rig.lab.storage.folder import LabFolder
 
     home = LabFolder.find(lab)
     loaded = load_game(file or find_game(home), home, options.overrides_of(settings, trials))

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from rig.cli import lab_shared, options
+from rig.cli import options
+from rig.cli.lab import shared
 from rig.errors import InputError
 
 app = typer.Typer()
@@ -37,7 +38,7 @@ def gui(
         Path | None,
         typer.Option(metavar="FILE", help="Save the room as a .png and exit. It needs no display."),
     ] = None,
-    by: lab_shared.By = None,
+    by: shared.By = None,
     lab: options.Lab = None,
 ) -> None:
     """Run a room of boxes from one window. Closing it leaves sessions running."""
@@ -54,4 +55,4 @@ def gui(
     if demo:
         open_demo(application, screenshot)
     else:
-        open_lab(application, lab_shared.open_lab(lab, by), screenshot)
+        open_lab(application, shared.open_lab(lab, by), screenshot)

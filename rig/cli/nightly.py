@@ -45,10 +45,10 @@ def nightly(
     An interrupted run continues when the same command is given again.
     """
     from rig.analysis.parallel import Workers
-    from rig.analysis.text import text_table
-    from rig.lab.folder import LabFolder
-    from rig.lab.nightly.night import run_night
-    from rig.lab.nightly.store import JUNIT, REPORT
+    from rig.lab.storage.folder import LabFolder
+    from rig.nightly.night import run_night
+    from rig.nightly.store import JUNIT, REPORT
+    from rig.text import text_table
 
     def say(message: str) -> None:
         print(message, file=sys.stderr, flush=True)

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 import typer
 
-from rig.lab.watch import Follower
-from rig.session.summary import Summary
+from rig.journal.summary import Summary
+from rig.lab.records.dry_box_signs import Follower
 from rig.units import counted
 
 if TYPE_CHECKING:
-    from rig.lab.jobs import Job
+    from rig.lab.board_jobs import Job
 
 T = TypeVar("T")
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from rig.cli import lab_shared, options
+from rig.cli import options
+from rig.cli.lab import shared
 from rig.errors import InputError, RigError
 
 if TYPE_CHECKING:
@@ -44,9 +45,9 @@ def run(
     trials: options.Trials = None,
     settings: options.Settings = None,
     out: options.Out = None,
-    yes: lab_shared.Yes = False,
-    confirm: lab_shared.Confirm = None,
-    override: lab_shared.Override = "",
+    yes: shared.Yes = False,
+    confirm: shared.Confirm = None,
+    override: shared.Override = "",
     plan: Annotated[
         bool, typer.Option("--plan", help="Only show what would run, and what is in the way.")
     ] = False,
@@ -60,7 +61,7 @@ def run(
     speed: Annotated[
         float | None, typer.Option(metavar="X", help="Of a dry run. [default: as fast as it can]")
     ] = None,
-    by: lab_shared.By = None,
+    by: shared.By = None,
     lab: options.Lab = None,
 ) -> None:
     """Run a session on a board. Ctrl-C stops it cleanly."""
@@ -68,13 +69,13 @@ def run(
     from rig.cli.progress import progress
     from rig.lab import planning, running
 
-    home = lab_shared.open_lab(lab, by)
+    home = shared.open_lab(lab, by)
     request = planning.Request(
         subject,
         box,
         protocol,
         options.overrides_of(settings, trials),
-        weight_g=lab_shared.grams(weight) if weight else None,
+        weight_g=shared.grams(weight) if weight else None,
         port=port,
         valve_time_s=None if valve_time is None else units.parse_as(valve_time, "s"),
         seed=seed,
@@ -82,7 +83,7 @@ def run(
         mouse=mouse,
         speed=speed,
     )
-    if lab_shared.at_terminal() and not (plan or weight or yes or "unweighed" in (confirm or ())):
+    if shared.at_terminal() and not (plan or weight or yes or "unweighed" in (confirm or ())):
         request = _with_weight(home, request)
     if plan or detach:
         _show(made := planning.plan(home, request), every_concern=plan)
@@ -90,9 +91,9 @@ def run(
             raise typer.Exit(int(any(each.level == "refuse" for each in made.concerns)))
         from rig.lab.detached import launch
 
-        print(lab_shared.asking(partial(launch, home, request), yes, confirm, override))
+        print(shared.asking(partial(launch, home, request), yes, confirm, override))
         return
-    ready = lab_shared.asking(partial(running.prepare, home, request), yes, confirm, override)
+    ready = shared.asking(partial(running.prepare, home, request), yes, confirm, override)
     if ready.plan.subject:
         _show(ready.plan, every_concern=False)
     with progress(ready.folder, live=not mouse or speed is not None):
@@ -111,7 +112,7 @@ def _with_weight(home: "Lab", request: "Request") -> "Request":
     question = f"{unweighed.text}. Its weight in g, or nothing to skip"
     while typed := typer.prompt(question, "", show_default=False).strip():
         try:
-            weighed = replace(request, weight_g=lab_shared.grams(typed))
+            weighed = replace(request, weight_g=shared.grams(typed))
             planning.plan(home, weighed)
         except InputError as error:
             print(error)
@@ -121,14 +122,14 @@ def _with_weight(home: "Lab", request: "Request") -> "Request":
 
 
 def _folder_of(session: Path, lab: Path | None, state: Literal["running", "cut off"]) -> Path:
-    from rig.session.journal import JOURNAL
-    from rig.task.protocol import is_file
+    from rig.journal.file import JOURNAL
+    from rig.named_files import is_file
 
     if len(session.parts) != 1 or is_file(session / JOURNAL):
         return session
-    from rig.lab.claims import session_named
+    from rig.lab.records.claims import session_named
 
-    return session_named(lab_shared.open_lab(lab), session.name, state)
+    return session_named(shared.open_lab(lab), session.name, state)
 
 
 def _show(plan: "Plan", *, every_concern: bool) -> None:
@@ -151,7 +152,7 @@ def _show(plan: "Plan", *, every_concern: bool) -> None:
 
 def _conclude(home: "Lab", result: "Result") -> None:
     from rig.cli.progress import conclude
-    from rig.lab import water
+    from rig.lab.welfare import water
 
     more = [f"Warning: {each}" for each in result.warnings]
     if result.decision:
@@ -172,8 +173,8 @@ def _conclude(home: "Lab", result: "Result") -> None:
 def resume(
     session: _Session,
     port: options.Port = None,
-    override: lab_shared.Override = "",
-    by: lab_shared.By = None,
+    override: shared.Override = "",
+    by: shared.By = None,
     lab: options.Lab = None,
 ) -> None:
     """Continue a session that was cut off."""
@@ -182,13 +183,13 @@ def resume(
     from rig.lab.resume import lab_of, resume
 
     session = _folder_of(session, lab, "cut off")
-    home = lab_shared.open_lab(lab or lab_of(session), by)
+    home = shared.open_lab(lab or lab_of(session), by)
 
     def go_on(answers: Answers) -> "Result":
         with progress(session, live=True):
             return resume(home, session, port, answers)
 
-    _conclude(home, lab_shared.asking(go_on, override=override))
+    _conclude(home, shared.asking(go_on, override=override))
 
 
 @app.command()
@@ -198,7 +199,7 @@ def tell(
     words: Annotated[
         list[str] | None, typer.Argument(help="A drop's port, a note, or NAME=VALUE settings.")
     ] = None,
-    by: lab_shared.By = None,
+    by: shared.By = None,
     lab: options.Lab = None,
 ) -> None:
     """Pause, stop or change a running session, or give a free drop."""
@@ -223,8 +224,8 @@ def tell(
 @app.command()
 def tables(session: options.SessionFolder) -> None:
     """Write a session's tables anew from its journal, as for one that was cut off."""
-    from rig.session.journal import require_journal
-    from rig.session.tables import write_tables
+    from rig.journal.file import require_journal
+    from rig.journal.tables import write_tables
 
     require_journal(session)
     print(f"{write_tables(session).trials} trials in {session}")
@@ -233,7 +234,7 @@ def tables(session: options.SessionFolder) -> None:
 @app.command()
 def ports() -> None:
     """List the boards that are plugged in. Nothing is written to any of them."""
-    from rig.bpod.discovery import find_boards
+    from rig.boards.discovery import find_boards
 
     boards = find_boards()
     rows = [(each.serial_number, each.port, each.kind, each.status) for each in boards]

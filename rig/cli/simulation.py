@@ -31,10 +31,11 @@ def simulate(
 ) -> None:
     """Run a protocol with a virtual mouse on a simulated board, in virtual time."""
     from rig.cli.progress import conclude, progress
-    from rig.lab.folder import LabFolder
+    from rig.lab.storage.folder import LabFolder
     from rig.session.setup import new_seed
-    from rig.sim import script, simulate
-    from rig.sim.animals import load_animal
+    from rig.sim import simulate
+    from rig.sim.animals import script
+    from rig.sim.animals.catalogue import load_animal
     from rig.task.check import load_task
 
     if mouse and pokes:
@@ -83,9 +84,9 @@ def emulate(
     A Python COMMAND gets this board in place of any real one; others find it in RIG_PORT. Unless
     --board or the box names one, the board is r2.5-v23, or r2.0-v22 (for PyBpod) with a COMMAND.
     """
-    from rig.lab.folder import LabFolder
+    from rig.lab.storage.folder import LabFolder
     from rig.session.setup import new_seed
-    from rig.sim.animals import animal_of, load_animal
+    from rig.sim.animals.catalogue import animal_of, load_animal
     from rig.sim.emulate import emulate
     from rig.task.box import load_box
 

@@ -8,8 +8,8 @@ import orjson
 from rig import units
 from rig.errors import RigError
 from rig.files import whole_file
-from rig.formats.session import Session
-from rig.task.protocol import Protocol
+from rig.formats.session import SessionTables
+from rig.task.reading.protocol import Protocol
 
 SIMULATED = "SIMULATED: no animal was recorded."
 _PRIVATE = ("reassigned", "end_message")
@@ -34,13 +34,13 @@ def write_new(path: Path, content: bytes) -> None:
         raise RigError(f"cannot write {path}: {error.strerror}") from None
 
 
-def protocol_data(session: Session) -> dict[str, Any]:
+def protocol_data(session: SessionTables) -> dict[str, Any]:
     """The protocol with all that it extends merged in; empty for another program's file."""
     sources = tuple((name, text) for name, text in session.header.get("sources", ()))
     return Protocol("", sources).document().data if sources else {}
 
 
-def protocol_text(session: Session) -> str:
+def protocol_text(session: SessionTables) -> str:
     """Each file under its name alone, since a folder can tell who and where the user is."""
     return "\n".join(
         f"# {PureWindowsPath(name).name}\n{text}"
@@ -48,14 +48,14 @@ def protocol_text(session: Session) -> str:
     )
 
 
-def public_info(session: Session) -> dict[str, Any]:
+def public_info(session: SessionTables) -> dict[str, Any]:
     """session.json without the lab's own affairs, which name folders, ports and people."""
     info = {key: value for key, value in session.info.items() if key not in _PRIVATE}
     notes = session.info.get("notes") or {}
     return info | {"notes": {key: notes[key] for key in _PUBLIC_NOTES if key in notes}}
 
 
-def board_name(session: Session) -> str:
+def board_name(session: SessionTables) -> str:
     if not (board := session.connection.get("board")):
         return str(session.info.get("board_name") or "Behaviour controller")
     name = (
@@ -69,7 +69,7 @@ def as_json(value: object) -> str:
     return orjson.dumps(value).decode()
 
 
-def column_descriptions(session: Session) -> dict[str, str]:
+def column_descriptions(session: SessionTables) -> dict[str, str]:
     """A sentence for each column of the trials."""
     found = dict.fromkeys(
         map(str, session.trials), f"As saved for each trial in {session.path.name}."

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rig.errors import InputError
-from rig.session.journal import JOURNAL, require_journal
+from rig.journal.file import JOURNAL, require_journal
 
 if TYPE_CHECKING:
-    from rig.formats.session import Session, Source
+    from rig.formats.session import SessionTables, Source
 
 _OWN_FILES = (JOURNAL, "session.json", "trials.csv", "events.csv", "states.csv")
 _HDF5 = b"\x89HDF\r\n\x1a\n"
@@ -45,7 +45,7 @@ def kind_of(path: Path) -> "Source | None":
     return "pybpod" if _PYBPOD.search(head) else None
 
 
-def load(path: str | os.PathLike[str]) -> "Session":
+def load(path: str | os.PathLike[str]) -> "SessionTables":
     """Read a Rig session's folder, finished or cut off, or a Bpod .mat, PyBpod .csv or NWB file.
 
     Raises `InputError`, whose message is one line.
@@ -63,24 +63,24 @@ def load(path: str | os.PathLike[str]) -> "Session":
         raise InputError(f"{path} is damaged and cannot be read ({detail})") from error
 
 
-def _read(path: Path) -> "Session":
+def _read(path: Path) -> "SessionTables":
     # Each reader is imported when it is needed, since h5py is slow to import.
     match "rig" if path.is_dir() else kind_of(path):
         case "rig":
-            from rig.formats.journal import read_folder
+            from rig.formats.readers.journal import read_folder
 
             require_journal(path)
             return read_folder(path)
         case "mat":
-            from rig.formats.bpod_mat import read_mat
+            from rig.formats.readers.bpod_mat import read_mat
 
             return read_mat(path)
         case "pybpod":
-            from rig.formats.pybpod import read_pybpod
+            from rig.formats.readers.pybpod import read_pybpod
 
             return read_pybpod(path)
         case "nwb":
-            from rig.formats.nwb import read_nwb
+            from rig.formats.readers.nwb import read_nwb
 
             return read_nwb(path)
     if not path.stat().st_size:

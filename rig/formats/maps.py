@@ -12,13 +12,14 @@ from pydantic import BeforeValidator, Field, PlainValidator
 
 from rig import shipped
 from rig.errors import InputError, suggest
-from rig.task.protocol import find_file, yaml_files
+from rig.named_files import find_file, yaml_files
 from rig.yamlfile import Document, FileProblems, Location, Section, Text, read_yaml
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rig.formats.session import Session
+    from rig.formats.session import SessionTables
+
 
 MAPS = shipped.CONFIGS / "maps"
 MEANINGS = ("left", "right", "rewarded")
@@ -88,7 +89,7 @@ class ChoiceMap:
             yield from (("column", name) for name in sign.values)
         yield from (("column", name) for name in self.columns.values())
 
-    def misfit(self, session: "Session") -> str | None:
+    def misfit(self, session: "SessionTables") -> str | None:
         """What the session lacks. A misspelt name would otherwise lose trials without a word."""
         known = {
             "state": [*session.state_names, *session.states["state"].unique()],
@@ -100,7 +101,7 @@ class ChoiceMap:
                 return f"it has no {kind} '{name}'{suggest(name, unused)}"
         return None
 
-    def apply(self, session: "Session") -> "Session":
+    def apply(self, session: "SessionTables") -> "SessionTables":
         """The session with `choice`, `rewarded` and the map's other columns among its trials."""
         if problem := self.misfit(session):
             raise InputError(f"the map {self.name} does not fit {session.path}: {problem}")
@@ -130,7 +131,7 @@ class ChoiceMap:
         return match.groupdict() if match else {}
 
 
-def _holds(sign: Sign, session: "Session") -> "pd.Series[bool]":
+def _holds(sign: Sign, session: "SessionTables") -> "pd.Series[bool]":
     trials, states = session.trials, session.states
     holds = trials["trial"].isin(states["trial"][states["state"].isin(sign.states)])
     for name, values in sign.values.items():
@@ -184,7 +185,7 @@ def _shipped_maps() -> list[ChoiceMap]:
     return [check_map(path) for path in yaml_files([MAPS]).values()]
 
 
-def map_for(session: "Session") -> ChoiceMap | None:
+def map_for(session: "SessionTables") -> ChoiceMap | None:
     """The shipped map that fits, if just one does."""
     fitting = [each for each in _shipped_maps() if not each.misfit(session)]
     return fitting[0] if len(fitting) == 1 else None

@@ -14,28 +14,20 @@ from typing import Any
 import pandas as pd
 
 from rig import __version__, units
-from rig.bpod.boards import Hardware
+from rig.boards.profiles import Hardware
 from rig.errors import InputError
 from rig.formats import exporting
-from rig.formats.bpod_mat import DAY_ONE, FORMAT, NOT_VALUES
-from rig.formats.imported import rounded
-from rig.formats.matlab.level5 import (
-    MAX_NAME,
-    cells,
-    file_of,
-    numbers,
-    one_struct,
-    structs,
-    text,
-)
-from rig.formats.session import Session
+from rig.formats.matlab.level5 import MAX_NAME, cells, file_of, numbers, one_struct, structs, text
+from rig.formats.readers.bpod_mat import DAY_ONE, FORMAT, NOT_VALUES
+from rig.formats.readers.imported import rounded
+from rig.formats.session import SessionTables
 
 _NEVER = numbers([math.nan, math.nan])
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
 @dataclass
-class _Trial:
+class _ExportedTrial:
     """Its times count from its start."""
 
     number: int
@@ -48,7 +40,7 @@ class _Trial:
     times_s: list[float] = field(default_factory=list)
 
 
-def export_mat(session: Session, path: Path) -> None:
+def export_mat(session: SessionTables, path: Path) -> None:
     """Write a new file, whole or not at all."""
     exporting.write_new(path, file_of("SessionData", _session_data(session), f"Rig {__version__}"))
 
@@ -71,7 +63,7 @@ def _plain(name: str) -> str:
     return re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W", "_", letters))[:MAX_NAME]
 
 
-def _session_data(session: Session) -> bytes:
+def _session_data(session: SessionTables) -> bytes:
     listed = [*exporting.protocol_data(session).get("states", ()), *session.state_names]
     listed += session.states["state"].unique().tolist()
     spelling = field_names(listed)
@@ -91,7 +83,7 @@ def _session_data(session: Session) -> bytes:
     return one_struct(fields)
 
 
-def _board_events(session: Session) -> pd.DataFrame:
+def _board_events(session: SessionTables) -> pd.DataFrame:
     """Events by the vendor's names, with the board's own (`Tup`) where they changed the state."""
     names = session.connection.get("events", {})
     events = session.events.assign(
@@ -107,21 +99,23 @@ def _board_events(session: Session) -> pd.DataFrame:
     return both.sort_values("time_s", kind="stable")
 
 
-def _event_codes(session: Session) -> dict[str, int]:
+def _event_codes(session: SessionTables) -> dict[str, int]:
     if not (board := session.connection.get("board")):
         return {}
     hardware = Hardware(**{key: value for key, value in board.items() if key != "minor_version"})
     return {name: code + 1 for name, code in hardware.event_codes.items()}
 
 
-def _trials(session: Session, events: pd.DataFrame) -> dict[int, _Trial]:
+def _trials(session: SessionTables, events: pd.DataFrame) -> dict[int, _ExportedTrial]:
     """Every trial in which anything happened, decided or not."""
     states = session.states
     as_visits = events.assign(start_s=events["time_s"], end_s=events["time_s"])
     seen = pd.concat([each[["trial", "start_s", "end_s"]] for each in (states, as_visits)])
     spans = seen.groupby("trial").agg({"start_s": "min", "end_s": "max"})
     spans = session.trials.set_index("trial")[["start_s", "end_s"]].combine_first(spans)
-    trials = {int(n): _Trial(int(n), start_s, end_s) for n, start_s, end_s in spans.itertuples()}
+    trials = {
+        int(n): _ExportedTrial(int(n), start_s, end_s) for n, start_s, end_s in spans.itertuples()
+    }
 
     def since_start_s(table: pd.DataFrame, column: str) -> list[float]:
         zero_s = spans["start_s"].reindex(table["trial"]).to_numpy()
@@ -148,7 +142,7 @@ class _Layout:
     events: dict[str, str]
     event_codes: dict[str, int]
 
-    def fields(self, trials: Sequence[_Trial]) -> dict[str, bytes]:
+    def fields(self, trials: Sequence[_ExportedTrial]) -> dict[str, bytes]:
         return {
             "nTrials": numbers([len(trials)]),
             "RawEvents": one_struct({"Trial": cells([self._trial(each) for each in trials])}),
@@ -158,7 +152,7 @@ class _Layout:
             "TrialNumber": numbers([trial.number for trial in trials]),
         }
 
-    def _trial(self, trial: _Trial) -> bytes:
+    def _trial(self, trial: _ExportedTrial) -> bytes:
         entries = _grouped(trial.states, trial.entries_s)
         exits = _grouped(trial.states, trial.exits_s)
         states = {self.states[name]: numbers(entries[name] + exits[name], 2) for name in entries}
@@ -167,7 +161,7 @@ class _Layout:
         events = {self.events[name]: numbers(times_s) for name, times_s in times.items()}
         return one_struct({"States": one_struct(states), "Events": one_struct(events)})
 
-    def _raw_data(self, trials: Sequence[_Trial]) -> bytes:
+    def _raw_data(self, trials: Sequence[_ExportedTrial]) -> bytes:
         names = cells([text(name) for name in self.states.values()])
         state_codes = {name: code for code, name in enumerate(self.states, 1)}
         rows: dict[str, Iterable[list[float]]] = {
@@ -196,7 +190,7 @@ def _column(column: "pd.Series[Any]") -> bytes:
     return cells([text(str(cell)) for cell in column.fillna("").tolist()])
 
 
-def _settings(session: Session, trials: Sequence[_Trial]) -> dict[str, bytes]:
+def _settings(session: SessionTables, trials: Sequence[_ExportedTrial]) -> dict[str, bytes]:
     """The parameters at the start and in each trial, under `GUI` as in the vendor's protocols."""
 
     def packed(record: dict[str, Any]) -> bytes:
@@ -223,7 +217,7 @@ def _parameter(written: str) -> bytes:
     return text(written)
 
 
-def _info(session: Session, states: dict[str, str], columns: dict[str, str]) -> bytes:
+def _info(session: SessionTables, states: dict[str, str], columns: dict[str, str]) -> bytes:
     info, board = exporting.public_info(session), session.connection.get("board")
     fields = {
         "StateMachineVersion": text(exporting.board_name(session)),

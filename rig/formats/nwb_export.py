@@ -15,8 +15,8 @@ from dateutil import tz
 from rig import __version__
 from rig.errors import InputError, RigError
 from rig.formats import exporting
-from rig.formats.nwb import INTERVENTIONS, REWARDS
-from rig.formats.session import Session
+from rig.formats.readers.nwb import INTERVENTIONS, REWARDS
+from rig.formats.session import SessionTables
 from rig.formats.subject import SubjectDetails
 from rig.task.wiring import SYNC_EVENT
 
@@ -59,7 +59,7 @@ _OWN_CLASSES = {"timestamp": TimestampVectorData, "duration": DurationVectorData
 
 
 def export_nwb(
-    session: Session,
+    session: SessionTables,
     path: Path,
     subject: SubjectDetails | None = None,
     *,
@@ -93,7 +93,7 @@ def export_nwb(
 
 
 def _start(
-    session: Session, missing: list[str], started: datetime | str | None, timezone: str | None
+    session: SessionTables, missing: list[str], started: datetime | str | None, timezone: str | None
 ) -> datetime:
     """When the session began, once all that the file needs is known."""
     if not started and "T" in (session.info.get("started") or ""):  # some files have a date alone
@@ -117,7 +117,7 @@ def _start(
 
 
 def _described(
-    session: Session,
+    session: SessionTables,
     subject: SubjectDetails,
     start: datetime,
     experimenters: Sequence[str],
@@ -154,7 +154,7 @@ def _described(
     return file
 
 
-def _intervals(session: Session) -> Iterator[tuple[str, pd.DataFrame]]:
+def _intervals(session: SessionTables) -> Iterator[tuple[str, pd.DataFrame]]:
     breaks, lost = [], None
     for record in session.log:
         if record["type"] == "break":
@@ -173,7 +173,7 @@ def _intervals(session: Session) -> Iterator[tuple[str, pd.DataFrame]]:
             yield name, pd.concat([times, others], axis=1)
 
 
-def _last_heard_s(session: Session, noticed_s: float) -> float:
+def _last_heard_s(session: SessionTables, noticed_s: float) -> float:
     ends_s = session.states["end_s"]
     return float(np.nan_to_num(ends_s[ends_s <= noticed_s].max()))
 
@@ -185,7 +185,7 @@ def _column_name(name: str) -> str:
     return name.replace("/", "_").replace(":", "_") + ("_value" if clashes else "")
 
 
-def _events(session: Session) -> Iterator[tuple[str, pd.DataFrame]]:
+def _events(session: SessionTables) -> Iterator[tuple[str, pd.DataFrame]]:
     events = session.events
     names = events["event"].astype(str)
     pokes, sync = names.str.contains(_POKE), names == SYNC_EVENT
@@ -214,7 +214,7 @@ def _intervention(record: Mapping[str, Any]) -> tuple[float, str, str] | None:
     return None
 
 
-def _table(kind: Any, name: str, table: pd.DataFrame, session: Session) -> Any:
+def _table(kind: Any, name: str, table: pd.DataFrame, session: SessionTables) -> Any:
     """Made from whole columns, which is many times faster than row by row."""
     meanings = dict(_MEANINGS)
     if name == "trials":

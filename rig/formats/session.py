@@ -12,7 +12,7 @@ Source = Literal["rig", "mat", "pybpod", "nwb"]
 
 
 @dataclass(frozen=True, repr=False)
-class Session:
+class SessionTables:
     """docs/data.md describes the columns."""
 
     path: Path

@@ -12,12 +12,12 @@ from rig.errors import RigError
 from rig.files import whole_file
 from rig.gui.application import run
 from rig.gui.base import theme
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.gui.welcome import Welcome
 from rig.gui.window import Window
-from rig.lab.bench import Bench
 from rig.lab.demo import demo_lab
 from rig.lab.lab import Lab
+from rig.lab.room_boards import RoomBoards
 
 _SIZE = (1366, 768)
 _LOOK_MS = 100
@@ -35,18 +35,18 @@ def open_lab(application: QApplication, lab: Lab, screenshot: Path | None = None
             open_demo(application)
         if welcome.choice != "box":
             return
-    with closing(Desk(lab, Bench())) as desk:
-        window = _window(application, desk, screenshot)
+    with closing(Context(lab, RoomBoards())) as context:
+        window = _window(application, context, screenshot)
         if first:
             QTimer.singleShot(0, window.add_box)
-        _run(application, window, screenshot, lambda: _all_in_view(desk))
+        _run(application, window, screenshot, lambda: _all_in_view(context))
 
 
 def open_demo(application: QApplication, screenshot: Path | None = None) -> None:
     theme.apply(application)
-    with demo_lab() as demo, closing(Desk(demo.lab, demo)) as desk:
+    with demo_lab() as demo, closing(Context(demo.lab, demo)) as context:
         window, folders, failures = (
-            _window(application, desk, screenshot),
+            _window(application, context, screenshot),
             list[Path](),
             list[RigError](),
         )
@@ -64,9 +64,9 @@ def open_demo(application: QApplication, screenshot: Path | None = None) -> None
             window.close()
 
         window.preparing("Setting up four simulated boxes, and training their mice…")
-        desk.change(window, prepare, ready, failed)
+        context.change(window, prepare, ready, failed)
         try:
-            shown = desk.lookout
+            shown = context.watchers
             _run(
                 application,
                 window,
@@ -79,8 +79,8 @@ def open_demo(application: QApplication, screenshot: Path | None = None) -> None
         raise failures[0]
 
 
-def _window(application: QApplication, desk: Desk, screenshot: Path | None) -> Window:
-    window, room = Window(desk), application.primaryScreen().availableGeometry().size()
+def _window(application: QApplication, context: Context, screenshot: Path | None) -> Window:
+    window, room = Window(context), application.primaryScreen().availableGeometry().size()
     window.resize(*_SIZE)
     if not screenshot:
         window.resize(window.size().expandedTo(room * 0.85).boundedTo(room))
@@ -88,9 +88,9 @@ def _window(application: QApplication, desk: Desk, screenshot: Path | None) -> W
     return window
 
 
-def _all_in_view(desk: Desk) -> bool:
-    survey = desk.survey
-    loaded = all(desk.snapshot(each) for each in survey.places.values() if each.folder)
+def _all_in_view(context: Context) -> bool:
+    survey = context.survey
+    loaded = all(context.snapshot(each) for each in survey.places.values() if each.folder)
     return bool(survey.problem or (survey.revision and loaded))
 
 

@@ -10,6 +10,7 @@ from PyQt5.QtSvg import QSvgRenderer
 from PyQt5.QtWidgets import QCheckBox, QTabWidget, QWidget
 
 from rig import shipped
+from rig.authoring import Checker
 from rig.errors import RigError
 from rig.gui.base import theme
 from rig.gui.base.table import Marked, Rows, Table
@@ -28,19 +29,18 @@ from rig.gui.base.widgets import (
     title,
 )
 from rig.gui.base.work import Latest
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.gui.live.feed import Snapshot, read_past
 from rig.gui.live.gauges import Figures, figures_of
 from rig.gui.live.plots import SessionPlots
 from rig.gui.room.parameters import settings_of
-from rig.lab.authoring import Checker
-from rig.lab.folder import LabFolder
+from rig.lab.storage.folder import LabFolder
+from rig.named_files import yaml_files
 from rig.session.setup import new_seed
 from rig.sim import simulate
-from rig.sim.animals import MICE, load_animal
+from rig.sim.animals.catalogue import MICE, load_animal
 from rig.task.check import load_task
-from rig.task.diagram import diagram_svg
-from rig.task.protocol import yaml_files
+from rig.task.diagram.picture import diagram_svg
 from rig.task.task import Task
 from rig.units import counted
 
@@ -103,9 +103,9 @@ class Diagram(QWidget):
 
 
 class TryOut(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
-        self._desk, self._chosen = desk, ("", "")
+        self._context, self._chosen = context, ("", "")
         self.mouse = Choice("Virtual animal", [("", "The protocol’s own")])
         self.mouse.setMinimumContentsLength(16)
         self.trials = entry("Most trials", "300", "all", 70)
@@ -131,7 +131,7 @@ class TryOut(QWidget):
         self.plots.follow(None)
 
     def _run(self) -> None:
-        chosen, home = self._chosen, self._desk.lab.folder
+        chosen, home = self._chosen, self._context.lab.folder
         how = (self.mouse.text(), self.trials.text().strip())
 
         def show(snapshot: Snapshot) -> None:
@@ -148,21 +148,21 @@ class TryOut(QWidget):
 
         self.run.setEnabled(False)
         self.notice.say("Running…", "plain")
-        self._desk.work.run(
+        self._context.work.run(
             self, lambda: _try(home, chosen[0], chosen[1] or None, *how), show, refused
         )
 
 
 class ProtocolsPage(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
-        self._desk = desk
+        self._context = context
         self.table = Table("Protocols", ("Protocol", "From"))
         self.table.setFixedWidth(290)
         self.name, self.about, self.verdict = title(), Text(quiet=True, wrap=True), Notice()
         self.box, self.again = Choice("Box"), button("&Check again", self._on_choice)
         self.box.setMinimumContentsLength(14)
-        self.diagram, self.try_out = Diagram(), TryOut(desk)
+        self.diagram, self.try_out = Diagram(), TryOut(context)
         self.parameters = Table("Parameters", ("Parameter", "Default", "Meaning"), wrap=True)
         whole, area = QCheckBox("Fit all of it in view"), scrolled(self.diagram)
         area.setHorizontalScrollBarPolicy(Qt.ScrollBarAsNeeded)
@@ -176,21 +176,21 @@ class ProtocolsPage(QWidget):
         self.setLayout(
             row(self.table, (column(top, self.verdict, (self.tabs, 1), gap=6), 1), gap=16)
         )
-        self._checks = Latest(desk.work, self, self._show, self.verdict.refuse)
+        self._checks = Latest(context.work, self, self._show, self.verdict.refuse)
         whole.toggled.connect(self.diagram.show_whole)
         self.table.chosen.connect(self._on_choice)
         self.box.activated.connect(self._on_choice)
 
     def showEvent(self, _: QShowEvent) -> None:
-        home = self._desk.lab.folder
+        home = self._context.lab.folder
 
         def listed() -> tuple[dict[str, Path], list[str]]:
             return yaml_files([home.protocols, shipped.PROTOCOLS]), sorted(
                 yaml_files([home.mice, MICE])
             )
 
-        self.box.offer([("", "its own box"), *self._desk.survey.boxes])
-        self._desk.work.run(self, listed, self._list, self.verdict.refuse)
+        self.box.offer([("", "its own box"), *self._context.survey.boxes])
+        self._context.work.run(self, listed, self._list, self.verdict.refuse)
 
     def _list(self, found: tuple[dict[str, Path], list[str]]) -> None:
         files, mice = found
@@ -201,7 +201,7 @@ class ProtocolsPage(QWidget):
         self.table.fill(rows, choose_first=True)
 
     def _on_choice(self) -> None:
-        name, box, home = self.table.key, self.box.text(), self._desk.lab.folder
+        name, box, home = self.table.key, self.box.text(), self._context.lab.folder
         if name:
             self.try_out.put(name, box)
             self._checks.run(lambda: _check(home, name, box or None))

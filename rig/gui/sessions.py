@@ -23,16 +23,17 @@ from rig.gui.base.widgets import (
     title,
 )
 from rig.gui.base.work import Latest
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.gui.live.feed import Snapshot, read_past
 from rig.gui.live.gauges import Figures, Log, figures_of
 from rig.gui.live.plots import SessionPlots
 from rig.gui.live.status import stage_of
-from rig.lab import history, repair
+from rig.journal.file import require_journal
 from rig.lab.concerns import Answers
-from rig.lab.folder import TEST
-from rig.lab.history import PastSession
-from rig.session.journal import require_journal
+from rig.lab.records import history
+from rig.lab.records.history import PastSession
+from rig.lab.storage.folder import TEST
+from rig.lab.upkeep import repair
 
 MOST_LISTED = 2000
 _EVERYONE = ("", "All subjects")
@@ -53,9 +54,9 @@ def _cells(session: PastSession, running: set[str]) -> tuple[Cell, ...]:
 
 
 class PastView(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
-        self._desk, self._folder, self._subject = desk, Path(), ""
+        self._context, self._folder, self._subject = context, Path(), ""
         self.name, self.about, self.notice = title(), Line(quiet=True), Notice()
         self.figures, self.plots, self.log = Figures(), SessionPlots(), Log()
         self.parameters = Table("Parameters", ("Parameter", "Value at the end"))
@@ -65,7 +66,7 @@ class PastView(QWidget):
         self.reassign = button("&Wrong mouse…", self._reassign)
         top = row(self.name, (self.about, 1), button("Show the &folder", self._show), self.reassign)
         self.setLayout(column(top, self.notice, (self.tabs, 1), gap=4))
-        self._loads = Latest(desk.work, self, self._put, self._refused)
+        self._loads = Latest(context.work, self, self._put, self._refused)
 
     def load(self, folder: Path) -> None:
         self._loads.run(lambda: (folder, read_past(folder)))
@@ -107,18 +108,20 @@ class PastView(QWidget):
         show_folder(self._folder, self.notice)
 
     def _reassign(self) -> None:
-        desk, folder = self._desk, self._folder
+        context, folder = self._context, self._folder
 
         def reassign(values: Values, _: Answers) -> Path:
-            return repair.reassign(desk.lab, folder, values["subject"], values["reason"]).folder
+            return repair.reassign(context.lab, folder, values["subject"], values["reason"]).folder
 
-        others = [name for name in desk.survey.animals if name != self._subject]
+        others = [name for name in context.survey.animals if name != self._subject]
         fields = [
             Field("subject", "It really was", choices=[*others, (TEST, "a test, with no animal")]),
             Field("reason", "Reason", help="It goes on record."),
         ]
         about = f"The session, its water and the weight typed with it leave {self._subject}."
-        Form(desk, self, "Correct the mouse", "&Move it", reassign, fields, about, self.load).open()
+        Form(
+            context, self, "Correct the mouse", "&Move it", reassign, fields, about, self.load
+        ).open()
 
 
 def show_folder(folder: Path, notice: Notice) -> None:
@@ -127,13 +130,13 @@ def show_folder(folder: Path, notice: Notice) -> None:
 
 
 class SessionsPage(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
-        self._desk, self._revision, self._folders = desk, -1, dict[str, Path]()
+        self._context, self._revision, self._folders = context, -1, dict[str, Path]()
         self.subject, self.notice = Choice("Subject", [_EVERYONE]), Notice()
         self.subject.setMinimumContentsLength(16)
         headings = ("Started", "Subject", "Protocol", "Trials", "End")
-        self.table, self.view = Table("Sessions", headings, "No session yet."), PastView(desk)
+        self.table, self.view = Table("Sessions", headings, "No session yet."), PastView(context)
         self.other = button("&Open a folder…", self._open_other)
         left = holder(
             column(row(self.subject, STRETCH, self.other), (self.table, 1), self.notice, gap=10)
@@ -141,25 +144,27 @@ class SessionsPage(QWidget):
         left.setMinimumWidth(480)
         self.setLayout(row((left, 1), (self.view, 2), gap=16))
         self.view.hide()
-        self._lists = Latest(desk.work, self, self._put, self.notice.refuse)
+        self._lists = Latest(context.work, self, self._put, self.notice.refuse)
         self.subject.activated.connect(self._list)
         self.table.chosen.connect(self._on_choice)
-        desk.lookout.surveyed.connect(self._on_survey)
+        context.watchers.surveyed.connect(self._on_survey)
 
     def showEvent(self, _: QShowEvent) -> None:
         self._on_survey()
 
     def _on_survey(self) -> None:
-        survey = self._desk.survey
+        survey = self._context.survey
         if self.isVisible() and survey.revision != self._revision:
             self._revision = survey.revision
             self.subject.offer([_EVERYONE, *survey.animals])
             self._list()
 
     def _list(self) -> None:
-        lab, name = self._desk.lab, self.subject.text() or None
+        lab, name = self._context.lab, self.subject.text() or None
 
-        running = {p.claim.id for p in self._desk.survey.places.values() if p.claim and p.running}
+        running = {
+            p.claim.id for p in self._context.survey.places.values() if p.claim and p.running
+        }
 
         def read() -> tuple[dict[str, Path], Rows]:
             found = history.sessions(lab, name, MOST_LISTED)
@@ -190,7 +195,7 @@ class SessionsPage(QWidget):
             self.view.show()
             self.view.load(folder)
 
-        start = str(self._desk.lab.folder.path)
+        start = str(self._context.lab.folder.path)
         fields = [Field("folder", "Folder", start, browse="folder")]
         about = "For a session that is on no subject’s record, such as a test or a simulation."
-        Form(self._desk, self, "Open a session", "&Open", check, fields, about, show).open()
+        Form(self._context, self, "Open a session", "&Open", check, fields, about, show).open()

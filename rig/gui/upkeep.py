@@ -12,29 +12,30 @@ from rig.gui.base.dialogs import Field, Form, Values, chosen_path
 from rig.gui.base.widgets import STRETCH, Line, Notice, Text, button, card, column, heading, row
 from rig.gui.base.work import Latest
 from rig.gui.boxes.self_test import Findings
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.gui.sessions import show_folder
-from rig.lab import backup, calibration, doctor
-from rig.lab.claims import SESSION
+from rig.lab.calibration import curves
 from rig.lab.concerns import Answers
-from rig.lab.doctor import Finding
 from rig.lab.lab import Lab
+from rig.lab.records.claims import SESSION
+from rig.lab.upkeep import backup, doctor
+from rig.lab.upkeep.doctor import Finding
 from rig.units import counted
 
 
-def _findings(desk: Desk, names: tuple[str, ...]) -> list[Finding]:
+def _findings(context: Context, names: tuple[str, ...]) -> list[Finding]:
     """All that can be known without using a board."""
-    lab, found = desk.lab, [*doctor.check_lab(desk.lab), *_last_night(desk.lab)]
-    plugged_in = {each.serial_number for each in desk.bench.boards()} if names else set()
+    lab, found = context.lab, [*doctor.check_lab(context.lab), *_last_night(context.lab)]
+    plugged_in = {each.serial_number for each in context.bench.boards()} if names else set()
     for name in names:
         try:
-            to = desk.bench.on_record(lab, name)
+            to = context.bench.on_record(lab, name)
             number = to and to.box.file.serial_number
             if not to or (number and number not in plugged_in):
                 raise RigError(
                     f"board {number} is not plugged in" if number else "no board was found"
                 )
-            concerns = list(calibration.concerns(lab, to, to.box.file.ports))
+            concerns = list(curves.concerns(lab, to, to.box.file.ports))
         except RigError as error:
             found.append(Finding(name, "", "fail", str(error)))
             continue
@@ -67,10 +68,10 @@ def _told(done: backup.Copied) -> str:
 
 
 class UpkeepPage(QWidget):
-    def __init__(self, desk: Desk, alarm: Notice) -> None:
+    def __init__(self, context: Context, alarm: Notice) -> None:
         """A backup that fails by itself is told in `alarm`, which is always in view."""
         super().__init__()
-        self._desk, self._alarm, self._running = desk, alarm, set[str]()
+        self._context, self._alarm, self._running = context, alarm, set[str]()
         self.findings, self.notice, self.said = Findings("Checking…"), Notice(), Notice()
         self.again = button("&Check again", self._check)
         self.back_up = button("&Back up…", self._ask)
@@ -79,7 +80,9 @@ class UpkeepPage(QWidget):
             "is then copied there, and read back, each time that a session ends."
         )
         rules = "lab.yaml there holds the limits on weight and water. Set them to your licence."
-        folder = button("Show the &folder", lambda: show_folder(desk.lab.folder.path, self.notice))
+        folder = button(
+            "Show the &folder", lambda: show_folder(context.lab.folder.path, self.notice)
+        )
         cards = (
             card(
                 heading("Backup"),
@@ -89,7 +92,7 @@ class UpkeepPage(QWidget):
             ),
             card(
                 heading("Lab folder"),
-                Line(str(desk.lab.folder.path)),
+                Line(str(context.lab.folder.path)),
                 Text(rules, quiet=True, wrap=True),
                 row(folder, STRETCH),
             ),
@@ -101,39 +104,46 @@ class UpkeepPage(QWidget):
             gap=10,
         )
         self.setLayout(row((left, 2), (column(*cards, STRETCH, gap=10), 1), gap=16))
-        self._checks = Latest(desk.work, self, self._show, self.notice.refuse)
-        self._backups = Latest(desk.work, self, self._backed_up, self._not_backed_up)
-        desk.lookout.surveyed.connect(self._on_survey)
+        self._checks = Latest(context.work, self, self._show, self.notice.refuse)
+        self._backups = Latest(context.work, self, self._backed_up, self._not_backed_up)
+        context.watchers.surveyed.connect(self._on_survey)
 
     def showEvent(self, _: QShowEvent) -> None:
         self._check()
 
     def _check(self) -> None:
-        names = self._desk.survey.boxes
+        names = self._context.survey.boxes
         self.notice.say("")
         self.findings.fill({})
-        self._checks.run(lambda: _findings(self._desk, names))
+        self._checks.run(lambda: _findings(self._context, names))
 
     def _show(self, findings: list[Finding]) -> None:
         self.findings.put(findings, with_box=True)
 
     def _ask(self) -> None:
-        desk = self._desk
+        context = self._context
 
         def back_up(values: Values, _: Answers) -> str:
-            return _told(backup.backup(desk.lab, chosen_path(values["folder"])))
+            return _told(backup.backup(context.lab, chosen_path(values["folder"])))
 
         def ask(last: backup.Backlog) -> None:
             fields = [Field("folder", "Copy to", str(last.destination or ""), browse="folder")]
             about = "The first backup may take some minutes. Sessions can run meanwhile."
             Form(
-                desk, self, "Back up the lab", "&Back up", back_up, fields, about, self._backed_up
+                context,
+                self,
+                "Back up the lab",
+                "&Back up",
+                back_up,
+                fields,
+                about,
+                self._backed_up,
             ).show()
 
-        desk.work.run(self, lambda: backup.backlog(desk.lab), ask, self.said.refuse)
+        context.work.run(self, lambda: backup.backlog(context.lab), ask, self.said.refuse)
 
     def _on_survey(self) -> None:
-        lab, places = self._desk.lab, self._desk.survey.places.values()
+        lab, places = self._context.lab, self._context.survey.places.values()
         claims = (each.claim for each in places if each.running)
         before, self._running = self._running, {c.id for c in claims if c and c.kind == SESSION}
         if before - self._running:

@@ -30,7 +30,7 @@ from rig.gui.base.widgets import (
     tab_in_reading_order,
 )
 from rig.gui.boxes.page import BoxesPage
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.gui.live.status import status_of
 from rig.gui.protocols import ProtocolsPage
 from rig.gui.room.page import RoomPage
@@ -44,9 +44,9 @@ SPEEDS = (1, 2, 5, 20, 100)
 
 
 class AlarmBar(QFrame):
-    def __init__(self, desk: Desk, show_box: Callable[[str], object]) -> None:
+    def __init__(self, context: Context, show_box: Callable[[str], object]) -> None:
         super().__init__()
-        self._desk, self.alarms = desk, dict[str, str]()
+        self._context, self.alarms = context, dict[str, str]()
         self.text = Line(bold=True)
         self.text.ink = theme.TONES["bad"].ink
         self.show_button = button("Show", lambda: show_box(next(iter(self.alarms))))
@@ -54,13 +54,15 @@ class AlarmBar(QFrame):
         self.setLayout(row((self.text, 1), self.show_button))
         self.layout().setContentsMargins(16, 3, 14, 3)
         self.hide()
-        desk.lookout.surveyed.connect(self._look)
-        desk.lookout.fed.connect(self._look)
+        context.watchers.surveyed.connect(self._look)
+        context.watchers.fed.connect(self._look)
 
     def _look(self) -> None:
-        desk, alarms = self._desk, {}
-        for key, place in desk.survey.places.items():
-            if place.claim and (alarm := status_of(place, desk.snapshot(place), desk.survey).alarm):
+        context, alarms = self._context, {}
+        for key, place in context.survey.places.items():
+            if place.claim and (
+                alarm := status_of(place, context.snapshot(place), context.survey).alarm
+            ):
                 alarms[key] = f"{place.box}: {alarm}"
         if alarms != self.alarms:
             if alarms.keys() - self.alarms.keys():
@@ -72,15 +74,18 @@ class AlarmBar(QFrame):
 
 
 class Window(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
-        self.desk, self.problem, self.reminder = desk, Notice(), Notice()
-        self.boxes = BoxesPage(desk)
-        self.room, self.subjects = RoomPage(desk, self.add_box), SubjectsPage(desk)
-        self.sessions, self.protocols = SessionsPage(desk), ProtocolsPage(desk)
-        self.upkeep, self.alarms = UpkeepPage(desk, self.reminder), AlarmBar(desk, self._show_box)
+        self.context, self.problem, self.reminder = context, Notice(), Notice()
+        self.boxes = BoxesPage(context)
+        self.room, self.subjects = RoomPage(context, self.add_box), SubjectsPage(context)
+        self.sessions, self.protocols = SessionsPage(context), ProtocolsPage(context)
+        self.upkeep, self.alarms = (
+            UpkeepPage(context, self.reminder),
+            AlarmBar(context, self._show_box),
+        )
         self.tabs, self._stack = QTabBar(), QStackedWidget()
-        self.user = entry("Your name", desk.lab.user, width=130)
+        self.user = entry("Your name", context.lab.user, width=130)
         self.speed = Choice("Speed of the simulation", [(str(n), f"{n}×") for n in SPEEDS])
         self._add_pages()
         self._waiting = Text(pixels=15, quiet=True)
@@ -89,11 +94,11 @@ class Window(QWidget):
         body = column(self.problem, self.reminder, (self._stack, 1))
         body.setContentsMargins(14, 10, 14, 10)
         self.setLayout(column(self._bar(), self.alarms, (body, 1), gap=0))
-        self.setWindowTitle("Rig: demo with simulated boxes" if desk.bench.simulated else "Rig")
+        self.setWindowTitle("Rig: demo with simulated boxes" if context.bench.simulated else "Rig")
         self.setMinimumSize(1180, 600)
-        self.user.textChanged.connect(desk.set_user)
+        self.user.textChanged.connect(context.set_user)
         self.speed.currentIndexChanged.connect(self._set_speed)
-        desk.lookout.surveyed.connect(lambda: self.problem.say(desk.survey.problem, "bad"))
+        context.watchers.surveyed.connect(lambda: self.problem.say(context.survey.problem, "bad"))
         tab_in_reading_order(self)
         self.tabs.setFocus()
 
@@ -144,7 +149,7 @@ class Window(QWidget):
 
     def _bar(self) -> QFrame:
         demo: list[QWidget] = []
-        if self.desk.bench.simulated:
+        if self.context.bench.simulated:
             demo = [mark := Chip(), Text("Speed", quiet=True), self.speed]
             mark.say("Demo: all simulated, nothing is kept", "warn")
             self.speed.setMinimumContentsLength(3)
@@ -162,8 +167,8 @@ class Window(QWidget):
         self.room.open_box(key)
 
     def _set_speed(self) -> None:
-        demo, speed = self.desk.bench, float(self.speed.text())
+        demo, speed = self.context.bench, float(self.speed.text())
         if isinstance(demo, Demo):
-            self.desk.work.run(
+            self.context.work.run(
                 self, lambda: demo.set_speed(speed), lambda _: None, self.problem.refuse
             )

@@ -1,1 +1,1 @@
-"""The lab folder: subjects, curriculum, calibration, water, and nightly cohorts."""
+"""A lab: its folder, records and boxes, and the one way to plan and start a session in it."""

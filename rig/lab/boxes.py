@@ -10,9 +10,9 @@ import yaml
 from rig.errors import InputError
 from rig.files import whole_file
 from rig.lab.lab import Lab
-from rig.lab.subjects import checked_name, folded
+from rig.lab.records.subjects import checked_name, folded
+from rig.named_files import yaml_files
 from rig.task.box import Box, load_box, parse_box
-from rig.task.protocol import yaml_files
 from rig.yamlfile import FileProblems
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from rig.bpod.link import Link, device_of
+from rig.boards.link import Link, device_of
 from rig.errors import InputError
 from rig.lab import boxes
 from rig.lab.lab import Lab

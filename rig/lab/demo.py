@@ -11,21 +11,24 @@ from datetime import timedelta
 from pathlib import Path
 from random import Random
 
-from rig.bpod.discovery import READY, Found
-from rig.lab import boxes, calibration, detached, pace, running, subjects, water
-from rig.lab.bench import Bench
+from rig.boards.discovery import READY, Found
+from rig.lab import boxes, detached, running, virtual_box
+from rig.lab.calibration import curves
+from rig.lab.calibration.measuring import OPEN_TIMES_S
 from rig.lab.concerns import YES, Answers
 from rig.lab.connection import Connection, to_simulation
-from rig.lab.folder import TEST
 from rig.lab.lab import Lab
-from rig.lab.measuring import OPEN_TIMES_S
 from rig.lab.planning import Request
-from rig.lab.watch import Follower
-from rig.sim.animals import animal_of, load_animal
-from rig.sim.mouse import MouseFile, Skills
+from rig.lab.records import subjects
+from rig.lab.records.dry_box_signs import Follower
+from rig.lab.room_boards import RoomBoards
+from rig.lab.storage.folder import TEST
+from rig.lab.welfare import water
+from rig.sim.animals.catalogue import animal_of, load_animal
+from rig.sim.animals.mouse import MouseFile, Skills
 from rig.sim.virtual import PacedLink, VirtualLink
 from rig.sim.world import Behaviour, SimulatedValve, Surroundings, World
-from rig.task.protocol import load_protocol
+from rig.task.reading.protocol import load_protocol
 
 BOXES = ("box1", "box2", "box3", "box4")
 _USER = "demo"
@@ -53,7 +56,7 @@ _RESIDENTS = (
 )
 
 
-class Demo(Bench):
+class Demo(RoomBoards):
     """`demo_lab` makes one. Its sessions are processes of their own, as real ones are."""
 
     simulated = True
@@ -64,7 +67,7 @@ class Demo(Bench):
         self._links: dict[str, PacedLink] = {}  # of each box's last job
 
     def set_speed(self, speed: float) -> None:
-        pace.set_speed(self.lab, speed)
+        virtual_box.set_speed(self.lab, speed)
         self.speed = speed
         for link in list(self._links.values()):
             link.speed = speed
@@ -146,10 +149,10 @@ class Demo(Bench):
         with self.lab.writing():
             for port in to.box.file.ports:
                 points = [
-                    calibration.Point(time_s, round(valve.volume_ul(time_s) * error, 3))
+                    curves.Point(time_s, round(valve.volume_ul(time_s) * error, 3))
                     for time_s, error in ((each, noise.gauss(1, 0.02)) for each in OPEN_TIMES_S)
                 ]
-                calibration.keep(self._on_day(days_ago), to, port, points, "weighed", day)
+                curves.keep(self._on_day(days_ago), to, port, points, "weighed", day)
 
     def _train(self, resident: _Resident) -> None:
         name, naive = resident.id, load_animal("naive")

@@ -13,12 +13,12 @@ from typing import Any
 import orjson
 
 from rig.errors import InputError, RigError
+from rig.journal.file import JOURNAL
 from rig.lab.concerns import NO_ANSWERS, Answers, Concern, Unsettled
 from rig.lab.lab import Lab
 from rig.lab.planning import Request
 from rig.lab.resume import resume
 from rig.lab.running import prepare
-from rig.session.journal import JOURNAL
 
 _START_S = 120.0
 _END_S = 5.0

@@ -11,13 +11,13 @@ from pathlib import Path
 from rig import shipped
 from rig.errors import InputError
 from rig.files import whole_file
-from rig.lab import database
-from rig.lab.curriculum import Curriculum, load_curriculum
-from rig.lab.folder import LabFolder
-from rig.lab.settings import Settings, load_settings
-from rig.session.journal import JOURNAL
+from rig.journal.file import JOURNAL
+from rig.lab.storage import database
+from rig.lab.storage.curriculum import Curriculum, load_curriculum
+from rig.lab.storage.folder import LabFolder
+from rig.lab.storage.settings import LabSettings, load_settings
+from rig.named_files import yaml_files
 from rig.session.setup import local_time
-from rig.task.protocol import yaml_files
 
 
 def login_name() -> str:
@@ -94,7 +94,7 @@ class Lab:
             self.create()
         return database.transaction(self.folder.database, write=True)
 
-    def settings(self) -> Settings:
+    def settings(self) -> LabSettings:
         return load_settings(self._own_or_shipped(self.folder.settings))
 
     def curriculum(self, name: str = "") -> Curriculum:

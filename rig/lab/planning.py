@@ -6,23 +6,25 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
-from rig.bpod.link import PortUnavailable
+from rig.boards.link import PortUnavailable
 from rig.errors import InputError
-from rig.lab import boxes, calibration, claims, connection, history, stages, subjects, weights
+from rig.journal.file import JOURNAL
+from rig.lab import boxes, connection
+from rig.lab.calibration import curves
 from rig.lab.concerns import Concern
 from rig.lab.connection import Connection
-from rig.lab.folder import TEST
-from rig.lab.history import PastSession
 from rig.lab.lab import Lab
-from rig.lab.subjects import Subject
-from rig.lab.weights import Weight
-from rig.session.journal import JOURNAL
+from rig.lab.records import claims, history, stages, subjects, weights
+from rig.lab.records.history import PastSession
+from rig.lab.records.subjects import Subject
+from rig.lab.records.weights import Weight
+from rig.lab.storage.folder import TEST
 from rig.session.runner import check_unused
 from rig.session.setup import new_seed
 from rig.task.box import Box
 from rig.task.check import checked_task
-from rig.task.fit import valve_misfits
-from rig.task.protocol import Protocol, load_protocol
+from rig.task.checks.capacity import valve_misfits
+from rig.task.reading.protocol import Protocol, load_protocol
 from rig.task.task import Task
 from rig.task.valves import Valves
 
@@ -95,11 +97,11 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
     concerns += filter(None, (each.conflict(*claimed) for each in others))
     valves, notes = Valves(fixed_time_s=request.valve_time_s), dict[str, Any]()
     if to and request.valve_time_s is None:
-        valves = calibration.valves_of(lab, to)
+        valves = curves.valves_of(lab, to)
         concerns += _valve_concerns(lab, to, task, valves)
         notes["calibrations"] = {
             port: {"board": each.board, "id": each.id, "measured": each.measured}
-            for port, each in calibration.in_use(lab, to).items()
+            for port, each in curves.in_use(lab, to).items()
         }
     weight, past = None, list[PastSession]()
     if subject and recorded:
@@ -191,19 +193,21 @@ def _connect(lab: Lab, request: Request, wiring: str) -> Connection:
         return connection.to_board(lab, request.box, request.port, wiring)
     if request.port:
         raise InputError("give --mouse or --port, not both")
-    from rig.lab import pace
-    from rig.sim.animals import load_animal
+    from rig.lab import virtual_box
+    from rig.sim.animals.catalogue import load_animal
 
     box, seed = boxes.load(lab, request.box or wiring), request.seed
     animal = load_animal(request.mouse, [lab.folder.mice])
-    return pace.with_animal(lab, box, animal, new_seed() if seed is None else seed, request.speed)
+    return virtual_box.with_animal(
+        lab, box, animal, new_seed() if seed is None else seed, request.speed
+    )
 
 
 def _valve_concerns(lab: Lab, to: Connection, task: Task, valves: Valves) -> list[Concern]:
     rewards = [state.reward for state in task.states.values() if state.reward]
     by_volume = [each for each in rewards if not each.by_time]
     paid = {*task.drop_ports, *(port for each in by_volume for port in each.port.kind.words)}
-    concerns = list(calibration.concerns(lab, to, [p for p in task.box.file.ports if p in paid]))
+    concerns = list(curves.concerns(lab, to, [p for p in task.box.file.ports if p in paid]))
     if paid <= valves.curves.keys():
         texts = dict.fromkeys(text for _, text in valve_misfits(task, valves))
         concerns += (Concern("refuse", "calibration", text) for text in texts)

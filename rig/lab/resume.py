@@ -4,20 +4,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from rig.errors import InputError
-from rig.lab import claims, connection, history, planning, subjects
+from rig.journal.file import read_header, require_journal
+from rig.journal.summary import Summary
+from rig.lab import connection, planning
 from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
 from rig.lab.connection import Connection
-from rig.lab.folder import LabFolder
-from rig.lab.history import Tally
 from rig.lab.lab import Lab
+from rig.lab.records import claims, history, subjects
+from rig.lab.records.history import Tally
 from rig.lab.running import Result, note_answers, on_record
+from rig.lab.storage.folder import LabFolder
 from rig.session.address import Address, address_of
-from rig.session.journal import read_header, require_journal
 from rig.session.loop import Inbox
 from rig.session.resume import recall
 from rig.session.runner import is_running, resume_session
 from rig.session.setup import Setup
-from rig.session.summary import Summary
 
 
 def lab_of(folder: Path) -> Path | None:
@@ -102,12 +103,12 @@ def _same_board(lab: Lab, setup: Setup, port: str | None) -> Connection:
 
 def _same_simulation(lab: Lab, setup: Setup) -> Connection:
     """A new board, and an animal like the first but as thirsty as it was at the start."""
-    from rig.lab import pace
-    from rig.sim.animals import animal_from_record
+    from rig.lab import virtual_box
+    from rig.sim.animals.catalogue import animal_from_record
 
     notes = setup.notes
     if "animal" not in notes:
         raise InputError("this simulation had no virtual animal to go on with; run it again")
     animal = animal_from_record(notes["animal"])
     box, seed = setup.task.box, setup.seed + 1
-    return pace.with_animal(lab, box, animal, seed, notes.get("speed"), notes["board"])
+    return virtual_box.with_animal(lab, box, animal, seed, notes.get("speed"), notes["board"])

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rig.errors import RigError
-from rig.lab import claims, subjects, weights
+from rig.journal.summary import Summary
 from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
 from rig.lab.connection import Connection
-from rig.lab.folder import TEST
-from rig.lab.history import Tally
 from rig.lab.lab import Lab
 from rig.lab.planning import Plan, Request, plan
-from rig.lab.stages import Decision
+from rig.lab.records import claims, subjects, weights
+from rig.lab.records.history import Tally
+from rig.lab.records.stages import Decision
+from rig.lab.storage.folder import TEST
 from rig.session.loop import Inbox
 from rig.session.runner import run_session
 from rig.session.setup import Setup, new_seed
-from rig.session.summary import Summary
 
 
 @dataclass(frozen=True)

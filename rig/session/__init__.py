@@ -1,1 +1,1 @@
-"""Running a session: the trial loop, stop rules, the journal and its tables."""
+"""Running a session: the trial loop, stop rules, commands and resuming."""

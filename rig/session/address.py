@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from rig.bpod import discovery
-from rig.bpod.link import SerialLink, is_emulated
+from rig.boards import discovery
+from rig.boards.link import SerialLink, is_emulated
 from rig.task.box import Box
 
 

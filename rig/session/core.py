@@ -8,21 +8,21 @@ import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 
-from rig.bpod.boards import Hardware
-from rig.bpod.driver import Driver
-from rig.bpod.handshake import Board, Settings
-from rig.bpod.link import PortUnavailable
-from rig.bpod.stream import LinkError
+from rig.boards.bpod.driver import Driver
+from rig.boards.bpod.handshake import Board, BoardSettings
+from rig.boards.bpod.stream import LinkError
+from rig.boards.link import PortUnavailable
+from rig.boards.profiles import Hardware
 from rig.errors import InputError, RigError, suggest
-from rig.session.journal import Record
+from rig.journal.file import Record
 from rig.session.requests import MOST_WAITING_DROPS, Requests, most_drop_ul
 from rig.session.rules import Ending, Rules, by_outcome
 from rig.session.setup import Setup, settings_of
 from rig.session.trial import Trial
 from rig.task.check import checked_task
-from rig.task.compiler import Compiler
-from rig.task.schedule import Schedule
-from rig.task.values import ProtocolFault
+from rig.task.compiling.compiler import Compiler
+from rig.task.expressions.values import ProtocolFault
+from rig.task.trial_sequence import TrialSequence
 
 RECONNECT_S = 30.0
 FIRST_ATTEMPTS = 3
@@ -33,7 +33,7 @@ _GRACE_S = 3.0  # how long a stop waits for water that has been earned
 class Past:
     """Where a session that was cut off had got to."""
 
-    schedule: Schedule
+    schedule: TrialSequence
     next_number: int = 1
     counted_ul: float = 0.0
     used_s: float = 0.0  # of its time limit
@@ -53,7 +53,7 @@ class Session:
         self._driver = Driver(self, now - past.elapsed_s if past else None)
         self.writes = self._driver.writes
         self._opening = past.records if past else [setup.header()]
-        past = past or Past(Schedule(setup.task, setup.seed))
+        past = past or Past(TrialSequence(setup.task, setup.seed))
         self._schedule, self._next_number = past.schedule, past.next_number
         self._last_end_s = past.last_end_s
         self._rules = Rules(past.schedule.task.stop, past.used_s, past.counted_ul)
@@ -173,7 +173,7 @@ class Session:
 
     # What the driver reports.
 
-    def configure(self, hardware: Hardware) -> Settings:
+    def configure(self, hardware: Hardware) -> BoardSettings:
         if self._opening:
             task, setup = self._schedule.task, self._setup
             self._compiler = Compiler(task, hardware, setup.valves, setup.sync_seed)

@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from rig.bpod.link import Link, PortUnavailable, SerialLink
+from rig.boards.link import Link, PortUnavailable, SerialLink
 from rig.errors import RigError
+from rig.journal.file import Journal
 from rig.session.core import Session
-from rig.session.journal import Journal
 from rig.session.rules import Ending
 
 _REOPEN_S = 0.25

@@ -9,9 +9,9 @@ so a heartbeat is sent after it: if that is reported first, the asking is lost.
 from collections import deque
 from collections.abc import Iterable
 
+from rig.task.compiling.variant import Step
 from rig.task.task import Task
 from rig.task.valves import Valves
-from rig.task.variant import Step
 from rig.task.wiring import Wiring
 
 MOST_WAITING_DROPS = 5

@@ -5,24 +5,24 @@ from datetime import datetime
 from pathlib import Path
 
 from rig.errors import InputError
+from rig.journal.file import Record, read_header
+from rig.journal.tables import read_summary
 from rig.session.core import Past
-from rig.session.journal import Record, read_header
 from rig.session.requests import most_drop_ul
 from rig.session.rules import Ending, by_outcome
 from rig.session.setup import Setup
-from rig.session.tables import read_summary
 from rig.task.check import checked_task
-from rig.task.compiler import most_ul_of_any_trial
-from rig.task.schedule import Schedule
-from rig.task.values import Frame
+from rig.task.compiling.compiler import most_ul_of_any_trial
+from rig.task.expressions.values import TrialValues
+from rig.task.trial_sequence import TrialSequence
 
 UNKNOWN_TRIALS = 2  # the one that was running, and the one that may have been sent
 
 
 class _Replay:
     def __init__(self, setup: Setup) -> None:
-        self.schedule = Schedule(setup.task, setup.seed)
-        self.frames: dict[int, Frame] = {}
+        self.schedule = TrialSequence(setup.task, setup.seed)
+        self.frames: dict[int, TrialValues] = {}
         self.first_unknown = self.next_number = 1
         self.counted_ul = self.away_s = self.board_s = self.drop_ul = 0.0
         self.decided_ul = 0.0  # what the last decided trial may still give

@@ -5,8 +5,8 @@ from collections import deque
 from typing import Literal, NamedTuple
 
 from rig import units
+from rig.task.expressions.values import TrialValues
 from rig.task.task import StopRules
-from rig.task.values import Frame
 
 EndReason = Literal["idle", "trials", "duration", "water", "stopped", "fault"]
 # No animal starts and decides trials this fast; a loose wire or a chattering beam does.
@@ -19,7 +19,7 @@ class Ending(NamedTuple):
     message: str
 
 
-def by_outcome(limits: StopRules, decided: Frame) -> Ending | None:
+def by_outcome(limits: StopRules, decided: TrialValues) -> Ending | None:
     return Ending("trials", f"'{limits.when.text}' came true") if limits.when.run(decided) else None
 
 

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from rig.bpod.link import Link
+from rig.boards.link import Link
 from rig.errors import InputError, RigError
+from rig.journal.file import JOURNAL, DurableJournal, Journal, require_journal
+from rig.journal.summary import Summary
+from rig.journal.tables import Reader, write_tables
 from rig.session.core import Past, Session
-from rig.session.journal import JOURNAL, DurableJournal, Journal, require_journal
 from rig.session.loop import Inbox, drive
 from rig.session.resume import recall
 from rig.session.rules import Ending
 from rig.session.setup import Setup, local_time
-from rig.session.summary import Summary
-from rig.session.tables import Reader, write_tables
 
 _LOCK = ".lock"
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")

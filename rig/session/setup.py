@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import Any
 
 from rig import __version__
-from rig.session.journal import FORMAT, Record
+from rig.journal.file import FORMAT, Record
 from rig.task.box import parse_box
 from rig.task.check import checked_task
-from rig.task.protocol import Protocol
+from rig.task.reading.protocol import Protocol
 from rig.task.task import Task
 from rig.task.valves import Curve, Valves
 

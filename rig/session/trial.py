@@ -2,17 +2,17 @@
 
 from collections.abc import Callable
 
-from rig.session.journal import Record
+from rig.journal.file import Record
+from rig.task.compiling.variant import Step, Variant
+from rig.task.expressions.values import TrialValues
 from rig.task.task import Task
-from rig.task.values import Frame
-from rig.task.variant import Step, Variant
 
 _POKES = (".in", ".rise")
 
 
 class Trial:
     def __init__(
-        self, task: Task, frame: Frame, variant: Variant, emit: Callable[[Record], None]
+        self, task: Task, frame: TrialValues, variant: Variant, emit: Callable[[Record], None]
     ) -> None:
         self.task, self.frame, self.variant = task, frame, variant
         self.number = frame.number

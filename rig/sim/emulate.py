@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from rig.bpod.boards import Hardware
+from rig.boards.profiles import Hardware
 from rig.errors import InputError, RigError
-from rig.sim.serve import Port, Server, SocketPort, TerminalPort
+from rig.sim.serve import ServedPort, Server, SocketPort, TerminalPort
 from rig.sim.world import Animal, Behaviour, Surroundings, World
 from rig.task.box import Box
 
@@ -49,7 +49,7 @@ def emulate(
     with ExitStack() as stack:
         signals = stack.enter_context(_caught_signals())
 
-        def new_port(link: Path | None) -> Port:
+        def new_port(link: Path | None) -> ServedPort:
             if on_socket or (sys.platform == "win32" and not link):
                 port = SocketPort(lambda: say("Refused a second client: the board is in use"))
                 return stack.enter_context(closing(port))
@@ -73,7 +73,7 @@ def has_second_port(hardware: Hardware) -> bool:
     return "Z" in hardware.inputs
 
 
-def client_environment(port: Port, second_port: Port | None) -> dict[str, str]:
+def client_environment(port: ServedPort, second_port: ServedPort | None) -> dict[str, str]:
     """In it, a Python program reaches these ports and no others: see startup/sitecustomize.py."""
     paths = filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")])
     return {

@@ -7,9 +7,9 @@ from functools import partial
 
 from pydantic import Field
 
-from rig.bpod.driver import USB_PACKET
-from rig.bpod.link import PortUnavailable
-from rig.bpod.stream import LinkError
+from rig.boards.bpod.driver import USB_PACKET
+from rig.boards.bpod.stream import LinkError
+from rig.boards.link import PortUnavailable
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import Animal, Behaviour, Surroundings, World
 from rig.yamlfile import Ratio, Seconds, Section

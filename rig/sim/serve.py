@@ -12,7 +12,7 @@ from typing import Protocol
 
 from filelock import FileLock, Timeout
 
-from rig.bpod.link import is_emulated
+from rig.boards.link import is_emulated
 from rig.errors import InputError
 from rig.sim.world import World
 
@@ -26,7 +26,7 @@ _FIRST_DISCOVERY_S = {22: 0.18, 23: 0.05}
 _ASK_SECOND_PORT = b"{"
 
 
-class Port(Protocol):
+class ServedPort(Protocol):
     name: str  # what a client opens
 
     def receive(self, timeout_s: float) -> bytes | None:
@@ -174,7 +174,9 @@ def _linked(link: Path, device: str) -> Iterator[None]:
 class Server:
     """Runs a world by the real clock. If it is held up it catches up, so cycles stay exact."""
 
-    def __init__(self, world: World, port: Port, second_port: Port | None = None) -> None:
+    def __init__(
+        self, world: World, port: ServedPort, second_port: ServedPort | None = None
+    ) -> None:
         self.heard_client = False
         self._world, self._port, self._second_port = world, port, second_port
         self._began = time.perf_counter() - world.cycle / world.cycles_per_s
@@ -217,11 +219,11 @@ class Server:
                 self._unread += sent if greeted else sent.removeprefix(_DISCOVERY)
 
 
-def serve(world: World, port: Port, until: Callable[[], bool]) -> None:
+def serve(world: World, port: ServedPort, until: Callable[[], bool]) -> None:
     Server(world, port).run(until)
 
 
-def _announce(second_port: Port) -> None:
+def _announce(second_port: ServedPort) -> None:
     """All that the second port does is to show which it is. What is written to it is dropped."""
     while second_port.receive(0) != b"":
         pass

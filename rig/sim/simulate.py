@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from rig.errors import InputError
+from rig.journal.summary import Summary
 from rig.session.commands import obey
 from rig.session.core import Session
 from rig.session.loop import Inbox
 from rig.session.runner import run_session
 from rig.session.setup import Setup
-from rig.session.summary import Summary
-from rig.sim.animals import AnimalFile, animal_of, animal_record
+from rig.sim.animals.catalogue import AnimalFile, animal_of, animal_record
+from rig.sim.animals.mouse import Skills
+from rig.sim.animals.script import ScriptFile, scripted
 from rig.sim.faults import Faults, FaultyLink, bouncing
-from rig.sim.mouse import Skills
-from rig.sim.script import ScriptFile, scripted
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import Animal, Behaviour, SimulatedValve, Surroundings, World
 from rig.task.box import Box

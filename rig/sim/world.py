@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from rig.bpod.boards import Hardware
-from rig.sim.clock import NEVER
-from rig.sim.device import Device
-from rig.sim.outputs import Output, ToHost, ToModule
+from rig.boards.profiles import Hardware
+from rig.sim.board.clock import NEVER
+from rig.sim.board.device import Device
+from rig.sim.board.outputs import Output, ToHost, ToModule
 from rig.task.box import Box
 from rig.task.valves import LONGEST_OPENING_S, Curve
 

@@ -9,13 +9,13 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from rig import shipped
-from rig.bpod.boards import DEFAULT_BOARD, Hardware, board_named
-from rig.bpod.handshake import Settings
-from rig.bpod.machine import Message
+from rig.boards.bpod.handshake import BoardSettings
+from rig.boards.machine import Message
+from rig.boards.profiles import DEFAULT_BOARD, Hardware, board_named
 from rig.errors import InputError
-from rig.task.protocol import find_file
-from rig.task.scope import check_name
-from rig.task.values import Mistake
+from rig.named_files import find_file
+from rig.task.expressions.scope import check_name
+from rig.task.expressions.values import Mistake
 from rig.yamlfile import Document, FileProblems, Location, Section, Text, parse_yaml, read_yaml
 
 BOXES = shipped.CONFIGS / "boxes"
@@ -95,7 +95,7 @@ class Box:
             if channel := getattr(file, key):
                 yield (key,), side, channel
 
-    def settings(self, hardware: Hardware) -> Settings:
+    def settings(self, hardware: Hardware) -> BoardSettings:
         """How to set up a board for this box; raises `FileProblems` if it does not fit."""
         names = {"input": hardware.input_names, "output": hardware.output_names}
         hint = f"; it has {hardware.inputs.count('P')} ports"
@@ -120,7 +120,7 @@ class Box:
             problems["state_line",] = self.document.problem(("state_line",), message)
         if problems:
             raise FileProblems(problems.values())
-        return Settings(
+        return BoardSettings(
             enabled=sorted(map(hardware.input_names.index, self.inputs.values())),
             latch=hardware.input_names.index(self.file.latch or spare[-1]),
             sync=(hardware.output_names.index(line), 1) if line else (255, 0),

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from rig.bpod.boards import Hardware, board_named
+from rig.boards.profiles import Hardware, board_named
 from rig.errors import InputError
 from rig.task.box import Box, load_box
-from rig.task.compiler import Compiler
-from rig.task.fit import misfits
-from rig.task.protocol import Protocol, load_protocol
-from rig.task.reading import read_task
-from rig.task.schedule import Schedule
+from rig.task.checks.capacity import misfits
+from rig.task.compiling.compiler import Compiler
+from rig.task.expressions.values import ProtocolFault
+from rig.task.loading import read_task
+from rig.task.reading.protocol import Protocol, load_protocol
 from rig.task.task import Task
-from rig.task.values import ProtocolFault
+from rig.task.trial_sequence import TrialSequence
 from rig.task.valves import Valves
 from rig.task.wiring import Wiring
 from rig.yamlfile import FileProblems
@@ -48,7 +48,7 @@ def _rehearse(task: Task, hardware: Hardware | None, valves: Valves) -> None:
     try:
         compiler = Compiler(task, hardware, valves) if hardware else None
         for seed in range(_REHEARSALS):
-            frame = Schedule(task, seed).draw(1)
+            frame = TrialSequence(task, seed).draw(1)
             for expr in task.shape:
                 expr.run(frame)
             if compiler:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from rig.errors import InputError, suggest
-from rig.task import schema, syntax
-from rig.task.scope import Scope, Sight
-from rig.task.values import (
+from rig.task.expressions import syntax
+from rig.task.expressions.scope import Scope, Sight
+from rig.task.expressions.values import (
     MAX_LIST_VALUES,
     Expr,
     Kind,
@@ -21,12 +21,13 @@ from rig.task.values import (
     missing_unit,
     show,
 )
+from rig.task.reading import schema
 
 _LITERAL = Sight((), history=False)
 
 
 @dataclass(frozen=True)
-class Parameter:
+class TaskParameter:
     name: str
     about: str
     kind: Kind
@@ -46,7 +47,7 @@ class Parameter:
         return show(self.value, self.unit)
 
 
-def declare_choices(scope: Scope, spec: schema.Parameter) -> None:
+def declare_choices(scope: Scope, spec: schema.ParameterEntry) -> None:
     """The words among a parameter's choices need no listing under `labels`."""
     for choice in spec.choices or ():
         is_word = isinstance(choice, str) and syntax.names_in(choice) == {choice}
@@ -55,8 +56,8 @@ def declare_choices(scope: Scope, spec: schema.Parameter) -> None:
 
 
 def read_parameter(
-    scope: Scope, name: str, spec: schema.Parameter, override: str | None
-) -> Parameter | None:
+    scope: Scope, name: str, spec: schema.ParameterEntry, override: str | None
+) -> TaskParameter | None:
     """Define the parameter in the scope. A bad override raises `InputError`."""
     where = ("parameters", name)
     default, before = None, len(scope.document.problems)
@@ -94,7 +95,7 @@ def read_parameter(
             either([inner, listed.kind.element])
             choices = tuple(listed.value)
     value = default.value
-    parameter = Parameter(name, spec.about, default.kind, value, value, low, high, choices)
+    parameter = TaskParameter(name, spec.about, default.kind, value, value, low, high, choices)
     before = len(scope.document.problems)
     for n, item in enumerate(value if items else [value]):
         with scope.at((*where, "default", n)):
@@ -155,7 +156,7 @@ def _items(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _check_range(parameter: Parameter) -> None:
+def _check_range(parameter: TaskParameter) -> None:
     low = -math.inf if parameter.low is None else parameter.low
     high = math.inf if parameter.high is None else parameter.high
     allowed = Want(innermost(parameter.kind).shape, parameter.unit, low, high)

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from rig.errors import suggest
-from rig.task import operators, schema, syntax
 from rig.task.box import Box
-from rig.task.salvage import LIKELY_SLIP
-from rig.task.scope import END, RECORDING, SENDING, EventRef, Scope, Sight
-from rig.task.values import (
+from rig.task.expressions import operators, syntax
+from rig.task.expressions.scope import END, RECORDING, SENDING, EventRef, Scope, Sight
+from rig.task.expressions.values import (
     ANY,
     CONDITION,
     COUNT,
@@ -27,6 +26,8 @@ from rig.task.values import (
     constant,
     derived,
 )
+from rig.task.reading import schema
+from rig.task.reading.salvage import LIKELY_SLIP
 from rig.task.valves import LONGEST_OPENING_S
 from rig.yamlfile import Location
 
@@ -154,7 +155,9 @@ class StateReader:
         self.unsure = True
         return EventRef(NOTHING, "", None)
 
-    def switches(self, spec: schema.Outputs | schema.Timer, where: Location) -> list[Switch]:
+    def switches(
+        self, spec: schema.OutputsEntry | schema.TimerEntry, where: Location
+    ) -> list[Switch]:
         switches: list[Switch] = []
         for key, role, known, part in (
             ("light", "port", self._box.ports, ".light"),
@@ -239,7 +242,7 @@ class StateReader:
         self.unsure = True
         return constant(END)
 
-    def _reward(self, spec: schema.Water, where: Location) -> Reward:
+    def _reward(self, spec: schema.WaterEntry, where: Location) -> Reward:
         by_time = spec.time is not None
         key, want = (
             ("time", replace(TIME, high=LONGEST_OPENING_S)) if by_time else ("volume", VOLUME)
@@ -251,7 +254,7 @@ class StateReader:
             self._shaping(spec.if_, (*where, "if"), CONDITION),
         )
 
-    def state(self, name: str, spec: schema.State) -> StatePlan:
+    def state(self, name: str, spec: schema.StateEntry) -> StatePlan:
         scope, where = self._scope, ("states", name)
         for key, message in _conflicts(spec):
             scope.report((*where, key), message)
@@ -287,7 +290,7 @@ class StateReader:
             spec.interruptible,
         )
 
-    def timer(self, name: str, spec: schema.Timer) -> TimerPlan:
+    def timer(self, name: str, spec: schema.TimerEntry) -> TimerPlan:
         scope, where = self._scope, ("timers", name)
         duration = self._timing(spec.duration, (*where, "duration"), _PULSE)
         pulses = constant(0)
@@ -330,7 +333,7 @@ class StateReader:
         self.unsure = True
         return NOTHING
 
-    def counter(self, name: str, spec: schema.Counter) -> CounterPlan:
+    def counter(self, name: str, spec: schema.CounterEntry) -> CounterPlan:
         where = ("counters", name)
         event = self._event(spec.event, (*where, "event"), levels=False)
         if event.verb == "reached":
@@ -348,7 +351,7 @@ def _levels(given: object, where: Location) -> Iterator[tuple[object, object, Lo
         yield given, 1, where
 
 
-def _conflicts(spec: schema.State) -> Iterator[tuple[str, str]]:
+def _conflicts(spec: schema.StateEntry) -> Iterator[tuple[str, str]]:
     if spec.water:
         for key in ("on", "after"):
             if getattr(spec, key):

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from rig.task.box import Box
-from rig.task.parameters import Parameter
-from rig.task.protocol import Protocol
-from rig.task.schedules import Rule
+from rig.task.expressions.values import Expr, Kind, innermost
+from rig.task.parameters import TaskParameter
+from rig.task.reading.protocol import Protocol
 from rig.task.states import CounterPlan, StatePlan, Switch, TimerPlan
-from rig.task.values import Expr, Kind, innermost
+from rig.task.trial_rules import TrialRule
 from rig.yamlfile import Document, Location
 
 HANDOVER = "handover"
@@ -35,8 +35,8 @@ class Task:
     overrides: Mapping[str, str]
     document: Document  # for pointing at lines
     about: str
-    parameters: dict[str, Parameter]
-    rules: list[Rule]
+    parameters: dict[str, TaskParameter]
+    rules: list[TrialRule]
     tracks: dict[tuple[str, ...], Expr]
     timers: dict[str, TimerPlan]
     counters: dict[str, CounterPlan]

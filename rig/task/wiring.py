@@ -1,8 +1,8 @@
 """A task's names on one board: which event code is which, and the soft codes that Rig keeps."""
 
-from rig.bpod.boards import Hardware
-from rig.bpod.driver import heartbeat_code
-from rig.task.scope import EVENTS
+from rig.boards.bpod.driver import heartbeat_code
+from rig.boards.profiles import Hardware
+from rig.task.expressions.scope import EVENTS
 from rig.task.task import Task
 
 SYNC_EVENT = "sync.start"

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import ndtr
 
 from rig import analysis
-from rig.analysis import Task
+from rig.analysis import ForagingTask
 from rig.errors import InputError
 from tests.analysis.reference import REFERENCE
 
@@ -31,7 +31,7 @@ def test_matching_finds_a_known_sensitivity(with_probabilities):
 
 @pytest.mark.parametrize("sessions", [2, 20])
 def test_a_forager_that_knows_the_rich_side_turns_at_trial_zero(sessions):
-    data = analysis.simulate("always_rich", task=Task.flipping(0.1, 0.4), sessions=sessions)
+    data = analysis.simulate("always_rich", task=ForagingTask.flipping(0.1, 0.4), sessions=sessions)
     curve = analysis.block_switches(data)
     assert (curve["to_new_rich"] == (curve["trial"] >= 0)).all()
     assert set(curve["switches"]) == {9 * sessions}
@@ -48,7 +48,9 @@ def test_reaction_times_are_split_by_what_came_before():
 
 
 def test_the_regret_of_recorded_sessions_is_that_of_their_forager():
-    table = analysis.regret(analysis.simulate("random", task=Task.flipping(0.1, 0.4), sessions=200))
+    table = analysis.regret(
+        analysis.simulate("random", task=ForagingTask.flipping(0.1, 0.4), sessions=200)
+    )
     assert table["regret"].mean() == pytest.approx(72.7, abs=4)
 
 
@@ -71,5 +73,5 @@ def test_an_analysis_names_the_column_that_it_lacks():
 
 
 def test_probabilities_that_flip_every_few_trials_are_no_reversals():
-    data = analysis.simulate("always_rich", task=Task.flipping(0.1, 0.4, block=3))
+    data = analysis.simulate("always_rich", task=ForagingTask.flipping(0.1, 0.4, block=3))
     assert analysis.block_switches(data).empty

@@ -103,7 +103,7 @@ def test_a_report_on_a_few_real_trials_says_what_it_cannot_show(tmp_path, monkey
 
 
 def test_a_cohorts_report_brackets_what_one_subjects_trials_cannot_identify(tmp_path):
-    task = analysis.Task(blocks=1)
+    task = analysis.ForagingTask(blocks=1)
     analysis.report(
         [analysis.simulate("dt_human", task=task, seed=n, subject=f"m{n}") for n in range(2)],
         tmp_path / "cohort.html",

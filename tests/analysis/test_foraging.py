@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rig import analysis
-from rig.analysis import Task, Workers
+from rig.analysis import ForagingTask, Workers
 from rig.analysis.paper.optimal import inferred
 from rig.errors import InputError
 from rig.models import get_model
@@ -15,7 +15,7 @@ EXACT = REFERENCE["exact"]
 
 
 def steady(pair, trials):
-    return Task([pair], (trials, trials), 1).draw(1)
+    return ForagingTask([pair], (trials, trials), 1).draw(1)
 
 
 def test_the_oracle_cycles_and_earns_its_exact_rate():
@@ -86,7 +86,7 @@ def test_the_inference_agent_earns_and_infers_as_in_the_reference():
 @pytest.mark.parametrize(("condition", "table"), REFERENCE["regret_per_1000_trials"].items())
 def test_regret_matches_the_reference(condition, table):
     pair, block = condition.split("_block")
-    schedule = Task.flipping(*map(float, pair.split(":")), int(block)).draw(300)
+    schedule = ForagingTask.flipping(*map(float, pair.split(":")), int(block)).draw(300)
     assert schedule.oracle_rewards.mean() == pytest.approx(
         table["oracle_expected_rewards"], abs=0.1
     )
@@ -98,13 +98,13 @@ def test_regret_matches_the_reference(condition, table):
 
 @pytest.mark.parametrize(("method", "slack"), [("cross-entropy", 1.0), ("paper", 4.0)])
 def test_tuning_reaches_the_reference_regret(method, slack):
-    found = analysis.tune("fq_wc", Task.flipping(0.1, 0.4), method=method, effort=0.2)
+    found = analysis.tune("fq_wc", ForagingTask.flipping(0.1, 0.4), method=method, effort=0.2)
     best = REFERENCE["regret_per_1000_trials"]["0.1:0.4_block100"]["fq_wc"]["regret"]
     assert best - 1.0 < found.regret < best + slack
 
 
 def test_without_baiting_a_side_pays_its_set_probability():
-    run = Task([(0.1, 0.4)], (50_000, 50_000), 1, baited=False).draw(1).play("alternate")
+    run = ForagingTask([(0.1, 0.4)], (50_000, 50_000), 1, baited=False).draw(1).play("alternate")
     assert run.rewarded.mean() == pytest.approx(0.25, abs=0.01)
 
 
@@ -118,8 +118,8 @@ def test_agents_give_the_same_on_two_processes():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: Task([(0.1, 4.0)]), "from 0 to 1"),
-        (lambda: Task(block_length=(9, 3)), "length"),
+        (lambda: ForagingTask([(0.1, 4.0)]), "from 0 to 1"),
+        (lambda: ForagingTask(block_length=(9, 3)), "length"),
         (lambda: analysis.simulate(sessions=10**9), "sessions must be"),
         (lambda: analysis.agents(["threshold_choice"]), "stimulus"),
         (lambda: analysis.agents(["dt"], {"betta": 1}), "did you mean 'beta'"),

@@ -4,7 +4,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from rig import analysis
-from rig.analysis import Task
+from rig.analysis import ForagingTask
 from rig.analysis.regression import design_of
 from rig.errors import InputError
 from tests.analysis.reference import REFERENCE
@@ -66,7 +66,7 @@ def test_cross_validation_keeps_real_weights_and_drops_noise():
 
 def test_the_oracle_needs_a_penalty_and_then_peaks_five_trials_back():
     data = analysis.simulate(
-        "oracle", task=Task([(0.1, 0.4), (0.4, 0.1)], (300, 300), 1), sessions=6
+        "oracle", task=ForagingTask([(0.1, 0.4), (0.4, 0.1)], (300, 300), 1), sessions=6
     )
     with pytest.raises(InputError, match="--penalty cv"):
         analysis.regress(data)

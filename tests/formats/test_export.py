@@ -13,14 +13,14 @@ from nwbinspector import Importance, inspect_nwbfile, load_config
 
 import rig
 from rig import shipped
-from rig.bpod.boards import BOARDS
+from rig.boards.profiles import BOARDS
 from rig.errors import InputError
 from rig.formats.mat_export import export_mat, field_names
 from rig.formats.nwb_export import export_nwb
 from rig.formats.subject import SubjectDetails
-from rig.lab import subjects, weights
+from rig.journal.file import JournalReader
 from rig.lab.lab import Lab
-from rig.session.journal import JournalReader
+from rig.lab.records import subjects, weights
 from rig.sim.faults import Faults
 from tests.formats.support import (
     DETAILS,

@@ -9,8 +9,8 @@ import pytest
 import rig
 from rig import analysis, shipped
 from rig.errors import InputError
-from rig.formats.choices import Layout, read_choices
 from rig.formats.maps import MAPS, check_map, is_map_file, load_map
+from rig.formats.tables.choices import Layout, read_choices
 from rig.yamlfile import FileProblems, read_yaml
 from tests.formats.support import (
     DETAILS,

@@ -5,7 +5,9 @@ import math
 
 import pytest
 
-from rig.lab import calibration, history, water, weights
+from rig.lab.calibration import curves as calibration
+from rig.lab.records import history, weights
+from rig.lab.welfare import water
 from rig.sim.world import SimulatedValve
 from tests.gui.using import (
     cells,
@@ -114,7 +116,7 @@ def steer(window, view):
     reads(view, "Changed from trial")
     first = int(view.controls.answer.text().split()[-1])
     press(view, "Continue")
-    series = window.desk.snapshot(window.desk.survey.places["Box A"]).series
+    series = window.context.snapshot(window.context.survey.places["Box A"]).series
     until(lambda: any(p and n >= first for n, p in zip(series.numbers, series.paid, strict=False)))
     press(view, "Stop")
     submit(window, "Stop")
@@ -124,7 +126,7 @@ def steer(window, view):
 
 def test_a_whole_day_needs_nothing_but_the_window(qtbot):
     with in_the_demo(speed=5000) as window:
-        lab, demo, view = window.desk.lab, window.desk.bench, window.room.view
+        lab, demo, view = window.context.lab, window.context.bench, window.room.view
         fill(window.user, "Ada")
         set_up_a_box(window)
         calibrate(window)
@@ -138,7 +140,7 @@ def test_a_whole_day_needs_nothing_but_the_window(qtbot):
         due_ul = math.ceil((1000 - session.water_ul) / 10) * 10
         press(view, f"Top up {water.millilitres(due_ul)}")
         submit(window, "Record")
-        until(lambda: not view.verbs.top_up.isVisible())
+        until(lambda: not view.box_buttons.top_up.isVisible())
         window.show_page(window.sessions)
         until(lambda: window.sessions.view.figures.figures.get("Trials") == str(session.trials))
 

@@ -22,13 +22,14 @@ from rig import shipped
 from rig.cli import app
 from rig.errors import InputError, RigError
 from rig.formats.subject import SubjectDetails
+from rig.game.play import Play
+from rig.game.settings import load_game
 from rig.gui.game import drawing
-from rig.gui.game.play import Play
-from rig.gui.game.settings import load_game
 from rig.gui.game.window import GameWindow
-from rig.lab import exports, history, repair, subjects
-from rig.lab.folder import LabFolder
 from rig.lab.lab import Lab
+from rig.lab.records import export_details, history, subjects
+from rig.lab.storage.folder import LabFolder
+from rig.lab.upkeep import repair
 from rig.session.control import tell
 from tests.gui.conftest import lacking
 
@@ -186,7 +187,7 @@ def test_a_person_is_neither_a_virtual_mouse_nor_an_animal_of_the_same_name(play
     info = session.info
     assert (info["simulated"], info["notes"]["human"], info["water_ul"]) == (False, True, None)
     assert session.path.parent == lab.folder.path / "people" / "p1"
-    assert exports.on_record(lab, session) == SubjectDetails(species="human")
+    assert export_details.on_record(lab, session) == SubjectDetails(species="human")
     subjects.add(lab, subjects.Subject("m2", baseline_g=25))
     with pytest.raises(InputError, match="a person played"):
         repair.reassign(lab, session.path, "m2", "a slip")

@@ -10,9 +10,9 @@ import rig
 from rig import shipped
 from rig.cli import app
 from rig.errors import InputError
-from rig.gui.game import keys
-from rig.gui.game.settings import check_game, find_game, is_game_file, load_game
-from rig.lab.folder import LabFolder
+from rig.game import keys
+from rig.game.settings import check_game, find_game, is_game_file, load_game
+from rig.lab.storage.folder import LabFolder
 from rig.sim.simulate import prepare
 from rig.task.check import load_task
 from rig.yamlfile import FileProblems, read_yaml

@@ -18,13 +18,15 @@ from PyQt5.QtWidgets import (
 
 import rig
 from rig.gui.base.words import IN_THE_WINDOW
-from rig.lab import boxes, claims, detached, history, stages, subjects, water, weights
+from rig.journal.file import JOURNAL
+from rig.journal.tables import read_summary
+from rig.lab import boxes, detached
 from rig.lab.concerns import YES
 from rig.lab.demo import demo_lab
 from rig.lab.planning import Request
+from rig.lab.records import claims, history, stages, subjects, weights
+from rig.lab.welfare import water
 from rig.session.control import tell
-from rig.session.journal import JOURNAL
-from rig.session.tables import read_summary
 from tests.gui.using import (
     add_box,
     add_mouse,
@@ -50,17 +52,17 @@ from tests.gui.using import (
 @pytest.fixture
 def window(qtbot):
     with in_the_demo("box1", speed=5000) as window:
-        lab = window.desk.lab
+        lab = window.context.lab
         for name in ("M1", "M2", "M3"):
             add_mouse(lab, name)
         past_session(lab, "M1", "box1")
-        window.desk.lookout.look_again()
-        until(lambda: (m := window.desk.survey.animals.get("M1")) and m.standing.last)
+        window.context.watchers.look_again()
+        until(lambda: (m := window.context.survey.animals.get("M1")) and m.standing.last)
         yield window
 
 
 def test_a_round_of_weighing_needs_only_the_keyboard(window):
-    page, lab = window.subjects, window.desk.lab
+    page, lab = window.subjects, window.context.lab
     window.show_page(page)
     for name, typed in (("M1", "22,8"), ("M2", "20.9 g")):
         until(lambda name=name: page.table.key == name)
@@ -83,7 +85,7 @@ def test_a_round_of_weighing_needs_only_the_keyboard(window):
 
 
 def test_a_subject_is_moved_topped_up_and_retired_on_record(window):
-    page, lab = window.subjects, window.desk.lab
+    page, lab = window.subjects, window.context.lab
     window.show_page(page)
     pick(page.table, "M2")
     press(page, "Move stage")
@@ -122,7 +124,7 @@ def test_spreadsheets_come_in_and_go_out(window, tmp_path):
 
 
 def test_wiring_is_checked_and_a_failed_spot_check_shows(window):
-    page, lab = window.boxes, window.desk.lab
+    page, lab = window.boxes, window.context.lab
     window.show_page(page)
     reads(page, "SIM-0001 | box1 | Simulated Bpod r2.5, ready")
     press(page, "Wiring")
@@ -132,7 +134,7 @@ def test_wiring_is_checked_and_a_failed_spot_check_shows(window):
     assert boxes.load(lab, "box1").file.ports == {"left": 4, "center": 2, "right": 3}
     assert boxes.load(lab, "box1").file.serial_number == "SIM-0001"
 
-    window.desk.bench.calibrate("box1", days_ago=40)
+    window.context.bench.calibrate("box1", days_ago=40)
     until(lambda: cells(page.table, "box1")[2] == "check due")
     press(page, "Spot check")
     check = dialog(window)
@@ -168,7 +170,7 @@ def test_closing_stops_a_flush(qtbot, closed):
 
 
 def test_a_past_session_is_reassigned_and_a_lost_one_is_named(window):
-    page, lab = window.sessions, window.desk.lab
+    page, lab = window.sessions, window.context.lab
     window.show_page(page)
     reads(page, "M1 in box1")
     assert page.view.figures.figures["Trials"] == "30"
@@ -185,7 +187,7 @@ def test_a_past_session_is_reassigned_and_a_lost_one_is_named(window):
 
 
 def test_a_protocol_is_drawn_checked_and_tried(window):
-    page, folder = window.protocols, window.desk.lab.folder.protocols
+    page, folder = window.protocols, window.context.lab.folder.protocols
     (folder / "mine.yaml").write_text(
         "format: 1\nextends: vi\nstates:\n  choose: {on: {left.in: chose_lft}}\n", encoding="utf-8"
     )
@@ -204,14 +206,14 @@ def test_a_protocol_is_drawn_checked_and_tried(window):
     fill(page.try_out.trials, "12")
     press(page, "Run")
     until(lambda: page.try_out.figures.figures.get("Trials") == "12")
-    assert len(history.sessions(window.desk.lab)) == 1
+    assert len(history.sessions(window.context.lab)) == 1
     pick(page.table, "go_no_go")
     fill(page.box, "box1")
     until(lambda: "'tone'" in page.verdict.text())
 
 
 def test_a_session_that_ends_is_backed_up_and_a_failure_shows(window, tmp_path):
-    page, lab, disk = window.upkeep, window.desk.lab, tmp_path / "disk"
+    page, lab, disk = window.upkeep, window.context.lab, tmp_path / "disk"
     (lab.folder.path / "nightly").mkdir()
     (lab.folder.path / "nightly" / "junit.xml").write_bytes(b'<testsuites tests="9" failures="2"/>')
     window.show_page(page)
@@ -224,7 +226,7 @@ def test_a_session_that_ends_is_backed_up_and_a_failure_shows(window, tmp_path):
     def run(name):
         request = Request(name, "box1", overrides={"stop.trials": "900"}, mouse="tireless", speed=1)
         folder = detached.launch(lab, request, YES)
-        until(lambda: window.desk.survey.places["box1"].running)
+        until(lambda: window.context.survey.places["box1"].running)
         tell(folder, {"do": "stop"})
         return folder
 

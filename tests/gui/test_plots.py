@@ -6,7 +6,7 @@ import pytest
 
 from rig.gui.live.feed import read_past
 from rig.gui.live.plots import MOST_POINTS, WINDOW, SessionPlots
-from rig.sim.animals import load_animal
+from rig.sim.animals.catalogue import load_animal
 from rig.sim.simulate import with_animal
 from rig.task.check import load_task
 from tests.gui.using import fill

@@ -16,22 +16,15 @@ from rig.gui.base import theme
 from rig.gui.main import open_lab
 from rig.gui.welcome import Welcome
 from rig.gui.window import Window
-from rig.lab import boxes, calibration, claims, detached, history, water
-from rig.lab.bench import Bench
+from rig.lab import boxes, detached
+from rig.lab.calibration import curves
 from rig.lab.lab import Lab
+from rig.lab.records import claims, history
+from rig.lab.room_boards import RoomBoards
+from rig.lab.welfare import water
 from rig.session.runner import is_running
 from tests import truth
-from tests.gui.using import (
-    add_box,
-    add_mouse,
-    dialog,
-    opened,
-    press,
-    reads,
-    submit,
-    tile,
-    until,
-)
+from tests.gui.using import add_box, add_mouse, dialog, opened, press, reads, submit, tile, until
 from tests.sim.emulator import RIG, emulator, posix_only, read_truth, run, started
 
 _STARTS_A_SESSION = """
@@ -68,10 +61,10 @@ def box_on_an_emulator(*words):
     with emulator(*words) as (board, port):
         add_box(lab, "box1", port=port)
         add_mouse(lab, "M1")
-        points = [calibration.Point(0.01, 0.5), calibration.Point(0.1, 9)]
+        points = [curves.Point(0.01, 0.5), curves.Point(0.1, 9)]
         for valve in ("left", "right"):
-            calibration.keep(
-                lab, Bench().connect(lab, "box1"), valve, points, "made up", lab.today()
+            curves.keep(
+                lab, RoomBoards().connect(lab, "box1"), valve, points, "made up", lab.today()
             )
         try:
             yield lab, board
@@ -97,14 +90,14 @@ def test_killing_the_window_loses_nothing_and_a_new_one_takes_over(qtbot, tmp_pa
         (claim,) = claims.open_sessions(lab)
         until(lambda: len(truth.records(claim.folder, "outcome")) > seen + 2)
 
-        with opened(lab, Bench()) as window:
+        with opened(lab, RoomBoards()) as window:
             assert tile(window, "box1", "Running").subject.text() == "M1"
             assert trials(window) > seen + 2
         assert is_running(claim.folder)  # closing it in the usual way stops nothing either
-        with opened(lab, Bench()) as window:
+        with opened(lab, RoomBoards()) as window:
             press(tile(window, "box1", "Running"), "Stop")
             submit(window, "Stop")
-            until(tile(window, "box1", "Finished").verbs.top_up.isVisible)
+            until(tile(window, "box1", "Finished").box_buttons.top_up.isVisible)
             (session,) = history.sessions(lab)
             assert trials(window) == session.trials
         board.terminate()
@@ -119,7 +112,7 @@ def test_killing_the_window_loses_nothing_and_a_new_one_takes_over(qtbot, tmp_pa
 
 @posix_only
 def test_a_commands_session_is_picked_up_resumed_when_cut_off_and_watched_for_its_link(qtbot):
-    with box_on_an_emulator() as (lab, board), opened(lab, Bench()) as window:
+    with box_on_an_emulator() as (lab, board), opened(lab, RoomBoards()) as window:
         with started(*RIG, "run", "--subject", "M1", "--box", "box1", "--weight", "23"):
             tile(window, "box1", "Running")
             until(lambda: trials(window) >= 2)

@@ -6,10 +6,10 @@ from PyQt5.QtCore import Qt
 from PyQt5.QtTest import QTest
 
 from rig.gui.live import status
-from rig.lab import claims, history, subjects, weights
-from rig.lab.bench import Bench
+from rig.journal.file import JOURNAL
 from rig.lab.lab import Lab
-from rig.session.journal import JOURNAL
+from rig.lab.records import claims, history, subjects, weights
+from rig.lab.room_boards import RoomBoards
 from rig.sim.simulate import prepare
 from rig.task.check import load_task
 from tests.gui.using import (
@@ -34,16 +34,16 @@ from tests.truth import records
 
 
 def trained(window, name, box, **more):
-    lab = window.desk.lab
+    lab = window.context.lab
     add_mouse(lab, name)
     past_session(lab, name, box, trials=5, **more)
-    window.desk.lookout.look_again()
-    until(lambda: (animal := window.desk.survey.animals.get(name)) and animal.standing.last)
+    window.context.watchers.look_again()
+    until(lambda: (animal := window.context.survey.animals.get(name)) and animal.standing.last)
 
 
 def test_the_start_form_marks_changes_and_a_light_mouse_needs_a_reason(qtbot):
     with in_the_demo("box1") as window:
-        lab = window.desk.lab
+        lab = window.context.lab
         trained(window, "M1", "box1", overrides={"hold_max": "0.6 s"})
         reads(tile(window, "box1"), "Next: M1, in vi")
         press(tile(window, "box1"), "Start")
@@ -99,8 +99,8 @@ def test_start_all_starts_those_that_may_and_stop_all_ends_them(qtbot):
         press(window.room, "Stop all")
         submit(window, "Stop")
         for box in ("box1", "box2"):
-            until(tile(window, box, "Finished").verbs.top_up.isVisible)
-        ends = [each.end_reason for each in history.sessions(window.desk.lab)]
+            until(tile(window, box, "Finished").box_buttons.top_up.isVisible)
+        ends = [each.end_reason for each in history.sessions(window.context.lab)]
         assert ends[:2] == ["stopped", "stopped"]
 
 
@@ -109,7 +109,7 @@ def test_an_uncalibrated_valve_and_a_missing_board_are_refused_in_the_windows_wo
     add_box(lab, "box1", port=str(lab.folder.path / "no-such-port"))
     add_box(lab, "box2", serial_number="NOT-HERE")
     subjects.add(lab, subjects.Subject("M1", baseline_g=25))
-    with opened(lab, Bench()) as window:
+    with opened(lab, RoomBoards()) as window:
         press(tile(window, "box1"), "Start")
         start = dialog(window)
         pick(start.mice, "M1")
@@ -165,7 +165,7 @@ def test_a_stuck_beam_and_a_silent_session_alarm_on_every_page(qtbot, tmp_path, 
     lab = Lab.at()
     add_box(lab, "box1")
     source = scripted_session(tmp_path)
-    with replaying(lab, "box1", source) as write_until, opened(lab, Bench()) as window:
+    with replaying(lab, "box1", source) as write_until, opened(lab, RoomBoards()) as window:
         write_until(lambda record: record["t"] > 10)
         box = tile(window, "box1", "Running")
         until(lambda: box.ports.ports[0].beam)
@@ -182,7 +182,7 @@ def test_a_stuck_beam_and_a_silent_session_alarm_on_every_page(qtbot, tmp_path, 
         assert "The left beam is stuck" in said(window.room.view)
 
         seen = set()
-        window.desk.lookout.fed.connect(lambda: seen.add(window.room.view.ports.ports[2].beam))
+        window.context.watchers.fed.connect(lambda: seen.add(window.room.view.ports.ports[2].beam))
         write_until(lambda record: record.get("event") == "right.out")
         until(lambda: seen == {True, False} and not window.alarms.isVisible())  # a poke of 2 ms
         QTest.keyClick(window.room.view, Qt.Key_Escape)
@@ -192,7 +192,7 @@ def test_a_stuck_beam_and_a_silent_session_alarm_on_every_page(qtbot, tmp_path, 
 
 def test_a_fault_is_an_alarm_until_it_is_dismissed(qtbot):
     with in_the_demo("box1") as window:
-        (window.desk.lab.folder.protocols / "failing.yaml").write_text(
+        (window.context.lab.folder.protocols / "failing.yaml").write_text(
             "format: 1\nextends: vi\nmeasure:\n  odd: 1 / (3 - trial)\n", encoding="utf-8"
         )
         press(tile(window, "box1"), "Start")
@@ -212,7 +212,7 @@ def test_broken_records_are_named_and_running_boxes_stay_in_view(qtbot, tmp_path
     add_box(lab, "box1")
     lab.folder.settings.write_text("format: 1\nwater: {daily_minimum: 1}\n", encoding="utf-8")
     source = scripted_session(tmp_path)
-    with replaying(lab, "box1", source) as write_until, opened(lab, Bench()) as window:
+    with replaying(lab, "box1", source) as write_until, opened(lab, RoomBoards()) as window:
         write_until(lambda record: record["t"] > 1)
         reads(window, "lab.yaml:2:")
         tile(window, "box1", "Running")
@@ -225,7 +225,7 @@ def test_a_dead_session_with_a_damaged_record_is_only_one_boxs_trouble(qtbot, tm
         write_until(lambda record: record["t"] > 1)
         with (lab.folder.unrecorded / "box1" / JOURNAL).open("ab") as file:
             file.write(b'{"type":"break","t":2,"reason":"x","unconfirmed_ul":0}\n')
-    with opened(lab, Bench()) as window:
+    with opened(lab, RoomBoards()) as window:
         tile(window, "box1", "Cut off")
         assert not window.problem.isVisible()
 
@@ -236,7 +236,7 @@ def test_sixteen_running_boxes_fit_a_small_screen(qtbot, tmp_path):
         for number in range(1, 17):
             add_box(lab, f"box{number}")
             stack.enter_context(replaying(lab, f"box{number}", source))(lambda r: r["t"] > 1)
-        window = stack.enter_context(opened(lab, Bench(), (1366, 700)))
+        window = stack.enter_context(opened(lab, RoomBoards(), (1366, 700)))
         tiles = [tile(window, f"box{number}", "Running") for number in range(1, 17)]
         assert list(window.room.tiles.values()) == tiles  # box10 comes after box9
         until(lambda: all(each.visibleRegion().boundingRect() == each.rect() for each in tiles))

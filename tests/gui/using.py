@@ -16,12 +16,13 @@ from rig import gui
 from rig.gui.base import theme
 from rig.gui.base.table import Table
 from rig.gui.base.widgets import Choice
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.gui.window import Window
-from rig.lab import boxes, running, subjects
+from rig.lab import boxes, running
 from rig.lab.concerns import YES
 from rig.lab.demo import demo_lab
 from rig.lab.planning import Request
+from rig.lab.records import subjects
 
 
 def until(condition, seconds=60):
@@ -61,13 +62,13 @@ sys.addaudithook(_note_slow_work)
 @contextmanager
 def opened(lab, bench, size=(1366, 768)):
     theme.apply(QApplication.instance())
-    with closing(Desk(lab, bench)) as desk:
-        window = Window(desk)
+    with closing(Context(lab, bench)) as context:
+        window = Window(context)
         window.resize(*size)
         window.show()
         _watchers.append(slow_work := [])
         try:
-            until(lambda: desk.survey.revision or desk.survey.problem)
+            until(lambda: context.survey.revision or context.survey.problem)
             yield window
         finally:
             _watchers.pop()
@@ -78,7 +79,7 @@ def opened(lab, bench, size=(1366, 768)):
 
 
 def settled(window):
-    until(lambda: not window.desk.work.pending)
+    until(lambda: not window.context.work.pending)
     QTest.qWait(1)
 
 

@@ -8,14 +8,16 @@ import time
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
-from rig.lab import boxes, calibration, running, subjects
-from rig.lab.calibration import Point
+from rig.lab import boxes, running
+from rig.lab.calibration import curves
+from rig.lab.calibration.curves import Point
 from rig.lab.concerns import YES
 from rig.lab.connection import to_simulation
 from rig.lab.lab import Lab
 from rig.lab.planning import Request, plan
-from rig.lab.subjects import Subject
-from rig.sim.animals import animal_of, load_animal
+from rig.lab.records import subjects
+from rig.lab.records.subjects import Subject
+from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import SimulatedValve, World
 
@@ -59,7 +61,7 @@ def calibrate(lab, to=None):
     to, curve = to or real_board(lab), SimulatedValve().true_curve()
     points = [*map(Point, curve.open_times_s, curve.volumes_ul)][:29]
     for port in to.box.file.ports:
-        calibration.keep(lab, to, port, points, "weighed", lab.today())
+        curves.keep(lab, to, port, points, "weighed", lab.today())
 
 
 def run(lab, name="m1", trials=None, world=None, answers=YES, to=None, **request):

@@ -5,8 +5,10 @@ import json
 
 import pytest
 
-from rig.lab import calibration, connection, subjects, weights
+from rig.lab import connection
+from rig.lab.calibration import curves
 from rig.lab.lab import Lab
+from rig.lab.records import subjects, weights
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import SimulatedValve
 from tests.lab.bench import MONDAY, calibrate, real_board, world_of
@@ -29,7 +31,7 @@ def home(monkeypatch):
 @pytest.fixture
 def typing(monkeypatch):
     def type_in(*lines):
-        monkeypatch.setattr("rig.cli.lab_shared.at_terminal", lambda: True)
+        monkeypatch.setattr("rig.cli.lab.shared.at_terminal", lambda: True)
         monkeypatch.setattr("sys.stdin", io.StringIO("".join(f"{line}\n" for line in lines)))
 
     return type_in
@@ -89,7 +91,7 @@ def test_guided_calibration_asks_again_after_a_slip_and_goes_on_after_a_break(ri
     assert "'o.1' is not a number" in rig(*words, status=1).out
     typing("y", "", grams(0.04, 10), "", grams(0.08, 10))
     rig(*words)
-    (saved,) = calibration.history(home, "default", 1)
+    (saved,) = curves.history(home, "default", 1)
     assert saved.curve.open_times_s == [0.02, 0.04, 0.08]
 
 

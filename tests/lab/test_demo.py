@@ -1,7 +1,8 @@
 import psutil
 
-from rig.lab import claims, history, stages, water
 from rig.lab.demo import BOXES, demo_lab
+from rig.lab.records import claims, history, stages
+from rig.lab.welfare import water
 
 
 def test_the_demo_runs_mice_of_every_stage_and_then_is_gone():

@@ -9,12 +9,15 @@ from contextlib import contextmanager
 import pytest
 
 from rig.errors import InputError, RigError
-from rig.lab import boxes, claims, detached, flush, history, pace, running, subjects, water
+from rig.lab import boxes, detached, running, virtual_box
 from rig.lab.concerns import YES, Unsettled
 from rig.lab.lab import Lab
 from rig.lab.planning import Request, plan
+from rig.lab.records import claims, history, subjects
+from rig.lab.records.dry_box_signs import Follower
 from rig.lab.resume import resume
-from rig.lab.watch import Follower
+from rig.lab.upkeep import flush
+from rig.lab.welfare import water
 from rig.session.control import tell
 from rig.sim.faults import Faults, FaultyLink
 from rig.sim.virtual import VirtualLink
@@ -76,7 +79,7 @@ def test_a_killed_session_blocks_nothing_and_its_water_is_counted_once(live, tmp
     assert [each.state for each in claims.open_sessions(live)] == ["cut off"]
 
     assert detached.launch_resume(live, out) == out
-    pace.set_speed(live, 200)
+    virtual_box.set_speed(live, 200)
     wait_for(lambda: not claims.open_sessions(live))
     (past,) = history.sessions(live)
     assert (past.trials, past.finished) == (20, True)

@@ -1,6 +1,6 @@
 """Short ways to run a session in virtual time. Scripted times count from the first trial."""
 
-from rig.sim.animals import animal_of, load_animal
+from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.simulate import prepare
 from rig.task.check import load_task
 from tests import truth as pins

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from rig.errors import RigError
+from rig.journal.tables import write_tables
 from rig.session.rules import Ending
 from rig.session.runner import run_session
-from rig.session.tables import write_tables
 from rig.sim.faults import Faults
 from rig.sim.virtual import PacedLink
 from tests import truth as pins

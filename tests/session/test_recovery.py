@@ -6,10 +6,10 @@ from datetime import timedelta
 import pytest
 
 import rig
-from rig.bpod.boards import BOARDS
+from rig.boards.profiles import BOARDS
 from rig.errors import InputError
 from rig.session import runner
-from rig.sim.animals import animal_of, load_animal
+from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.faults import Faults
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import World
@@ -26,7 +26,7 @@ def test_faulty_session_keeps_every_promise(seed, tmp_path):
 
 
 def test_bait_check_catches_baits_that_survive_a_break(tmp_path, monkeypatch):
-    monkeypatch.setattr("rig.task.schedule.Schedule.forget", lambda self: None)
+    monkeypatch.setattr("rig.task.trial_sequence.TrialSequence.forget", lambda self: None)
     found = [campaigns.faulty_session(n, tmp_path / str(n))[0] for n in range(12)]
     assert any("no bait of its own" in problem for problems in found for problem in problems)
 

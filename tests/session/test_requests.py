@@ -1,6 +1,6 @@
 import pytest
 
-from rig.bpod.boards import BOARDS
+from rig.boards.profiles import BOARDS
 from rig.errors import InputError
 from rig.session.commands import obey
 from rig.sim.faults import Faults

@@ -4,9 +4,10 @@ import pandas as pd
 import pytest
 
 from rig import shipped
-from rig.bpod.boards import BOARDS
+from rig.boards.profiles import BOARDS
+from rig.named_files import yaml_files
 from rig.sim.faults import Faults
-from rig.task.protocol import load_protocol, yaml_files
+from rig.task.reading.protocol import load_protocol
 from tests import truth as pins
 from tests.session.running import ALWAYS_BAITED, Run, edges, poke, vi_trial
 

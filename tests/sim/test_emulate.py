@@ -13,7 +13,7 @@ import pytest
 import serial
 from typer.testing import CliRunner
 
-from rig.bpod.boards import BOARDS
+from rig.boards.profiles import BOARDS
 from rig.cli import app
 from rig.errors import InputError
 from rig.sim import NEVER

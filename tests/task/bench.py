@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 import rig
-from rig.bpod.boards import DEFAULT_BOARD, board_named
-from rig.sim.script import Poke, ScriptFile
+from rig.boards.profiles import DEFAULT_BOARD, board_named
+from rig.sim.animals.script import Poke, ScriptFile
 from rig.sim.simulate import with_script
 from rig.task.box import parse_box
 from rig.task.check import checked_task
-from rig.task.protocol import Protocol
-from rig.task.schedule import Schedule
+from rig.task.reading.protocol import Protocol
+from rig.task.trial_sequence import TrialSequence
 from rig.yamlfile import FileProblems
 
 BOX = """format: 1
@@ -57,7 +57,7 @@ def drawing(entries, head=""):
 
 def rows(task, count, good=lambda values: True, seed=1):
     """Run its rules with no board. `good` gives each trial's outcome from its values."""
-    schedule, found = Schedule(task, seed), []
+    schedule, found = TrialSequence(task, seed), []
     for number in range(1, count + 1):
         frame = schedule.draw(number)
         frame.values["good"] = good(frame.values)

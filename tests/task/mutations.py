@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass
 
 from rig import shipped
-from rig.bpod.boards import NAMED_BOARDS
+from rig.boards.profiles import NAMED_BOARDS
 from rig.errors import InputError
-from rig.sim.animals import load_animal
+from rig.sim.animals.catalogue import load_animal
 from rig.sim.simulate import with_animal
 from rig.task.check import load_task
-from rig.task.diagram import diagram_svg
+from rig.task.diagram.picture import diagram_svg
 from rig.yamlfile import FileProblems
 
 _TOKEN = re.compile(r"[\w.]+|[^\w\s]")

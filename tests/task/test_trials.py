@@ -2,7 +2,7 @@
 
 import pytest
 
-from rig.bpod.boards import NAMED_BOARDS
+from rig.boards.profiles import NAMED_BOARDS
 from tests.task.bench import BOX, Watched, play, scripted, task_of
 
 EVERY_BOARD = pytest.mark.parametrize("board", NAMED_BOARDS)

@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from rig.analysis.page import Page
 from rig.analysis.paper import animals, conditions, optimal, tuned
-from rig.analysis.paper.study import Finding, Study
+from rig.analysis.paper.study import Reproduction, Study
 from rig.analysis.parallel import SERIAL, Workers
+from rig.analysis.reports.page import Page
 from rig.errors import InputError, suggest
-from rig.formats.choices import Data
+from rig.formats.tables.choices import Data
 
 FIGURES = {
     "1": ("history weights of near-optimal agents", optimal.history_weights),
@@ -31,7 +31,7 @@ def reproduce(
     seed: int = 0,
     replace: bool = False,
     workers: Workers = SERIAL,
-) -> dict[str, list[Finding]]:
+) -> dict[str, list[Reproduction]]:
     """Write the figures to one page, and return each one's findings.
 
     Figures 2 and 3 analyse `data`, or else virtual animals. `scale` multiplies the numbers of
@@ -61,7 +61,7 @@ def reproduce(
                 if data is None:
                     raise
                 # The sessions given may not allow one figure; the others are still worth having.
-                findings[name] = [Finding("not made", "", str(error), None, study.source)]
+                findings[name] = [Reproduction("not made", "", str(error), None, study.source)]
             page.table(finding.row() for finding in findings[name])
     page.write(Path(out), replace=replace)
     return findings

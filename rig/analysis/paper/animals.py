@@ -3,13 +3,13 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from rig.analysis import plots
-from rig.analysis.comparison import compare
-from rig.analysis.foraging import HUMAN_GAME, MOUSE_TASK, Task, simulate
-from rig.analysis.paper.study import Finding, Study, mean_sd
+from rig.analysis.fits.comparison import compare
+from rig.analysis.foraging import HUMAN_GAME, MOUSE_TASK, ForagingTask, simulate
+from rig.analysis.paper.study import Reproduction, Study, mean_sd
 from rig.analysis.regression import Regression, regress
+from rig.analysis.reports import plots
 from rig.errors import InputError
-from rig.formats.choices import Choices, read_choices
+from rig.formats.tables.choices import Choices, read_choices
 
 LAGS = 15
 
@@ -20,7 +20,7 @@ class Species:
 
     name: str
     model: str
-    task: Task
+    task: ForagingTask
     subjects: int
     sessions: int
     lag1_reward: str
@@ -57,7 +57,7 @@ def _virtual(study: Study, species: Species) -> Choices:
     )
 
 
-def history_and_models(study: Study) -> list[Finding]:
+def history_and_models(study: Study) -> list[Reproduction]:
     if study.given is not None:
         return _analyse(study, MICE, study.given, "the sessions given")
     study.page.note(
@@ -73,7 +73,7 @@ def history_and_models(study: Study) -> list[Finding]:
     ]
 
 
-def _analyse(study: Study, species: Species, choices: Choices, who: str) -> list[Finding]:
+def _analyse(study: Study, species: Species, choices: Choices, who: str) -> list[Reproduction]:
     subjects = list(choices.by_subject().values())
     pooled, *each = study.workers.map(lasso, [choices, *subjects], "figure 2C")
     fits = [one for one in each if one is not None]
@@ -97,6 +97,6 @@ def _analyse(study: Study, species: Species, choices: Choices, who: str) -> list
         ("PXP of DT", str(species.pxp), f"{dt.pxp:.4f}" if found.units > 1 else "–", None),
     )
     return [
-        Finding(f"{species.name}: {quantity}", published, obtained, agrees, study.source)
+        Reproduction(f"{species.name}: {quantity}", published, obtained, agrees, study.source)
         for quantity, published, obtained, agrees in rows
     ]

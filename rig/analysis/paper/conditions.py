@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from scipy.stats import pearsonr
 
-from rig.analysis import plots
 from rig.analysis.behaviour import block_cuts
-from rig.analysis.foraging import Task, simulate
+from rig.analysis.foraging import ForagingTask, simulate
 from rig.analysis.paper.animals import lasso
-from rig.analysis.paper.study import SIMULATED, Finding, Study
+from rig.analysis.paper.study import SIMULATED, Reproduction, Study
+from rig.analysis.reports import plots
 from rig.errors import InputError
-from rig.formats.choices import Choices, read_choices
+from rig.formats.tables.choices import Choices, read_choices
 
 LAGS = 10
 CONTRASTS = ((0.4, 0.6), (0.3, 0.7), (0.2, 0.8))
@@ -34,7 +34,7 @@ ORACLE: Claims = {
 }
 
 
-def mice(study: Study) -> list[Finding]:
+def mice(study: Study) -> list[Reproduction]:
     if study.given is not None:
         blocks = contrasts = _measure(study, study.given, "figure 3")
     else:
@@ -43,24 +43,24 @@ def mice(study: Study) -> list[Finding]:
             "change. That real mice's do is the paper's finding: give their sessions to test it."
         )
         lengths = np.linspace(14, 136, study.count(44, 6)).round().astype(int).tolist()
-        tasks = [Task.flipping(0.1, 0.4, length, 700) for length in lengths]
+        tasks = [ForagingTask.flipping(0.1, 0.4, length, 700) for length in lengths]
         blocks = _measure(study, _sessions(study, "dt", tasks, 1, 31), "figure 3A")
-        tasks = [Task.flipping(*pair, 100, 700) for pair in CONTRASTS]
+        tasks = [ForagingTask.flipping(*pair, 100, 700) for pair in CONTRASTS]
         contrasts = _measure(study, _sessions(study, "dt", tasks, study.count(16), 32), "figure 3C")
     tables = {"block length": blocks, "contrast": contrasts, "reward rate": contrasts}
     # A verdict on virtual mice would be no test of a claim about real ones.
     return _by_condition(study, tables, MICE, study.source, judge=study.source != SIMULATED)
 
 
-def oracle(study: Study) -> list[Finding]:
+def oracle(study: Study) -> list[Reproduction]:
     study.page.note(
         "The Oracle's choices repeat exactly, so many sets of weights predict them almost "
         "perfectly, and single weights depend on the penalty and the number of lags. The paper's "
         "text gives neither value."
     )
     kinds = {
-        "block length": [Task.flipping(0.1, 0.4, length) for length in (50, 100, 500)],
-        "contrast": [Task.flipping(*pair) for pair in CONTRASTS],
+        "block length": [ForagingTask.flipping(0.1, 0.4, length) for length in (50, 100, 500)],
+        "contrast": [ForagingTask.flipping(*pair) for pair in CONTRASTS],
     }
     tables = {
         name: _measure(study, _sessions(study, "oracle", tasks, study.count(50), 61), "figure S6")
@@ -69,7 +69,9 @@ def oracle(study: Study) -> list[Finding]:
     return _by_condition(study, tables, ORACLE, SIMULATED, judge=True)
 
 
-def _sessions(study: Study, model: str, tasks: list[Task], each: int, place: int) -> Choices:
+def _sessions(
+    study: Study, model: str, tasks: list[ForagingTask], each: int, place: int
+) -> Choices:
     return read_choices(
         simulate(model, None, task, each, study.seed_for(place, at))
         for at, task in enumerate(tasks)
@@ -93,7 +95,7 @@ def _measure(study: Study, choices: Choices, label: str) -> pd.DataFrame:
 
 def _by_condition(
     study: Study, tables: dict[str, pd.DataFrame], claims: Claims, source: str, judge: bool
-) -> list[Finding]:
+) -> list[Reproduction]:
     findings = []
     caption = "The mean of each session's lasso weights, with sessions sorted into three groups."
     with study.page.figure(caption, columns=2, rows=len(tables), height_in=2.7) as panels:
@@ -105,7 +107,7 @@ def _by_condition(
             plots.lag_axes(axes, f"Past {name}, by {condition}")
             if len(table) < 3 or level.nunique() < 2:
                 obtained = f"needs 3 sessions that differ in {condition}"
-                findings.append(Finding(quantity, published, obtained, None, source))
+                findings.append(Reproduction(quantity, published, obtained, None, source))
                 continue
             thirds = level if level.nunique() <= 3 else pd.qcut(level, 3, duplicates="drop")
             means = []
@@ -122,5 +124,5 @@ def _by_condition(
             obtained = " / ".join(f"{mean[0]:.2f}" for mean in means) + f", r = {r:.2f}"
             agrees = bool(sign == np.sign(r) * (p < 0.05)) if judge else None
             obtained += "" if p < 0.05 else ", n.s."
-            findings.append(Finding(quantity, published, obtained, agrees, source))
+            findings.append(Reproduction(quantity, published, obtained, agrees, source))
     return findings

@@ -5,27 +5,27 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import mannwhitneyu
 
-from rig.analysis import plots
-from rig.analysis.foraging import MOUSE_TASK, Schedule, Task, simulate
-from rig.analysis.page import BLACK, ORANGE
-from rig.analysis.paper.study import Finding, Study
+from rig.analysis.foraging import MOUSE_TASK, ForagingTask, Schedule, simulate
+from rig.analysis.paper.study import Reproduction, Study
 from rig.analysis.regression import regress
-from rig.formats.choices import Floats
+from rig.analysis.reports import plots
+from rig.analysis.reports.page import BLACK, ORANGE
+from rig.formats.tables.choices import Floats
 from rig.models.inference import estimates
 
 LAGS = 20
 INFERRED_PAIRS = ((0.9, 0.1), (0.7, 0.3), (0.6, 0.4))
 
 
-def _choice_weights(case: tuple[str, Task, int, int]) -> Floats:
+def _choice_weights(case: tuple[str, ForagingTask, int, int]) -> Floats:
     model, task, sessions, seed = case
     return regress(simulate(model, None, task, sessions, seed), LAGS, penalty="cv").weights[
         "choice"
     ]
 
 
-def history_weights(study: Study) -> list[Finding]:
-    steady = Task(((0.1, 0.4), (0.4, 0.1)), (1000, 1000), 1)
+def history_weights(study: Study) -> list[Reproduction]:
+    steady = ForagingTask(((0.1, 0.4), (0.4, 0.1)), (1000, 1000), 1)
     uniform = np.random.default_rng(study.seed_for(1)).uniform(0.0, 0.5, (10_000, 2)).tolist()
     cases = {
         "C  Oracle, random pairs": ("oracle", replace(steady, pairs=uniform), study.count(400, 40)),
@@ -48,18 +48,22 @@ def history_weights(study: Study) -> list[Finding]:
     random, fixed, blocks, inferring, lk = found
     peak, later = int(np.argmax(fixed)) + 1, float(random[1:].mean())
     findings = [
-        Finding("Oracle, random pairs: lag 1", "negative", f"{random[0]:.2f}", random[0] < 0),
-        Finding("Oracle, random pairs: later lags", "positive", f"mean {later:.2f}", later > 0),
-        Finding("Oracle, 0.1:0.4: lag of the peak", "5", str(peak), peak == 5),
+        Reproduction("Oracle, random pairs: lag 1", "negative", f"{random[0]:.2f}", random[0] < 0),
+        Reproduction(
+            "Oracle, random pairs: later lags", "positive", f"mean {later:.2f}", later > 0
+        ),
+        Reproduction("Oracle, 0.1:0.4: lag of the peak", "5", str(peak), peak == 5),
     ]
     for name, weights in (("inference-based", inferring), ("LK", lk)):
         r, late = float(np.corrcoef(weights, blocks)[0, 1]), float(weights[5:].mean())
         shape, turns = f"{weights[0]:.2f}, then {late:.2f}", bool(weights[0] < 0 < late)
         findings += [
-            Finding(
+            Reproduction(
                 f"{name}: lag 1, then lags 6 to {LAGS}", "negative, then positive", shape, turns
             ),
-            Finding(f"{name}: peaks as in the Oracle's blocks", "alike", f"r = {r:.2f}", r > 0.7),
+            Reproduction(
+                f"{name}: peaks as in the Oracle's blocks", "alike", f"r = {r:.2f}", r > 0.7
+            ),
         ]
     return findings
 
@@ -71,10 +75,10 @@ def _regret(case: tuple[str, Schedule]) -> Floats:
 def inferred(case: tuple[tuple[float, float], int]) -> tuple[float, float]:
     """What the inference-based agent takes a pair to be after 1,000 trials of it."""
     pair, seed = case
-    return estimates(Task([pair], (1000, 1000), 1).draw(1, seed).play("ib").last_state)
+    return estimates(ForagingTask([pair], (1000, 1000), 1).draw(1, seed).play("ib").last_state)
 
 
-def regret_and_inference(study: Study) -> list[Finding]:
+def regret_and_inference(study: Study) -> list[Reproduction]:
     schedule, models = (
         MOUSE_TASK.draw(study.count(100, 8), study.seed_for(11)),
         ("random", "ib", "lk"),
@@ -95,13 +99,15 @@ def regret_and_inference(study: Study) -> list[Finding]:
         right.plot([0, 1], [0, 1], color=ORANGE, linewidth=1)
         right.plot(np.tile(truth, runs), beliefs.ravel(), ".", color=BLACK, alpha=0.4)
         right.set(title="C  Inference", xlabel="set probability", ylabel="inferred")
-    findings = [Finding("regret per trial, random", "the highest", f"{regrets[0].mean():.3f}")]
+    findings = [Reproduction("regret per trial, random", "the highest", f"{regrets[0].mean():.3f}")]
     for name, regret in (("inference-based", regrets[1]), ("LK", regrets[2])):
         p = mannwhitneyu(regret, regrets[0], alternative="less").pvalue
         obtained = f"{regret.mean():.3f}; below random, p = {p:.0e}"
-        findings.append(Finding(f"regret per trial, {name}", "near optimal", obtained, p < 0.05))
+        findings.append(
+            Reproduction(f"regret per trial, {name}", "near optimal", obtained, p < 0.05)
+        )
     for pair, belief in zip(INFERRED_PAIRS, beliefs.mean(0).reshape(-1, 2), strict=True):
         close = bool(np.abs(belief - pair).max() < 0.06)
         obtained = f"{belief[0]:.2f}:{belief[1]:.2f}"
-        findings.append(Finding(f"inferred {pair[0]}:{pair[1]}", "recovered", obtained, close))
+        findings.append(Reproduction(f"inferred {pair[0]}:{pair[1]}", "recovered", obtained, close))
     return findings

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rig.analysis.likelihood import with_choices
-from rig.analysis.page import Page
+from rig.analysis.fits.likelihood import with_choices
 from rig.analysis.parallel import Workers
-from rig.formats.choices import Choices, Data
+from rig.analysis.reports.page import Page
+from rig.formats.tables.choices import Choices, Data
 
 SIMULATED = "simulated"
 
 
 @dataclass(frozen=True)
-class Finding:
+class Reproduction:
     """`agrees` judges a claim that the paper makes in words; numbers are left to the reader."""
 
     quantity: str

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from rig.analysis import plots
-from rig.analysis.fitting import lag_weights
-from rig.analysis.foraging import Task
+from rig.analysis.fits.fitting import lag_weights
+from rig.analysis.fits.recovery import recover
+from rig.analysis.foraging import ForagingTask
 from rig.analysis.harvest import Harvest, tune
-from rig.analysis.page import BLACK, ORANGE
-from rig.analysis.paper.study import Finding, Study
-from rig.analysis.recovery import recover
+from rig.analysis.paper.study import Reproduction, Study
+from rig.analysis.reports import plots
+from rig.analysis.reports.page import BLACK, ORANGE
 from rig.models import get_model
 
 LEADERS = ("dt", "fq_wc", "lk")
@@ -24,10 +24,10 @@ RANGES = dict.fromkeys(RATES, (0.0, 1.0)) | {"beta": (0, 4), "phi": (-4, 0), "th
 
 def _tune(case: tuple[str, Condition, float, int]) -> Harvest:
     model, condition, effort, seed = case
-    return tune(model, Task.flipping(*condition), effort=effort, seed=seed)
+    return tune(model, ForagingTask.flipping(*condition), effort=effort, seed=seed)
 
 
-def regret(study: Study) -> list[Finding]:
+def regret(study: Study) -> list[Reproduction]:
     conditions = list(dict.fromkeys(one for series in SERIES.values() for one in series.values()))
     cases = [(model, condition) for condition in conditions for model in MODELS]
     tasks = [(*case, study.scale, study.seed_for(4)) for case in cases]
@@ -56,7 +56,7 @@ def regret(study: Study) -> list[Finding]:
     for condition in conditions:
         best = dict(sorted((tuned[model, condition].regret, model) for model in MODELS)[:3])
         findings.append(
-            Finding(
+            Reproduction(
                 "least regret at {}:{}, block {}".format(*condition),
                 ", ".join(LEADERS),
                 ", ".join(f"{model} {value:.1f}" for value, model in best.items()),
@@ -71,11 +71,13 @@ def regret(study: Study) -> list[Finding]:
         first = [lag_weights("dt", values, 1)[regressor][0] for values in fits]
         obtained = " / ".join(f"{weight:.1f}" for weight in first)
         shrinks = bool((np.diff(np.abs(first)) < 0).all())
-        findings.append(Finding(f"DT lag-1 {regressor} by {name}", published, obtained, shrinks))
+        findings.append(
+            Reproduction(f"DT lag-1 {regressor} by {name}", published, obtained, shrinks)
+        )
     return findings
 
 
-def recovery(study: Study) -> list[Finding]:
+def recovery(study: Study) -> list[Reproduction]:
     one_set = recover(repeats=study.count(200, 5), seed=study.seed_for(41), workers=study.workers)
     drawn = recover(
         ranges=RANGES, repeats=study.count(1000, 10), seed=study.seed_for(42), workers=study.workers
@@ -99,7 +101,7 @@ def recovery(study: Study) -> list[Finding]:
         panels[0].set_ylabel("recovered")
         panels[len(rows)].set_ylabel("recovered")
     findings = [
-        Finding(
+        Reproduction(
             f"{row['parameter']}, median [5 %, 95 %]",
             f"true value {row['true']:.3g}",
             f"{row['median']:.2f} [{row['5 %']:.2f}, {row['95 %']:.2f}]",
@@ -110,4 +112,4 @@ def recovery(study: Study) -> list[Finding]:
     rates, scales = [r[name] for name in RATES], [r[name] for name in r if name not in RATES]
     obtained = "r = {:.2f} for rates, {:.2f} for the rest".format(*np.mean([rates, scales], axis=1))
     better = bool(np.mean(rates) > np.mean(scales))
-    return [*findings, Finding("random sets", "rates recover better", obtained, better)]
+    return [*findings, Reproduction("random sets", "rates recover better", obtained, better)]

@@ -14,9 +14,9 @@ from scipy.interpolate import make_lsq_spline
 
 from rig.errors import InputError, suggest
 from rig.files import sheet_text
-from rig.formats.session import Session
+from rig.formats.session import SessionTables
 from rig.formats.sync.matching import NoMatch, NothingFits, Times, match, nearest
-from rig.task.variant import SYNC_PULSE_S
+from rig.task.compiling.variant import SYNC_PULSE_S
 from rig.task.wiring import SYNC_EVENT
 
 FORMAT = 1
@@ -68,7 +68,7 @@ class Alignment:
             mapped = np.where((each.start_s <= ours) & (ours < each.end_s), ours, mapped)
         return mapped
 
-    def apply(self, session: Session) -> Session:
+    def apply(self, session: SessionTables) -> SessionTables:
         """With `recorder_time_s` beside each `time_s`, and likewise for `start_s` and `end_s`."""
         tables = {name: getattr(session, name) for name in ("trials", "events", "states", "water")}
         for name, table in tables.items():
@@ -143,7 +143,7 @@ class Alignment:
             for start_s, end_s in self.unaligned_s
         ]
 
-    def write(self, session: Session, folder: Path) -> None:
+    def write(self, session: SessionTables, folder: Path) -> None:
         """Make a new folder, whole or not at all, of alignment.json and the aligned tables."""
         if folder.exists():
             raise InputError(f"{folder} already exists, and Rig does not overwrite it")
@@ -162,7 +162,7 @@ class Alignment:
 
 
 def align(
-    session: Session,
+    session: SessionTables,
     pulses_s: ArrayLike,
     *,
     tolerance_s: float = TOLERANCE_S,
@@ -197,7 +197,7 @@ def align(
     return alignment
 
 
-def _sent(session: Session, event: str) -> Times:
+def _sent(session: SessionTables, event: str) -> Times:
     names = session.events["event"]
     if (names == event).any():
         return np.unique(session.events["time_s"][names == event].to_numpy(float))
@@ -253,7 +253,7 @@ def _through(times_s: Times, knots_s: Times, values_s: Times) -> Times:
 
 
 def _refuse_falling_edges(
-    alignment: Alignment, session: Session, sent_s: Times, theirs: Times, tolerance_s: float
+    alignment: Alignment, session: SessionTables, sent_s: Times, theirs: Times, tolerance_s: float
 ) -> None:
     """Falling edges fit too, a pulse's width late; but a trial's end cuts some pulses short."""
     ends_s = np.append(session.states.groupby("trial")["end_s"].max().to_numpy(), np.inf)

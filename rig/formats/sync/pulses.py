@@ -7,7 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rig.errors import InputError
-from rig.formats.sheets import FOOTERS, MAX_TITLE_LINES, Sheet, column_key, is_blank, read_sheet
+from rig.formats.tables.sheets import (
+    FOOTERS,
+    MAX_TITLE_LINES,
+    Sheet,
+    column_key,
+    is_blank,
+    read_sheet,
+)
 
 MAX_PULSES = 2_000_000
 MAX_BYTES = 200_000_000

@@ -23,7 +23,7 @@ from rig.gui.base.widgets import (
     tab_in_reading_order,
     title,
 )
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.lab.concerns import Answers
 
 Values = dict[str, str]
@@ -37,11 +37,11 @@ def chosen_path(text: str) -> Path:
 
 
 class Dialog(QDialog):
-    def __init__(self, desk: Desk, parent: QWidget, heading: str, width: int = 520) -> None:
+    def __init__(self, context: Context, parent: QWidget, heading: str, width: int = 520) -> None:
         super().__init__(parent.window())
-        self.desk, self.busy, self.heading = desk, False, title(heading)
+        self.context, self.busy, self.heading = context, False, title(heading)
         self.ok: QPushButton  # what Enter presses
-        self.setWindowTitle(heading + " (simulated)" * desk.bench.simulated)
+        self.setWindowTitle(heading + " (simulated)" * context.bench.simulated)
         self.setWindowFlag(Qt.WindowContextHelpButtonHint, False)
         self.setAttribute(Qt.WA_DeleteOnClose)
         self.resize(width, 100)
@@ -92,7 +92,7 @@ class Form(Dialog):
 
     def __init__(
         self,
-        desk: Desk,
+        context: Context,
         parent: QWidget,
         heading: str,
         verb: str,
@@ -101,7 +101,7 @@ class Form(Dialog):
         about: str = "",
         done: Callable[[Any], object] = lambda _: None,
     ) -> None:
-        super().__init__(desk, parent, heading)
+        super().__init__(context, parent, heading)
         self._action, self._done = action, done
         self.fields: dict[str, QLineEdit | Choice] = {}
         self.concerns, self.grid = Concerns(), QGridLayout()
@@ -143,7 +143,7 @@ class Form(Dialog):
         values = {key: widget.text().strip() for key, widget in self.fields.items()}
         replies = self.concerns.replies()
         self._set_busy(True)
-        self.desk.change(
+        self.context.change(
             self,
             lambda: replies.given_to(lambda answers: self._action(values, answers)),
             self._succeeded,

@@ -4,8 +4,8 @@ import re
 from datetime import date
 
 from rig.errors import InputError
-from rig.formats.sheets import read_number
-from rig.lab.water import millilitres
+from rig.formats.tables.sheets import read_number
+from rig.lab.welfare.water import millilitres
 
 NOTHING = "–"
 

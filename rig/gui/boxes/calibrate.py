@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from PyQt5.QtWidgets import QGridLayout, QWidget
 
 from rig.errors import InputError, RigError
-from rig.formats.sheets import read_number
+from rig.formats.tables.sheets import read_number
 from rig.gui.base import words
 from rig.gui.base.concerns import Concerns
 from rig.gui.base.dialogs import Form
@@ -26,12 +26,13 @@ from rig.gui.base.widgets import (
 )
 from rig.gui.boxes.curves import CurveChart
 from rig.gui.boxes.jobs import JobDialog, ValveTicks
-from rig.gui.desk import Desk
-from rig.lab import calibration, measuring
-from rig.lab.calibration import Point, SpotCheck
+from rig.gui.context import Context
+from rig.lab.calibration import curves as calibration
+from rig.lab.calibration import measuring
+from rig.lab.calibration.curves import Point, SpotCheck
+from rig.lab.calibration.measuring import Batch
 from rig.lab.connection import Connection
 from rig.lab.lab import Lab
-from rig.lab.measuring import Batch
 from rig.task.valves import Curve
 
 Weighed = dict[str, Point | SpotCheck]
@@ -40,8 +41,10 @@ Weighed = dict[str, Point | SpotCheck]
 class Weighing(JobDialog):
     """Give a batch of pulses, then take the weight of each cup."""
 
-    def __init__(self, desk: Desk, parent: QWidget, title: str, box: str, ports: list[str]) -> None:
-        super().__init__(desk, parent, title, 560)
+    def __init__(
+        self, context: Context, parent: QWidget, title: str, box: str, ports: list[str]
+    ) -> None:
+        super().__init__(context, parent, title, 560)
         self.box, self.ports = box, ports
         self.batch: Batch | None = None  # given, and waiting for its weights
         self.valves, self.notice, self.concerns = ValveTicks(ports), Notice(), Concerns()
@@ -86,7 +89,7 @@ class Weighing(JobDialog):
             (self.cups[next(iter(waiting))] if waiting else ok).setFocus()
 
     def _give(self) -> None:
-        lab, bench = self.desk.lab, self.desk.bench
+        lab, bench = self.context.lab, self.context.bench
         try:
             make, ports = self.make_batch(), self.valves.chosen()
         except RigError as error:
@@ -107,7 +110,7 @@ class Weighing(JobDialog):
         self.notice.refuse(error)
 
     def _given(self, batch: Batch) -> None:
-        self.batch, scale = batch, self.desk.bench.scale(self.box)
+        self.batch, scale = batch, self.context.bench.scale(self.box)
         for port, cup in self.cups.items():
             cup.setText(f"{scale[port]:.4f}" if port in scale else "")
         guide = "Weigh each cup, and type the weight of the water alone."
@@ -115,7 +118,7 @@ class Weighing(JobDialog):
 
     def _record(self) -> None:
         assert self.batch
-        lab, to = self.desk.lab, self.batch.job.connection
+        lab, to = self.context.lab, self.batch.job.connection
         typed = {port: self.cups[port].text() for port in self.batch.open_times_s}
 
         def weigh() -> Weighed:
@@ -128,12 +131,12 @@ class Weighing(JobDialog):
 
         self.notice.say("")
         self.record.setEnabled(False)
-        self.desk.change(self, weigh, self.weighed, refused)
+        self.context.change(self, weigh, self.weighed, refused)
 
 
 class SpotCheckDialog(Weighing):
-    def __init__(self, desk: Desk, parent: QWidget, box: str, ports: list[str]) -> None:
-        super().__init__(desk, parent, f"Spot check of {box}", box, ports)
+    def __init__(self, context: Context, parent: QWidget, box: str, ports: list[str]) -> None:
+        super().__init__(context, parent, f"Spot check of {box}", box, ports)
         self.volume = entry("Reward in microlitres", f"{measuring.CHECK_VOLUME_UL:g}", width=70)
         top = row((self.valves, 1), Text("Reward (µL)"), self.volume)
         self.lay_out(top, self.panel, self.notice, STRETCH, row(STRETCH, self.close_button))
@@ -175,8 +178,8 @@ def _progress(lab: Lab, to: Connection) -> _Progress:
 class CalibrateDialog(Weighing):
     """Each weighed batch is on record at once, so the dialog can be closed and taken up again."""
 
-    def __init__(self, desk: Desk, parent: QWidget, box: str, ports: list[str]) -> None:
-        super().__init__(desk, parent, f"Calibrate {box}", box, ports)
+    def __init__(self, context: Context, parent: QWidget, box: str, ports: list[str]) -> None:
+        super().__init__(context, parent, f"Calibrate {box}", box, ports)
         self._points: dict[str, list[Point]] = {}
         self.open_time = entry("Open time in milliseconds", width=70)
         self.table = Table("Batches", ("Open time", *(f"{port} (µL)" for port in ports)))
@@ -215,16 +218,16 @@ class CalibrateDialog(Weighing):
         self.discard.setEnabled(self.save.isEnabled())
 
     def _load(self) -> None:
-        lab, bench = self.desk.lab, self.desk.bench
+        lab, bench = self.context.lab, self.context.bench
         self.concerns.put([])
         self.when_ready(
             lambda: _progress(lab, bench.connect(lab, self.box)), self._show, self._void
         )
 
     def _discard(self) -> None:
-        lab, bench = self.desk.lab, self.desk.bench
+        lab, bench = self.context.lab, self.context.bench
         Form(
-            self.desk,
+            self.context,
             self,
             "Start the calibration again?",
             "&Forget them",
@@ -266,7 +269,7 @@ class CalibrateDialog(Weighing):
         self.open_time.setText(self.table.key or "")
 
     def _save(self) -> None:
-        lab, bench, replies = self.desk.lab, self.desk.bench, self.concerns.replies()
+        lab, bench, replies = self.context.lab, self.context.bench, self.concerns.replies()
 
         def save() -> str:
             to = bench.connect(lab, self.box)
@@ -280,7 +283,7 @@ class CalibrateDialog(Weighing):
             self.notice.say(text, "good")
             self.close_button.setFocus()
 
-        self.desk.change(self, save, saved, self.concerns.refuse)
+        self.context.change(self, save, saved, self.concerns.refuse)
 
 
 def told(lab: Lab, saved: dict[str, calibration.Calibration]) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rig.gui.base import theme
 from rig.gui.live.chart import SHAPES, Chart, Stroke, Trace, span
-from rig.lab.calibration import Point
+from rig.lab.calibration.curves import Point
 from rig.task.valves import Curve
 
 

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from PyQt5.QtWidgets import QWidget
 
 from rig.errors import RigError
-from rig.formats.sheets import read_number
+from rig.formats.tables.sheets import read_number
 from rig.gui.base import words
 from rig.gui.base.table import Marked, Table
 from rig.gui.base.widgets import STRETCH, Choice, Notice, Text, button, entry, row
 from rig.gui.boxes.jobs import JobDialog, ValveTicks
-from rig.gui.desk import Desk
-from rig.lab import flush
-from rig.lab.jobs import Job
-from rig.session.summary import Summary
+from rig.gui.context import Context
+from rig.journal.summary import Summary
+from rig.lab.board_jobs import Job
+from rig.lab.upkeep import flush
 
 # By unit: its words, how it flushes, and how many seconds or microlitres it is.
 _MEASURES = {
@@ -26,9 +26,9 @@ _MEASURES = {
 
 class FlushDialog(JobDialog):
     def __init__(
-        self, desk: Desk, parent: QWidget, boxes: Sequence[str], ports: Sequence[str] = ()
+        self, context: Context, parent: QWidget, boxes: Sequence[str], ports: Sequence[str] = ()
     ) -> None:
-        super().__init__(desk, parent, f"Flush {boxes[0] if ports else 'all boxes'}", 620)
+        super().__init__(context, parent, f"Flush {boxes[0] if ports else 'all boxes'}", 620)
         self._boxes, self._left = boxes, 0
         self.amount, self.notice = entry("Amount", "5", width=80), Notice()
         self.measure = Choice("Unit", [(key, each[0]) for key, each in _MEASURES.items()])
@@ -59,7 +59,7 @@ class FlushDialog(JobDialog):
         except RigError as error:
             self.notice.refuse(error)
             return
-        lab, bench = self.desk.lab, self.desk.bench
+        lab, bench = self.context.lab, self.context.bench
 
         def begin(box: str) -> None:
             def run(job: Job) -> None:

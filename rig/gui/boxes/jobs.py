@@ -11,9 +11,9 @@ from rig.gui.base import words
 from rig.gui.base.dialogs import Dialog
 from rig.gui.base.widgets import STRETCH, Text, button, column, row
 from rig.gui.base.work import Failed, Latest
-from rig.gui.desk import Desk
-from rig.lab.jobs import Job
-from rig.lab.watch import Follower
+from rig.gui.context import Context
+from rig.lab.board_jobs import Job
+from rig.lab.records.dry_box_signs import Follower
 
 _LOOK_MS = 200
 _STEPS = 1000
@@ -22,16 +22,16 @@ _STEPS = 1000
 class JobBar(QWidget):
     """It shows only while a job runs."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
         self.words, self.stopped = "Water is running", False
-        self._desk, self._jobs = desk, list[tuple[Job, Follower]]()
+        self._context, self._jobs = context, list[tuple[Job, Follower]]()
         self.text, self._bar = Text(bold=True), QProgressBar()
         self._bar.setRange(0, _STEPS)
         self._bar.setTextVisible(False)
         self.stop_button = button("St&op", self.stop, main=True)
         self.setLayout(row((column(self.text, self._bar, gap=4), 1), self.stop_button, gap=14))
-        self._looks = Latest(desk.work, self, self._show, lambda _: None)
+        self._looks = Latest(context.work, self, self._show, lambda _: None)
         self._timer = QTimer(self)
         self._timer.timeout.connect(self._look)
         self.hide()
@@ -47,7 +47,7 @@ class JobBar(QWidget):
 
         def over(tell: Callable[[Any], object], what: object) -> None:
             self._jobs = [each for each in self._jobs if each[0] is not job]
-            self._desk.jobs = [each for each in self._desk.jobs if each is not job]
+            self._context.jobs = [each for each in self._context.jobs if each is not job]
             if not self._jobs:
                 self._timer.stop()
                 self.hide()
@@ -55,8 +55,10 @@ class JobBar(QWidget):
 
         self.stopped = False
         self._jobs = [*self._jobs, (job, Follower(job.folder))]
-        self._desk.jobs.append(job)
-        self._desk.change(self, run, lambda result: over(done, result), lambda e: over(failed, e))
+        self._context.jobs.append(job)
+        self._context.change(
+            self, run, lambda result: over(done, result), lambda e: over(failed, e)
+        )
         self._show((job.duration_s, job.duration_s))
         self._timer.start(_LOOK_MS)
         self.show()
@@ -85,9 +87,9 @@ class JobBar(QWidget):
 class JobDialog(Dialog):
     """It leaves the rest of the window usable. Closing it stops its job."""
 
-    def __init__(self, desk: Desk, parent: QWidget, heading: str, width: int) -> None:
-        super().__init__(desk, parent, heading, width)
-        self.bar, self.close_button = JobBar(desk), button("Close", self.reject)
+    def __init__(self, context: Context, parent: QWidget, heading: str, width: int) -> None:
+        super().__init__(context, parent, heading, width)
+        self.bar, self.close_button = JobBar(context), button("Close", self.reject)
         self.closed = False
 
     def reject(self) -> None:
@@ -112,7 +114,7 @@ class JobDialog(Dialog):
             if not self.closed:
                 failed(error)
 
-        self.desk.work.run(self, prepare, lambda made: self.closed or then(made), refused)
+        self.context.work.run(self, prepare, lambda made: self.closed or then(made), refused)
 
 
 class ValveTicks(QWidget):

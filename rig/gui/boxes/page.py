@@ -7,7 +7,7 @@ from datetime import date
 from PyQt5.QtGui import QShowEvent
 from PyQt5.QtWidgets import QWidget
 
-from rig.bpod.discovery import BUSY, READY, UNOPENED, Found
+from rig.boards.discovery import BUSY, READY, UNOPENED, Found
 from rig.errors import RigError
 from rig.gui.base import words
 from rig.gui.base.table import Cell, Marked, Table
@@ -29,9 +29,10 @@ from rig.gui.boxes.calibrate import CalibrateDialog, SpotCheckDialog
 from rig.gui.boxes.curves import CurveChart
 from rig.gui.boxes.flush import FlushDialog
 from rig.gui.boxes.self_test import SelfTestDialog
-from rig.gui.desk import Desk
-from rig.lab import boxes, calibration
-from rig.lab.calibration import Calibration
+from rig.gui.context import Context
+from rig.lab import boxes
+from rig.lab.calibration import curves as calibration
+from rig.lab.calibration.curves import Calibration
 from rig.lab.concerns import Concern
 from rig.task.box import Box
 
@@ -61,10 +62,10 @@ class BoxState:
         return Marked("in date", "good") if whole else Marked("some valves only", "warn")
 
 
-def _state(desk: Desk, name: str) -> BoxState:
-    lab, box = desk.lab, None
+def _state(context: Context, name: str) -> BoxState:
+    lab, box = context.lab, None
     try:
-        box, to = boxes.load(lab, name), desk.bench.on_record(lab, name)
+        box, to = boxes.load(lab, name), context.bench.on_record(lab, name)
         if not to:
             return BoxState(box, "this box has no board that can be found; choose one under Wiring")
         found = {
@@ -90,22 +91,22 @@ def _valve_cells(port: str, number: int, own: list[Calibration], today: date) ->
 
 
 class BoxDetails(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
-        self._desk, self._name, self._state = desk, "", BoxState()
+        self._context, self._name, self._state = context, "", BoxState()
         self.name, self.about, self.chart = title(), Line(quiet=True), CurveChart()
         self.notice, self.said = Notice(), Notice()
         self.valves = Table("Valves", ("Valve", "Port", "Calibrated", "Covers", "Last spot check"))
         self.wiring = button("&Wiring…", self._wiring)
         self.flush = button(
-            "F&lush…", lambda: FlushDialog(desk, self, [self._name], self._state.ports).show()
+            "F&lush…", lambda: FlushDialog(context, self, [self._name], self._state.ports).show()
         )
         self.check = button("S&pot check…", lambda: self._measure(SpotCheckDialog))
         self.calibrate = button("&Calibrate…", lambda: self._measure(CalibrateDialog))
         self.import_ = button(
-            "&Import…", lambda: wiring.ask_import(desk, self, self._name, self._say)
+            "&Import…", lambda: wiring.ask_import(context, self, self._name, self._say)
         )
-        self.test = button("Self-&test…", lambda: SelfTestDialog(desk, self, self._name).show())
+        self.test = button("Self-&test…", lambda: SelfTestDialog(context, self, self._name).show())
         tools = row(
             self.flush, self.check, self.calibrate, self.import_, self.test, self.wiring, STRETCH
         )
@@ -132,7 +133,7 @@ class BoxDetails(QWidget):
         self.about.setText("  ·  ".join(filter(None, [file.about if file else "", *wires])))
         due = [each.text for each in state.concerns]
         self.notice.say(state.trouble or "\n".join(due[:3]), "bad" if state.trouble else "warn")
-        today, ports = self._desk.survey.today, file.ports if file else {}
+        today, ports = self._context.survey.today, file.ports if file else {}
         self.valves.fill(
             {p: _valve_cells(p, n, curves.get(p, []), today) for p, n in ports.items()}
         )
@@ -148,30 +149,30 @@ class BoxDetails(QWidget):
         self.check.setEnabled(bool(curves))
         self.wiring.setEnabled(bool(file))
 
-    def _measure(self, dialog: Callable[[Desk, QWidget, str, list[str]], QWidget]) -> None:
+    def _measure(self, dialog: Callable[[Context, QWidget, str, list[str]], QWidget]) -> None:
         ports = list(self._state.curves) if dialog is SpotCheckDialog else self._state.ports
-        dialog(self._desk, self, self._name, ports).show()
+        dialog(self._context, self, self._name, ports).show()
 
     def _wiring(self) -> None:
         if self._state.box:
-            wiring.ask_wiring(self._desk, self, self._state.box)
+            wiring.ask_wiring(self._context, self, self._state.box)
 
     def _say(self, text: str) -> None:
         self.said.say(text, "good")
 
 
 class BoxesPage(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
-        self._desk, self._wanted, self._seen = desk, "", object()
+        self._context, self._wanted, self._seen = context, "", object()
         self._states: dict[str, BoxState] = {}
         self._found: list[Found] | None = None
         self.table = Table("Boxes", ("Box", "Board", "Calibration"), "No box yet. Add one.")
         self.boards = Table("Boards", ("Board", "Box", "State"), "Looking for boards…", wrap=True)
-        self.details, self.notice = BoxDetails(desk), Notice()
+        self.details, self.notice = BoxDetails(context), Notice()
         self.add = button("&Add a box…", self.add_box)
         self.flush_all = button(
-            "Fl&ush all…", lambda: FlushDialog(desk, self, desk.survey.boxes).show()
+            "Fl&ush all…", lambda: FlushDialog(context, self, context.survey.boxes).show()
         )
         self.find_boards = button("&Find boards", self._find)
         left = column(
@@ -183,10 +184,10 @@ class BoxesPage(QWidget):
             gap=10,
         )
         self.setLayout(row((holder(left), 2), (self.details, 3), gap=16))
-        self._loads = Latest(desk.work, self, self._on_states, self.notice.refuse)
-        self._finds = Latest(desk.work, self, self._on_boards, self.notice.refuse)
+        self._loads = Latest(context.work, self, self._on_states, self.notice.refuse)
+        self._finds = Latest(context.work, self, self._on_boards, self.notice.refuse)
         self.table.chosen.connect(self._describe)
-        desk.lookout.surveyed.connect(self._on_survey)
+        context.watchers.surveyed.connect(self._on_survey)
         self._describe()
 
     def add_box(self) -> None:
@@ -194,7 +195,7 @@ class BoxesPage(QWidget):
             self._wanted = box.name
             self._list()
 
-        wiring.ask_new_box(self._desk, self, added)
+        wiring.ask_new_box(self._context, self, added)
 
     def showEvent(self, _: QShowEvent) -> None:
         self._seen = None
@@ -203,16 +204,16 @@ class BoxesPage(QWidget):
             self._find()
 
     def _on_survey(self) -> None:
-        survey = self._desk.survey
+        survey = self._context.survey
         if self.isVisible() and (survey.revision, survey.boxes) != self._seen:
             self._seen = (survey.revision, survey.boxes)
-            self._loads.run(lambda: {name: _state(self._desk, name) for name in survey.boxes})
+            self._loads.run(lambda: {name: _state(self._context, name) for name in survey.boxes})
 
     def _find(self) -> None:
         self.notice.say("")
         self.boards.empty = "Looking for boards…"
         self.boards.fill({})
-        self._finds.run(self._desk.bench.boards)
+        self._finds.run(self._context.bench.boards)
 
     def _on_states(self, states: dict[str, BoxState]) -> None:
         self._states = states

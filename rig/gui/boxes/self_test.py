@@ -10,10 +10,10 @@ from rig.gui.base.table import Marked, Table
 from rig.gui.base.theme import Tone
 from rig.gui.base.widgets import STRETCH, Notice, Text, button, card, row
 from rig.gui.boxes.jobs import JobDialog
-from rig.gui.desk import Desk
-from rig.lab import doctor
+from rig.gui.context import Context
 from rig.lab.connection import Connection
-from rig.lab.doctor import Finding, PortTest
+from rig.lab.upkeep import doctor
+from rig.lab.upkeep.doctor import Finding, PortTest
 from rig.units import counted
 
 _VERDICTS: dict[str, tuple[str, Tone]] = {
@@ -42,8 +42,8 @@ class Findings(Table):
 
 
 class SelfTestDialog(JobDialog):
-    def __init__(self, desk: Desk, parent: QWidget, box: str) -> None:
-        super().__init__(desk, parent, f"Self-test of {box}", 820)
+    def __init__(self, context: Context, parent: QWidget, box: str) -> None:
+        super().__init__(context, parent, f"Self-test of {box}", 820)
         self._box, self.findings = box, list[Finding]()
         self._to: Connection
         self._test: PortTest
@@ -80,7 +80,7 @@ class SelfTestDialog(JobDialog):
             buttons[0].setFocus()
 
     def _test_board(self) -> None:
-        lab, bench = self.desk.lab, self.desk.bench
+        lab, bench = self.context.lab, self.context.bench
 
         def test() -> tuple[Connection, list[Finding]]:
             to = bench.connect(lab, self._box)
@@ -103,13 +103,13 @@ class SelfTestDialog(JobDialog):
         if not self._ports:
             self._conclude()
             return
-        lab, port = self.desk.lab, self._ports.pop(0)
+        lab, port = self.context.lab, self._ports.pop(0)
         self._ask("")
         self.when_ready(lambda: doctor.port_test(lab, self._to, port), self._run, self._failed)
 
     def _run(self, test: PortTest) -> None:
         self._test = test
-        finger = " Here, a simulated finger does." * self.desk.bench.simulated
+        finger = " Here, a simulated finger does." * self.context.bench.simulated
         self._ask(test.instruction + finger)
         self.bar.run(test.job, test.run, self._poked, self._failed)
 
@@ -141,8 +141,8 @@ class SelfTestDialog(JobDialog):
             verdict = "The test was not finished."
         self._ask(verdict, self.ok)
         self.close_button.setFocus()
-        lab, findings = self.desk.lab, list(self.findings)
-        self.desk.work.run(
+        lab, findings = self.context.lab, list(self.findings)
+        self.context.work.run(
             self,
             lambda: doctor.write_report(lab, findings),
             lambda path: self.notice.say(

@@ -5,16 +5,16 @@ from typing import Any
 
 from PyQt5.QtWidgets import QWidget
 
-from rig.bpod.discovery import Found
+from rig.boards.discovery import Found
 from rig.errors import InputError
 from rig.gui.base.dialogs import Field, Form, Values, chosen_path
 from rig.gui.base.widgets import Choice
 from rig.gui.boxes.calibrate import told
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.lab import boxes
 from rig.lab.concerns import Answers
+from rig.named_files import yaml_files
 from rig.task.box import BOXES, Box
-from rig.task.protocol import yaml_files
 from rig.yamlfile import FileProblems
 
 _BY_PORT = ("", "None of these: use the serial port below")
@@ -22,25 +22,25 @@ _PORT_HELP = "Only for a board that is not listed, such as COM5."
 _KINDS = {"ports": "port", "inputs": "input", "outputs": "output", "modules": "module port"}
 
 
-def _save(desk: Desk, name: str, like: str, values: Values, **more: Any) -> Box:
+def _save(context: Context, name: str, like: str, values: Values, **more: Any) -> Box:
     if not (values["board"] or values["port"]):
         raise InputError("Choose the board. If it is not listed, plug it in and open this again.")
     board = {"serial_number": values["board"] or None}
     entries = {**board, "port": None if values["board"] else values["port"], **more}
     try:
-        return boxes.save(desk.lab, name, entries, like, replace=name == like and bool(more))
+        return boxes.save(context.lab, name, entries, like, replace=name == like and bool(more))
     except FileProblems as error:  # their lines are those of a file that the user never saw
         raise InputError("\n".join(each.message for each in error.problems)) from None
 
 
-def _find_boards(desk: Desk, form: Form, own: str | None, templates: bool) -> None:
+def _find_boards(context: Context, form: Form, own: str | None, templates: bool) -> None:
     def find() -> tuple[list[Found], list[str]]:
         found = [
             each
-            for each in desk.bench.boards()
-            if each.serial_number == own or not boxes.with_board(desk.lab, each.serial_number)
+            for each in context.bench.boards()
+            if each.serial_number == own or not boxes.with_board(context.lab, each.serial_number)
         ]
-        return found, sorted(yaml_files([desk.lab.folder.boxes, BOXES]))
+        return found, sorted(yaml_files([context.lab.folder.boxes, BOXES]))
 
     def offer(result: tuple[list[Found], list[str]]) -> None:
         found, wirings = result
@@ -54,14 +54,14 @@ def _find_boards(desk: Desk, form: Form, own: str | None, templates: bool) -> No
         if templates and isinstance(like, Choice):
             like.offer(wirings)
 
-    desk.work.run(form, find, offer, form.concerns.refuse)
+    context.work.run(form, find, offer, form.concerns.refuse)
 
 
-def ask_new_box(desk: Desk, parent: QWidget, done: Callable[[Box], object]) -> None:
+def ask_new_box(context: Context, parent: QWidget, done: Callable[[Box], object]) -> None:
     def add(values: Values, _: Answers) -> Box:
-        return _save(desk, values["name"], values["like"], values)
+        return _save(context, values["name"], values["like"], values)
 
-    name = next(f"box{n}" for n in range(1, 10**6) if f"box{n}" not in desk.survey.boxes)
+    name = next(f"box{n}" for n in range(1, 10**6) if f"box{n}" not in context.survey.boxes)
     wiring = "The default has left, center and right on ports 1, 2 and 3. You can change it later."
     fields = [
         Field("name", "Name", name),
@@ -70,12 +70,12 @@ def ask_new_box(desk: Desk, parent: QWidget, done: Callable[[Box], object]) -> N
         Field("like", "Wired like", "default", wiring, ["default"]),
     ]
     about = "Plug in one new board at a time, so that you know which it is."
-    form = Form(desk, parent, "Add a box", "&Add", add, fields, about, done)
-    _find_boards(desk, form, None, templates=True)
+    form = Form(context, parent, "Add a box", "&Add", add, fields, about, done)
+    _find_boards(context, form, None, templates=True)
     form.open()
 
 
-def ask_wiring(desk: Desk, parent: QWidget, box: Box) -> None:
+def ask_wiring(context: Context, parent: QWidget, box: Box) -> None:
     file = box.file
     wires = [(kind, name) for kind in _KINDS for name in getattr(file, kind)]
 
@@ -84,7 +84,9 @@ def ask_wiring(desk: Desk, parent: QWidget, box: Box) -> None:
         for kind, name in wires:
             text = values[f"{kind} {name}"]
             entries[kind][name] = int(text) if text.isdecimal() and len(text) < 4 else text
-        return _save(desk, box.name, box.name, values, **{k: v or None for k, v in entries.items()})
+        return _save(
+            context, box.name, box.name, values, **{k: v or None for k, v in entries.items()}
+        )
 
     own = file.serial_number
     fields = [
@@ -96,18 +98,20 @@ def ask_wiring(desk: Desk, parent: QWidget, box: Box) -> None:
         ),
     ]
     about = "A calibration belongs to one valve of one board, so a change here may need a new one."
-    form = Form(desk, parent, f"Wiring of {box.name}", "&Save", save, fields, about)
-    _find_boards(desk, form, own, templates=False)
+    form = Form(context, parent, f"Wiring of {box.name}", "&Save", save, fields, about)
+    _find_boards(context, form, own, templates=False)
     form.open()
 
 
-def ask_import(desk: Desk, parent: QWidget, box: str, said: Callable[[str], object]) -> None:
+def ask_import(context: Context, parent: QWidget, box: str, said: Callable[[str], object]) -> None:
     def take(values: Values, answers: Answers) -> str:
-        from rig.lab.bpod_calibration import import_file  # slow to import
+        from rig.lab.calibration.bpod_import import import_file  # slow to import
 
-        lab, path = desk.lab, chosen_path(values["file"])
-        return told(lab, import_file(lab, desk.bench.connect(lab, box), path, (), answers))
+        lab, path = context.lab, chosen_path(values["file"])
+        return told(lab, import_file(lab, context.bench.connect(lab, box), path, (), answers))
 
     about = "Bpod’s MATLAB software keeps it as LiquidCalibration.mat or .json, on that board’s PC."
     fields = [Field("file", "File", browse="open")]
-    Form(desk, parent, f"Import {box}’s calibration", "&Import", take, fields, about, said).open()
+    Form(
+        context, parent, f"Import {box}’s calibration", "&Import", take, fields, about, said
+    ).open()

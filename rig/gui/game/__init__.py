@@ -1,1 +1,1 @@
-"""The foraging task for people: a protocol on a simulated board, with keys as its ports."""
+"""The game's window. Its rules are in `rig.game`."""

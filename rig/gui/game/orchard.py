@@ -8,9 +8,9 @@ from PyQt5.QtCore import QPointF, Qt, QTimer, pyqtSignal
 from PyQt5.QtGui import QFocusEvent, QKeyEvent, QPainter, QPaintEvent, QPixmap
 from PyQt5.QtWidgets import QWidget
 
+from rig.game.settings import Words
 from rig.gui.game import drawing
-from rig.gui.game.settings import Words
-from rig.session.journal import Record
+from rig.journal.file import Record
 
 PORTS: dict[int, str] = {Qt.Key_Space: "center", Qt.Key_Left: "left", Qt.Key_Right: "right"}
 SIDES = {"left": -1, "right": 1}

@@ -19,9 +19,9 @@ from PyQt5.QtWidgets import (
     QWidget,
 )
 
+from rig.game.play import Answer
+from rig.game.settings import Question, Words
 from rig.gui.game.drawing import INK, PAPER
-from rig.gui.game.play import Answer
-from rig.gui.game.settings import Question, Words
 
 ENTER = (Qt.Key_Return, Qt.Key_Enter)
 _ROW_LETTERS = 56  # more than this, and choices stand one under another
@@ -73,7 +73,7 @@ def _plain(text: str) -> str:
     return text.replace("&", "&&")  # on a button, one alone would mark a shortcut
 
 
-class Page(QScrollArea):
+class Screen(QScrollArea):
     """A column in the middle of the screen, which scrolls if it is too long."""
 
     def __init__(self, title: str, text: str) -> None:
@@ -101,7 +101,7 @@ class Page(QScrollArea):
         return buttons
 
 
-class Message(Page):
+class MessageScreen(Screen):
     """Enter and Escape answer it. The space bar does not, as a player may still be pressing it."""
 
     entered = pyqtSignal()
@@ -122,7 +122,7 @@ class Message(Page):
             (self.entered if event.key() in ENTER else self.escaped).emit()
 
 
-class Questionnaire(Page):
+class Questionnaire(Screen):
     changed = pyqtSignal()
     finished = pyqtSignal()
 

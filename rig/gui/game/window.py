@@ -4,11 +4,11 @@ from PyQt5.QtCore import QEvent, Qt, pyqtSignal
 from PyQt5.QtGui import QCloseEvent, QKeyEvent, QResizeEvent
 from PyQt5.QtWidgets import QStackedWidget, QWidget
 
+from rig.game.play import Play
 from rig.gui.game.orchard import Orchard
-from rig.gui.game.pages import ENTER, Message, Questionnaire, style_sheet
-from rig.gui.game.play import Play
+from rig.gui.game.pages import ENTER, MessageScreen, Questionnaire, style_sheet
 from rig.gui.game.repeats import NoRepeats
-from rig.session.journal import Record
+from rig.journal.file import Record
 
 _EMS_WIDE, _EMS_HIGH = 48, 35  # the window, in heights of its text
 
@@ -24,12 +24,12 @@ class GameWindow(QStackedWidget):
         super().__init__()
         self.play = play
         file, words = play.game.file, play.game.file.words
-        self.instructions = Message(file.title, file.instructions, words.start, words.quit)
+        self.instructions = MessageScreen(file.title, file.instructions, words.start, words.quit)
         self.orchard = Orchard(words)
-        self.away = Message(words.paused, words.away, words.play_on, words.stop)
-        self.notice = Message(words.enough, file.notice, words.play_on, words.stop)
+        self.away = MessageScreen(words.paused, words.away, words.play_on, words.stop)
+        self.notice = MessageScreen(words.enough, file.notice, words.play_on, words.stop)
         self.questionnaire = Questionnaire(file.questions, words)
-        self.goodbye: Message | None = None
+        self.goodbye: MessageScreen | None = None
         self._notice_due = False
 
         play.on_lights, play.on_record = self._lights.emit, self._record.emit
@@ -128,9 +128,9 @@ class GameWindow(QStackedWidget):
     def _say_goodbye(self) -> None:
         words = self.play.game.file.words
         if trouble := self.play.trouble():
-            self.goodbye = Message(words.fault, f"{words.tell}\n\n{trouble}", words.close)
+            self.goodbye = MessageScreen(words.fault, f"{words.tell}\n\n{trouble}", words.close)
         else:
-            self.goodbye = Message(words.thanks, words.goodbye, words.close)
+            self.goodbye = MessageScreen(words.thanks, words.goodbye, words.close)
         self.goodbye.entered.connect(self._close)
         self.goodbye.escaped.connect(self._close)
         self._show(self.goodbye)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from rig.errors import InputError, RigError
 from rig.gui.live.trials import Trials
-from rig.lab import history
-from rig.lab.watch import Follower
-from rig.session.journal import JOURNAL, Record
+from rig.journal.file import JOURNAL, Record
+from rig.lab.records import history
+from rig.lab.records.dry_box_signs import Follower
 
 _GLIMPSE_S = 0.15  # how long a poke or a drop stays on screen, however short it was
 _TICK_S = 0.5
@@ -20,7 +20,7 @@ _MOST_LOG = 200
 _BREATH = 100  # records read before other threads get a turn
 
 
-class Port(NamedTuple):
+class PortActivity(NamedTuple):
     name: str
     beam: bool
     light: bool
@@ -41,7 +41,7 @@ class Snapshot:
     idle_left_s: float | None
     paused: bool
     state: str
-    ports: tuple[Port, ...]
+    ports: tuple[PortActivity, ...]
     alarms: tuple[str, ...]
     warnings: tuple[str, ...]
     findings: tuple[str, ...]
@@ -115,7 +115,9 @@ class Feed:
             idle_left_s = max(idle_left_s - coast_s, 0.0)
         on = {name for name, level in summary.outputs.items() if level} | self._glimpses.keys()
         ports = (
-            Port(name, beam.high or name in on, f"{name}.light" in on, f"{name}.valve" in on)
+            PortActivity(
+                name, beam.high or name in on, f"{name}.light" in on, f"{name}.valve" in on
+            )
             for name, beam in summary.beams.items()
         )
         return Snapshot(

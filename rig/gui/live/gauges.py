@@ -6,7 +6,7 @@ from PyQt5.QtWidgets import QSizePolicy, QWidget
 
 from rig.gui.base import theme, words
 from rig.gui.base.table import Table
-from rig.gui.live.feed import Port, Snapshot
+from rig.gui.live.feed import PortActivity, Snapshot
 from rig.gui.live.trials import BIAS_TRIALS, Trials
 
 _CELL_PX = 88
@@ -80,7 +80,7 @@ class Ports(QWidget):
 
     def __init__(self, *, large: bool = False) -> None:
         super().__init__()
-        self.ports: tuple[Port, ...] = ()
+        self.ports: tuple[PortActivity, ...] = ()
         self._large = large
         self.setFont(theme.font(12))
         self.setFixedHeight(82 if large else 30)
@@ -89,7 +89,7 @@ class Ports(QWidget):
     def sizeHint(self) -> QSize:
         return QSize(32 * len(self.ports), self.height())
 
-    def put(self, ports: tuple[Port, ...]) -> None:
+    def put(self, ports: tuple[PortActivity, ...]) -> None:
         if ports != self.ports:
             resized, self.ports = len(ports) != len(self.ports), ports
             if resized:
@@ -114,7 +114,7 @@ class Ports(QWidget):
                 painter.restore()
 
 
-def _draw_port(painter: QPainter, port: Port) -> None:
+def _draw_port(painter: QPainter, port: PortActivity) -> None:
     painter.setPen(QPen(QColor("#8a6d00" if port.light else theme.FAINT), 1.2))
     painter.setBrush(QColor(theme.YELLOW if port.light else theme.PAPER))
     painter.drawEllipse(QPointF(), 9.5, 9.5)

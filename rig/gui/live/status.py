@@ -6,14 +6,14 @@ from rig.gui.base import words
 from rig.gui.base.theme import Tone
 from rig.gui.live.feed import Snapshot
 from rig.gui.live.survey import Place, Survey
-from rig.lab.claims import SESSION
+from rig.lab.records.claims import SESSION
 
 _SILENT_S = 8.0  # a running session writes at least every 2 s
 _JOBS = {"flush": "Flushing", "calibration": "Calibrating", "self-test": "Self-test"}
 
 
 @dataclass(frozen=True)
-class Status:
+class BoxStatus:
     word: str
     tone: Tone
     subject: str = ""
@@ -33,20 +33,20 @@ def stage_of(snapshot: Snapshot) -> str:
     return str(stage or header["protocol"]) + (", simulated" if header["simulated"] else "")
 
 
-def status_of(place: Place, snapshot: Snapshot | None, survey: Survey) -> Status:
+def status_of(place: Place, snapshot: Snapshot | None, survey: Survey) -> BoxStatus:
     claim = place.claim
     if claim and claim.kind != SESSION:
         most = snapshot and snapshot.settings.get("limits", {}).get("trials")
         done = f"{snapshot.trials / most * 100:.0f} % done." if snapshot and most else ""
         water = "Water is running. " * (claim.kind != "self-test")
-        return Status(_JOBS.get(claim.kind, "Busy"), "info", message=water + done)
+        return BoxStatus(_JOBS.get(claim.kind, "Busy"), "info", message=water + done)
     if not (snapshot and snapshot.header):
         if claim:
             trouble = claim.message or "; ".join(snapshot.alarms if snapshot else ())
-            status = Status("Starting", "info", claim.subject, claim.protocol, trouble, "bad")
+            status = BoxStatus("Starting", "info", claim.subject, claim.protocol, trouble, "bad")
             return status if place.running else replace(status, word="Cut off", tone="bad")
-        return Status("Free", "plain", message=_next(place, survey))
-    status = Status("", "plain", snapshot.header["subject"], stage_of(snapshot))
+        return BoxStatus("Free", "plain", message=_next(place, survey))
+    status = BoxStatus("", "plain", snapshot.header["subject"], stage_of(snapshot))
     if claim and not place.running:
         return _cut_off(status, claim.state, claim.message, snapshot)
     if claim and snapshot.end and snapshot.alarms:  # the lab has yet to hear of it
@@ -61,7 +61,7 @@ def _next(place: Place, survey: Survey) -> str:
     return f"Next: {animal.id}, in {animal.standing.decision.stage}" if animal else ""
 
 
-def _running(status: Status, snapshot: Snapshot) -> Status:
+def _running(status: BoxStatus, snapshot: Snapshot) -> BoxStatus:
     alarms = list(snapshot.alarms)
     if not alarms and snapshot.silent_s > _SILENT_S:
         alarms = ["the session has stopped reporting; is the computer or its disk stuck?"]
@@ -74,7 +74,7 @@ def _running(status: Status, snapshot: Snapshot) -> Status:
     return replace(status, word="Running", tone="good")
 
 
-def _cut_off(status: Status, state: str, why: str, snapshot: Snapshot) -> Status:
+def _cut_off(status: BoxStatus, state: str, why: str, snapshot: Snapshot) -> BoxStatus:
     word, message = "Cut off", f"the session was cut off: {why}"
     if state == "unrecorded":
         word, message = "Not on record", f"the session is not in the lab's records: {why}"
@@ -83,7 +83,7 @@ def _cut_off(status: Status, state: str, why: str, snapshot: Snapshot) -> Status
     return replace(status, word=word, tone="bad", message=message, message_tone="bad")
 
 
-def _finished(status: Status, snapshot: Snapshot, survey: Survey) -> Status:
+def _finished(status: BoxStatus, snapshot: Snapshot, survey: Survey) -> BoxStatus:
     why = snapshot.end["message"] if snapshot.end else "it was cut off"
     lines = [*snapshot.warnings, f"{words.sentence(why)}."]
     animal = survey.animals.get(status.subject)

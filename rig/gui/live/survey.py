@@ -11,12 +11,14 @@ from pathlib import Path
 
 from rig.errors import RigError
 from rig.gui.base.work import explained
-from rig.lab import boxes, claims, subjects, water, weights
-from rig.lab.claims import Claim
+from rig.journal.file import JOURNAL
+from rig.lab import boxes
 from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
-from rig.lab.overview import Standing, overview
-from rig.session.journal import JOURNAL
+from rig.lab.records import claims, subjects, weights
+from rig.lab.records.claims import Claim
+from rig.lab.welfare import water
+from rig.lab.welfare.overview import Standing, overview
 
 _ANEW_S = 60.0  # for a file system whose times of change are coarse
 
@@ -24,7 +26,7 @@ _ANEW_S = 60.0  # for a file system whose times of change are coarse
 @dataclass(frozen=True)
 class Animal:
     standing: Standing
-    today: water.Day | None  # None once it is retired
+    today: water.WaterDay | None  # None once it is retired
     light: Concern | None  # what is to be said of its last weight
 
     @property

@@ -7,7 +7,7 @@ import math
 from collections import deque
 from typing import Any
 
-from rig.session.journal import Record
+from rig.journal.file import Record
 from rig.units import KINDS
 
 RUNNING = 20  # the trials in a running share

@@ -8,25 +8,25 @@ from PyQt5.QtWidgets import QWidget
 from rig.errors import RigError
 from rig.gui.base.dialogs import Dialog, Form
 from rig.gui.base.widgets import STRETCH, Notice, Text, button, card, row, scrolled
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.gui.live.feed import Snapshot
 from rig.gui.live.survey import Place
 from rig.gui.room.parameters import ParameterForm
-from rig.lab import claims
-from rig.lab.claims import Claim
+from rig.lab.records import claims
+from rig.lab.records.claims import Claim
 from rig.session.runner import is_running
 from rig.session.setup import Setup
 from rig.task.task import Task
 
 
-def ask_to_stop(desk: Desk, parent: QWidget, places: Sequence[Place]) -> None:
+def ask_to_stop(context: Context, parent: QWidget, places: Sequence[Place]) -> None:
     running = [place.claim for place in places if place.claim]
 
     def stop(*_: object) -> None:
         failures = []
         for claim in running:
             try:
-                desk.tell(claim.folder, {"do": "stop"})
+                context.tell(claim.folder, {"do": "stop"})
             except RigError as error:
                 if is_running(claim.folder):  # else it has just ended by itself
                     failures.append(f"{claim.box}: {error}")
@@ -39,32 +39,32 @@ def ask_to_stop(desk: Desk, parent: QWidget, places: Sequence[Place]) -> None:
     )
     title = f"Stop {running[0].box}?" if len(running) == 1 else f"Stop {len(running)} boxes?"
     about = f"This ends {what}. All data are kept, but what is stopped cannot be continued."
-    Form(desk, parent, title, "&Stop", stop, about=about).open()
+    Form(context, parent, title, "&Stop", stop, about=about).open()
 
 
-def ask_to_resume(desk: Desk, parent: QWidget, claim: Claim) -> None:
+def ask_to_resume(context: Context, parent: QWidget, claim: Claim) -> None:
     about = (
         f"Check that {claim.subject} is still in {claim.box}, and that the board is plugged in. "
         "The session goes on with its block and its water total, and the gap is recorded."
     )
     Form(
-        desk,
+        context,
         parent,
         f"Resume {claim.subject}’s session?",
         "&Resume",
-        lambda _, answers: desk.bench.resume(desk.lab, claim.folder, answers),
+        lambda _, answers: context.bench.resume(context.lab, claim.folder, answers),
         about=about,
     ).open()
 
 
-def ask_to_dismiss(desk: Desk, parent: QWidget, claim: Claim) -> None:
+def ask_to_dismiss(context: Context, parent: QWidget, claim: Claim) -> None:
     about = f"Its data are kept, and {claim.box} is free for the next mouse."
     Form(
-        desk,
+        context,
         parent,
         f"Leave {claim.subject}’s session as it is?",
         "&Dismiss",
-        lambda *_: claims.dismiss(desk.lab, claim.id),
+        lambda *_: claims.dismiss(context.lab, claim.id),
         about=about,
     ).open()
 
@@ -74,13 +74,13 @@ class EditDialog(Dialog):
 
     def __init__(
         self,
-        desk: Desk,
+        context: Context,
         parent: QWidget,
         folder: Path,
         snapshot: Snapshot,
         done: Callable[[str], object],
     ) -> None:
-        super().__init__(desk, parent, f"Change {snapshot.header['subject']}’s parameters")
+        super().__init__(context, parent, f"Change {snapshot.header['subject']}’s parameters")
         self._folder, self._done = folder, done
         self.form, self.notice = ParameterForm(), Notice()
         self.ok = button("&Apply", self._apply, main=True)
@@ -97,7 +97,7 @@ class EditDialog(Dialog):
         self.form.edited.connect(self._mark)
         self._mark()
         header = {**snapshot.header, "overrides": snapshot.settings["overrides"]}
-        desk.work.run(self, lambda: Setup.from_header(header).task, self._fill, self._refused)
+        context.work.run(self, lambda: Setup.from_header(header).task, self._fill, self._refused)
 
     def _fill(self, task: Task) -> None:
         self.form.fill(task)
@@ -111,8 +111,8 @@ class EditDialog(Dialog):
     def _apply(self) -> None:
         command, self.busy = {"do": "set", "changes": self.form.changes()}, True
         self._mark()
-        self.desk.work.run(
-            self, lambda: self.desk.tell(self._folder, command), self._applied, self._refused
+        self.context.work.run(
+            self, lambda: self.context.tell(self._folder, command), self._applied, self._refused
         )
 
     def _applied(self, answer: str) -> None:

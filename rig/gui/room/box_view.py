@@ -23,14 +23,14 @@ from rig.gui.base.widgets import (
     tab_in_reading_order,
     title,
 )
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.gui.live.feed import Snapshot
 from rig.gui.live.gauges import Figures, Log, Ports, figures_of
 from rig.gui.live.plots import SessionPlots
 from rig.gui.live.status import status_of
 from rig.gui.live.survey import Place
 from rig.gui.room.actions import EditDialog
-from rig.gui.room.verbs import Verbs
+from rig.gui.room.box_buttons import BoxButtons
 from rig.session.commands import Command
 from rig.session.setup import Setup
 
@@ -38,9 +38,9 @@ _PAINTED_MS = 120
 
 
 class Controls(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
-        self._desk = desk
+        self._context = context
         self._folder: Path | None = None
         self._snapshot: Snapshot | None = None
         self.pause, self.edit = button("&Pause", self._pause), button("P&arameters…", self._edit)
@@ -65,7 +65,7 @@ class Controls(QWidget):
             QTimer.singleShot(_PAINTED_MS, lambda: self._find_drops(folder, snapshot))
 
     def _find_drops(self, folder: Path, snapshot: Snapshot) -> None:
-        self._desk.work.run(
+        self._context.work.run(
             self,
             lambda: Setup.from_header(snapshot.header).task.drop_ports,
             lambda ports: self._offer_drops(folder, ports),
@@ -92,7 +92,7 @@ class Controls(QWidget):
 
     def _edit(self) -> None:
         if self._folder and self._snapshot:
-            EditDialog(self._desk, self, self._folder, self._snapshot, self._say).open()
+            EditDialog(self._context, self, self._folder, self._snapshot, self._say).open()
 
     def _tell(self, command: Command, then: Callable[[], object] = lambda: None) -> None:
         def done(answer: str) -> None:
@@ -101,27 +101,32 @@ class Controls(QWidget):
                 then()
 
         if folder := self._folder:
-            desk = self._desk
-            desk.work.run(self, lambda: desk.tell(folder, command), done, self.answer.refuse)
+            context = self._context
+            context.work.run(self, lambda: context.tell(folder, command), done, self.answer.refuse)
 
     def _say(self, answer: str) -> None:
         self.answer.say(words.spaced(answer), "good")
 
 
 class BoxView(QWidget):
-    def __init__(self, desk: Desk, back: Callable[[], object]) -> None:
+    def __init__(self, context: Context, back: Callable[[], object]) -> None:
         super().__init__()
-        self._desk = desk
+        self._context = context
         self.back, self.name, self.stage = button("← Room", back), title(), Line(quiet=True)
-        self.chip, self.verbs, self.notice, self.figures = Chip(), Verbs(desk), Notice(), Figures()
-        self.ports, self.state, self.controls = Ports(large=True), heading(), Controls(desk)
+        self.chip, self.box_buttons, self.notice, self.figures = (
+            Chip(),
+            BoxButtons(context),
+            Notice(),
+            Figures(),
+        )
+        self.ports, self.state, self.controls = Ports(large=True), heading(), Controls(context)
         self.plots, self.log = SessionPlots(), Log()
         self.live = card(self.ports, row(Text("State", quiet=True), (self.state, 1)), self.controls)
         self.live.setFixedWidth(320)
         self.log.setFixedWidth(320)
         self.setLayout(
             column(
-                row(self.back, self.name, self.chip, (self.stage, 1), self.verbs, gap=12),
+                row(self.back, self.name, self.chip, (self.stage, 1), self.box_buttons, gap=12),
                 self.notice,
                 (
                     row(
@@ -138,15 +143,15 @@ class BoxView(QWidget):
         escape.activated.connect(back)
 
     def put(self, place: Place) -> None:
-        snapshot = self._desk.snapshot(place)
-        status = status_of(place, snapshot, self._desk.survey)
+        snapshot = self._context.snapshot(place)
+        status = status_of(place, snapshot, self._context.survey)
         if not (status.subject and snapshot and snapshot.header):
             snapshot = None
         self.name.setText(f"{status.subject} in {place.box}" if status.subject else place.box)
         self.stage.setText(status.stage)
         self.chip.say(status.word, status.tone)
         self.notice.say(status.message, status.message_tone)
-        self.verbs.put(place, status)
+        self.box_buttons.put(place, status)
         self.figures.put(figures_of(snapshot, live=status.live) if snapshot else {})
         self.plots.follow(snapshot)
         self.log.put(snapshot)

@@ -9,7 +9,7 @@ from PyQt5.QtCore import QObject, QTimer, pyqtSignal
 from rig.errors import RigError
 from rig.gui.base.concerns import Concerns
 from rig.gui.base.work import Latest
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.lab import planning, running
 from rig.lab.concerns import Answers
 from rig.lab.planning import Plan, Request
@@ -22,12 +22,14 @@ class Draft(QObject):
     started = pyqtSignal(Path)
     refused = pyqtSignal()
 
-    def __init__(self, desk: Desk, parent: QObject, read: Callable[[], Request | None]) -> None:
+    def __init__(
+        self, context: Context, parent: QObject, read: Callable[[], Request | None]
+    ) -> None:
         """`read` makes the request from the fields, and may raise `InputError`."""
         super().__init__(parent)
         self.concerns, self.starting = Concerns(), False
-        self._desk, self._read = desk, read
-        self._plans = Latest(desk.work, self, self._show, self._show_error)
+        self._context, self._read = context, read
+        self._plans = Latest(context.work, self, self._show, self._show_error)
         self._wanted = False  # whether a plan that arrives is still news
         self._board = threading.Lock()  # a plan may listen at the port that a start must open
         self._timer = QTimer(self)
@@ -38,7 +40,7 @@ class Draft(QObject):
         self._timer.start(_TYPING_MS)
 
     def replan(self) -> None:
-        lab, bench = self._desk.lab, self._desk.bench
+        lab, bench = self._context.lab, self._context.bench
 
         def plan(request: Request) -> Plan:
             with self._board:
@@ -49,7 +51,7 @@ class Draft(QObject):
             self._plans.run(lambda: plan(request))
 
     def start(self) -> None:
-        lab, bench, replies = self._desk.lab, self._desk.bench, self.concerns.replies()
+        lab, bench, replies = self._context.lab, self._context.bench, self.concerns.replies()
 
         def launch(asked: Request) -> Path:
             request = bench.completed(lab, asked)
@@ -63,7 +65,7 @@ class Draft(QObject):
 
         if request := self._request():
             self.starting = True
-            self._desk.change(self, lambda: launch(request), self._on_start, self._on_refusal)
+            self._context.change(self, lambda: launch(request), self._on_start, self._on_refusal)
         else:
             self.refused.emit()
 

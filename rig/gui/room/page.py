@@ -19,7 +19,7 @@ from rig.gui.base.widgets import (
     scrolled,
     tab_in_reading_order,
 )
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.gui.room.actions import ask_to_stop
 from rig.gui.room.box_view import BoxView
 from rig.gui.room.round import RoundDialog
@@ -31,11 +31,11 @@ _TALLEST_PX = 430
 
 
 class RoomPage(QWidget):
-    def __init__(self, desk: Desk, add_box: Callable[[], object]) -> None:
+    def __init__(self, context: Context, add_box: Callable[[], object]) -> None:
         super().__init__()
-        self._desk, self._opened, self._across = desk, "", 0
+        self._context, self._opened, self._across = context, "", 0
         self.tiles: dict[str, Tile] = {}
-        self.summary, self.view = Line(pixels=14), BoxView(desk, self.show_room)
+        self.summary, self.view = Line(pixels=14), BoxView(context, self.show_room)
         self.start_all = button("Start &all…", self._start_all)
         self.stop_all = button("St&op all…", self._stop_all)
         self.hint = Text("The lab has no box yet.", 15, quiet=True)
@@ -51,8 +51,8 @@ class RoomPage(QWidget):
         self._stack = QStackedLayout(self)
         self._stack.addWidget(holder(column(top, (self._area, 1))))
         self._stack.addWidget(self.view)
-        desk.lookout.surveyed.connect(self._on_survey)
-        desk.lookout.fed.connect(self._on_news)
+        context.watchers.surveyed.connect(self._on_survey)
+        context.watchers.fed.connect(self._on_news)
         self._on_survey()
 
     def open_box(self, key: str) -> None:
@@ -69,7 +69,7 @@ class RoomPage(QWidget):
             tile.open.setFocus()
 
     def _on_survey(self) -> None:
-        places = self._desk.survey.places
+        places = self._context.survey.places
         if list(places) != list(self.tiles):
             for key in self.tiles.keys() - places.keys():
                 self.tiles[key].hide()
@@ -84,7 +84,7 @@ class RoomPage(QWidget):
         self._refresh()
 
     def _new_tile(self, key: str) -> Tile:
-        tile = Tile(self._desk)
+        tile = Tile(self._context)
         tile.setMaximumHeight(_TALLEST_PX)
         tile.opened.connect(lambda: self.open_box(key))
         return tile
@@ -94,7 +94,7 @@ class RoomPage(QWidget):
             self._refresh(folders)
 
     def _refresh(self, folders: set[Path] | None = None) -> None:
-        for key, place in self._desk.survey.places.items():
+        for key, place in self._context.survey.places.items():
             if folders is None or place.folder in folders:
                 if key == self._opened:
                     self.view.put(place)
@@ -102,7 +102,7 @@ class RoomPage(QWidget):
                     self.tiles[key].put(place)
 
     def _summarise(self) -> None:
-        survey = self._desk.survey
+        survey = self._context.survey
         running, animals = sum(each.running for each in survey.places.values()), survey.animals
         parts = [
             f"{running} of {counted(len(survey.places), 'box', 'boxes')} running",
@@ -114,13 +114,15 @@ class RoomPage(QWidget):
         self.start_all.setEnabled(bool(self._free()))
 
     def _free(self) -> list[str]:
-        return [p.box for p in self._desk.survey.places.values() if p.is_box and not p.claim]
+        return [p.box for p in self._context.survey.places.values() if p.is_box and not p.claim]
 
     def _start_all(self) -> None:
-        RoundDialog(self._desk, self, self._free()).open()
+        RoundDialog(self._context, self, self._free()).open()
 
     def _stop_all(self) -> None:
-        ask_to_stop(self._desk, self, [p for p in self._desk.survey.places.values() if p.running])
+        ask_to_stop(
+            self._context, self, [p for p in self._context.survey.places.values() if p.running]
+        )
 
     def _arrange(self) -> None:
         """As near a square of tiles as the width allows."""

@@ -19,9 +19,9 @@ from rig.gui.base.widgets import (
     row,
     tab_in_reading_order,
 )
-from rig.task.parameters import Parameter
+from rig.task.expressions.values import show
+from rig.task.parameters import TaskParameter
 from rig.task.task import Task
-from rig.task.values import show
 
 
 class Setting(NamedTuple):
@@ -52,7 +52,7 @@ def settings_of(task: Task) -> Iterator[Setting]:
             yield Setting(f"stop.{key}", label, show(value, unit), about)
 
 
-def _range(parameter: Parameter) -> str:
+def _range(parameter: TaskParameter) -> str:
     low, high = (
         None if each is None else show(each, parameter.unit)
         for each in (parameter.low, parameter.high)

@@ -18,7 +18,7 @@ from rig.gui.base.widgets import (
     row,
     scrolled,
 )
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.gui.room.draft import Draft
 from rig.gui.room.start import last_weight
 from rig.lab.planning import Plan, Request
@@ -27,11 +27,13 @@ from rig.lab.planning import Plan, Request
 class Seat(QFrame):
     settled = pyqtSignal()
 
-    def __init__(self, desk: Desk, box: str) -> None:
+    def __init__(self, context: Context, box: str) -> None:
         super().__init__()
-        self._desk, self._box, self.begun = desk, box, False
-        self.draft = Draft(desk, self, self._request)
-        free = [each.id for each in desk.survey.animals.values() if each.today and not each.running]
+        self._context, self._box, self.begun = context, box, False
+        self.draft = Draft(context, self, self._request)
+        free = [
+            each.id for each in context.survey.animals.values() if each.today and not each.running
+        ]
         self.mouse = Choice(f"Mouse in {box}", [("", "Leave empty"), *free])
         self.weight = entry(f"Weight in grams, {box}", hint="weight (g)", width=100)
         name, self.about, self.state = heading(box), Text(quiet=True, wrap=True), Chip()
@@ -40,7 +42,7 @@ class Seat(QFrame):
         self.setObjectName("card")
         top = row(name, self.mouse, self.weight, (self.about, 1), self.state, gap=10)
         self.setLayout(column(top, self.draft.concerns, gap=6, margin=8))
-        if suggested := desk.survey.next_for(box):
+        if suggested := context.survey.next_for(box):
             self.mouse.setText(suggested.id)
         self.mouse.currentIndexChanged.connect(self._on_mouse)
         self.weight.textEdited.connect(self.draft.replan_soon)
@@ -75,7 +77,7 @@ class Seat(QFrame):
         )
 
     def _show(self, plan: Plan) -> None:
-        survey = self._desk.survey
+        survey = self._context.survey
         weight = last_weight(survey.animals.get(self.mouse.text()), survey)
         if self.weight.text().strip() and plan.weight:
             weight = f"now: {plan.weight}"
@@ -93,9 +95,9 @@ class Seat(QFrame):
 
 
 class RoundDialog(Dialog):
-    def __init__(self, desk: Desk, parent: QWidget, boxes: list[str]) -> None:
-        super().__init__(desk, parent, "Start all free boxes")
-        self.seats = {box: Seat(desk, box) for box in boxes}
+    def __init__(self, context: Context, parent: QWidget, boxes: list[str]) -> None:
+        super().__init__(context, parent, "Start all free boxes")
+        self.seats = {box: Seat(context, box) for box in boxes}
         self.ok = button("&Start all", self._start, main=True)
         about = (
             "Each mouse runs its own stage. To change a parameter, start that box from its tile."

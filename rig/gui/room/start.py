@@ -19,13 +19,13 @@ from rig.gui.base.widgets import (
     row,
     scrolled,
 )
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.gui.live.survey import Animal, Survey
 from rig.gui.room.draft import Draft
 from rig.gui.room.parameters import ParameterForm
-from rig.lab.folder import TEST
 from rig.lab.planning import Plan, Request
-from rig.task.protocol import yaml_files
+from rig.lab.storage.folder import TEST
+from rig.named_files import yaml_files
 
 _OWN = ("", "That of its stage")
 _TEST_PROTOCOL = "free_water"
@@ -47,9 +47,9 @@ def _today(animal: Animal) -> Cell:
 
 
 class StartDialog(Dialog):
-    def __init__(self, desk: Desk, parent: QWidget, box: str) -> None:
-        super().__init__(desk, parent, f"Start a session in {box}")
-        self._box, self.draft = box, Draft(desk, self, self._request)
+    def __init__(self, context: Context, parent: QWidget, box: str) -> None:
+        super().__init__(context, parent, f"Start a session in {box}")
+        self._box, self.draft = box, Draft(context, self, self._request)
         self.mice = Table("Mice", ("Mouse", "Stage", "Today"))
         self.weight = entry("Weight in grams", width=110)
         self.valve_time = entry("Valve time", hint="such as 30 ms", width=130)
@@ -83,13 +83,13 @@ class StartDialog(Dialog):
         self.draft.refused.connect(lambda: self._set_busy(False))
         self.draft.started.connect(self.accept)
         self._list_mice()
-        folders = [desk.lab.folder.protocols, shipped.PROTOCOLS]
-        desk.work.run(
+        folders = [context.lab.folder.protocols, shipped.PROTOCOLS]
+        context.work.run(
             self, lambda: sorted(yaml_files(folders)), self._offer, self.draft.concerns.refuse
         )
 
     def _list_mice(self) -> None:
-        survey = self.desk.survey
+        survey = self.context.survey
         animals = sorted(survey.animals.values(), key=lambda each: not each.waiting)
         rows: Rows = {
             a.id: (a.id, a.standing.decision.stage, _today(a)) for a in animals if a.today
@@ -106,7 +106,7 @@ class StartDialog(Dialog):
         self.protocol.offer([_OWN, *names])
 
     def _on_mouse(self) -> None:
-        name, survey = self.mice.key, self.desk.survey
+        name, survey = self.mice.key, self.context.survey
         self.who.setText(name or "Pick a mouse on the left")
         self.weight.clear()  # it was another animal's
         self.weight.setEnabled(name in survey.animals)

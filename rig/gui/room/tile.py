@@ -16,11 +16,11 @@ from rig.gui.base.widgets import (
     row,
     tip,
 )
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.gui.live.gauges import Figures, Ports, Strip, figures_of
-from rig.gui.live.status import Status, status_of
+from rig.gui.live.status import BoxStatus, status_of
 from rig.gui.live.survey import Place
-from rig.gui.room.verbs import Verbs
+from rig.gui.room.box_buttons import BoxButtons
 
 _MOST_CHARACTERS = 220  # the box's own view has the rest
 
@@ -28,14 +28,14 @@ _MOST_CHARACTERS = 220  # the box's own view has the rest
 class Tile(QFrame):
     opened = pyqtSignal()
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
-        self._desk, self._shown = desk, object()
-        self.status = Status("", "plain")
+        self._context, self._shown = context, object()
+        self.status = BoxStatus("", "plain")
         self.box, self.subject = Name(pixels=15, quiet=True), Name(pixels=15, bold=True)
         self.stage, self.chip, self.notice = Line(pixels=12, quiet=True), Chip(), Notice()
         self.figures, self.strip, self.ports = Figures(), Strip(), Ports()
-        self.open, self.verbs = button("Open", self.opened.emit), Verbs(desk)
+        self.open, self.box_buttons = button("Open", self.opened.emit), BoxButtons(context)
         self.stage.least_px = 45
         self.setObjectName("card")
         self.setFocusPolicy(Qt.ClickFocus)
@@ -45,26 +45,26 @@ class Tile(QFrame):
                 self.figures,
                 self.notice,
                 (self.strip, 1),
-                row(self.ports, STRETCH, self.open, self.verbs, gap=6),
+                row(self.ports, STRETCH, self.open, self.box_buttons, gap=6),
                 gap=3,
             )
         )
         self.layout().setContentsMargins(11, 5, 9, 5)
 
     def put(self, place: Place) -> None:
-        snapshot = self._desk.snapshot(place)
-        self.status = status = status_of(place, snapshot, self._desk.survey)
+        snapshot = self._context.snapshot(place)
+        self.status = status = status_of(place, snapshot, self._context.survey)
         if not (status.subject and snapshot and snapshot.header):
             snapshot = None
         self.figures.put(figures_of(snapshot, live=status.live) if snapshot else {})
         self.ports.put(snapshot.ports if snapshot and status.live else ())
         self.strip.put(snapshot)
-        shown = (place, status, bool(snapshot), self._desk.survey.revision)
+        shown = (place, status, bool(snapshot), self._context.survey.revision)
         if shown != self._shown:
             self._shown = shown
             self._describe(place, status, bool(snapshot))
 
-    def _describe(self, place: Place, status: Status, has_session: bool) -> None:
+    def _describe(self, place: Place, status: BoxStatus, has_session: bool) -> None:
         self.setAccessibleName(f"{place.box} {status.subject}: {status.word}")
         self.box.setText(place.box)
         self.subject.setText(status.subject)
@@ -73,7 +73,7 @@ class Tile(QFrame):
         cut = len(status.message) > _MOST_CHARACTERS
         self.notice.say(status.message[:_MOST_CHARACTERS] + "…" * cut, status.message_tone)
         self.notice.setToolTip(tip(status.message if cut else ""))
-        self.verbs.put(place, status)
+        self.box_buttons.put(place, status)
         self.figures.setVisible(has_session)
         self.open.setVisible(has_session)
         restyle(self, "alarm", bool(status.alarm))

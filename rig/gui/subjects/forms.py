@@ -8,14 +8,15 @@ from PyQt5.QtWidgets import QWidget
 
 from rig import units
 from rig.errors import InputError
-from rig.formats.sheets import read_date, read_number
+from rig.formats.tables.sheets import read_date, read_number
 from rig.gui.base import words
 from rig.gui.base.dialogs import Field, Form, Values, chosen_path
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.gui.live.survey import Animal
-from rig.lab import imports, stages, subjects, vet, water, weights
 from rig.lab.concerns import Answers
-from rig.lab.subjects import Subject
+from rig.lab.records import sheet_import, stages, subjects, weights
+from rig.lab.records.subjects import Subject
+from rig.lab.welfare import vet, water
 from rig.units import counted
 
 Said = Callable[[str], object]
@@ -51,7 +52,10 @@ def _details(values: Values) -> dict[str, Any]:
 
 
 def ask_new(
-    desk: Desk, parent: QWidget, curricula: dict[str, list[str]], done: Callable[[Subject], object]
+    context: Context,
+    parent: QWidget,
+    curricula: dict[str, list[str]],
+    done: Callable[[Subject], object],
 ) -> None:
     """`curricula` has the stages of each, by name; the main one has none."""
     starts = {
@@ -65,45 +69,45 @@ def ask_new(
             raise InputError("Type the subject's id.")
         curriculum, _slash, stage = values["stage"].partition("/")
         subject = Subject(
-            values["id"], virtual=desk.bench.simulated, curriculum=curriculum, **_details(values)
+            values["id"], virtual=context.bench.simulated, curriculum=curriculum, **_details(values)
         )
-        return subjects.add(desk.lab, subject, stage, values["status"])
+        return subjects.add(context.lab, subject, stage, values["status"])
 
     fields = [Field("id", "Id"), *_detail_fields(Subject(""), subjects.RESTRICTED)]
     fields.append(Field("stage", "First stage", choices=list(starts.items())))
-    Form(desk, parent, "Add a subject", "&Add", add, fields, done=done).open()
+    Form(context, parent, "Add a subject", "&Add", add, fields, done=done).open()
 
 
-def ask_edit(desk: Desk, parent: QWidget, animal: Animal) -> None:
+def ask_edit(context: Context, parent: QWidget, animal: Animal) -> None:
     def edit(values: Values, _: Answers) -> None:
-        with desk.lab.writing():
-            subjects.edit(desk.lab, animal.id, **_details(values))
+        with context.lab.writing():
+            subjects.edit(context.lab, animal.id, **_details(values))
             if values["status"] != animal.standing.status:
-                subjects.set_status(desk.lab, animal.id, values["status"])
+                subjects.set_status(context.lab, animal.id, values["status"])
 
     fields = _detail_fields(animal.standing.subject, animal.standing.status or "")
     Form(
-        desk, parent, f"Edit {animal.id}", "&Save", edit, fields, "Each change is recorded."
+        context, parent, f"Edit {animal.id}", "&Save", edit, fields, "Each change is recorded."
     ).open()
 
 
-def ask_move(desk: Desk, parent: QWidget, animal: Animal, known: list[str]) -> None:
+def ask_move(context: Context, parent: QWidget, animal: Animal, known: list[str]) -> None:
     fields = [
         Field("stage", "Stage", animal.standing.decision.stage, choices=known),
         Field("reason", "Reason", help="It goes on record."),
     ]
     Form(
-        desk,
+        context,
         parent,
         f"Move {animal.id} to another stage",
         "&Move",
-        lambda values, _: stages.move(desk.lab, animal.id, values["stage"], values["reason"]),
+        lambda values, _: stages.move(context.lab, animal.id, values["stage"], values["reason"]),
         fields,
         "The stage’s counts start again.",
     ).open()
 
 
-def ask_top_up(desk: Desk, parent: QWidget, name: str) -> None:
+def ask_top_up(context: Context, parent: QWidget, name: str) -> None:
     def give(values: Values, answers: Answers) -> None:
         typed = values["volume"]
         has_unit = typed[-1:].isalpha()
@@ -112,9 +116,9 @@ def ask_top_up(desk: Desk, parent: QWidget, name: str) -> None:
         volume_ul = (
             read_number(typed, unit="ul") if has_unit else read_number(typed, _mark(typed)) * 1000
         )
-        water.give(desk.lab, name, round(volume_ul, 6), answers=answers)
+        water.give(context.lab, name, round(volume_ul, 6), answers=answers)
 
-    animal = desk.survey.animals[name]
+    animal = context.survey.animals[name]
     day, about = animal.today, "Give the water, then record it here."
     if day:
         had, need = water.millilitres(day.total_ul), water.millilitres(day.need_ul)
@@ -122,7 +126,7 @@ def ask_top_up(desk: Desk, parent: QWidget, name: str) -> None:
         about = f"{name} has had {had} today, and needs {need}.{remarks} {about}"
     due = units.show(animal.due_ul / 1000, "") if animal.due_ul else ""
     fields = [Field("volume", "Given (mL)", due)]
-    Form(desk, parent, f"Top up {name}", "&Record", give, fields, about).open()
+    Form(context, parent, f"Top up {name}", "&Record", give, fields, about).open()
 
 
 def _mark(typed: str) -> str:
@@ -130,27 +134,29 @@ def _mark(typed: str) -> str:
     return "," if "," in typed else "."
 
 
-def ask_undo(desk: Desk, parent: QWidget, name: str, said: Said) -> None:
+def ask_undo(context: Context, parent: QWidget, name: str, said: Said) -> None:
     def strike(values: Values, _: Answers) -> str:
         if values["what"] == "weight":
-            return f"{name}: struck out {weights.strike_last(desk.lab, name)}"
-        return f"{name}: struck out {water.millilitres(water.strike_last(desk.lab, name))}"
+            return f"{name}: struck out {weights.strike_last(context.lab, name)}"
+        return f"{name}: struck out {water.millilitres(water.strike_last(context.lab, name))}"
 
     choices = [("weight", "The last weight"), ("top-up", "The last top-up")]
     fields, about = [Field("what", "Entry", choices=choices)], "The subject’s history keeps it."
     Form(
-        desk, parent, f"Undo an entry for {name}", "&Strike out", strike, fields, about, said
+        context, parent, f"Undo an entry for {name}", "&Strike out", strike, fields, about, said
     ).open()
 
 
-def ask_import(desk: Desk, parent: QWidget, said: Said) -> None:
+def ask_import(context: Context, parent: QWidget, said: Said) -> None:
     def take(values: Values, answers: Answers) -> str:
         order: Any = values["order"] or None
         path = chosen_path(values["file"])
         if values["what"] == "Subjects":
-            done = imports.import_subjects(desk.lab, path, order, virtual=desk.bench.simulated)
+            done = sheet_import.import_subjects(
+                context.lab, path, order, virtual=context.bench.simulated
+            )
         else:
-            done = imports.import_weights(desk.lab, path, order, answers)
+            done = sheet_import.import_weights(context.lab, path, order, answers)
         unused = ", ".join(done.unused_columns)
         text = f"{values['what']}: {done.added} added, {done.known} already on record"
         text += f", {done.completed} completed" * bool(done.completed)
@@ -165,22 +171,22 @@ def ask_import(desk: Desk, parent: QWidget, said: Said) -> None:
         Field("what", "It lists", choices=["Subjects", "Weights"]),
         Field("order", "Dates", choices=_ORDERS),
     ]
-    Form(desk, parent, "Import a spreadsheet", "&Import", take, fields, about, said).open()
+    Form(context, parent, "Import a spreadsheet", "&Import", take, fields, about, said).open()
 
 
-def ask_vet_sheet(desk: Desk, parent: QWidget, said: Said) -> None:
+def ask_vet_sheet(context: Context, parent: QWidget, said: Said) -> None:
     def write(values: Values, _: Answers) -> str:
         path = chosen_path(values["file"])
-        lines = vet.write(desk.lab, path, read_date(values["first"]), read_date(values["last"]))
+        lines = vet.write(context.lab, path, read_date(values["first"]), read_date(values["last"]))
         flagged = sum(bool(each.exceptions) for each in lines)
         return f"{counted(len(lines), 'line')}, {flagged} with exceptions, in {path}"
 
-    today = desk.survey.today
-    path = desk.lab.folder.path / f"vet_{today}.html"
+    today = context.survey.today
+    path = context.lab.folder.path / f"vet_{today}.html"
     fields = [
         Field("first", "From", str(today - timedelta(27))),
         Field("last", "To", str(today)),
         Field("file", "File", str(path), "An .html page to print, or a .csv table.", browse="save"),
     ]
     about = "Each day’s weight, water and initials, with every exception to the lab’s rules."
-    Form(desk, parent, "The sheet for the vet", "&Save", write, fields, about, said).open()
+    Form(context, parent, "The sheet for the vet", "&Save", write, fields, about, said).open()

@@ -23,16 +23,17 @@ from rig.gui.base.widgets import (
     title,
 )
 from rig.gui.base.work import Latest
-from rig.gui.desk import Desk
+from rig.gui.context import Context
 from rig.gui.live.survey import Animal, Survey
 from rig.gui.subjects import forms
 from rig.gui.subjects.record import Record, read_past
-from rig.lab import subjects, vet, weights
 from rig.lab.lab import Lab
-from rig.lab.subjects import Subject
-from rig.lab.water import millilitres
-from rig.lab.weights import Weight
-from rig.task.protocol import yaml_files
+from rig.lab.records import subjects, weights
+from rig.lab.records.subjects import Subject
+from rig.lab.records.weights import Weight
+from rig.lab.welfare import vet
+from rig.lab.welfare.water import millilitres
+from rig.named_files import yaml_files
 
 _HEADINGS = ("Subject", "Stage", "Weight today", "Water today", "Top-up due", "Last run")
 
@@ -68,26 +69,26 @@ def _curricula(lab: Lab) -> dict[str, list[str]]:
 
 
 class SubjectsPage(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
-        self._desk, self._revision, self._wanted = desk, -1, ""
+        self._context, self._revision, self._wanted = context, -1, ""
         self.table = Table(
             "Subjects", _HEADINGS, "No subject yet. Add one, or import a spreadsheet."
         )
         self.retired, self.notice, self.concerns = QCheckBox("Show retired"), Notice(), Concerns()
         self.add = button("&Add…", self._add)
-        self.import_ = button("&Import…", lambda: forms.ask_import(desk, self, self._say))
-        self.vet = button("&Vet sheet…", lambda: forms.ask_vet_sheet(desk, self, self._say))
+        self.import_ = button("&Import…", lambda: forms.ask_import(context, self, self._say))
+        self.vet = button("&Vet sheet…", lambda: forms.ask_vet_sheet(context, self, self._say))
         self.name, self.about, self.record = title(), Line(quiet=True), Record()
-        self.edit = button("&Edit…", self._on_animal(lambda a: forms.ask_edit(desk, self, a)))
+        self.edit = button("&Edit…", self._on_animal(lambda a: forms.ask_edit(context, self, a)))
         self.move_ = button("&Move stage…", self._on_animal(self._move))
         self._scale_label, self.weight = Name(bold=True), entry("Weight in grams", "", "grams", 90)
         self.weigh = button("Record &weight", self._on_animal(self._weigh), main=True)
         self.top_up = button(
-            "&Top up…", self._on_animal(lambda a: forms.ask_top_up(desk, self, a.id))
+            "&Top up…", self._on_animal(lambda a: forms.ask_top_up(context, self, a.id))
         )
         self.undo = button(
-            "&Undo…", self._on_animal(lambda a: forms.ask_undo(desk, self, a.id, self._say))
+            "&Undo…", self._on_animal(lambda a: forms.ask_undo(context, self, a.id, self._say))
         )
         self._today = card(
             row(self._scale_label, self.weight, self.weigh, STRETCH, self.top_up, self.undo),
@@ -98,16 +99,16 @@ class SubjectsPage(QWidget):
         tools = row(self.add, self.import_, self.vet, STRETCH, self.retired)
         left = column(tools, (self.table, 1), self.notice, self._today, gap=10)
         self.setLayout(row((left, 11), (self._details, 10), gap=16))
-        self._pasts = Latest(desk.work, self, self.record.put, self.notice.refuse)
+        self._pasts = Latest(context.work, self, self.record.put, self.notice.refuse)
         self.weight.returnPressed.connect(self.weigh.click)
         self.table.chosen.connect(self._on_choice)
         self.table.activated.connect(lambda: self.weight.setFocus())
         self.retired.toggled.connect(self._list)
-        desk.lookout.surveyed.connect(self._on_survey)
+        context.watchers.surveyed.connect(self._on_survey)
 
     @property
     def animal(self) -> Animal | None:
-        return self._desk.survey.animals.get(self.table.key or "")
+        return self._context.survey.animals.get(self.table.key or "")
 
     def showEvent(self, _: QShowEvent) -> None:
         self._on_survey()
@@ -116,13 +117,13 @@ class SubjectsPage(QWidget):
         return lambda: self.animal and action(self.animal)
 
     def _on_survey(self) -> None:
-        if self.isVisible() and self._desk.survey.revision != self._revision:
-            self._revision = self._desk.survey.revision
+        if self.isVisible() and self._context.survey.revision != self._revision:
+            self._revision = self._context.survey.revision
             self._list()
             self._describe()
 
     def _list(self) -> None:
-        survey, every = self._desk.survey, self.retired.isChecked()
+        survey, every = self._context.survey, self.retired.isChecked()
         listed = (
             a for a in survey.animals.values() if every or a.standing.status != subjects.RETIRED
         )
@@ -137,7 +138,7 @@ class SubjectsPage(QWidget):
         self._describe()
 
     def _describe(self) -> None:
-        animal, lab = self.animal, self._desk.lab
+        animal, lab = self.animal, self._context.lab
         self._details.setVisible(bool(animal))
         self._today.setVisible(bool(animal))
         if animal:
@@ -154,19 +155,21 @@ class SubjectsPage(QWidget):
             self._wanted = subject.id
             self._list()
 
-        self._with_curricula(lambda known: forms.ask_new(self._desk, self, known, added))
+        self._with_curricula(lambda known: forms.ask_new(self._context, self, known, added))
 
     def _move(self, animal: Animal) -> None:
         own = animal.standing.subject.curriculum
         self._with_curricula(
-            lambda known: forms.ask_move(self._desk, self, animal, known.get(own, []))
+            lambda known: forms.ask_move(self._context, self, animal, known.get(own, []))
         )
 
     def _with_curricula(self, then: Callable[[dict[str, list[str]]], object]) -> None:
-        self._desk.work.run(self, lambda: _curricula(self._desk.lab), then, self.notice.refuse)
+        self._context.work.run(
+            self, lambda: _curricula(self._context.lab), then, self.notice.refuse
+        )
 
     def _weigh(self, animal: Animal) -> None:
-        lab, typed, replies = self._desk.lab, self.weight.text(), self.concerns.replies()
+        lab, typed, replies = self._context.lab, self.weight.text(), self.concerns.replies()
 
         def weigh() -> tuple[Weight, str]:
             grams = words.grams(typed)
@@ -176,7 +179,9 @@ class SubjectsPage(QWidget):
 
         self.notice.say("")
         self._set_busy(True)
-        self._desk.change(self, weigh, lambda result: self._weighed(animal, *result), self._refused)
+        self._context.change(
+            self, weigh, lambda result: self._weighed(animal, *result), self._refused
+        )
 
     def _weighed(self, animal: Animal, weight: Weight, warning: str) -> None:
         """Go on to the next that has no weight today, so that a round needs only the keyboard."""
@@ -184,7 +189,7 @@ class SubjectsPage(QWidget):
         self.notice.say(warning or f"{animal.id}: {weight}", "warn" if warning else "good")
         self.weight.clear()
         self.concerns.put([])
-        names, animals = list(self.table.rows), self._desk.survey.animals
+        names, animals = list(self.table.rows), self._context.survey.animals
         place = names.index(animal.id) if animal.id in names else 0
         others = (animals.get(name) for name in (*names[place + 1 :], *names[:place]))
         self.table.choose(

@@ -13,19 +13,19 @@ from rig.gui.base.table import Table
 from rig.gui.base.widgets import Choice, card, column, row
 from rig.gui.live.chart import SHAPES, Chart, Stroke, Trace, span, whole_ticks
 from rig.gui.live.trials import units_of
-from rig.lab import history, stages, subjects, weights
-from rig.lab.history import PastSession
+from rig.journal.file import read_header
 from rig.lab.lab import Lab
-from rig.lab.settings import WeightRules
-from rig.lab.weights import Weight
-from rig.session.journal import read_header
+from rig.lab.records import history, stages, subjects, weights
+from rig.lab.records.history import PastSession
+from rig.lab.records.weights import Weight
+from rig.lab.storage.settings import WeightRules
 
 _MOST_LINES = 100
 _TRIALS = "(trials)"  # no protocol's value has such a name
 
 
 @dataclass(frozen=True)
-class Past:
+class SubjectPast:
     weights: list[Weight]
     rules: WeightRules
     sessions: list[PastSession]  # oldest first
@@ -33,7 +33,7 @@ class Past:
     lines: list[tuple[str, str, str]]  # when, who and what; newest first
 
 
-def read_past(lab: Lab, name: str) -> Past:
+def read_past(lab: Lab, name: str) -> SubjectPast:
     with lab.reading():
         entries: list[stages.Decision | subjects.Entry] = [
             *stages.decisions(lab, name, _MOST_LINES),
@@ -42,7 +42,7 @@ def read_past(lab: Lab, name: str) -> Past:
         weighed, sessions = weights.history(lab, name), history.sessions(lab, name)[::-1]
     entries.sort(key=lambda each: each.at, reverse=True)
     lines = [(f"{e.at:%Y-%m-%d %H:%M}", e.who, e.words) for e in entries[:_MOST_LINES]]
-    return Past(weighed, lab.settings().weight, sessions, _units(sessions), lines)
+    return SubjectPast(weighed, lab.settings().weight, sessions, _units(sessions), lines)
 
 
 def _units(sessions: list[PastSession]) -> dict[str, str]:
@@ -56,7 +56,7 @@ def _units(sessions: list[PastSession]) -> dict[str, str]:
 class Record(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self._past: Past | None = None
+        self._past: SubjectPast | None = None
         self.measure = Choice("Measure of learning")
         self.measure.setMinimumContentsLength(10)
         self.weights = Chart("Weight", "Date", "% of baseline")
@@ -71,7 +71,7 @@ class Record(QWidget):
         self._picked = True
         self._draw_learning()
 
-    def put(self, past: Past) -> None:
+    def put(self, past: SubjectPast) -> None:
         self._past = past
         self.lines.fill({str(len(past.lines) - n): line for n, line in enumerate(past.lines)})
         names = dict.fromkeys(name for each in past.sessions[::-1] for name in each.means)
@@ -85,7 +85,7 @@ class Record(QWidget):
         self._draw_weights(past)
         self._draw_learning()
 
-    def _draw_weights(self, past: Past) -> None:
+    def _draw_weights(self, past: SubjectPast) -> None:
         daily = {each.day.toordinal(): each for each in past.weights}
         in_percent = all(each.percent for each in daily.values())
         x = list(daily)

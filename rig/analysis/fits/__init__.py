@@ -1,0 +1,1 @@
+"""Fitting choice models: likelihoods, the search, comparison and recovery."""

@@ -1,0 +1,1 @@
+"""HTML reports, and the pages and plots that they are made of."""

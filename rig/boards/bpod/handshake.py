@@ -1,0 +1,192 @@
+"""Connecting to a board in an unknown state and learning what it is (docs/wire-protocol.md §9).
+
+The steps are generators, which yield what they wait for and are sent the bytes that came.
+"""
+
+import struct
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeVar
+
+from rig.boards.arduino import mega
+from rig.boards.bpod.encode import library_commands
+from rig.boards.bpod.stream import LinkError
+from rig.boards.machine import Message
+from rig.boards.profiles import MEGA, Hardware
+from rig.errors import RigError
+
+FIRMWARE = (22, 23)
+_REPLY_S = 1.5
+_END_PACKET_BYTES = 19
+_EVERYTHING = 1 << 30
+_LETTERS = set("UXZFBWPV")
+
+
+class Wait(NamedTuple):
+    """For this many bytes, or for as many as come within this time."""
+
+    size: int
+    seconds: float
+
+
+T = TypeVar("T")
+Steps = Generator[Wait, bytes, T]
+Send = Callable[[bytes], None]
+
+
+@dataclass(frozen=True)
+class BoardSettings:
+    """How a board is set up for a session."""
+
+    enabled: Sequence[int]  # digital inputs in use; the rest could float
+    latch: int  # the disabled input that ends trials
+    sync: tuple[int, int] = (255, 0)  # output and mode for `K`
+    messages: Sequence[Message] = ()
+
+
+@dataclass(frozen=True)
+class Board:
+    """A connected board."""
+
+    hardware: Hardware
+    settings: BoardSettings
+    minor_version: int | None
+    modules: dict[int, str]  # the names that modules gave, by port
+    high_inputs: tuple[int, ...]  # those already high, which give no event
+
+    @property
+    def maker(self) -> str:
+        return self.hardware.maker
+
+
+def identify(send: Send, attempt: int) -> Steps[tuple[Hardware, int | None]]:
+    """Stop whatever the board is doing, and learn its hardware and its minor version."""
+    version, machine_type = yield from _greet(send, attempt)
+    minor = None
+    if version >= 23:
+        send(b"f")
+        (minor,) = yield from _numbers("<H")
+    hardware = yield from _describe(send, version, machine_type)
+    # Every code follows from these replies, so one damaged byte must not pass.
+    send(b"F")
+    if hardware != (yield from _describe(send, *(yield from _numbers("<HH")))):
+        raise LinkError("the board described itself in two ways")
+    return hardware, minor
+
+
+def set_up(
+    send: Send, hardware: Hardware, minor: int | None, settings: BoardSettings
+) -> Steps[Board]:
+    ports = range(hardware.outputs.count("U"))
+    for port in ports:
+        send(bytes([ord("J"), port, 0]))  # another program may have left a relay on
+    send(b"M")
+    modules = {}
+    for port in ports:
+        if name := (yield from _module_name()):
+            modules[port + 1] = name
+    for command in _setup_commands(hardware, settings):
+        yield from confirmed(send, command)
+    high = []
+    for index in settings.enabled:
+        # `T` with no bytes undoes what `I` leaves behind in the firmware.
+        send(bytes([ord("I"), index]) + b"T\x01\x00")
+        if (yield from _read(1)) != b"\0":
+            high.append(index)
+    return Board(hardware, settings, minor, modules, tuple(high))
+
+
+def confirmed(send: Send, command: bytes) -> Steps[None]:
+    send(command)
+    if (yield from _read(1)) != b"\x01":
+        raise LinkError(f"the board did not accept command '{chr(command[0])}'")
+
+
+def _read(size: int) -> Steps[bytes]:
+    data = yield Wait(size, _REPLY_S)
+    if len(data) < size:
+        raise LinkError("the board stopped answering while it was being set up")
+    return data
+
+
+def _numbers(layout: str) -> Steps[tuple[int, ...]]:
+    return struct.unpack(layout, (yield from _read(struct.calcsize(layout))))
+
+
+def _counted_text() -> Steps[str]:
+    (size,) = yield from _read(1)
+    return (yield from _read(size)).decode("latin-1")
+
+
+def _greet(send: Send, attempt: int) -> Steps[tuple[int, int]]:
+    if attempt:
+        yield Wait(_EVERYTHING, 1.2)  # a half-received description times out
+    # Zeros complete a half-sent command. Whole USB packets of them keep the rest in one.
+    zeros = 1024 * 4 ** min(attempt, 2)
+    send(bytes(zeros) + b"XXT\x01\x006")
+    yield Wait(_EVERYTHING, 0.35 + zeros * 1e-4)
+    send(b"X6")
+    reply = yield Wait(_END_PACKET_BYTES + 1, 0.6)
+    if not reply.endswith(b"5"):
+        found = "its answer is not a Bpod's" if reply else "nothing answered"
+        raise LinkError(
+            f"{found}; check that this is a state machine's port, or replug it "
+            "(an Arduino Mega needs `rig firmware flash` first)"
+        )
+    send(b"F")
+    version, machine_type = yield from _numbers("<HH")
+    clean = len(reply) == _END_PACKET_BYTES + 1 and reply.startswith(b"\x01\x01\xff")
+    if version in FIRMWARE and 1 <= machine_type <= 4:
+        if clean:
+            return version, machine_type
+    elif attempt:  # only on a second look, since one reply may be damaged
+        raise RigError(
+            f"the board has firmware {version} (machine type {machine_type}), and Rig speaks "
+            f"{' and '.join(map(str, FIRMWARE))}; load one of those with the vendor's updater"
+        )
+    raise LinkError("the board's handshake was not clean")
+
+
+def _describe(send: Send, version: int, machine_type: int) -> Steps[Hardware]:
+    send(b"H")
+    max_states, cycle_us, serial_events = yield from _numbers("<HHB")
+    (message_bytes,) = (yield from _read(1)) if version >= 23 else (3,)
+    timers, counters, conditions = yield from _read(3)
+    inputs = yield from _counted_text()
+    outputs = yield from _counted_text()
+    if not (cycle_us and "X" in inputs and "X" in outputs and set(inputs + outputs) <= _LETTERS):
+        raise LinkError("the board's description of itself makes no sense")
+    send(mega.IDENTIFY)
+    reply = yield from _read(1)
+    reply += yield from _read(mega.identity_length(reply) - 1)
+    if reply.endswith(b"\0"):
+        raise RigError(
+            "the board's firmware was built to send event times only after each trial; "
+            "load a standard build, which sends them live"
+        )
+    counts = (max_states, serial_events, message_bytes, timers, counters, conditions)
+    hardware = Hardware(version, machine_type, *counts, inputs, outputs, cycle_us)
+    return replace(hardware, maker=MEGA) if mega.is_mega(reply) else hardware
+
+
+def _module_name() -> Steps[str]:
+    if (yield from _read(1)) == b"\0":
+        return ""
+    yield from _read(4)  # its firmware version
+    name = yield from _counted_text()
+    while (yield from _read(1)) == b"\x01":
+        tag, value = yield from _read(2)
+        if tag == ord("E"):
+            for _ in range(value):
+                yield from _counted_text()
+    return name
+
+
+def _setup_commands(hardware: Hardware, settings: BoardSettings) -> list[bytes]:
+    return [
+        b"%" + bytes([hardware.share] * hardware.serial_channels),
+        b"E" + bytes(index in settings.enabled for index in range(len(hardware.inputs))),
+        b"K" + bytes(settings.sync),
+        *([b"Q\x04\x04\x04\x04"] if hardware.machine_type == 4 else []),
+        *library_commands(settings.messages, hardware),
+    ]

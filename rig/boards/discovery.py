@@ -1,0 +1,144 @@
+"""Finding boards by USB id and serial number (docs/wire-protocol.md §1). It only ever listens."""
+
+import re
+import time
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from serial.tools import list_ports
+from serial.tools.list_ports_common import ListPortInfo
+
+from rig.boards.arduino import mega
+from rig.boards.link import (
+    BPOD_BAUD,
+    PortBusy,
+    PortUnavailable,
+    device_of,
+    holder,
+    is_emulated,
+    open_port,
+)
+from rig.boards.profiles import MEGA
+
+_BPODS = {
+    (0x2341, 0x003E): "Bpod r0.5 to r1.0",
+    (0x2A03, 0x003E): "Bpod r0.5 to r1.0",
+    (0x16C0, 0x0483): "Bpod r2, firmware 22",
+    (0x16C0, 0x048B): "Bpod r2 to r2.5, firmware 23",
+    (0x16C0, 0x048C): "Bpod 2+",
+}
+_CLONE = "CH340, perhaps a Mega copy"
+_KINDS = _BPODS | dict.fromkeys(mega.USB_IDS, MEGA) | dict.fromkeys(mega.CLONE_USB_IDS, _CLONE)
+_DISCOVERY_BYTE = b"\xde"
+_LISTEN_S = 0.25  # the byte comes every 101 ms
+READY = "ready"
+BUSY = "in use"
+UNOPENED = "not opened, since that would reset it"
+
+
+@dataclass(frozen=True)
+class Found:
+    port: str  # the command port
+    serial_number: str
+    kind: str
+    status: str  # READY, BUSY, UNOPENED, or what is wrong and what to do
+
+
+def _listed() -> list[ListPortInfo]:
+    try:
+        return list(list_ports.comports())
+    except (OSError, TypeError, ValueError):  # pyserial trips over a device that is just going
+        raise PortUnavailable("a USB device came or went as ports were listed; try again") from None
+
+
+def _candidates() -> dict[str, list[ListPortInfo]]:
+    """Each device's ports by its serial number, in the order of their USB interfaces."""
+
+    def order(port: ListPortInfo) -> list[int]:
+        return [int(digits) for digits in re.findall(r"\d+", f"{port.location} {port.device}")]
+
+    devices: dict[str, list[ListPortInfo]] = defaultdict(list)
+    for port in sorted(_listed(), key=order):
+        if (port.vid, port.pid) in _KINDS:
+            # A Due or a CH340 has no serial number, so the USB socket stands in for it.
+            socket = f"usb-{(port.location or port.device).split(':')[0]}"
+            devices[port.serial_number or socket].append(port)
+    return devices
+
+
+def _status(port: str, *, arduino: bool = False) -> str:
+    try:
+        with open_port(port, mega.BAUD if arduino else BPOD_BAUD) as opened:
+            until = time.monotonic() + _LISTEN_S + arduino * mega.BOOTLOADER_S
+            while time.monotonic() < until:
+                if opened.read(1) == _DISCOVERY_BYTE:
+                    return READY
+    except PortBusy:
+        return BUSY
+    except (PortUnavailable, OSError) as error:
+        return str(error)
+    if arduino:
+        return "an Arduino without Rig's firmware, which `rig firmware flash` puts on it"
+    return "silent: a module, another device, or a Bpod whose last program crashed"
+
+
+def _examine(serial_number: str, ports: list[ListPortInfo]) -> Found:
+    """Only the command port announces itself. On a silent board it is the first interface."""
+    kind = _KINDS[ports[0].vid or 0, ports[0].pid or 0]
+    if kind in (MEGA, _CLONE):  # it may be running some other apparatus
+        device = ports[0].device
+        return Found(device, serial_number, kind, BUSY if holder(device) else UNOPENED)
+    statuses = []
+    for port in ports:
+        statuses.append(Found(port.device, serial_number, kind, _status(port.device)))
+        if statuses[-1].status in (READY, BUSY):
+            return statuses[-1]
+    return statuses[0]
+
+
+def find_boards() -> list[Found]:
+    return [_examine(*device) for device in _candidates().items()]
+
+
+def port_of(serial_number: str) -> str:
+    """Where the board with this serial number is now."""
+    devices = _candidates()
+    if serial_number not in devices:
+        others = f"found {', '.join(devices)}" if devices else "found no board at all"
+        raise PortUnavailable(f"board {serial_number} is not plugged in ({others})")
+    ports = devices[serial_number]
+    return _examine(serial_number, ports).port if len(ports) > 1 else ports[0].device
+
+
+def _is_at(found: ListPortInfo, port: str) -> bool:
+    return device_of(found.device).casefold() == device_of(port).casefold()
+
+
+def serial_number_of(port: str) -> str | None:
+    for serial_number, ports in _candidates().items():
+        if any(_is_at(each, port) for each in ports):
+            return serial_number
+    return None
+
+
+def may_be_arduino(port: str) -> bool:
+    """Any real port but a Bpod's, since copies of the Mega come with all kinds of USB chip."""
+    return not is_emulated(port) and not any(
+        _is_at(each, port) and (each.vid, each.pid) in _BPODS for each in _listed()
+    )
+
+
+def only_board() -> Found:
+    """The one board that is ready, when the user has named none."""
+    boards = find_boards()
+    if len(boards) == 1 and (boards[0].kind, boards[0].status) == (MEGA, UNOPENED):
+        boards = [replace(boards[0], status=_status(boards[0].port, arduino=True))]
+    ready = [board for board in boards if board.status == READY]
+    if len(ready) == 1:
+        return ready[0]
+    found = "; ".join(f"{board.port} is {board.status}" for board in boards)
+    raise PortUnavailable(
+        f"name the board with --port or --box ({found})"
+        if boards
+        else "no board is plugged in; check the USB cable, or name a port with --port"
+    )

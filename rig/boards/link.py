@@ -1,0 +1,180 @@
+"""The byte link to a board, and its real form: a serial port."""
+
+import errno
+import os
+import re
+import select
+import socket
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol
+
+import serial
+
+from rig.boards.arduino import mega
+from rig.boards.bpod.stream import LinkError
+from rig.errors import InputError
+
+BPOD_BAUD = 115_200  # ignored by the board, but 1200 and 134 would call up its bootloader
+_POLL_S = 0.04
+_LONGEST_WAIT_S = 1.0
+_WRITE_S = 5.0
+
+if sys.platform == "win32":
+    _TERMINAL_ERRORS: tuple[type[Exception], ...] = ()
+else:
+    import termios
+
+    _TERMINAL_ERRORS: tuple[type[Exception], ...] = (termios.error,)  # which is no OSError
+
+
+class Link(Protocol):
+    """Bytes to and from a board, and the clock that they are timed by. Raises `LinkError`."""
+
+    def open(self) -> None: ...
+    def close(self) -> None: ...
+    def write(self, data: bytes) -> None: ...
+    def now(self) -> float: ...
+    def sleep(self, seconds: float) -> None: ...
+
+    def read(self, deadline: float) -> bytes:
+        """What has come, waiting for it until about the deadline at the longest."""
+
+
+class PortUnavailable(LinkError):
+    """The port cannot be opened."""
+
+
+class PortBusy(PortUnavailable):
+    pass
+
+
+def device_of(port: str) -> str:
+    """One name for a port, whichever of its names is given."""
+    if sys.platform == "win32":  # where resolving a name would open the port
+        return port.removeprefix("\\\\.\\").upper()
+    device = os.path.realpath(port)
+    return device.replace("/dev/tty.", "/dev/cu.") if sys.platform == "darwin" else device
+
+
+def is_emulated(port: str) -> bool:
+    """Whether a program, and so no board, is at the other end."""
+    pseudo_terminal = re.fullmatch(r"/dev/(pts/\d+|ttys\d{3})", device_of(port))
+    return port.startswith("socket://") or bool(pseudo_terminal)
+
+
+def holder(port: str) -> str | None:
+    """The program that has a port open, where the system tells. Few of them lock it."""
+    device = device_of(port)
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it has ended, or is another user's
+            if any(str(link.readlink()) == device for link in (process / "fd").iterdir()):
+                name = (process / "comm").read_text(encoding="utf-8", errors="replace")
+                return f"{name.strip()} (process {process.name})"
+    return None
+
+
+def open_port(port: str, baud: int = BPOD_BAUD) -> serial.Serial:
+    """Open a port for this process alone. Nothing is written to it."""
+    if "://" in port and not re.fullmatch(r"socket://(127\.0\.0\.1|localhost):\d{1,5}", port):
+        raise InputError(f"'{port}' is neither a serial port nor an address from `rig emulate`")
+    if not is_emulated(port) and (program := holder(port)):
+        raise PortBusy(f"{port} is in use by {program}; close that program or stop its session")
+    try:
+        return serial.serial_for_url(
+            port, baudrate=baud, timeout=_POLL_S, write_timeout=_WRITE_S, exclusive=True
+        )
+    except _TERMINAL_ERRORS as error:  # the device went as it was opened
+        raise PortUnavailable(f"cannot open {port} ({error.args[-1]})") from None
+    except OSError as error:
+        # Windows reports a busy port as denied access, and pyserial passes on only the text.
+        denied_on_windows = sys.platform == "win32" and "PermissionError" in str(error)
+        if error.errno in (errno.EBUSY, errno.EAGAIN) or denied_on_windows:
+            raise PortBusy(f"{port} is in use by another program or session; stop that") from None
+        if error.errno == errno.EACCES:
+            raise PortUnavailable(
+                f"you have no permission to use {port}; on Linux, join the port's group "
+                "(`sudo usermod -aG dialout $USER`) and log in again"
+            ) from None
+        cause = os.strerror(error.errno) if error.errno else error
+        raise PortUnavailable(f"cannot open {port} ({cause}); `rig ports` lists boards") from None
+
+
+class SerialLink:
+    def __init__(
+        self, locate: Callable[[], str], is_arduino: Callable[[str], bool] = lambda port: False
+    ) -> None:
+        """`locate` gives the port at each opening, since a replugged board can get a new one."""
+        self._locate, self._is_arduino = locate, is_arduino
+        self._port: serial.Serial | None = None
+        self._bell: tuple[socket.socket, ...] = ()  # its ringing end, and its listening one
+
+    def open(self) -> None:
+        port = self._locate()
+        if self._is_arduino(port):
+            self._port = open_port(port, mega.BAUD)
+            self.sleep(mega.BOOTLOADER_S)
+        else:
+            self._port = open_port(port)
+        if sys.platform != "win32":
+            self._bell = socket.socketpair()
+            self._bell[0].setblocking(False)
+
+    def wake(self) -> None:
+        """Cut a `read` short, from another thread or a signal handler."""
+        with suppress(OSError, IndexError):
+            self._bell[0].send(b"!")
+
+    def close(self) -> None:
+        for end in self._bell:
+            end.close()
+        self._bell = ()
+        if self._port:
+            with suppress(OSError):
+                self._port.close()
+        self._port = None
+
+    def read(self, deadline: float) -> bytes:
+        assert self._port
+        try:
+            if self._bell:
+                return self._sleep_until_bytes(self._port.fileno(), deadline)
+            data = self._port.read(1)
+            while data and len(data) < 4096 and (waiting := self._port.in_waiting):
+                data += self._port.read(waiting)
+        except OSError as error:
+            raise LinkError(f"the link to the board was lost ({error})") from None
+        return data
+
+    def _sleep_until_bytes(self, descriptor: int, deadline: float) -> bytes:
+        """pyserial must poll, and takes seven system calls for these two. Both cost CPU."""
+        wait_s = min(max(deadline - self.now(), 0), _LONGEST_WAIT_S)
+        ready = select.select([descriptor, self._bell[1].fileno()], [], [], wait_s)[0]
+        if descriptor in ready:
+            try:
+                if data := os.read(descriptor, 4096):
+                    return data
+            except BlockingIOError:
+                return b""
+            raise OSError("the other end has gone")
+        if ready:
+            self._bell[1].recv(4096)
+        return b""
+
+    def write(self, data: bytes) -> None:
+        if not self._port:
+            raise LinkError("the port is not open")
+        try:
+            if self._bell:
+                with suppress(BlockingIOError):  # all of it, unless the port is backed up
+                    data = data[os.write(self._port.fileno(), data) :]
+            if data:
+                self._port.write(data)
+        except OSError as error:
+            raise LinkError(f"the link to the board was lost ({error})") from None
+
+    now = staticmethod(time.perf_counter)
+    sleep = staticmethod(time.sleep)

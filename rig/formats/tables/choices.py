@@ -1,0 +1,344 @@
+"""Choices and rewards for analysis, from tables, sessions, other programs' files and folders.
+
+`read_choices` is the one way in. Left is 0, right is 1, and a trial with no choice is -1.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rig.errors import InputError, suggest
+from rig.formats.load import kind_of, load
+from rig.formats.tables.columns import (
+    COLUMN_HINT,
+    NO_CHOICE,
+    Codes,
+    Floats,
+    FrameTable,
+    Indices,
+    Layout,
+    TextTable,
+    all_columns,
+    groups,
+    measures,
+    outcomes,
+    role_numbers,
+)
+from rig.formats.tables.finding import contents, is_session
+from rig.formats.tables.sheets import read_sheet
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+__all__ = [
+    "Choices",
+    "Codes",
+    "Data",
+    "Floats",
+    "Indices",
+    "Layout",
+    "SessionChoices",
+    "read_choices",
+]
+
+Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Choices"
+Data: TypeAlias = "Source | Iterable[Source]"
+
+MOST_NOTES = 5  # about one folder's files
+SHORTEST_RUN = 5  # trial numbers that start again more often than this are out of order
+UNNAMED = "unnamed"
+
+
+@dataclass(frozen=True, eq=False)
+class SessionChoices:
+    """One session. `trials` has `choice`, `rewarded` and any other numbers, for every trial."""
+
+    subject: str
+    name: str
+    trials: Mapping[str, NDArray[Any]]
+    simulated: bool = False
+    info: Mapping[str, Any] = field(default_factory=dict)  # session.json, where there is one
+    is_file: bool = False  # rather than a folder of Rig's, or part of a table
+
+    @property
+    def protocol(self) -> str:
+        return str(self.info.get("protocol") or "")
+
+    @cached_property
+    def chose(self) -> NDArray[np.bool_]:
+        return np.asarray(self.trials["choice"] != NO_CHOICE)
+
+    def chosen(self, column: str) -> NDArray[Any]:
+        """A column on the trials with a choice; all NaN if this session lacks it."""
+        if column not in self.trials:
+            return np.full(int(self.chose.sum()), np.nan)
+        return self.trials[column][self.chose]
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """Sessions, and their trials with a choice laid end to end."""
+
+    sessions: tuple[SessionChoices, ...]
+    notes: tuple[str, ...] = ()  # what the reader of a result should know about its data
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    @cached_property
+    def starts(self) -> Indices:
+        """Where each session starts, and lastly where the last one ends."""
+        return np.cumsum([0, *(session.chose.sum() for session in self.sessions)], dtype=np.int64)
+
+    @cached_property
+    def choice(self) -> Codes:
+        return self.column("choice").astype(np.int8)
+
+    @cached_property
+    def rewarded(self) -> Codes:
+        return self.column("rewarded").astype(np.int8)
+
+    @property
+    def simulated(self) -> bool:
+        return any(session.simulated for session in self.sessions)
+
+    def column(self, name: str) -> Floats:
+        return np.concatenate([np.empty(0), *(session.chosen(name) for session in self.sessions)])
+
+    def has(self, name: str) -> bool:
+        return bool(np.isfinite(self.column(name)).any())
+
+    def by_subject(self) -> dict[str, "Choices"]:
+        groups: dict[str, list[SessionChoices]] = {}
+        for session in self.sessions:
+            groups.setdefault(session.subject, []).append(session)
+        return {subject: Choices(tuple(group)) for subject, group in groups.items()}
+
+    def by_session(self) -> list["Choices"]:
+        return [Choices((session,)) for session in self.sessions]
+
+    def table(self) -> "pd.DataFrame":
+        """Every trial as a plain table, which `read_choices` reads back."""
+        import pandas as pd
+
+        table = pd.concat(
+            pd.DataFrame(
+                {"subject": one.subject, "session": one.name, "simulated": int(one.simulated)}
+                | dict(one.trials)
+            )
+            for one in self.sessions
+        )
+        table["choice"] = table["choice"].map({0: "left", 1: "right"})
+        return table.reset_index(drop=True)
+
+
+def read_choices(data: Data, layout: Layout | None = None, protocol: str | None = None) -> Choices:
+    """Read paths and pandas tables. A folder stands for every session below it.
+
+    With `protocol`, only the sessions that ran it are kept.
+    """
+    if isinstance(data, Choices) and protocol is None:
+        return data
+    single = isinstance(data, str | os.PathLike | Choices) or hasattr(data, "columns")
+    sources: Iterable[Any] = [data] if single else data  # type: ignore[assignment]
+    layout = layout or Layout()
+    _ = layout.choice_map  # a mistake in it is no reason to pass over a file
+    parts: dict[object, Choices] = {}
+    for index, source in enumerate(sources):
+        if isinstance(source, Choices):
+            parts[index] = source
+        elif isinstance(source, str | os.PathLike):
+            # Keyed by place, so that a session named twice counts once.
+            parts.update(_read_path(Path(source), layout))
+        else:
+            parts[index] = _read_table(
+                FrameTable(source, "the table"), layout, f"table {index + 1}"
+            )
+    sessions = _without_copies([session for part in parts.values() for session in part.sessions])
+    if protocol is not None:
+        known = {session.protocol for session in sessions} - {""}
+        sessions = [session for session in sessions if session.protocol == protocol]
+        if not sessions:
+            raise InputError(f"no session ran protocol '{protocol}'{suggest(protocol, known)}")
+    return Choices(tuple(sessions), tuple(note for part in parts.values() for note in part.notes))
+
+
+def _when(session: SessionChoices) -> tuple[str, str]:
+    """Orders a folder's sessions by subject and start. Tables tie, and stay in order of name."""
+    return (session.subject, str(session.info.get("started"))) if session.info else ("", "")
+
+
+def _without_copies(sessions: list[SessionChoices]) -> list[SessionChoices]:
+    """An export that lies beside its session is not a second session."""
+    seen, kept = {one.info.get("id") for one in sessions if not one.is_file}, []
+    for session in sessions:
+        if not (session.is_file and session.info["id"] in seen):
+            seen.add(session.info.get("id"))
+            kept.append(session)
+    return kept
+
+
+def _read_path(path: Path, layout: Layout) -> list[tuple[object, Choices]]:
+    if not path.exists():
+        raise InputError(f"there is no file or folder {path}")
+    if path.name in ("trials.csv", "journal.jsonl", "session.json") and is_session(path.parent):
+        path = path.parent
+    if path.is_dir():
+        return _read_below(path, layout)
+    is_recording = path.suffix.lower() in (".mat", ".nwb") or (path.is_file() and kind_of(path))
+    return [(path.resolve(), (_read_recording if is_recording else _read_sheet)(path, layout))]
+
+
+def _read_below(folder: Path, layout: Layout) -> list[tuple[object, Choices]]:
+    """The sessions at or below a folder or, where there are none, the tables."""
+    found, refusals = contents(folder), []
+    parts = {path: _read_folder(path, layout) for path in found.sessions}
+    for path in found.recordings:
+        try:
+            parts[path] = _read_recording(path, layout)
+        except InputError as error:  # years of files hold other tasks, and some that are torn
+            refusals.append(error)
+    parts = parts or {path: _read_sheet(path, layout) for path in found.tables}
+    if not parts:
+        nothing = f"{folder} holds no session folder, and no .csv, .tsv, .mat or .nwb file"
+        raise refusals[0] if refusals else InputError(nothing)
+    notes = [f"Left out: {error}" for error in refusals[:MOST_NOTES]]
+    if len(refusals) > MOST_NOTES:
+        notes.append(f"In all, {len(refusals)} files in {folder} were left out.")
+    in_order = sorted(parts.items(), key=lambda item: _when(item[1].sessions[0]))
+    return [
+        *((path.resolve(), part) for path, part in in_order),
+        (("left out of", folder.resolve()), Choices((), tuple(notes))),
+    ]
+
+
+def _read_sheet(path: Path, layout: Layout) -> Choices:
+    needs = [
+        layout.headers(role)
+        for role in ("choice", "rewarded")
+        if not re.search("[-+]", layout.columns.get(role, ""))
+    ]
+    return _read_table(TextTable(read_sheet(path, needs, COLUMN_HINT)), layout, path.stem)
+
+
+def _read_recording(path: Path, layout: Layout) -> Choices:
+    """Another program's file, by a map or else by its own columns; or one that Rig exported."""
+    from rig.formats.maps import map_for
+
+    loaded = load(path)
+    table, is_ours = FrameTable(loaded.trials, str(path)), "rig" in loaded.info
+    by_columns = is_ours or "choice" in layout.columns
+    found = layout.choice_map or (None if by_columns else map_for(loaded))
+    if found and not is_ours:
+        loaded = found.apply(loaded)
+        # The file's other columns may look like Rig's and mean something else.
+        kept = ["trial", "start_s", "end_s", "choice", "rewarded", *found.columns]
+        kept += [name for name in table.header if name in layout.columns.values()]
+        table = FrameTable(loaded.trials.filter(list(dict.fromkeys(kept))), str(path))
+    elif not (
+        by_columns or all(table.find(*layout.headers(role)) for role in ("choice", "rewarded"))
+    ):
+        states = f" among {', '.join(loaded.state_names[:40])}" if loaded.state_names else ""
+        raise InputError(
+            f"{path}: cannot tell what means left, right and rewarded{states}; "
+            "say so in a map, and name it with --map (docs/from-bpod.md)"
+        )
+    trials = all_columns(table, layout) | ({} if is_ours else outcomes(table, layout))
+    for name in ("end_s", "start_s"):  # another program's clock need not start at zero
+        trials[name] = trials[name] - trials["start_s"][:1].sum()
+    session = replace(_session(path.stem, trials, loaded.info), is_file=True)
+    return Choices((session,), tuple(f"{path.name}: {note}" for note in loaded.notes))
+
+
+def _open_folder(folder: Path) -> tuple[TextTable | FrameTable, dict[str, Any]]:
+    """A session's trials and summary. Its tables are much quicker to read than its journal."""
+    files = [folder / name for name in ("journal.jsonl", "trials.csv", "session.json")]
+    journal, trials, summary = (path.stat().st_mtime if path.exists() else 0.0 for path in files)
+    # Tables older than the journal are stale, and a newer trials.csv has been edited.
+    if trials and (not journal or journal <= trials <= summary):
+        with suppress(InputError, ValueError):
+            info, sheet = json.loads(files[2].read_bytes()), read_sheet(files[1], ["trial"])
+            if isinstance(info, dict) and info.get("trials") == len(sheet):
+                return TextTable(sheet), info
+    loaded = load(folder)
+    return FrameTable(loaded.trials, str(folder)), loaded.info
+
+
+def _read_folder(folder: Path, layout: Layout) -> Choices:
+    """One of Rig's own sessions, of any protocol."""
+    table, info = _open_folder(folder)
+    return Choices((_session(folder.resolve().name, all_columns(table, layout), info),))
+
+
+def _session(
+    name: str, trials: Mapping[str, NDArray[Any]], info: Mapping[str, Any]
+) -> SessionChoices:
+    subject = str(info.get("subject") or UNNAMED)
+    return SessionChoices(subject, name, trials, bool(info.get("simulated")), info)
+
+
+def _read_table(table: TextTable | FrameTable, layout: Layout, name: str) -> Choices:
+    trials = outcomes(table, layout) | measures(table, layout)
+    count = len(trials["choice"])
+    if not count:
+        raise InputError(f"{table.name} has no trials")
+    subjects, subject_of = groups(table, layout, "subject", UNNAMED, count)
+    sessions, session_of = groups(table, layout, "session", name, count)
+    simulated = table.numbers(found) == 1 if (found := table.find("simulated")) else None
+    number = role_numbers(table, layout, "trial")
+    group = subject_of * len(sessions) + session_of
+    order = np.argsort(group, kind="stable")
+    found_sessions, notes = [], []
+    for rows in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
+        subject, session = subjects[subject_of[rows[0]]], sessions[session_of[rows[0]]]
+        runs = _in_trial_order(table, rows, number, trials["choice"])
+        if len(runs) > 1:
+            notes.append(
+                f"{table.where(runs[1][0])}: the trial numbers start again, so '{session}' is "
+                f"taken as {len(runs)} sessions."
+            )
+        for index, run in enumerate(runs, 1):
+            found_sessions.append(
+                SessionChoices(
+                    subject,
+                    session if len(runs) == 1 else f"{session} ({index})",
+                    {column: values[run] for column, values in trials.items()},
+                    simulated is not None and bool(simulated[run].any()),
+                )
+            )
+    return Choices(tuple(found_sessions), tuple(notes))
+
+
+def _in_trial_order(
+    table: TextTable | FrameTable, rows: Indices, number: Floats | None, choice: Codes
+) -> list[Indices]:
+    """Sort rows that a spreadsheet has reordered, and split where the numbering starts again."""
+    if number is None or not np.isfinite(number[rows]).all():
+        return [rows]
+    if len(np.unique(number[rows])) == len(rows):
+        return [rows[np.argsort(number[rows])]]
+    if np.sign(np.diff(number[rows])).sum() < 0:  # the newest trial is on top
+        rows = rows[::-1]
+    restarts = np.flatnonzero(np.diff(number[rows]) < 0) + 1
+    chosen = rows[choice[rows] != NO_CHOICE]  # a trial with no choice may be run again
+    twice = chosen[1:][np.diff(number[chosen]) == 0]
+    if len(twice):
+        fault = f"{table.where(twice[0])}: trial {number[twice[0]]:.0f} comes twice in a row"
+    elif len(restarts) > max(2, len(rows) // SHORTEST_RUN):
+        fault = f"{table.where(rows[restarts[0]])}: the trial numbers repeat, out of order"
+    else:
+        return np.split(rows, restarts)
+    raise InputError(
+        f"{fault}; correct the numbers, or name the column that tells sessions apart, as in "
+        "--column session=run"
+    )

@@ -1,0 +1,1 @@
+"""Valve calibrations: their curves on record, measuring them, and importing them."""

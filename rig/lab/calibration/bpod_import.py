@@ -1,0 +1,106 @@
+"""Importing Bpod's LiquidCalibration.mat or .json. Its points are taken, and not its fit."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from rig.errors import InputError
+from rig.lab import board_jobs
+from rig.lab.calibration import curves
+from rig.lab.calibration.curves import Calibration, Point
+from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
+from rig.lab.connection import Connection
+from rig.lab.lab import Lab
+
+MAX_BYTES = 1_000_000
+_MATLAB_DAYS = 366  # its day 1 is a year before Python's
+# A new Bpod install comes with made-up points (ms, µL), which many labs never remove.
+_EXAMPLES = ({(22, 2), (44, 5), (66, 9.5)}, {(22, 1.5), (46, 5.5), (66, 8.5)})
+
+Table = tuple[list[tuple[float, float]], date | None]  # (ms, µL), and when they were measured
+
+
+def import_file(
+    lab: Lab,
+    connection: Connection,
+    path: Path,
+    ports: Sequence[str] = (),
+    answers: Answers = NO_ANSWERS,
+) -> dict[str, Calibration]:
+    """Tie the file's curves to this board: those of the named ports, or all that it has."""
+    board, box, tables = curves.board_needed(connection), connection.box, _read(path)
+    named = board_jobs.chosen_ports(box, ports)
+    found = {port: tables[n] for port in named if (n := box.file.ports[port]) in tables}
+    if missing := [port for port in (ports if found else named) if port not in found]:
+        raise InputError(
+            f"{path} has no points for valve {box.file.ports[missing[0]]} ({missing[0]})"
+        )
+    text = f"{path.name} does not name its board; it must be from board {board} in {box.name}"
+    concerns = [Concern("confirm", "same-board", text)]
+    in_use, points = curves.in_use(lab, connection), dict[str, list[Point]]()
+    for port, (table, day) in found.items():
+        points[port] = [Point(round(ms / 1000, 7), volume_ul) for ms, volume_ul in table]
+        try:
+            if any(example <= set(table) for example in _EXAMPLES):
+                raise InputError("its points include Bpod's examples, which nobody measured")
+            concerns += curves.doubts(port, points[port], curves.fit(points[port]))
+        except InputError as error:
+            concerns.append(Concern("refuse", "curve", f"{path}: the {port} valve: {error}"))
+        if port in in_use and (newer := in_use[port].measured) and newer > (day or date.min):
+            text = f"the {port} valve has a newer calibration, from {newer}, which this replaces"
+            concerns.append(Concern("confirm", "newer", text))
+    settle(concerns, answers)
+    with lab.writing():
+        for port, (_, day) in found.items():
+            curves.keep(lab, connection, port, points[port], path.name, day)
+    return {port: each for port, each in curves.in_use(lab, connection).items() if port in found}
+
+
+def _read(path: Path) -> dict[int, Table]:
+    """By valve number."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is too large to be a liquid calibration")
+        tables = _from_json(path) if path.suffix.lower() == ".json" else _from_mat(path)
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except InputError:
+        raise
+    except Exception as error:  # SciPy's reader raises many kinds on a file that is not its own
+        raise InputError(
+            f"{path} is not a Bpod liquid calibration ({type(error).__name__}: {error})"
+        ) from None
+    return {number: table for number, table in tables.items() if table[0]}
+
+
+def _from_mat(path: Path) -> dict[int, Table]:
+    import numpy as np
+    from scipy.io import loadmat
+
+    with path.open("rb") as file:
+        valves = loadmat(file, simplify_cells=True)["LiquidCal"]
+    valves = [valves] if isinstance(valves, dict) else valves
+    # Bpod dates only the first valve, whichever was changed.
+    days = np.ravel(valves[0].get("LastDateModified", []))
+    day = date.fromordinal(int(days[0]) - _MATLAB_DAYS) if days.size else None
+    tables = (np.asarray(each["Table"], float) for each in valves)
+    return {
+        number: ([(ms, ul) for ms, ul in np.atleast_2d(table).tolist()] if table.size else [], day)
+        for number, table in enumerate(tables, 1)
+    }
+
+
+def _from_json(path: Path) -> dict[int, Table]:
+    def listed(given: Any) -> list[float]:  # MATLAB writes a list of one as a number
+        return [float(each) for each in (given if isinstance(given, list) else [given])]
+
+    tables = {}
+    for valve in orjson.loads(path.read_text(encoding="utf-8-sig"))["ValveDatas"]:
+        when = valve["LastDateModified"]
+        table = list(zip(listed(valve["Durations"]), listed(valve["Amounts"]), strict=True))
+        day = datetime.fromisoformat(when).date() if when else None
+        tables[int(valve["ValveName"].removeprefix("Valve"))] = (table, day)
+    return tables

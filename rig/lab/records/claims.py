@@ -1,0 +1,238 @@
+"""What is running on which board, and what was cut off.
+
+A process claims its subject and its board with a small file, and holds a lock on it. The system
+frees the lock of a process that dies, so a claim never blocks for longer than its owner lives,
+and whoever looks next puts the dead session's water on record.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Literal
+
+import orjson
+from filelock import FileLock, Timeout
+
+from rig.errors import InputError, RigError
+from rig.files import whole_file
+from rig.journal.file import JOURNAL
+from rig.journal.summary import Summary
+from rig.journal.tables import write_tables
+from rig.lab.concerns import Concern, Unsettled
+from rig.lab.lab import Lab
+from rig.lab.records import history, stages
+from rig.lab.records.history import Tally
+
+FORMAT = 1
+SESSION = "session"
+_OFFERED_FOR = timedelta(hours=12)  # how long a cut-off session stays on the list
+_GATE_S = 120.0
+
+
+@dataclass(frozen=True)
+class Claim:
+    id: str
+    kind: str  # session, flush, calibration, self-test or reassignment
+    subject: str
+    recorded: bool  # whether it counts for that subject
+    box: str
+    place: str | None  # the board or port; None in virtual time, where boards are free
+    protocol: str
+    folder: Path
+    since: datetime
+    # `unrecorded`: it is over, but its journal or the database could not be used.
+    state: Literal["running", "cut off", "unrecorded"] = "running"
+    message: str = ""
+
+    def conflict(self, subject: str | None, place: str | None) -> Concern | None:
+        if self.state != "running":
+            return None
+        if self.recorded and self.subject == subject:
+            text = f"{subject} is already running in {self.box}, since {self.since:%H:%M}"
+            return Concern("refuse", "running", text)
+        if place and self.place == place:
+            what = f"{self.subject}'s session" if self.kind == SESSION else f"a {self.kind}"
+            return Concern("refuse", "board", f"{self.box} is in use by {what}")
+        return None
+
+
+def open_sessions(lab: Lab) -> list[Claim]:
+    """All that runs or was lately cut off, oldest first. It puts dead sessions on record."""
+    if not any(lab.folder.running.glob("*.json")):
+        return []
+    with _gate(lab):
+        return _caught_up(lab)
+
+
+def session_named(lab: Lab, name: str, state: Literal["running", "cut off"]) -> Path:
+    """The folder of the one session in that state whose subject or box has this name."""
+    listed = [each for each in open_sessions(lab) if each.kind == SESSION and each.state == state]
+    found = [
+        e.folder for e in listed if name.casefold() in (e.subject.casefold(), e.box.casefold())
+    ]
+    if len(found) > 1:
+        folders = "".join(f"\n  {each}" for each in found)
+        raise InputError(f"'{name}' has {len(found)} {state} sessions; give one's folder:{folders}")
+    if not found:
+        others = ", ".join(f"{each.subject} in {each.box}" for each in listed) or "none"
+        raise InputError(
+            f"'{name}' is not a session's folder, nor the subject or box of a {state} session "
+            f"({state}: {others})"
+        )
+    return found[0]
+
+
+def dismiss(lab: Lab, session: str) -> None:
+    """Take a session that is not running off the list. Its data and records stay."""
+    found = [each for each in open_sessions(lab) if each.id == session and each.state != "running"]
+    if not found:
+        raise InputError(f"no cut-off session has the id '{session}'")
+    with _gate(lab):
+        _forget(lab, found[0])
+
+
+@dataclass
+class Holder:
+    """What the owner of a claim may do with it."""
+
+    lab: Lab
+    claim: Claim
+    booked: bool = False
+
+    def conclude(self, summary: Summary, tally: Tally) -> stages.Decision | None:
+        """Put the ended session on record, and judge its subject's stage."""
+        self.claim, decision = _booked(self.lab, self.claim, summary, tally)
+        self.booked = True
+        return decision
+
+
+@contextmanager
+def holding(lab: Lab, claim: Claim) -> Iterator[Holder]:
+    """Raises `Unsettled` if the subject or the board is taken. With no lab, it claims nothing."""
+    holder = Holder(lab, claim)
+    if not lab.begun:
+        yield holder
+        return
+    lock = FileLock(_path(lab, claim, ".lock"))
+    with _gate(lab):
+        others, subject = _caught_up(lab), claim.subject if claim.recorded else None
+        if conflicts := [c for each in others if (c := each.conflict(subject, claim.place))]:
+            raise Unsettled(conflicts)
+        if _is_held(lab, claim):
+            raise InputError(f"the session in {claim.folder} is still running")
+        _write(lab, claim)
+        lock.acquire()
+        for each in others:
+            superseded = each.recorded and each.subject == subject and each.id != claim.id
+            if superseded and each.state == "cut off" and claim.kind == SESSION:
+                _forget(lab, each)
+    try:
+        yield holder
+    finally:
+        # If this fails, the next look at the claims finishes the job.
+        with suppress(RigError, OSError), _gate(lab):
+            lock.release()
+            if not holder.booked:
+                _after_death(lab, claim, never_began=not claim.folder.exists())
+            elif holder.claim.state == "running":
+                _forget(lab, claim)
+            else:
+                _write(lab, holder.claim)
+        lock.release()
+
+
+def _is_held(lab: Lab, claim: Claim) -> bool:
+    try:
+        with FileLock(_path(lab, claim, ".lock"), timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
+@contextmanager
+def _gate(lab: Lab) -> Iterator[None]:
+    """Claims are made, probed and removed by one process at a time."""
+    lab.folder.running.mkdir(exist_ok=True)
+    try:
+        held = FileLock(lab.folder.running / "gate.lock").acquire(_GATE_S, poll_interval=0.005)
+    except Timeout:
+        raise RigError(f"another Rig process has kept {lab.folder.path} busy; end it") from None
+    with held:
+        yield
+
+
+def _caught_up(lab: Lab) -> list[Claim]:
+    claims = []
+    for path in lab.folder.running.glob("[!.]*.json"):
+        claim = _read(lab, path)
+        if claim and claim.state == "cut off":
+            if lab.now() - claim.since > _OFFERED_FOR:
+                _forget(lab, claim)
+                continue
+        elif claim and not _is_held(lab, claim):
+            claim = _after_death(lab, claim)
+        if claim:
+            claims.append(claim)
+    return sorted(claims, key=lambda each: each.since)
+
+
+def _after_death(lab: Lab, claim: Claim, *, never_began: bool = False) -> Claim | None:
+    journal, after = claim.folder / JOURNAL, claim
+    never_began = never_began or (journal.is_file() and not journal.stat().st_size)
+    if claim.kind == SESSION and not never_began:
+        try:
+            after, _ = _booked(lab, claim, *history.read(claim.folder))
+            with suppress(OSError, RigError):
+                write_tables(claim.folder)
+        except RigError as error:
+            if claim.recorded:
+                after = replace(claim, state="unrecorded", message=str(error))
+    if after.state == "running":
+        _forget(lab, claim)
+        return None
+    if after != claim:
+        _write(lab, after)
+    return after
+
+
+def _booked(
+    lab: Lab, claim: Claim, summary: Summary, tally: Tally
+) -> tuple[Claim, stages.Decision | None]:
+    """The claim is left as `running` if nothing remains to be said of it."""
+    decision = None
+    if claim.recorded:
+        with lab.writing():
+            if subject := history.book(lab, claim.folder, summary, tally):
+                decision = stages.decide(lab, subject, claim.id)
+    if summary.end and summary.end["reason"] != "fault":
+        return replace(claim, state="running", message=""), decision
+    message = summary.end["message"] if summary.end else "its process ended"
+    return replace(claim, state="cut off", message=message), decision
+
+
+def _path(lab: Lab, claim: Claim, suffix: str) -> Path:
+    return lab.folder.running / f"{claim.id}{suffix}"
+
+
+def _write(lab: Lab, claim: Claim) -> None:
+    record = {"format": FORMAT, **asdict(claim), "folder": lab.folder.stored(claim.folder)}
+    with whole_file(_path(lab, claim, ".json"), replace=True) as scratch:
+        scratch.write_bytes(orjson.dumps(record))
+
+
+def _read(lab: Lab, path: Path) -> Claim | None:
+    """A file that is not a claim blocks nothing; `rig rebuild` finds any session it stood for."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        record = orjson.loads(path.read_bytes())
+        if record.pop("format") == FORMAT and record["id"] == path.stem:
+            since = datetime.fromisoformat(record["since"])
+            return Claim(**{**record, "folder": lab.folder.path / record["folder"], "since": since})
+    return None
+
+
+def _forget(lab: Lab, claim: Claim) -> None:
+    for suffix in (".json", ".lock"):
+        with suppress(OSError):
+            _path(lab, claim, suffix).unlink()

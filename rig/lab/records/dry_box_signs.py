@@ -1,0 +1,146 @@
+"""Signs that a box is dry, from a session's records: short stays to drink, or an early quit.
+
+The limits and the subject's usual figures are in the journal's header, so whoever reads the
+journal sees the same warnings. A session that has none, such as `test`'s, gets no warning.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import dropwhile
+from pathlib import Path
+from statistics import median
+
+from rig.journal.file import JournalReader, Record
+from rig.journal.summary import Summary
+
+STAYS = 6  # the rewards at one port that are judged together
+_OF_USUAL = 0.5
+_LONGEST_STAY_S = 10.0
+_BETWEEN_LICKS_S = 0.3  # licking breaks a beam again and again, and it is all one stay
+_QUIET_S = 180.0  # with no trial, before the subject is taken to have quit
+
+
+@dataclass(slots=True)
+class Drink:
+    """One reward, and how long the animal's nose was in that port before it moved on."""
+
+    time_s: float
+    volume_ul: float
+    stay_s: float = 0.0
+    doubtful: bool = False
+
+
+class Watch:
+    def __init__(self) -> None:
+        self.stays_s: list[float] = []
+        self.doubtful: list[Drink] = []  # given while their valve seemed dry
+        self._limits: Record = {}
+        self._shortest_s = self._since_s = 0.0
+        self._recent: dict[str, deque[Drink]] = defaultdict(lambda: deque(maxlen=STAYS))
+        self._dry_now: dict[str, float] = {}
+        self._ever_dry: dict[str, float] = {}
+        self._occupied: set[str] = set()
+        self._drink: Drink | None = None
+        self._port = ""
+
+    def add(self, record: Record) -> None:
+        kind = record["type"]
+        if kind == "event":
+            self._edge(record["event"], record["t"])
+        elif kind == "water" and not record["free"] and record["open_time_s"] > 0:
+            self._moved_on(record["t"])
+            self._drink = Drink(record["t"], record["volume_ul"] or 0.0)
+            self._port, self._since_s = record["port"], record["t"]
+        elif kind == "end":
+            self._moved_on(record["t"])
+        elif kind == "connected":
+            self._drink = None  # how it ended was not seen
+            self._occupied = {name[:-3] for name in record["high"] if name.endswith(".in")}
+        elif kind == "header":
+            self._limits = limits = record["notes"].get("watch", {})
+            if limits.get("shortest_drink_s"):
+                usual_s = limits["usual_drink_s"] or 0
+                self._shortest_s = max(limits["shortest_drink_s"], _OF_USUAL * usual_s)
+
+    def warnings(self, summary: Summary) -> list[str]:
+        """What seems wrong now; once the session is over, all that did."""
+        usual_s = self._limits.get("usual_drink_s")
+        usually = f", and usually {usual_s:.2f} s" if usual_s else ""
+        found = [
+            f"the {port} valve may be dry: the animal stays {stay_s:.2f} s after a reward{usually}"
+            for port, stay_s in (self._ever_dry if summary.end else self._dry_now).items()
+        ]
+        usual = self._limits.get("usual_trials")
+        if usual and summary.trials < usual * self._limits["early_quit"] and _has_quit(summary):
+            found.append(
+                f"the animal quit after {summary.trials} trials, and usually does {usual:.0f}; "
+                "check the water and the animal"
+            )
+        return found
+
+    def _edge(self, event: str, time_s: float) -> None:
+        port, _, verb = event.partition(".")
+        if verb == "in":
+            if port == self._port:
+                if self._drink and time_s - self._since_s < _BETWEEN_LICKS_S:
+                    self._drink.stay_s += time_s - self._since_s
+                self._since_s = time_s
+            else:
+                self._moved_on(time_s)
+            self._occupied.add(port)
+        elif verb == "out":
+            if port == self._port:
+                self._count_stay(time_s)
+                self._since_s = time_s
+            self._occupied.discard(port)
+
+    def _count_stay(self, time_s: float) -> None:
+        if self._drink and self._port in self._occupied:
+            self._drink.stay_s = min(self._drink.stay_s + time_s - self._since_s, _LONGEST_STAY_S)
+
+    def _moved_on(self, time_s: float) -> None:
+        if not self._drink:
+            return
+        self._count_stay(time_s)
+        recent = self._recent[self._port]
+        recent.append(self._drink)
+        self.stays_s.append(self._drink.stay_s)
+        self._drink = None
+        stay_s = median([each.stay_s for each in recent])
+        if len(recent) < STAYS or stay_s >= self._shortest_s:
+            self._dry_now.pop(self._port, None)
+            return
+        self._dry_now[self._port] = self._ever_dry[self._port] = stay_s
+        for each in dropwhile(lambda drink: drink.stay_s >= self._shortest_s, recent):
+            if not each.doubtful:
+                each.doubtful = True
+                self.doubtful.append(each)
+
+
+def _has_quit(summary: Summary) -> bool:
+    if summary.end:
+        return bool(summary.end["reason"] == "idle")
+    left_s = summary.idle_left_s
+    return left_s is not None and summary.settings["limits"]["idle_s"] - left_s >= _QUIET_S
+
+
+class Follower:
+    """A session as it stands, from its journal, whichever process is writing that."""
+
+    def __init__(self, folder: Path) -> None:
+        self.summary, self.watch = Summary(), Watch()
+        self._reader = JournalReader(folder)
+
+    def catch_up(self, also: Callable[[Record], object] | None = None) -> None:
+        """Take in the records written since the last call, showing each to `also`."""
+        with suppress(FileNotFoundError):  # it has yet to begin
+            for record in self._reader.new_records():
+                self.summary.add(record)
+                self.watch.add(record)
+                if also:
+                    also(record)
+
+    def alarms(self) -> list[str]:
+        return self.summary.alarms() + self.watch.warnings(self.summary)

@@ -1,0 +1,1 @@
+"""What a lab keeps on disk: the folder, the database, lab.yaml and curricula."""

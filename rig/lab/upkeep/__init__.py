@@ -1,0 +1,1 @@
+"""Looking after a lab: backups, self-tests, flushing and mending records."""

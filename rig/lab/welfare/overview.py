@@ -1,0 +1,32 @@
+"""Where every subject stands, for a list."""
+
+from dataclasses import dataclass
+
+from rig.lab.lab import Lab
+from rig.lab.records import claims, history, stages, subjects, weights
+
+
+@dataclass(frozen=True)
+class Standing:
+    subject: subjects.Subject
+    status: str | None
+    decision: stages.Decision  # has its stage, and why
+    weight: weights.Weight | None  # the last
+    last: history.PastSession | None
+
+
+def overview(lab: Lab, *, retired: bool = False) -> list[Standing]:
+    claims.open_sessions(lab)
+    today = lab.today()
+    with lab.reading():
+        return [
+            Standing(
+                each,
+                status,
+                stages.current(lab, each.id),
+                weights.latest(lab, each.id, today),
+                next(iter(history.sessions(lab, each.id, 1)), None),
+            )
+            for each in subjects.everyone(lab)
+            if (status := subjects.status_on(lab, each.id, today)) != subjects.RETIRED or retired
+        ]

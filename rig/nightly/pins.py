@@ -1,0 +1,136 @@
+"""Holding a session's journal against what happened on the simulated board's pins and valves."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from rig.journal.file import Record
+from rig.sim.faults import Faults
+from rig.sim.world import World
+from rig.task.box import Box
+
+Times = dict[str, list[float]]  # of each event, such as left.in
+_CYCLE_S = 0.0001
+_REJOINED_S = 0.005
+
+
+@dataclass
+class EdgeCount:
+    true: int = 0
+    lost: int = 0
+    invented: int = 0  # an edge with the wrong time is both
+    excused: int = 0  # missed while an injected fault had the link down
+    first: str = ""
+
+
+@dataclass
+class ValveWater:
+    delivered_ul: float = 0.0
+    recorded_ul: float = 0.0
+    cut_ul: float = 0.0  # of that, in openings that were under way when the link broke
+
+
+class Probe:
+    """Notes each edge on a world's inputs."""
+
+    def __init__(self, world: World, box: Box) -> None:
+        self._world, self._zero = world, 0
+        self._cycles: dict[str, list[int]] = defaultdict(list)
+        self._events = {
+            channel: (f"{name}.out", f"{name}.in")
+            if name in box.file.ports
+            else (f"{name}.fall", f"{name}.rise")
+            for name, channel in box.inputs.items()
+        }
+        world.on_change = self._on_change
+
+    def first_trial_starts(self) -> None:
+        self._zero = self._world.cycle + 1
+
+    def times(self) -> Times:
+        per_s = self._world.cycles_per_s
+        return {
+            event: [(cycle - self._zero) / per_s for cycle in cycles]
+            for event, cycles in self._cycles.items()
+        }
+
+    def _on_change(self, cycle: int, channel: str, value: int) -> None:
+        if events := self._events.get(channel):
+            self._cycles[events[value]].append(cycle)
+
+
+@dataclass
+class Account:
+    """What a journal says of edges and water."""
+
+    times: Times = field(default_factory=lambda: defaultdict(list))
+    valves: dict[str, ValveWater] = field(default_factory=lambda: defaultdict(ValveWater))
+    outages: list[tuple[float, float]] = field(default_factory=list)
+    end_s: float = 0.0
+
+    @classmethod
+    def of(cls, records: Iterable[Record]) -> "Account":
+        account, heard_s, opening = cls(), 0.0, None
+        outages = account.outages
+        for record in records:
+            kind, down = record["type"], bool(outages) and outages[-1][1] == math.inf
+            if kind in ("event", "state", "beat", "start"):
+                heard_s = record["t"]
+            if kind == "event":
+                account.times[record["event"]].append(heard_s)
+            elif kind == "water":
+                opening = record
+                account.valves[record["port"]].recorded_ul += record["volume_ul"] or 0
+            elif kind == "start" and down:
+                outages[-1] = (outages[-1][0], heard_s)
+            elif kind == "break" and not down:
+                outages.append((heard_s, math.inf))
+                if opening and opening["t"] + opening["open_time_s"] > heard_s + _CYCLE_S:
+                    account.valves[opening["port"]].cut_ul += opening["volume_ul"] or 0
+            elif kind == "end":
+                account.end_s = record["t"]
+        return account
+
+
+def count_edges(
+    truth: Times, account: Account, faults: Faults | None, within_s: float
+) -> EdgeCount:
+    """After a break the host places the time line, so the link's delay is allowed as well."""
+    outages, faults = account.outages, faults or Faults.model_validate({})
+    first_break_s = outages[0][0] if outages else math.inf
+    exact_s = within_s + _CYCLE_S / 2
+    loose_s = exact_s + 2 * faults.delay + _REJOINED_S
+    injected = faults.unplug_every or faults.reset_every or faults.corrupt
+    excuses = [(start - loose_s, end + loose_s) for start, end in outages if injected]
+    last_s = account.end_s - (loose_s if outages else exact_s)
+    count, wrong = EdgeCount(), []
+    for event in truth.keys() | account.times.keys():
+        true = truth.get(event, [])
+        count.true += sum(time_s <= last_s for time_s in true)
+        seen = [(t, exact_s if t <= first_break_s else loose_s) for t in account.times[event]]
+        for time_s, lost in _unmatched(true, seen):
+            if not lost:
+                count.invented += 1
+                wrong.append((time_s, f"{event} at {time_s:.4f} s is not on the pins"))
+            elif any(start <= time_s <= end for start, end in excuses):
+                count.excused += 1
+            elif time_s <= last_s:
+                count.lost += 1
+                wrong.append((time_s, f"{event} at {time_s:.4f} s is not in the journal"))
+    count.first = min(wrong)[1] if wrong else ""
+    return count
+
+
+def _unmatched(true: list[float], seen: list[tuple[float, float]]) -> Iterator[tuple[float, bool]]:
+    """The times that only one list has, and whether that is the true one."""
+    at = 0
+    for seen_s, slack_s in seen:
+        while at < len(true) and true[at] < seen_s - slack_s:
+            yield true[at], True
+            at += 1
+        if at < len(true) and true[at] <= seen_s + slack_s:
+            at += 1
+        else:
+            yield seen_s, False
+    yield from ((time_s, True) for time_s in true[at:])

@@ -1,0 +1,1 @@
+"""What pokes in a simulated box: virtual animals, and scripts of timed pokes."""

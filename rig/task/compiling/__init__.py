@@ -1,0 +1,1 @@
+"""From a checked task and one trial's values to the program that a board is sent."""

@@ -1,0 +1,1 @@
+"""The expression language: syntax, units, operators, and the table of functions."""

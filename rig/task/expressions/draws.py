@@ -1,0 +1,196 @@
+"""The language's random draws. Each depends only on the seed, its name and the trial."""
+
+import ast
+import math
+from bisect import bisect
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import accumulate
+from typing import Any
+
+from rig.task.expressions import operators, syntax
+from rig.task.expressions.scope import Function, Scope, Sight
+from rig.task.expressions.syntax import given
+from rig.task.expressions.values import (
+    ANYTHING,
+    COUNT,
+    FLAG,
+    LARGEST,
+    LIST,
+    MAX_LIST_VALUES,
+    PLAIN,
+    PROBABILITY,
+    BadValue,
+    Expr,
+    Kind,
+    Mistake,
+    TrialValues,
+    Want,
+    constant,
+    either,
+    keyed_draw,
+)
+
+_WHOLE = Want("number", low=-LARGEST, high=LARGEST, whole=True)
+
+
+def _same_unit(scope: Scope, nodes: list[ast.expr], sight: Sight) -> tuple[list[Expr], Kind]:
+    parts = [scope.wanted(node, sight, ANYTHING) for node in nodes]
+    operators.numeric(*parts)
+    unit = next((part.kind.unit for part in parts if part.kind.unit), "")
+    for part in parts:
+        Want("number", unit).check_kind(part.kind, part.text)
+    return parts, either(part.kind for part in parts)
+
+
+def _drawer(scope: Scope, call: ast.Call, sight: Sight) -> Callable[[TrialValues], float]:
+    if not sight.draws:
+        raise Mistake(
+            f"{syntax.text_of(call.func)}() draws at random, which is done only under 'trial', "
+            "so that every draw is saved as a column"
+        )
+    key = scope.draw_key()
+    return lambda f: keyed_draw(f.seed, key, f.number)
+
+
+def _range(low: Expr, high: Expr) -> Callable[[TrialValues], tuple[float, float]]:
+    def ends(frame: TrialValues) -> tuple[float, float]:
+        a, b = low.run(frame), high.run(frame)
+        if a is None or b is None:
+            raise Mistake(f"'{low.text if a is None else high.text}' has no value")
+        if a > b:
+            message = f"the lower limit '{low.text}' is above the upper limit '{high.text}'"
+            raise BadValue(message, low.text, high.text)
+        return a, b
+
+    if low.constant and high.constant:
+        fixed = ends(TrialValues())
+        return lambda _: fixed
+    return ends
+
+
+def _to_cycle(kind: Kind) -> int:
+    """Times are drawn to the board's 0.1 ms, so that the tables hold what was really timed."""
+    return 4 if kind.unit == "s" else 9
+
+
+def _rounded(value: float, digits: int, low: float, high: float) -> float:
+    value = round(value, digits)
+    return low if value < low else high if value > high else value
+
+
+def _uniform(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    draw = _drawer(scope, call, sight)
+    (low, high), kind = _same_unit(scope, given(call, "low, high"), sight)
+    ends, digits = _range(low, high), _to_cycle(kind)
+
+    def run(frame: TrialValues) -> float:
+        a, b = ends(frame)
+        return _rounded(a + (b - a) * draw(frame), digits, a, b)
+
+    return Expr(kind, run)
+
+
+def _integer(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    draw = _drawer(scope, call, sight)
+    low, high = (scope.wanted(node, sight, _WHOLE) for node in given(call, "low, high"))
+    ends = _range(low, high)
+
+    def run(frame: TrialValues) -> int:
+        a, b = ends(frame)
+        return int(a) + int((b - a + 1) * draw(frame))
+
+    return Expr(either([low.kind, high.kind]), run)
+
+
+def _exponential(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    draw = _drawer(scope, call, sight)
+    (scale, low, high), kind = _same_unit(scope, given(call, "scale, low, high"), sight)
+    positive = Want("number", kind.unit, low=1e-9)
+    positive.check_kind(scale.kind, scale.text)
+    ends, digits = _range(low, high), _to_cycle(kind)
+
+    def run(frame: TrialValues) -> float:
+        a, b = ends(frame)
+        tau: float = positive.check_value(scale.run(frame), scale.text)
+        beyond = -tau * math.log1p(draw(frame) * math.expm1((a - b) / tau))
+        return _rounded(a + beyond, digits, a, b)
+
+    return Expr(either([low.kind, high.kind]), run)
+
+
+def _chance(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    draw = _drawer(scope, call, sight)
+    probability = scope.wanted(given(call, "probability")[0], sight, PROBABILITY).run
+    return Expr(FLAG, lambda f: draw(f) < probability(f))
+
+
+def options_of(expr: Expr) -> Callable[[TrialValues], list[Any]]:
+    def options(frame: TrialValues) -> list[Any]:
+        items: list[Any] = expr.run(frame)
+        if not items:
+            raise BadValue(f"'{expr.text}' is an empty list", expr.text)
+        return items
+
+    if expr.constant:
+        options(TrialValues())
+    return options
+
+
+def _choice(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    draw = _drawer(scope, call, sight)
+    listed, *weighted = (scope.wanted(n, sight, LIST) for n in given(call, "options[, weights]"))
+    options = options_of(listed)
+    for weights in weighted:
+        replace(PLAIN, low=0).check_kind(weights.kind.element, f"an item of {weights.text}")
+
+    def pick(frame: TrialValues, share: float) -> Any:
+        items = options(frame)
+        weights = weighted[0].run(frame) if weighted else [1] * len(items)
+        if len(weights) != len(items) or None in weights or min(weights) < 0 or not any(weights):
+            raise Mistake("choice() needs one weight for each option, none negative, not all 0")
+        totals = list(accumulate(weights))
+        return items[bisect(totals, share * totals[-1])]
+
+    if all(part.constant for part in (listed, *weighted)):
+        pick(TrialValues(), 0)
+    return Expr(listed.kind.element, lambda f: pick(f, draw(f)))
+
+
+def shuffled_index(frame: TrialValues, key: str, position: int, size: int) -> int:
+    """An index in a run of shuffles of `size` things, each of which uses all of them once."""
+    deal, place = divmod(position, size)
+    if frame.memory.get(key, (None,))[0] != (deal, size):
+        order = sorted(range(size), key=lambda n: keyed_draw(frame.seed, f"{key}.{n}", deal))
+        frame.memory[key] = ((deal, size), order)
+    index: int = frame.memory[key][1][place]
+    return index
+
+
+def _shuffled(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    _drawer(scope, call, sight)
+    first, *rest = given(call, "options[, copies]")
+    listed = scope.wanted(first, sight, LIST)
+    copies = scope.wanted(rest[0], sight, replace(COUNT, high=100)) if rest else constant(1)
+    options, key = options_of(listed), scope.draw_key()
+
+    def run(frame: TrialValues) -> Any:
+        items = options(frame)
+        size = len(items) * copies.run(frame)
+        if size > MAX_LIST_VALUES:
+            raise Mistake(f"shuffled() deals at most {MAX_LIST_VALUES} items at a time")
+        return items[shuffled_index(frame, key, frame.count, size) % len(items)]
+
+    if listed.constant and copies.constant:
+        run(TrialValues())
+    return Expr(listed.kind.element, run)
+
+
+DRAWS: dict[str, Function] = {
+    "uniform": _uniform,
+    "integer": _integer,
+    "exponential": _exponential,
+    "chance": _chance,
+    "choice": _choice,
+    "shuffled": _shuffled,
+}

@@ -1,0 +1,141 @@
+"""The table of the language's functions, with those of a trial's events and of arithmetic."""
+
+import ast
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from rig.errors import suggest
+from rig.task.expressions import operators, syntax
+from rig.task.expressions.draws import DRAWS
+from rig.task.expressions.history import HISTORY
+from rig.task.expressions.scope import Function, Scope, Sight
+from rig.task.expressions.syntax import given
+from rig.task.expressions.values import (
+    COUNT,
+    LIST,
+    NUMBER,
+    PLAIN,
+    Expr,
+    Kind,
+    Mistake,
+    TrialValues,
+    Unknown,
+    constant,
+    derived,
+    either,
+    sane,
+)
+
+# Events
+
+
+def _from_events(
+    column: int, combine: Callable[[list[float]], Any], scope: Scope, call: ast.Call, sight: Sight
+) -> Expr:
+    name = syntax.text_of(call.func)
+    if not sight.events:
+        raise Mistake(f"{name}() looks at a trial's events; use it under 'record' or 'measure'")
+    if not call.args or [keyword.arg for keyword in call.keywords] not in ([], ["during"]):
+        raise Mistake(f"write {name}(event, ...) or {name}(event, ..., during=state)")
+    during = [_state(scope, syntax.text_of(keyword.value)) for keyword in call.keywords]
+    events: list[tuple[Expr, str]] = []
+    for text in map(syntax.text_of, call.args):
+        source, _, verb = text.partition(".")
+        if verb == "entered":
+            events.append((constant(_state(scope, source)), ".entered"))
+        else:
+            events.append((scope.event(text, sight, levels=False).source, f".{verb}"))
+    possible = (word + verb for source, verb in events for word in source.kind.words)
+    scope.watched |= dict.fromkeys(possible, scope.location)
+
+    def run(frame: TrialValues) -> Any:
+        names = [f"{source.run(frame)}{verb}" for source, verb in events]
+        found = [
+            row[column]
+            for (event, state), row in frame.seen.items()
+            if event in names and (not during or state in during)
+        ]
+        return round(combine(found), 6) if found or combine is sum else None
+
+    return Expr(NUMBER if combine is sum else Kind("number", "s"), run)
+
+
+def _state(scope: Scope, name: str) -> str:
+    if name not in scope.states:
+        raise Unknown("state", name, suggest(name, sorted(scope.states)))
+    return name
+
+
+# Arithmetic
+
+
+def _calculate(
+    usage: str, apply: Callable[..., float], scope: Scope, call: ast.Call, sight: Sight
+) -> Expr:
+    """`x` in the usage is a plain number; the others may have a unit, the same for all."""
+    parts = [scope.build(node, sight) for node in given(call, usage)]
+    operators.numeric(*parts)
+    kind = either(operators.number_like(part) for part in parts)
+    if usage.startswith("x"):
+        PLAIN.check_kind(kind, syntax.text_of(call.args[0]))
+
+    def run(frame: TrialValues) -> float | None:
+        values = [part.run(frame) for part in parts]
+        return None if None in values else round(sane(apply(*values)), 12)
+
+    return derived(kind, run, *parts)
+
+
+def _item(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    first, second = given(call, "list, position")
+    listed, position = scope.wanted(first, sight, LIST), scope.wanted(second, sight, COUNT)
+
+    def run(frame: TrialValues) -> Any:
+        items, at = listed.run(frame), position.run(frame)
+        if at > len(items):
+            raise Mistake(f"'{listed.text}' has no item {at}")
+        return items[at - 1]
+
+    if listed.constant and position.kind.span and position.kind.span[1] > len(listed.value):
+        raise Mistake(f"'{listed.text}' has no item {position.kind.span[1]:g}")
+    return derived(listed.kind.element, run, listed, position)
+
+
+def _size(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    listed = scope.wanted(given(call, "list")[0], sight, LIST)
+    return derived(NUMBER, lambda f: len(listed.run(f)), listed)
+
+
+def _otherwise(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    value, fallback = (scope.build(node, sight) for node in given(call, "value, fallback"))
+
+    def run(frame: TrialValues) -> Any:
+        known = value.run(frame)
+        return fallback.run(frame) if known is None else known
+
+    return derived(either([value.kind, fallback.kind]), run, value, fallback)
+
+
+FUNCTIONS: dict[str, Function] = {
+    **DRAWS,
+    **HISTORY,
+    "first": partial(_from_events, 0, min),
+    "last": partial(_from_events, 1, max),
+    "count": partial(_from_events, 2, sum),
+    "item": _item,
+    "size": _size,
+    "otherwise": _otherwise,
+    "min": partial(_calculate, "a, b, ...", min),
+    "max": partial(_calculate, "a, b, ...", max),
+    "abs": partial(_calculate, "a", abs),
+    "mod": partial(_calculate, "a, b", lambda a, b: round(a - b * math.floor(round(a / b, 9)), 12)),
+    "round": partial(_calculate, "x", lambda x: math.floor(x + 0.5)),
+    "floor": partial(_calculate, "x", math.floor),
+    "ceil": partial(_calculate, "x", math.ceil),
+    "exp": partial(_calculate, "x", math.exp),
+    "log": partial(_calculate, "x", math.log),
+    "sqrt": partial(_calculate, "x", math.sqrt),
+    "power": partial(_calculate, "x, y", math.pow),
+}

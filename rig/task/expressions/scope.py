@@ -1,0 +1,347 @@
+"""The names that a protocol defines, and the checking of expressions against them.
+
+An expression becomes nested functions built from a fixed set, with no loops and no `eval`, so
+it can neither run code nor hang.
+"""
+
+import ast
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+from rig import units
+from rig.errors import InputError, suggest
+from rig.task.expressions import operators, syntax
+from rig.task.expressions.values import (
+    ANYTHING,
+    CONDITION,
+    FLAG,
+    MAX_LIST_VALUES,
+    NOTHING,
+    NUMBER,
+    WORD,
+    BadValue,
+    Expr,
+    Kind,
+    Mistake,
+    NeedsUnit,
+    ProtocolFault,
+    TrialValues,
+    Unknown,
+    Want,
+    constant,
+    derived,
+    either,
+    sane,
+)
+from rig.yamlfile import MAX_PROBLEMS, Document, FileProblems, Location, Problem
+
+END = "end"
+Stage = Literal["parameter", "trial", "record", "measure"]
+EVENTS = {
+    "port": ("in", "out"),
+    "input": ("rise", "fall"),
+    "timer": ("start", "end"),
+    "counter": ("reached",),
+    "module": tuple(str(byte) for byte in range(1, 16)),
+}
+# verb: the logical level that it waits for
+LEVELS = {
+    "port": {"occupied": 1, "empty": 0},
+    "input": {"high": 1, "low": 0},
+    "timer": {"running": 1, "stopped": 0},
+}
+_TOO_SOON = {
+    "parameter": "is a parameter, and one parameter cannot depend on another",
+    "trial": "changes from trial to trial, and only parameters can be used here",
+    "record": "is recorded during the trial, and this is worked out before it; use values from "
+    "'trial', or previous({name}, DEFAULT) for the last trial's",
+    "measure": "is measured after the next trial has been sent; to use it here, record it",
+}
+
+
+@dataclass(frozen=True)
+class Sight:
+    """What an expression may use, which depends on when it is worked out."""
+
+    stages: tuple[Stage, ...]
+    draws: bool = False
+    history: bool = True
+    events: bool = False
+    owner: str = ""  # history is kept apart for each owner, which can clear it
+    deferred: bool = False  # whether it is worked out only for history, once a trial is decided
+
+
+FIXED = Sight(("parameter",), history=False)
+DRAWING = Sight(("parameter", "trial"), draws=True)
+SENDING = Sight(("parameter", "trial"))
+DECIDED = Sight(("parameter", "trial", "record"))
+RECORDING = replace(DECIDED, events=True)
+MEASURING = Sight(("parameter", "trial", "record", "measure"), events=True)
+
+
+@dataclass(frozen=True)
+class EventRef:
+    """`left.in`, or `lit.in` where the port differs from trial to trial."""
+
+    source: Expr
+    verb: str
+    level: int | None  # for a level; None for an event
+
+
+class Use(NamedTuple):
+    name: str
+    location: Location
+    deferred: bool
+
+
+class Scope:
+    def __init__(self, document: Document, functions: dict[str, "Function"]) -> None:
+        self.document = document
+        self.stages: dict[str, Stage] = {}
+        self.sources: dict[str, str] = {}  # name: a key of EVENTS
+        self.words: set[str] = set()
+        self.states: set[str] = set()
+        self.parameters: dict[str, Expr] = {}
+        # A value can be used above its own entry, so a protocol is read until these settle.
+        self.kinds: dict[str, Kind] = {}
+        self.drawn: set[str] = set()  # so far, in order
+        self.tracks: dict[tuple[str, ...], Expr] = {}  # what history functions look back on
+        self.watched: dict[str, Location] = {}  # the events that expressions look at
+        self.definitions: dict[str, tuple[str, Location]] = {}  # name: (what it is, where)
+        self.ranged: set[str] = set()  # the parameters that have a min or a max
+        self.uses: list[Use] = []
+        self.random: set[str] = set()  # the values that are drawn at random
+        self.unknown: dict[Problem, str] = {}  # the word behind each report of an unknown one
+        self._functions = functions
+        self.location: Location = ()  # of what is being read
+        self._draws = 0
+
+    def report(self, location: Location, message: str) -> None:
+        problems = self.document.problems
+        problems.append(self.document.problem(location, message))
+        if len(problems) > MAX_PROBLEMS:
+            last = f"the check stops after {MAX_PROBLEMS} problems; mend these first"
+            raise FileProblems([*problems[:-1], problems[-1]._replace(message=last)])
+
+    def mistake(self, location: Location, mistake: Mistake) -> None:
+        for name in mistake.texts if isinstance(mistake, BadValue) else ():
+            if name not in self.parameters or location[:1] == ("parameters",):
+                continue
+            if not isinstance(mistake, NeedsUnit):
+                self.report(("parameters", name, "default"), str(mistake))
+            elif name not in self.ranged:  # a range with no unit says that none was meant
+                location = ("parameters", name, "default")
+        self.report(location, str(mistake))
+        if isinstance(mistake, Unknown):
+            self.unknown[self.document.problems[-1]] = mistake.word
+
+    @contextmanager
+    def at(self, location: Location) -> Iterator[None]:
+        """Report a mistake made in the block as being here, and carry on after it."""
+        self.location, self._draws = location, 0
+        try:
+            yield
+        except FileProblems:
+            raise
+        except Mistake as mistake:
+            self.mistake(location, mistake)
+        except InputError as error:
+            self.report(location, str(error))
+        except (ArithmeticError, ValueError) as error:
+            self.report(location, _plainly(error))
+
+    def declare(self, name: str, stage: Stage, location: Location) -> None:
+        with self.at(location):
+            check_name(name)
+            if name in self.sources:
+                raise Mistake(f"'{name}' is the name of a {self.sources[name]}; choose another")
+            if name in self.words:
+                raise Mistake(f"'{name}' is already a label; choose another name")
+            if name in self.stages and not stage == self.stages[name] == "record":
+                raise Mistake(f"'{name}' is already a {self.stages[name]} value")
+            self.definitions.setdefault(
+                name, (stage if stage == "parameter" else "value", location)
+            )
+        if name not in self.sources:
+            self.stages.setdefault(name, stage)
+
+    def expression(
+        self, source: object, location: Location, sight: Sight, want: Want = ANYTHING
+    ) -> Expr:
+        """A checked expression, which names its line if it fails during a session."""
+        with self.at(location):
+            tree = syntax.tree_of(source)
+            return self.guarded(self.wanted(tree, sight, want), location)
+        return NOTHING
+
+    def guarded(self, expr: Expr, location: Location) -> Expr:
+        if expr.constant:
+            return expr
+        place, run = partial(self.document.problem, location), expr.run
+
+        def guarded(frame: TrialValues) -> Any:
+            try:
+                return run(frame)
+            except (Mistake, ArithmeticError, ValueError) as error:
+                raise ProtocolFault(place(_plainly(error)), frame) from None
+
+        return replace(expr, run=guarded)
+
+    def wanted(self, node: ast.expr, sight: Sight, want: Want) -> Expr:
+        expr, text = self.build(node, sight), syntax.text_of(node)
+        want.check_kind(expr.kind, text)
+        run, check = expr.run, want.check_value
+        if want.shape not in ("any", "flag"):
+            expr = derived(expr.kind, lambda f: check(run(f), text), expr)
+        return replace(expr, text=text)
+
+    def draw_key(self) -> str:
+        """A name of its own for each draw, taken from where it stands."""
+        self._draws += 1
+        self.random.add(str(self.location[1]))
+        return f"{'.'.join(map(str, self.location[1:]))}#{self._draws}"
+
+    def build(self, node: ast.expr, sight: Sight) -> Expr:
+        def part(child: ast.expr, want: Want = ANYTHING) -> Expr:
+            return self.wanted(child, sight, want)
+
+        match node:
+            case ast.Name(id=text):
+                return self._atom(text, sight)
+            case ast.List(elts=items):
+                return _list([part(item) for item in items])
+            case ast.BinOp(left=left, op=op, right=right):
+                return operators.arithmetic(op, part(left), part(right))
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                test = part(operand, CONDITION)
+                return derived(FLAG, lambda f: not test.run(f), test)
+            case ast.UnaryOp(op=op, operand=operand):
+                sign = constant(-1 if isinstance(op, ast.USub) else 1)
+                return operators.arithmetic(ast.Mult(), sign, part(operand))
+            case ast.BoolOp(op=op, values=values):
+                tests = [part(value, CONDITION) for value in values]
+                return operators.logic(all if isinstance(op, ast.And) else any, tests)
+            case ast.Compare(left=left, ops=ops, comparators=rest):
+                sides = [part(side) for side in (left, *rest)]
+                recorded = any(self.stages.get(side.text) == "record" for side in sides)
+                return operators.comparison(ops, sides, recorded=recorded)
+            case ast.IfExp(test=condition, body=then, orelse=otherwise):
+                return operators.conditional(
+                    part(condition, CONDITION), part(then), part(otherwise)
+                )
+            case ast.Call(func=ast.Name(id=name)):
+                if name not in self._functions:
+                    raise Mistake(f"unknown function '{name}'{suggest(name, self._functions)}")
+                return self._functions[name](self, node, sight)
+        hints = {ast.Tuple: "; write a list in [ ]", ast.Subscript: "; write item(list, position)"}
+        hint = hints.get(type(node), "")
+        raise Mistake(f"'{syntax.text_of(node)}' is not allowed in an expression{hint}")
+
+    def _atom(self, text: str, sight: Sight) -> Expr:
+        if text[0] in "'\"":
+            return constant(text[1:-1])
+        if re.fullmatch("0[0-9]+", text):  # an id such as 007
+            return constant(text)
+        if text[0] in "0123456789.":
+            value, unit = units.parse(text)
+            whole = not unit and text.isdigit()
+            return constant(int(sane(value)) if whole else sane(value), unit)
+        if "." in text:
+            raise Mistake(f"'{text}' is an event; use it in first(), last() or count()")
+        if text in self.stages:
+            return self._variable(text, sight)
+        if text.lower() in syntax.CONSTANTS:
+            return constant(syntax.CONSTANTS[text.lower()])
+        if text == "trial":
+            if "trial" not in sight.stages:
+                raise Mistake(f"'trial' {_TOO_SOON['trial']}")
+            return Expr(NUMBER, lambda f: f.count + 1)
+        if self.is_word(text):
+            return constant(text)
+        hint = suggest(text, sorted({*self.stages, *self.words, *self.sources, *self.states}))
+        if text.lower() in ("on", "off"):
+            hint = "; write true or false"
+        elif "did you mean" not in hint:
+            hint = "; if it is meant as a word, list it under 'labels'"
+        elif "record" in self.location:
+            hint += " If it is meant as a word, list it under 'labels'"
+        raise Unknown("name", text, hint)
+
+    def is_word(self, text: str) -> bool:
+        return text in self.words or text in self.sources or text in self.states or text == END
+
+    def _variable(self, name: str, sight: Sight) -> Expr:
+        stage = self.stages[name]
+        self.uses.append(Use(name, self.location, sight.deferred))
+        if stage not in sight.stages:
+            raise Mistake(f"'{name}' {_TOO_SOON[stage].format(name=name)}")
+        if stage == "parameter":
+            return self.parameters.get(name, NOTHING)
+        if name not in self.drawn and (sight.draws or stage == "measure"):
+            if self.location[1:2] == (name,):
+                hint = f"; previous({name}, DEFAULT) gives the last trial's" * sight.draws
+                raise Mistake(f"'{name}' cannot be worked out from itself{hint}")
+            raise Mistake(f"'{name}' is worked out later; move it above this line")
+        return Expr(self.kinds.get(name, NOTHING.kind), lambda f: f.values.get(name))
+
+    def named(self, text: object, sight: Sight, role: str, known: list[str]) -> Expr:
+        """One of the known names, or an expression that gives one."""
+        if isinstance(text, str) and text not in self.stages and re.fullmatch(syntax.NAME, text):
+            expr = replace(constant(text), text=text)
+        else:
+            expr = self.wanted(syntax.tree_of(text), sight, WORD)
+        for word in sorted(expr.kind.words - set(known)):
+            values = [name for name, kind in self.kinds.items() if kind.shape == "word"]
+            hint = suggest(word, known + values) if known else "; the box file names none"
+            raise Unknown(role, word, hint)
+        return expr
+
+    def event(self, text: str, sight: Sight, *, levels: bool) -> EventRef:
+        name, _, verb = text.partition(".")
+        if not re.fullmatch(syntax.NAME, name) or not verb:
+            known = [f"{n}.{v}" for n, role in self.sources.items() for v in EVENTS[role][:2]]
+            raise Mistake(f"'{text}' is not an event, such as left.in{suggest(text, known)}")
+        source = self.named(name, sight, "port, input, timer or counter", list(self.sources))
+        self.uses += (Use(word, self.location, False) for word in source.kind.words)
+        level = None
+        for role in sorted({self.sources[word] for word in source.kind.words}):
+            role_levels = LEVELS.get(role, {})
+            if verb in role_levels and not levels:
+                raise Mistake(f"'{text}' is a level, and an event is needed here")
+            if verb not in (verbs := (*EVENTS[role], *role_levels)):
+                raise Mistake(f"a {role} has no event '{verb}'{suggest(verb, verbs)}")
+            level = role_levels.get(verb)
+        return EventRef(source, verb, level)
+
+
+Function = Callable[[Scope, ast.Call, Sight], Expr]
+
+
+def _list(parts: list[Expr]) -> Expr:
+    item, size = either(part.kind for part in parts), sum(part.kind.size for part in parts)
+    if size > MAX_LIST_VALUES or item.element.shape == "list":
+        raise Mistake(f"a list is limited to {MAX_LIST_VALUES} values, in lists at most two deep")
+    runs = [part.run for part in parts]
+    kind = Kind("list", item=item, size=max(size, 1))
+    return derived(kind, lambda f: [run(f) for run in runs], *parts)
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(syntax.NAME, name) or len(name) > 60:
+        raise Mistake(
+            f"'{name}' cannot be a name; use up to 60 letters, digits and _, starting with a letter"
+        )
+    if name in syntax.KEYWORDS or name.lower() in syntax.CONSTANTS or name == "trial":
+        raise Mistake(f"'{name}' is a reserved word; choose another name")
+
+
+def _plainly(error: Exception) -> str:
+    if isinstance(error, Mistake):
+        return str(error)
+    if isinstance(error, ZeroDivisionError):
+        return "division by zero"
+    return "a number is outside the range that this calculation allows"

@@ -1,0 +1,245 @@
+"""What an expression is made into: a kind known when loading, and a function of one trial."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from hashlib import blake2b
+from typing import Any, Literal
+
+from rig import units
+from rig.errors import RigError
+from rig.yamlfile import Problem
+
+LARGEST = 1e15
+MAX_LIST_VALUES = 1000  # in a list and the lists inside it
+Span = tuple[float, float]
+Shape = Literal["number", "flag", "word", "list", "any"]
+
+
+class Mistake(Exception):
+    """Something wrong in an expression. Whoever catches it adds the file and line."""
+
+
+class Unknown(Mistake):
+    """A name that nothing defines, which may be a misspelling of one that something does."""
+
+    def __init__(self, role: str, word: str, hint: str) -> None:
+        super().__init__(f"unknown {role} '{word}'{hint}")
+        self.word = word
+
+
+class BadValue(Mistake):
+    """What these expressions give does not suit. For a parameter, its own line is in doubt."""
+
+    def __init__(self, message: str, *texts: str) -> None:
+        super().__init__(message)
+        self.texts = texts
+
+
+class NeedsUnit(BadValue):
+    pass
+
+
+class ProtocolFault(RigError):
+    """An expression failed during a session."""
+
+    def __init__(self, problem: Problem, frame: "TrialValues") -> None:
+        super().__init__(f"{problem}, in trial {frame.number}")
+        self.problem = problem
+
+
+@dataclass(frozen=True)
+class Kind:
+    """`any` is the kind of `none`, and of whatever has a mistake that is already reported."""
+
+    shape: Shape
+    unit: str = ""
+    span: Span | None = None  # the least and greatest value, where both are known to occur
+    words: frozenset[str] = frozenset()
+    item: "Kind | None" = None
+    size: int = 1  # the most values that it holds, in all its lists
+
+    def __str__(self) -> str:
+        if self.shape == "number":
+            return f"a {units.KINDS[self.unit][0]}"
+        return {"flag": "true or false", "word": "a word", "list": "a list"}.get(self.shape, "none")
+
+    @property
+    def element(self) -> "Kind":
+        return self.item or ANY
+
+    def unbounded(self) -> "Kind":
+        return replace(self, span=None, item=self.item and self.item.unbounded())
+
+
+ANY = Kind("any")
+FLAG = Kind("flag", span=(0, 1))
+NUMBER = Kind("number")
+
+
+def either(kinds: Iterable[Kind]) -> Kind:
+    """The kind of a value that can be any one of these."""
+    result = ANY
+    for kind in kinds:
+        if "any" in (result.shape, kind.shape):
+            result = kind if result.shape == "any" else result
+            continue
+        shapes = {result.shape, kind.shape}
+        if result.unit != kind.unit or (len(shapes) > 1 and shapes != {"flag", "number"}):
+            raise Mistake(f"{result} and {kind} are mixed here{missing_unit(result, kind)}")
+        ends = (*result.span, *kind.span) if result.span and kind.span else None
+        result = Kind(
+            "number" if "number" in shapes else kind.shape,
+            kind.unit,
+            (min(ends), max(ends)) if ends else None,
+            result.words | kind.words,
+            either([result.element, kind.element]) if kind.shape == "list" else None,
+            max(result.size, kind.size),
+        )
+    return result
+
+
+def missing_unit(one: Kind, other: Kind) -> str:
+    if one.shape == other.shape == "number" and bool(one.unit) != bool(other.unit):
+        return f"; the number needs a unit, as in {units.KINDS[one.unit or other.unit][2]}"
+    return ""
+
+
+@dataclass(slots=True)
+class TrialValues:
+    """All that expressions can see of one trial."""
+
+    seed: int = 0
+    number: int = 0  # as in the tables; it keys the draws
+    count: int = 0  # trials decided before this one
+    memory: dict[Any, Any] = field(default_factory=dict)  # kept from trial to trial
+    values: dict[str, Any] = field(default_factory=dict)
+    # (event, the state it happened in): [first time, last time, how many], timed from its start
+    seen: dict[tuple[str, str], list[float]] = field(default_factory=dict)
+
+
+def keyed_draw(seed: int, name: str, number: int) -> float:
+    """Uniform in [0, 1), and a function of its key alone, so that no draw disturbs another."""
+    digest = blake2b(f"{seed}/{name}/{number}".encode(), digest_size=6).digest()
+    return int.from_bytes(digest) / 2**48
+
+
+Run = Callable[[TrialValues], Any]
+
+
+@dataclass(frozen=True)
+class Expr:
+    kind: Kind
+    run: Run
+    constant: bool = False
+    text: str = ""
+
+    @property
+    def span(self) -> Span:
+        """Of a time or a count, which is never negative."""
+        return self.kind.span or (0, math.inf)
+
+    @property
+    def value(self) -> Any:
+        """The value of a constant."""
+        return self.run(TrialValues())
+
+
+def constant(value: Any, unit: str = "") -> Expr:
+    if value is None:
+        kind = ANY
+    elif isinstance(value, str):
+        kind = Kind("word", words=frozenset([value]))
+    else:
+        kind = Kind("flag" if isinstance(value, bool) else "number", unit, (value, value))
+    return Expr(kind, lambda _: value, constant=True)
+
+
+NOTHING = Expr(ANY, lambda _: None)  # stands in for an expression with a mistake
+
+
+def derived(kind: Kind, run: Run, *parts: Expr) -> Expr:
+    """An expression over parts, worked out now if they are all constants."""
+    if not all(part.constant for part in parts):
+        return Expr(kind, run)
+    value = run(TrialValues())
+    if kind.shape == "list" or (kind.shape == "word" and value is not None):
+        # A word keeps those that other settings would give, so that they are checked too.
+        return Expr(kind, lambda _: value, constant=True)
+    return constant(value, kind.unit)
+
+
+def sane(number: float) -> float:
+    if not abs(number) <= LARGEST:
+        raise Mistake(f"a result is larger than the limit of {LARGEST:g}")
+    return number
+
+
+@dataclass(frozen=True)
+class Want:
+    """What some place in a protocol accepts."""
+
+    shape: Shape
+    unit: str = ""
+    low: float = -math.inf
+    high: float = math.inf
+    whole: bool = False
+
+    def check_kind(self, kind: Kind, text: str) -> None:
+        if "any" in (kind.shape, self.shape):
+            return
+        flag_as_number = (kind.shape, self.shape) == ("flag", "number") and self.low <= 0
+        if ("number" if flag_as_number else kind.shape, kind.unit) != (self.shape, self.unit):
+            wanted = Kind(self.shape, self.unit)
+            message = f"'{text}' is {kind}, but {wanted} is needed"
+            if kind.shape == self.shape == "number" and not kind.unit:
+                raise NeedsUnit(message + missing_unit(kind, wanted), text)
+            if self.shape == "number" and any(map(str.isdigit, kind.words)):
+                message += "; digits that begin with 0 are an id, so leave the 0 out"
+            raise Mistake(message)
+        for end in kind.span or ():
+            self.check_value(end, text)
+
+    def check_value(self, value: Any, text: str) -> Any:
+        if value is None:
+            if self.shape not in ("any", "flag"):
+                raise Mistake(f"'{text}' has no value")
+        elif self.shape == "number":
+            if value < self.low:
+                self._refuse(value, text, f"at least {units.show(self.low, self.unit)}")
+            if value > self.high:
+                self._refuse(value, text, f"at most {units.show(self.high, self.unit)}")
+            if self.whole:
+                if abs(value - round(value)) > 1e-9:
+                    self._refuse(value, text, "a whole number")
+                return round(value)
+        return value
+
+    def _refuse(self, value: float, text: str, rule: str) -> None:
+        shown = units.show(value, self.unit)
+        subject = f"'{text}'" if units.looks_numeric(text) else f"'{text}' can be {shown}, but it"
+        raise BadValue(f"{subject} must be {rule}", text)
+
+
+ANYTHING = Want("any")
+CONDITION = Want("flag")
+WORD = Want("word")
+LIST = Want("list")
+PLAIN = Want("number")
+PROBABILITY = Want("number", low=0, high=1)
+COUNT = Want("number", low=1, high=10**9, whole=True)
+TIME = Want("number", "s", low=0, high=24 * 3600)
+VOLUME = Want("number", "ul", low=0, high=1000)
+
+
+def show(value: Any, unit: str) -> str:
+    """A value as an expression that gives it back."""
+    if isinstance(value, list):
+        return f"[{', '.join(show(item, unit) for item in value)}]"
+    if isinstance(value, bool) or value is None:
+        return str(value).lower()
+    return value if isinstance(value, str) else units.show(value, unit)
+
+
+def innermost(kind: Kind) -> Kind:
+    return innermost(kind.element) if kind.shape == "list" else kind

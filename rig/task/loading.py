@@ -1,0 +1,270 @@
+"""From a protocol's text to a task, with every mistake that needs no board reported."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from rig.errors import InputError, suggest
+from rig.task.box import Box
+from rig.task.checks import paths, signals, usage
+from rig.task.expressions.functions import FUNCTIONS
+from rig.task.expressions.scope import END, FIXED, MEASURING, Scope, check_name
+from rig.task.expressions.values import ANY, VOLUME, Expr, Kind, Mistake, constant, either
+from rig.task.parameters import TaskParameter, declare_choices, read_parameter
+from rig.task.reading import schema
+from rig.task.reading.protocol import Protocol
+from rig.task.reading.salvage import salvage, value_at
+from rig.task.states import StatePlan, StateReader
+from rig.task.stop_rules import LIMITS, read_stop
+from rig.task.task import HANDOVER, LEADING_COLUMNS, TRAILING_COLUMNS, Task, column
+from rig.task.trial_rules import TrialRule, read_rule
+from rig.yamlfile import MAX_PROBLEMS, Document, Location
+
+_MOST_READINGS = 8
+_FLOW_KEYS = ("on", "after", "then")
+
+
+def read_task(protocol: Protocol, box: Box, overrides: Mapping[str, str] | None = None) -> Task:
+    """As much as can be read, with mistakes in `document.problems`; see `checked_task`.
+
+    Raises `InputError` for a bad override.
+    """
+    document = protocol.document()
+    spec, dropped = salvage(document)
+    before = list(document.problems)
+    kinds: dict[str, Kind] = {}
+    for _ in range(_MOST_READINGS):
+        document.problems = list(before)
+        reading = _Reading(protocol, box, dict(overrides or {}), document, spec, kinds)
+        task = reading.task()
+        unsettled = [name for name, kind in task.kinds.items() if kind != kinds.get(name)]
+        if not unsettled:
+            break
+        kinds = task.kinds
+    for name in unsettled[:1] if not document.problems else ():
+        message = f"'{name}' depends on the past through too long a chain of other values"
+        reading.scope.report(reading.places[name], message)
+    found = [*_in_names(reading, dropped), *_in_paths(task, reading, dropped)]
+    document.problems += [document.problem(*each) for each in found[:MAX_PROBLEMS]]
+    return task
+
+
+def _in_names(reading: "_Reading", dropped: list[Location]) -> paths.Mistakes:
+    scope, document = reading.scope, reading.scope.document
+    if not document.problems:
+        yield from usage.unused(scope, {use.name for use in scope.uses})
+        return
+    # What could not be read may use names, and define them.
+    lost = [usage.all_names(value_at(document.data, where)) for where in dropped]
+    sections = [names for where, names in zip(dropped, lost, strict=True) if len(where) == 1]
+    unreadable = any((section,) in dropped for section in ("parameters", "trial", "labels"))
+    for problem, word in list(scope.unknown.items()):
+        if any(word in names for names in sections) or (
+            unreadable and "unknown name" in problem.message
+        ):
+            document.problems = [each for each in document.problems if each != problem]
+            del scope.unknown[problem]
+    mentioned = usage.mentions({**document.data, "parameters": None})
+    yield from usage.unused(scope, set(mentioned).union(*lost))
+
+
+def _in_paths(task: Task, reading: "_Reading", dropped: list[Location]) -> paths.Mistakes:
+    """A check is left out if a mistake that is already reported would mislead it."""
+    states, scope, reader = task.states, reading.scope, reading.states
+    if not states:
+        return
+    lost = [where for where in dropped if where[0] == "states"]
+    known = {*schema.StateEntry.model_fields} - {*_FLOW_KEYS}
+    unreadable = {str(where[1]) for where in lost if len(where) < 3 or where[2] not in known}
+    unreadable |= scope.states - states.keys()
+    written = _entries(scope.document.data, "states")
+    misnamed = {name for name in states if name not in scope.definitions}
+    maybe_reached = reader.maybe_reached | unreadable | misnamed
+    maybe_reached |= usage.all_names([written[name] for name in unreadable & written.keys()])
+    if next(iter(written)) in states and not reader.lost_track:
+        yield from paths.unreachable(states, maybe_reached)
+    yield from paths.dead_ends(states, unreadable)
+    yield from usage.twin_records(states)
+    loops = list(paths.water_loops({n: s for n, s in states.items() if n not in reader.muddled}))
+    yield from loops
+    if loops or lost or unreadable or reader.muddled or reader.lost_track or reader.unsure:
+        return
+    yield from usage.read_too_soon(scope, states)
+    yield from usage.unmatched_water(states)
+    yield from signals.mistakes(task)
+    yield from paths.merged_rewards(states)
+    yield from paths.blinks(states)
+    yield from paths.spins(states)
+    yield from paths.free_running(states, task.box.file.ports, task.timers)
+
+
+def _entries(data: object, key: str) -> dict[str, Any]:
+    found = data.get(key) if isinstance(data, dict) else None
+    return dict(list(found.items())[: schema.MAX_ENTRIES]) if isinstance(found, dict) else {}
+
+
+class _Reading:
+    """One pass over a protocol, given the kinds of its values as the last pass found them."""
+
+    def __init__(
+        self,
+        protocol: Protocol,
+        box: Box,
+        overrides: dict[str, str],
+        document: Document,
+        spec: schema.ProtocolFile,
+        kinds: dict[str, Kind],
+    ) -> None:
+        self.protocol, self.box, self.overrides, self.spec = protocol, box, overrides, spec
+        self.scope = Scope(document, FUNCTIONS)
+        self.scope.kinds = dict(kinds)
+        self.states = StateReader(self.scope, box)
+        self.kinds: dict[str, Kind] = {}
+        self.places: dict[str, Location] = {}
+
+    def task(self) -> Task:
+        scope, spec, reader = self.scope, self.spec, self.states
+        self._declare()
+        parameters = self._parameters()
+        rules = self._rules()
+        states = self._states()
+        measures = self._measures()
+        self._check_columns()
+        return Task(
+            self.protocol,
+            self.box,
+            self.overrides,
+            scope.document,
+            spec.about,
+            parameters,
+            rules,
+            scope.tracks,
+            {name: reader.timer(name, each) for name, each in spec.timers.items()},
+            {name: reader.counter(name, each) for name, each in spec.counters.items()},
+            reader.switches(spec.always, ("always",)),
+            states,
+            reader.shape,
+            measures,
+            scope.watched,
+            self.kinds,
+            self._free_drop(states),
+            read_stop(scope, reader, spec.stop, self.overrides),
+        )
+
+    def _declare(self) -> None:
+        """Names come from the file as written, so one malformed entry causes no more reports."""
+        scope, data = self.scope, self.scope.document.data
+        scope.sources = self.box.sources
+        scope.words = set(self.spec.labels)
+        scope.definitions = dict.fromkeys(self.spec.labels, ("label", ("labels",)))
+        for parameter in self.spec.parameters.values():
+            declare_choices(scope, parameter)
+        for role in ("timer", "counter"):
+            for name in _entries(data, f"{role}s"):
+                with scope.at((f"{role}s", name)):
+                    check_name(name)
+                    if name in scope.sources or name == "sync":
+                        raise Mistake(f"the name '{name}' is taken; choose another")
+                    scope.sources[name] = role
+                    scope.definitions[name] = (role, (f"{role}s", name))
+        for name in _entries(data, "parameters"):
+            scope.declare(name, "parameter", ("parameters", name))
+        for name, entry in _entries(data, "trial").items():
+            scope.declare(name, "trial", ("trial", name))
+            into = _entries(entry, "blocks").get("into", [])
+            for each in into[: schema.MAX_ENTRIES] if isinstance(into, list) else [into]:
+                scope.declare(str(each), "trial", ("trial", name, "blocks", "into"))
+        for name, state in _entries(data, "states").items():
+            scope.states.add(name)
+            with scope.at(("states", name)):
+                check_name(name)
+                if name in (END, HANDOVER):
+                    raise Mistake(f"'{name}' is Rig's own state; choose another name")
+                scope.definitions.setdefault(name, ("state", ("states", name)))
+            for key in _entries(state, "record"):
+                scope.declare(key, "record", ("states", name, "record", key))
+        for name in _entries(data, "measure"):
+            scope.declare(name, "measure", ("measure", name))
+
+    def _parameters(self) -> dict[str, TaskParameter]:
+        known = [*_entries(self.scope.document.data, "parameters"), *LIMITS]
+        for name in sorted(self.overrides.keys() - set(known)):
+            if self.scope.document.problems:
+                break  # the parameter may be in the part that cannot be read
+            raise InputError(
+                f"{self.protocol.name} has no parameter '{name}'{suggest(name, known)}"
+            )
+        read = (
+            read_parameter(self.scope, name, spec, self.overrides.get(name))
+            for name, spec in self.spec.parameters.items()
+        )
+        return {parameter.name: parameter for parameter in read if parameter}
+
+    def _found(self, name: str, kind: Kind, where: Location) -> None:
+        self.places.setdefault(name, where)
+        with self.scope.at(where):
+            self.kinds[name] = either([self.kinds.get(name, ANY), kind])
+
+    def _rules(self) -> list[TrialRule]:
+        rules = []
+        well_formed = {
+            name
+            for entry, spec in self.spec.trial.items()
+            for name in (entry, *(spec.blocks.into if spec.blocks else ()))
+        }
+        self.scope.drawn = {n for n, s in self.scope.stages.items() if s == "trial"} - well_formed
+        for name, spec in self.spec.trial.items():
+            rules.append(read_rule(self.scope, name, spec))
+            if spec.value is None:
+                self.scope.random |= set(spec.blocks.into if spec.blocks else [name])
+            for each, kind in rules[-1].kinds.items():
+                self._found(each, kind, ("trial", name))
+            if spec.blocks:
+                self.scope.random.discard(name)  # the block's number is there as a column
+            self.scope.kinds |= rules[-1].kinds
+            self.scope.drawn |= rules[-1].kinds.keys()
+        return rules
+
+    def _states(self) -> dict[str, StatePlan]:
+        specs = {name: spec for name, spec in self.spec.states.items() if name != END}
+        states = {name: self.states.state(name, spec) for name, spec in specs.items()}
+        for state in states.values():
+            for name, expr in state.records.items():
+                # What a state records is known only as one of the values that can be recorded.
+                self._found(name, expr.kind.unbounded(), (*state.where, "record", name))
+        first = self.spec.first_state
+        if first in states:
+            return {first: states[first]} | states
+        if first:
+            self.states.lost_track = True
+        if first and first not in self.scope.states:
+            self.scope.report(("first_state",), f"unknown state '{first}'{suggest(first, states)}")
+        return states
+
+    def _measures(self) -> dict[str, Expr]:
+        measures = {}
+        for name, source in self.spec.measure.items():
+            measures[name] = self.scope.expression(source, ("measure", name), MEASURING)
+            if measures[name].constant and name in schema.Stop.model_fields:
+                message = f"'{name}' measures nothing; as a stop rule, it belongs under 'stop'"
+                self.scope.report(("measure", name), message)
+            self._found(name, measures[name].kind, ("measure", name))
+            self.scope.kinds[name] = measures[name].kind
+            self.scope.drawn.add(name)
+        return measures
+
+    def _check_columns(self) -> None:
+        taken = {*LEADING_COLUMNS, *TRAILING_COLUMNS}
+        for name, kind in self.kinds.items():
+            if (heading := column(name, kind)) in taken and name != "trial":
+                message = f"trials.csv already has a column '{heading}'; choose another name"
+                self.scope.report(self.places[name], message)
+            taken.add(heading)
+
+    def _free_drop(self, states: dict[str, StatePlan]) -> Expr | None:
+        if self.spec.free_drop is not None:
+            some = replace(VOLUME, low=0.01)
+            return self.scope.expression(self.spec.free_drop, ("free_drop",), FIXED, some)
+        amounts = (s.reward.amount for s in states.values() if s.reward and not s.reward.by_time)
+        volumes = (end for amount in amounts for end in amount.kind.span or () if end)
+        return next((constant(volume, "ul") for volume in volumes), None)

@@ -1,0 +1,1 @@
+"""Protocol files as text: their shape, `extends`, and what can be made of a malformed one."""

@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import orjson
 
 from rig.errors import InputError
@@ -26,6 +27,7 @@ SYNC_EVERY_S = 0.5
 _IDLE_S = 2.0  # how often a thread with nothing to do shows that it is not stuck
 STALL_S = 10.0
 _BATCH = 2000
+_ENCODER = msgspec.json.Encoder()
 
 Record = dict[str, Any]
 
@@ -112,8 +114,8 @@ class Journal:
         self._save_elsewhere()
 
     def _serialised(self) -> bytes:
-        queue, option = self._queue, orjson.OPT_APPEND_NEWLINE
-        return b"".join([orjson.dumps(queue.popleft(), option=option) for _ in range(len(queue))])
+        queue = self._queue
+        return _ENCODER.encode_lines([queue.popleft() for _ in range(len(queue))])
 
     def _write(self) -> bool:
         if not self._queue and len(self._unwritten) <= 1:

@@ -4,7 +4,7 @@ from typing import Any
 
 from rig.task.reading.schema import ProtocolFile
 
-_SHORT_FORMS = {"Parameter": "default", "TrialValue": "value"}
+_SHORT_FORMS = {"ParameterEntry": "default", "TrialValue": "value"}
 _WORDS = ("yes", "no", "Yes", "No")
 
 

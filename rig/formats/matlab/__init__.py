@@ -16,6 +16,10 @@ Place = TypeVar("Place")
 class Matrix(list[float]):
     """Numbers in more than one row and more than one column."""
 
+    def __init__(self, numbers: Sequence[float], rows: int) -> None:
+        super().__init__(numbers)
+        self.rows = rows
+
 
 class Cells(Generic[Place]):
     def __init__(self, places: Sequence[Place], read: Callable[[Place], Any]) -> None:

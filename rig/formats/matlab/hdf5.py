@@ -51,7 +51,7 @@ def _value(item: Any) -> Any:
             return None
         if is_text:
             return values.astype("<u2").tobytes().decode("utf-16-le", "replace")
-    return values.tolist() if count in shape else Matrix(values.tolist())
+    return values.tolist() if count in shape else Matrix(values.tolist(), rows=shape[-1])
 
 
 def _read(dataset: Any, into: NDArray[Any], as_type: Any = None) -> NDArray[Any]:

@@ -106,7 +106,7 @@ class _Variable:
             numbers = content.cast(_NUMBER_TYPES[kind]).tolist()
             if len(numbers) != count:
                 raise ValueError(f"the array at byte {at} is not of its stated size")
-            return numbers if rows in (0, 1, count) else Matrix(numbers)
+            return numbers if rows in (0, 1, count) else Matrix(numbers, rows)
         if array_class == _STRUCT_CLASS:
             return self._structs(at, count, end)
         if array_class == _CELL_CLASS:

@@ -6,7 +6,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ import orjson
 from dateutil import parser as date_parser
 
 from rig.errors import InputError
-from rig.formats.matlab import Cells, Struct, level5
+from rig.formats.matlab import Cells, Struct
+from rig.formats.matlab.opening import open_mat
 from rig.formats.readers.imported import Gathered
 from rig.formats.session import SessionTables
 
@@ -31,7 +32,7 @@ _FILE_NAME = re.compile(r"(.+)_(?:([A-Z][a-z]{2}\d\d_\d{4})_Session\d+|(\d{8}_\d
 
 
 def read_mat(path: Path) -> SessionTables:
-    with _open(path) as variables:
+    with open_mat(path) as variables:
         data = _session_data(path, variables)
         details = _struct(data.get("Info"))
         own = _own_details(path, details)
@@ -48,15 +49,6 @@ def read_mat(path: Path) -> SessionTables:
         found.states.names = [own["states"].get(name, name) for name in found.states.names]
     found.values |= values
     return found.session(path, "mat")
-
-
-def _open(path: Path) -> AbstractContextManager[Struct[Any]]:
-    with path.open("rb") as file:
-        if not file.read(10).startswith(b"MATLAB 7.3"):
-            return nullcontext(level5.read_variables(path))
-    from rig.formats.matlab.hdf5 import open_variables
-
-    return open_variables(path)
 
 
 def _session_data(path: Path, variables: Struct[Any]) -> Struct[Any]:

@@ -8,6 +8,8 @@ from typing import Any
 import orjson
 
 from rig.errors import InputError
+from rig.formats.matlab import Cells, Matrix
+from rig.formats.matlab.opening import open_mat
 from rig.lab import board_jobs
 from rig.lab.calibration import curves
 from rig.lab.calibration.curves import Calibration, Point
@@ -31,7 +33,9 @@ def import_file(
     answers: Answers = NO_ANSWERS,
 ) -> dict[str, Calibration]:
     """Tie the file's curves to this board: those of the named ports, or all that it has."""
-    board, box, tables = curves.board_needed(connection), connection.box, _read(path)
+    board = curves.board_needed(connection)
+    box = connection.box
+    tables = _read(path)
     named = board_jobs.chosen_ports(box, ports)
     found = {port: tables[n] for port in named if (n := box.file.ports[port]) in tables}
     if missing := [port for port in (ports if found else named) if port not in found]:
@@ -40,7 +44,8 @@ def import_file(
         )
     text = f"{path.name} does not name its board; it must be from board {board} in {box.name}"
     concerns = [Concern("confirm", "same-board", text)]
-    in_use, points = curves.in_use(lab, connection), dict[str, list[Point]]()
+    in_use = curves.in_use(lab, connection)
+    points: dict[str, list[Point]] = {}
     for port, (table, day) in found.items():
         points[port] = [Point(round(ms / 1000, 7), volume_ul) for ms, volume_ul in table]
         try:
@@ -60,7 +65,7 @@ def import_file(
 
 
 def _read(path: Path) -> dict[int, Table]:
-    """By valve number."""
+    """The table of each valve that has points, by the valve's number."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is too large to be a liquid calibration")
@@ -69,7 +74,7 @@ def _read(path: Path) -> dict[int, Table]:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except InputError:
         raise
-    except Exception as error:  # SciPy's reader raises many kinds on a file that is not its own
+    except Exception as error:  # damage, or another program's file, can raise any kind
         raise InputError(
             f"{path} is not a Bpod liquid calibration ({type(error).__name__}: {error})"
         ) from None
@@ -77,20 +82,22 @@ def _read(path: Path) -> dict[int, Table]:
 
 
 def _from_mat(path: Path) -> dict[int, Table]:
-    import numpy as np
-    from scipy.io import loadmat
+    with open_mat(path) as variables:
+        saved = variables["LiquidCal"]
+        valves = saved if isinstance(saved, Cells) else [saved]
+        tables = [_rows(valve["Table"]) for valve in valves]
+        # Bpod dates only the first valve, whichever was changed.
+        days = next(iter(valves)).get("LastDateModified")
+    day = date.fromordinal(int(days[0]) - _MATLAB_DAYS) if days else None
+    return {number: (table, day) for number, table in enumerate(tables, 1)}
 
-    with path.open("rb") as file:
-        valves = loadmat(file, simplify_cells=True)["LiquidCal"]
-    valves = [valves] if isinstance(valves, dict) else valves
-    # Bpod dates only the first valve, whichever was changed.
-    days = np.ravel(valves[0].get("LastDateModified", []))
-    day = date.fromordinal(int(days[0]) - _MATLAB_DAYS) if days.size else None
-    tables = (np.asarray(each["Table"], float) for each in valves)
-    return {
-        number: ([(ms, ul) for ms, ul in np.atleast_2d(table).tolist()] if table.size else [], day)
-        for number, table in enumerate(tables, 1)
-    }
+
+def _rows(table: object) -> list[tuple[float, float]]:
+    """A valve's points, from a matrix that holds all the times and then all the volumes."""
+    rows = table.rows if isinstance(table, Matrix) else 1
+    if not isinstance(table, list) or len(table) not in (0, 2 * rows):
+        raise ValueError("a valve's Table is not two columns of numbers")
+    return list(zip(table[:rows], table[rows:], strict=True))
 
 
 def _from_json(path: Path) -> dict[int, Table]:

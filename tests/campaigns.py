@@ -45,7 +45,11 @@ def faulty_session(seed, folder):
     problems = pins.broken_promises(folder, truth)
     if summary.end["reason"] != "trials":
         problems.append(f"it ended early: {summary.end['message']}")
-    if not summary.quality.reconnects and BOARDS[board].can_queue and not faults.corrupt:
+    if (
+        not summary.quality.reconnects
+        and BOARDS[board].capabilities.queues_trials
+        and not faults.corrupt
+    ):
         seen = pins.journalled_edges(folder, truth)
         if seen != pins.true_edges(truth)[: len(seen)]:
             problems.append("the journal's edges are not the pins'")

@@ -44,7 +44,7 @@ class Probe(World):
         self.progress_at = time.perf_counter()
         self.on_change = self._on_change
         self._wanted = trials
-        self._parser = StreamParser(self.hardware.events_per_cycle)
+        self._parser = StreamParser(self.hardware.capabilities.events_per_cycle)
         names = enumerate(self.hardware.event_names)
         self._edge_codes = {code for code, name in names if name.startswith("Port")}
         self._edges = self._edges_sent = self._due = self._ended = 0

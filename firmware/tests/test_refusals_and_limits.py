@@ -108,7 +108,10 @@ def test_a_bad_description_is_refused_and_the_old_one_does_not_run_in_its_place(
 
 def test_the_largest_machine_that_the_host_allows_runs(core):
     used = sum(len(state.transitions) - 1 for state in largest().states)
-    assert (len(largest().states), used) == (HARDWARE.max_states, HARDWARE.max_transitions)
+    assert (len(largest().states), used) == (
+        HARDWARE.max_states,
+        HARDWARE.capabilities.max_transitions,
+    )
     client = Client(core)
     client.send(run_now(largest()))
     client.wait(400)

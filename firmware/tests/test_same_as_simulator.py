@@ -1,7 +1,6 @@
 """The core against the Python simulator, which the vendor's recordings hold to the real thing."""
 
 import random
-from dataclasses import astuple
 
 import pytest
 
@@ -10,12 +9,7 @@ from firmware.tests.machines import DIGITAL, random_machine
 from rig.boards.arduino import mega
 from rig.boards.bpod.encode import encode, library_commands
 from rig.boards.machine import Message
-from rig.boards.profiles import Hardware
 from rig.sim import Device
-
-
-class Roomy(Hardware):
-    events_per_cycle = 100  # a version 22 Bpod cuts its list short at 10, and the Mega does not
 
 
 def random_command(rng):
@@ -51,7 +45,7 @@ class Pair:
     """Both boards, given the same and compared after every step."""
 
     def __init__(self, core):
-        self.core, self.simulator = core, Device("r2.0-v22", Roomy(*astuple(mega.HARDWARE)))
+        self.core, self.simulator = core, Device("r2.0-v22", mega.HARDWARE)
         self.compared = 0
         # A Bpod freezes for 100 ms at a handshake, and the Mega does not.
         for board in (self.core, self.simulator):

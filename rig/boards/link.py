@@ -34,11 +34,23 @@ else:
 class Link(Protocol):
     """Bytes to and from a board, and the clock that they are timed by. Raises `LinkError`."""
 
-    def open(self) -> None: ...
-    def close(self) -> None: ...
-    def write(self, data: bytes) -> None: ...
-    def now(self) -> float: ...
-    def sleep(self, seconds: float) -> None: ...
+    def open(self) -> None:
+        """Reach the board. It may be called again after `close`."""
+
+    def close(self) -> None:
+        """Let go of the board, whether or not the link is open."""
+
+    def write(self, data: bytes) -> None:
+        """Send these bytes in one piece."""
+
+    def now(self) -> float:
+        """The time in seconds, by a clock that never goes back."""
+
+    def sleep(self, seconds: float) -> None:
+        """Let time pass by that clock."""
+
+    def wake(self) -> None:
+        """Have a waiting `read` return soon. Safe from another thread or a signal handler."""
 
     def read(self, deadline: float) -> bytes:
         """What has come, waiting for it until about the deadline at the longest."""

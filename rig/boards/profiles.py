@@ -1,8 +1,15 @@
-"""What a board has, and the names and codes that follow from it (docs/wire-protocol.md §2, §3)."""
+"""The boards that Rig knows: what each has and can do, and the names and codes that follow.
+
+To add a board, add a row to `PROFILES`, and one to `TRAITS` in rig/sim/board/traits.py so that it
+can be simulated. Other code asks for a capability by name, never for a make or a machine type.
+Sections are those of docs/wire-protocol.md; §2 and §3 give the names and codes.
+"""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 from rig.errors import InputError, suggest
 
@@ -22,6 +29,22 @@ def _numbered(letters: str, stems: dict[str, str]) -> tuple[str, ...]:
     return tuple(names)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    """What a kind of board can do, beyond what it says of itself. The defaults are an r2's."""
+
+    queues_trials: bool = True  # the next trial can be sent while one runs
+    has_state_line: bool = True  # an output can toggle at each change of state (§7.6)
+    reports_module_bytes: bool = True  # as events (§7.3)
+    module_messages: int = 256  # places in each module's library
+    events_per_cycle: int = 10  # more overwrite a Bpod's memory, and cannot arise on a Mega
+    max_transitions: int | None = None  # in one trial, not counting those on a state's own timer
+    inverts_ttl_inputs: bool = True  # a high BNC or wire input is a low pin
+    has_flex_channels: bool = False  # which also make output values two bytes wide
+    has_crystal: bool = True  # a ceramic resonator can be 0.5 % out
+    seals_line: bool = False  # commands travel in checked frames (docs/arduino.md)
+
+
 @dataclass(frozen=True)
 class Hardware:
     """A board as it describes itself in its replies to `F` and `H`."""
@@ -38,6 +61,21 @@ class Hardware:
     outputs: str
     cycle_us: int = 100
     maker: str = "Bpod"  # not in those replies; a Mega tells it when asked
+
+    @classmethod
+    def from_record(cls, board: Mapping[str, Any]) -> "Hardware":
+        """The board that a journal describes."""
+        return cls(**{key: value for key, value in board.items() if key != "minor_version"})
+
+    @cached_property
+    def capabilities(self) -> Capabilities:
+        """What this board can do: as the profile of its make and type, by the nearest firmware."""
+        kin = [
+            profile
+            for profile in PROFILES.values()
+            if profile.build.maker == self.maker and profile.build.machine_type == self.machine_type
+        ]
+        return min(kin, key=lambda profile: abs(profile.build.version - self.version)).capabilities
 
     @cached_property
     def input_names(self) -> tuple[str, ...]:
@@ -109,28 +147,6 @@ class Hardware:
         return self.first_condition + self.conditions
 
     @property
-    def can_queue(self) -> bool:
-        """Whether the next trial can be sent while one runs."""
-        return self.machine_type != 1
-
-    @property
-    def events_per_cycle(self) -> int:
-        """More than this in one cycle overwrite a Bpod's memory, and cannot arise on a Mega."""
-        if self.maker == MEGA:
-            return 66
-        return 100 if self.version >= 23 and self.machine_type >= 3 else 10
-
-    @property
-    def max_transitions(self) -> int | None:
-        """In one trial, not counting those on a state's own timer."""
-        return 255 if self.maker == MEGA else None
-
-    @property
-    def has_crystal(self) -> bool:
-        """Most Megas keep time with a ceramic resonator, which can be 0.5 % out."""
-        return self.maker != MEGA
-
-    @property
     def mask_bytes(self) -> int:
         return 1 if self.timers <= 8 else 2 if self.timers <= 16 else 4
 
@@ -140,34 +156,66 @@ class Hardware:
 
     def pin_level(self, index: int, logical: int) -> int:
         """The level that conditions and `V` use for an input's logical level."""
-        inverted = index < len(self.inputs) and self.inputs[index] in "BW" and self.machine_type > 1
-        return logical ^ inverted
+        is_ttl = index < len(self.inputs) and self.inputs[index] in "BW"
+        return logical ^ (is_ttl and self.capabilities.inverts_ttl_inputs)
 
 
-_R05 = ("UUXBBWWWWPPPPPPPP", "UUXBBWWWWPPPPPPPPVVVVVVVV")
-_R10 = ("UUUXBBWWPPPPPPPP", "UUUXBBWWWPPPPPPPPVVVVVVVV")
-_R2_V22 = ("UUUUUXBBPPPP", "UUUUUXBBPPPPVVVV")
-_R2_V23 = ("UUUUUXZBBPPPP", "UUUUUXZBBPPPPVVVV")
-_R2PLUS = ("UUUXZFFFFBBPPPPP", "UUUXZFFFFBBPPPPPVVVVV")
+class Profile(NamedTuple):
+    """A board that Rig knows."""
 
-# The standard builds, for the simulator and for checks made with no board at hand.
-# The driver never reads this table.
-BOARDS = {
-    "r0.5-v22": Hardware(22, 1, 128, 30, 3, 5, 5, 5, *_R05),
-    "r1.0-v22": Hardware(22, 2, 256, 60, 3, 5, 5, 5, *_R10),
-    "r2.0-v22": Hardware(22, 3, 256, 90, 3, 16, 8, 16, *_R2_V22),
-    "r0.5-v23": Hardware(23, 1, 128, 30, 3, 5, 5, 5, *_R05),
-    "r1.0-v23": Hardware(23, 2, 256, 60, 3, 5, 5, 5, *_R10),
-    "r2.0-v23": Hardware(23, 3, 256, 105, 5, 16, 8, 16, *_R2_V23),
-    "r2.5-v23": Hardware(23, 3, 256, 105, 5, 16, 8, 16, *_R2_V23),
-    "r2plus-v23": Hardware(23, 4, 256, 75, 5, 16, 8, 16, *_R2PLUS),
+    build: Hardware  # the standard one; a connected board's own replies stand in its place
+    capabilities: Capabilities
+
+
+_R05 = Hardware(
+    version=22,
+    machine_type=1,
+    max_states=128,
+    serial_events=30,
+    message_bytes=3,
+    timers=5,
+    counters=5,
+    conditions=5,
+    inputs="UUXBBWWWWPPPPPPPP",
+    outputs="UUXBBWWWWPPPPPPPPVVVVVVVV",
+)
+_R1 = replace(_R05, machine_type=2, max_states=256, serial_events=60)
+_R1 = replace(_R1, inputs="UUUXBBWWPPPPPPPP", outputs="UUUXBBWWWPPPPPPPPVVVVVVVV")
+_R2 = replace(_R1, machine_type=3, serial_events=90, timers=16, counters=8, conditions=16)
+_R2 = replace(_R2, inputs="UUUUUXBBPPPP", outputs="UUUUUXBBPPPPVVVV")
+_R2_V23 = replace(_R2, version=23, serial_events=105, message_bytes=5)
+_R2_V23 = replace(_R2_V23, inputs="UUUUUXZBBPPPP", outputs="UUUUUXZBBPPPPVVVV")
+_R2PLUS = replace(_R2_V23, machine_type=4, serial_events=75)
+_R2PLUS = replace(_R2PLUS, inputs="UUUXZFFFFBBPPPPP", outputs="UUUXZFFFFBBPPPPPVVVVV")
+_MEGA = replace(_R2, maker=MEGA, max_states=64, serial_events=30, timers=8, conditions=8)
+_MEGA = replace(_MEGA, inputs="UXBBWPPPP", outputs="UXBBPPPPVVVV")
+
+_R05_CAN = Capabilities(
+    queues_trials=False,
+    has_state_line=False,
+    reports_module_bytes=False,
+    module_messages=128,
+    inverts_ttl_inputs=False,
+)
+_MEGA_CAN = Capabilities(
+    events_per_cycle=66, max_transitions=255, has_crystal=False, seals_line=True
+)
+
+# All that a box file or `--board` can name.
+PROFILES = {
+    "r0.5-v22": Profile(_R05, _R05_CAN),
+    "r1.0-v22": Profile(_R1, Capabilities()),
+    "r2.0-v22": Profile(_R2, Capabilities()),
+    "r0.5-v23": Profile(replace(_R05, version=23), _R05_CAN),
+    "r1.0-v23": Profile(replace(_R1, version=23), Capabilities()),
+    "r2.0-v23": Profile(_R2_V23, Capabilities(events_per_cycle=100)),
+    "r2.5-v23": Profile(_R2_V23, Capabilities(events_per_cycle=100)),
+    "r2plus-v23": Profile(_R2PLUS, Capabilities(events_per_cycle=100, has_flex_channels=True)),
+    "mega": Profile(_MEGA, _MEGA_CAN),
 }
 DEFAULT_BOARD = "r2.5-v23"
-# All that a box file or `--board` can name.
-NAMED_BOARDS = {
-    **BOARDS,
-    "mega": Hardware(22, 3, 64, 30, 3, 8, 8, 8, "UXBBWPPPP", "UXBBPPPPVVVV", maker=MEGA),
-}
+NAMED_BOARDS = {name: profile.build for name, profile in PROFILES.items()}
+BOARDS = {name: build for name, build in NAMED_BOARDS.items() if build.maker == "Bpod"}
 
 
 def board_named(name: str) -> Hardware:

@@ -102,7 +102,7 @@ def _board_events(session: SessionTables) -> pd.DataFrame:
 def _event_codes(session: SessionTables) -> dict[str, int]:
     if not (board := session.connection.get("board")):
         return {}
-    hardware = Hardware(**{key: value for key, value in board.items() if key != "minor_version"})
+    hardware = Hardware.from_record(board)
     return {name: code + 1 for name, code in hardware.event_codes.items()}
 
 

@@ -205,7 +205,7 @@ class Session:
         self._running, self._queued = self._queued, None
         gap_s = 0.0 if self._last_end_s is None else time_s - self._last_end_s
         self._running.start(time_s, gap_s, self._hardware.cycle_us / 1e6)
-        if not self._hardware.can_queue:
+        if not self._hardware.capabilities.queues_trials:
             self._requests.answered()  # an idle board drops soft codes
         elif self._requests.asked is not None and not self._stopping:
             self._requests.in_doubt = True

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from rig.boards.link import Link, PortUnavailable, SerialLink
+from rig.boards.link import Link, PortUnavailable
 from rig.errors import RigError
 from rig.journal.file import Journal
 from rig.session.core import Session
@@ -26,8 +26,7 @@ class Inbox(deque[Callable[[Session], object]]):
 
 def drive(session: Session, link: Link, journal: Journal, inbox: Inbox) -> None:
     """Run a session to its end. Raises `RigError` only if it could not begin."""
-    if isinstance(link, SerialLink):
-        inbox.wake = link.wake
+    inbox.wake = link.wake
     try:
         while not session.finished:
             try:

@@ -31,6 +31,9 @@ class VirtualLink:
     def close(self) -> None:
         pass
 
+    def wake(self) -> None:
+        """Nothing to cut short: no read of a simulated board waits over 40 ms of real time."""
+
     def now(self) -> float:
         return self.world.cycle / self._cycles_per_s
 

@@ -115,7 +115,7 @@ class Box:
             message = "every input of the board is in use, and Rig needs one spare to end trials"
             problems["latch",] = self.document.problem(("ports",), message)
         line = self.file.state_line
-        if line and not hardware.can_queue:
+        if line and not hardware.capabilities.has_state_line:
             message = "this board has no state line; 'sync' works on every board"
             problems["state_line",] = self.document.problem(("state_line",), message)
         if problems:
@@ -132,7 +132,7 @@ class Box:
 
 def zero_message(hardware: Hardware) -> int:
     """A state sends byte n as message n. It cannot send message 0, so the last holds byte 0."""
-    return 255 if hardware.can_queue else 127
+    return hardware.capabilities.module_messages - 1
 
 
 def load_box(name: str | Path, folders: Sequence[Path] = ()) -> Box:

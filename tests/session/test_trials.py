@@ -11,7 +11,7 @@ from rig.task.reading.protocol import load_protocol
 from tests import truth as pins
 from tests.session.running import ALWAYS_BAITED, Run, edges, poke, vi_trial
 
-QUEUEING = [name for name, board in BOARDS.items() if board.can_queue]
+QUEUEING = [name for name, board in BOARDS.items() if board.capabilities.queues_trials]
 
 
 @pytest.mark.parametrize("board", BOARDS)

@@ -22,7 +22,7 @@ from rig.boards.bpod.stream import (
 )
 from rig.boards.bpod.timeline import Timeline
 from rig.boards.bpod.tracker import Program, Tracker
-from rig.boards.profiles import MEGA, Hardware
+from rig.boards.profiles import Hardware
 
 ECHO = 250  # no state or timer may send this soft code
 USB_PACKET = 64
@@ -92,7 +92,7 @@ class Driver:
         self._next = program
         if not self._running:
             self._start_from_idle(program)
-        elif self._hardware.can_queue:
+        elif self._hardware.capabilities.queues_trials:
             self._parser.start_expected = True
             description = program.layout.command(program.times, run_asap=True)
             # A command split across two USB packets freezes the board with its outputs on.
@@ -193,8 +193,10 @@ class Driver:
         self._failed_attempts += 1
         hardware, minor = yield from handshake.identify(self._send, attempt)
         settings = self._listener.configure(hardware)
-        self._parser = StreamParser(hardware.events_per_cycle, sealed=hardware.maker == MEGA)
-        if hardware.maker == MEGA:
+        self._parser = StreamParser(
+            hardware.capabilities.events_per_cycle, sealed=hardware.capabilities.seals_line
+        )
+        if hardware.capabilities.seals_line:
             self._seal()
         board = yield from handshake.set_up(self._send, hardware, minor, settings)
         asked_at = self._now
@@ -202,7 +204,10 @@ class Driver:
         self._failed_attempts = 0
         self._hardware = hardware
         self._timeline = self.timeline = self.timeline or Timeline(
-            hardware.cycle_us, self._listener.clock_fault, self._host_zero, hardware.has_crystal
+            hardware.cycle_us,
+            self._listener.clock_fault,
+            self._host_zero,
+            hardware.capabilities.has_crystal,
         )
         self._timeline.clock_was_reset(asked_at)
         self._tracker = Tracker(hardware, board.settings.enabled)
@@ -304,6 +309,10 @@ class Driver:
             raise LinkError("the trial's end disagrees with its events")
         self._running = False
         self._timeline.trial_end(self._start + end.cycle, end.clock_us, self._now)
-        if self._next and not self._hardware.can_queue and not self._parser.stopping:
+        if (
+            self._next
+            and not self._hardware.capabilities.queues_trials
+            and not self._parser.stopping
+        ):
             self._start_from_idle(self._next)
         self._listener.trial_ended(self._timeline.latest_s)

@@ -89,7 +89,7 @@ def encode(machine: Machine, hardware: Hardware, *, run_asap: bool = False) -> b
 def library_commands(messages: Sequence[Message], hardware: Hardware) -> list[bytes]:
     """One `L` command for each module that has messages."""
     longest = min(hardware.message_bytes, MAX_MESSAGE_BYTES)
-    indices = 256 if hardware.can_queue else 128
+    indices = hardware.capabilities.module_messages
     commands = []
     for module in sorted({message.module for message in messages}):
         if not 1 <= module <= hardware.outputs.count("U"):
@@ -146,7 +146,7 @@ def _pair_list(pairs: Pairs, width: int = 1) -> bytes:
 def _structure(machine: Machine, hardware: Hardware, targets: Sequence[dict[int, int]]) -> bytes:
     """Fields 1 to 16."""
     states, timers = machine.states, machine.timers
-    wide = 2 if hardware.machine_type == 4 else 1
+    wide = 2 if hardware.capabilities.has_flex_channels else 1
     outputs = {name: index for index, name in enumerate(hardware.output_names)}
     inputs = {name: index for index, name in enumerate(hardware.condition_inputs)}
 
@@ -182,7 +182,7 @@ def _structure(machine: Machine, hardware: Hardware, targets: Sequence[dict[int,
         body.extend(state.reset_counter for state in states)
     else:
         body += _pair_list([(n, s.reset_counter) for n, s in enumerate(states) if s.reset_counter])
-    if hardware.machine_type == 4:
+    if hardware.capabilities.has_flex_channels:
         body += b"\0\0"
     body += masks(state.trigger_timers for state in states)
     body += masks(state.cancel_timers for state in states)

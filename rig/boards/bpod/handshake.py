@@ -187,6 +187,6 @@ def _setup_commands(hardware: Hardware, settings: BoardSettings) -> list[bytes]:
         b"%" + bytes([hardware.share] * hardware.serial_channels),
         b"E" + bytes(index in settings.enabled for index in range(len(hardware.inputs))),
         b"K" + bytes(settings.sync),
-        *([b"Q\x04\x04\x04\x04"] if hardware.machine_type == 4 else []),
+        *([b"Q\x04\x04\x04\x04"] if hardware.capabilities.has_flex_channels else []),
         *library_commands(settings.messages, hardware),
     ]

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import orjson
 
 from rig import __version__
+from rig.boards.profiles import Hardware
 from rig.errors import RigError
 from rig.files import whole_file
 from rig.journal.file import Record
@@ -160,7 +161,7 @@ def _timing(name: str, summary: Summary, records: list[Record]) -> Iterator[Find
     gaps = {r["trial"]: r["gap_ms"] for r in records if r["type"] == "start"}
     waits = {r["trial"]: r["waited_ms"] for r in records if r["type"] == "finish"}
     # An r0.5 cannot take a trial ahead, so there a gap is to be expected.
-    queues = summary.connection["board"]["machine_type"] != 1
+    queues = Hardware.from_record(summary.connection["board"]).capabilities.queues_trials
     for check, samples, limit_ms in (
         (
             "gap between trials",

@@ -70,7 +70,7 @@ class Commands:
             known["f"] = (0, lambda _: struct.pack("<H", _MINOR_VERSION))
             known["v"] = (0, lambda _: b"\0")
             known[":"] = (1, lambda _: _OK)
-        if hardware.machine_type == 4:
+        if hardware.capabilities.has_flex_channels:
             known["q"] = (0, lambda _: self._flex_types)
             known["Q"] = (4, self._set_flex_types)
         return known

@@ -101,7 +101,7 @@ def _extras(reader: Reader) -> dict[tuple[int, int], bytes] | None:
 
 def _structure(reader: Reader, hardware: Hardware, outputs: Outputs) -> Structure:
     n, t, c, k = reader.take(4)
-    wide = 2 if hardware.machine_type == 4 else 1
+    wide = 2 if hardware.capabilities.has_flex_channels else 1
     targets = [{hardware.tup: target} for target in reader.take(n)]
 
     def transitions(first_code: int, count: int) -> None:
@@ -128,7 +128,7 @@ def _structure(reader: Reader, hardware: Hardware, outputs: Outputs) -> Structur
     counted = {i: event for i, event in counted.items() if event not in _UNUSED_EVENTS}
     conditions = _conditions(reader.take(k), reader.take(k), hardware)
     resets = reader.pairs() if hardware.version >= 23 else dict(enumerate(reader.take(n)))
-    if hardware.machine_type == 4:  # analog thresholds
+    if hardware.capabilities.has_flex_channels:  # analog thresholds
         reader.pairs()
         reader.pairs()
     triggers, cancels, onset_triggers = timer_lists(n), timer_lists(n), timer_lists(t)

@@ -40,9 +40,9 @@ class Engine:
         self._timers = Timers(hardware, self.outputs, self.modules, self._events)
         self._counters = Counters(hardware, self._events)
         self._tup = hardware.tup
-        self._module_events = traits.module_events
+        self._module_events = hardware.capabilities.reports_module_bytes
         self._periodic_sync = _SYNC_PERIODIC if hardware.version >= 23 else NEVER
-        self._most_events = hardware.events_per_cycle
+        self._most_events = hardware.capabilities.events_per_cycle
         self._frames = [struct.Struct(f"<BB{n}sI").pack for n in range(self._most_events + 1)]
 
         self._states: tuple[StateRow, ...] = ()

@@ -31,7 +31,7 @@ class Loader:
         engine = self._engine
         self._run_asap, engine.back_signal = run_asap != 0, back_signal != 0
         self._acknowledgement_owed, self._complete = True, False
-        if engine.running and not self._hardware.can_queue:
+        if engine.running and not self._hardware.capabilities.queues_trials:
             engine.outputs.to_host += b"\0"
         elif length <= MAX_BODY:
             self.receiving = True

@@ -65,6 +65,7 @@ class Outputs:
         self._sync_high = 0
         self._sync_bit = False
         valves = sum(255 << 8 * index for index, letter in self.letters.items() if letter == "V")
+        self._has_state_line = hardware.capabilities.has_state_line
         self._driven_valves = valves if traits.valve_driver else 0
         self._powered = ~self._driven_valves
 
@@ -100,7 +101,7 @@ class Outputs:
         self._powered = ~0 if on else ~self._driven_valves
 
     def choose_sync(self, index: int, mode: int) -> None:
-        if self._traits.sync_line and self.letters.get(index) in ("B", "W", "P"):
+        if self._has_state_line and self.letters.get(index) in ("B", "W", "P"):
             self.sync_mode, self._sync_line = mode, 255 << 8 * index
             self._sync_high = self.packed(index, 255)
         else:

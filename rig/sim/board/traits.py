@@ -1,30 +1,35 @@
-"""How the simulated boards differ, beyond their firmware version and their `Hardware`."""
+"""The quirks of each simulated board, which no host needs to know of.
 
-from typing import NamedTuple
+What a host does need is in the board's profile (rig/boards/profiles.py).
+"""
 
-
-class Traits(NamedTuple):
-    """Sections are those of docs/wire-protocol.md."""
-
-    sync_line: bool  # §7.6
-    module_events: bool  # §7.3 step 3
-    body_times_out: bool  # §8
-    any_value_opens: bool  # a valve; otherwise only 1 does (§3)
-    valve_driver: bool  # §3
-    counter_restarts: bool  # at a clock reset; these boards look for wraps in the tick (§7.8)
-    always_background: bool  # receives a body in the background even when idle (§8)
+from dataclasses import dataclass, replace
 
 
-_Y, _N = True, False
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """How one board's firmware behaves. Sections are those of docs/wire-protocol.md."""
+
+    body_times_out: bool = False  # §8
+    any_value_opens: bool = False  # a valve; otherwise only 1 does (§3)
+    valve_driver: bool = False  # §3
+    counter_restarts: bool = False  # at a clock reset; such boards find wraps in the tick (§7.8)
+    always_background: bool = False  # receives a body in the background even when idle (§8)
+
+
+_R05 = Traits()
+_R1 = replace(_R05, body_times_out=True)
+_R2 = replace(_R1, any_value_opens=True, valve_driver=True)
+_R25 = replace(_R2, counter_restarts=True, always_background=True)
 
 TRAITS = {
-    "r0.5-v22": Traits(_N, _N, _N, _N, _N, _N, _N),
-    "r0.5-v23": Traits(_N, _N, _N, _N, _N, _N, _N),
-    "r1.0-v22": Traits(_Y, _Y, _Y, _N, _N, _N, _N),
-    "r1.0-v23": Traits(_Y, _Y, _Y, _N, _N, _N, _N),
-    "r2.0-v22": Traits(_Y, _Y, _Y, _Y, _Y, _N, _N),
-    "r2.0-v23": Traits(_Y, _Y, _Y, _Y, _Y, _Y, _N),
-    "r2.5-v23": Traits(_Y, _Y, _Y, _Y, _Y, _Y, _Y),
-    "r2plus-v23": Traits(_Y, _Y, _Y, _Y, _N, _Y, _Y),
-    "mega": Traits(_Y, _Y, _Y, _Y, _Y, _N, _N),  # Rig's firmware, without its sealed line
+    "r0.5-v22": _R05,
+    "r0.5-v23": _R05,
+    "r1.0-v22": _R1,
+    "r1.0-v23": _R1,
+    "r2.0-v22": _R2,
+    "r2.0-v23": replace(_R2, counter_restarts=True),
+    "r2.5-v23": _R25,
+    "r2plus-v23": replace(_R25, valve_driver=False),
+    "mega": _R2,
 }

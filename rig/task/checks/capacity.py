@@ -106,10 +106,10 @@ def _too_many(task: Task, wiring: Wiring) -> Mistakes:
         own, why = 1 + len(wiring.drops), "for the handover and free drops"
         for misfit in _beyond(places, state_limit(hardware), own, "states", why):
             found.setdefault("states", misfit)
-        if hardware.max_transitions:
+        if most := hardware.capabilities.max_transitions:
             places = [s.where for s in states for _ in range(_transitions(s, len(wiring.drops)))]
             what = "transitions (entries under 'on', free drops and pauses)"
-            for misfit in _beyond(places, hardware.max_transitions, own, what, why):
+            for misfit in _beyond(places, most, own, what, why):
                 found.setdefault("transitions", misfit)
     yield from found.values()
 
@@ -136,7 +136,8 @@ def _module_events(task: Task, hardware: Hardware) -> Mistakes:
     heard += [(where, *text.partition(".")[::2]) for text, where in task.watched.items()]
     for where, source, verb in heard:
         from_module = source in task.box.file.modules and verb.isdigit()
-        if from_module and not (hardware.can_queue and int(verb) <= hardware.share):
+        reported = hardware.capabilities.reports_module_bytes
+        if from_module and not (reported and int(verb) <= hardware.share):
             yield where, f"this board cannot report the byte {verb} from the module '{source}'"
 
 
@@ -159,9 +160,10 @@ def _crowded_cycle(task: Task, hardware: Hardware) -> Mistakes:
     busiest, box = max(task.states.values(), key=own), task.box.file
     sources = len(task.timers) + len(task.counters) + bool(box.sync) + len(box.modules)
     at_once = own(busiest) + sources + _EDGES_AT_ONCE + 1  # a soft code
-    if at_once > hardware.events_per_cycle:
+    most = hardware.capabilities.events_per_cycle
+    if at_once > most:
         yield (
             busiest.where,
             f"up to {at_once} events could fall in one cycle here, and more than "
-            f"{hardware.events_per_cycle} corrupt this board's memory; use fewer timers or levels",
+            f"{most} corrupt this board's memory; use fewer timers or levels",
         )

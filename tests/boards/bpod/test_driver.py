@@ -46,7 +46,7 @@ def test_driver_sends_nothing_hazardous(board, tmp_path):
             assert after == (
                 bytes([ord("V"), latch, hardware.pin_level(latch, 1)]) if running else b"R"
             )
-            assert hardware.can_queue or not running
+            assert hardware.capabilities.queues_trials or not running
         if data[:1] == b"E":
             assert sum(data[1:]) == 4
             assert not data[1 + latch]
@@ -76,7 +76,7 @@ def flooding(hardware, *, run_asap):
 
 LEFT_BEHIND = {
     "a running trial": lambda hw: flooding(hw, run_asap=True),
-    "a queued trial": lambda hw: flooding(hw, run_asap=True) * (1 + hw.can_queue),
+    "a queued trial": lambda hw: flooding(hw, run_asap=True) * (1 + hw.capabilities.queues_trials),
     "half a description": lambda hw: flooding(hw, run_asap=True)[:14],
     "a long description begun": lambda hw: b"C\x01\x01\x00\x0c",
     "half a command": lambda hw: b"T\x01",
@@ -100,7 +100,9 @@ def test_session_starts_whatever_another_program_left_behind(board, mess, tmp_pa
     assert pins.left_on(run.truth) == []
 
 
-@pytest.mark.parametrize("board", [name for name in BOARDS if BOARDS[name].can_queue])
+@pytest.mark.parametrize(
+    "board", [name for name in BOARDS if BOARDS[name].capabilities.queues_trials]
+)
 def test_description_that_is_late_or_split_at_the_trials_end_never_stalls(board, tmp_path):
     faults, settings = Faults(delay="60 ms", split=True), {"stop.trials": "150", **ALWAYS_BAITED}
     run = Run(tmp_path, animal="fast", board=board, faults=faults, settings=settings).go()

@@ -19,7 +19,7 @@ RECORDED = [each for each in RECORDINGS if each["name"].startswith(FOLLOWABLE)]
 
 
 def parser(**flags):
-    made = StreamParser(R2.events_per_cycle)
+    made = StreamParser(R2.capabilities.events_per_cycle)
     vars(made).update(flags)
     return made
 
@@ -87,7 +87,7 @@ def test_arbitrary_bytes_give_items_or_a_link_error_and_never_pile_up(pieces, st
             for item in reader.items(piece):
                 if type(item) is EventFrame:
                     tracker.follow(*item)
-            assert len(reader._rest) < 6 + R2.events_per_cycle
+            assert len(reader._rest) < 6 + R2.capabilities.events_per_cycle
     assert tracker.state in (0, 1, layout.exit)
 
 

@@ -13,7 +13,9 @@ from rig.sim import NEVER, Device, Output, ToHost
 from tests.sim.board.device_bench import Bench
 
 WRAP_US = 2**32
-BOARDS_THAT_QUEUE = [name for name, hardware in BOARDS.items() if hardware.can_queue]
+BOARDS_THAT_QUEUE = [
+    name for name, hardware in BOARDS.items() if hardware.capabilities.queues_trials
+]
 
 # §3
 

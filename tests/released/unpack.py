@@ -17,7 +17,8 @@ SERIAL_NUMBER = "10000010"  # of the board in box1
 def unpack_lab(tmp_path):
     """A fresh copy of the lab that nothing has opened yet. Its clock stands at `READ_AT`."""
     with tarfile.open(HERE / "lab.tar.xz") as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
+        archive.extractall(tmp_path)
     return Lab.at(tmp_path / "lab", "AB", lambda: READ_AT)
 
 

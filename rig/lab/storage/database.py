@@ -2,23 +2,33 @@
 
 It uses SQLite's rollback journal. Writes are a few a session, so a write-ahead log would gain
 nothing, and that log does not work on a network drive, where a Documents folder often is.
+
+To change the format, append a step to `MIGRATIONS`. Never edit `_FIRST_TABLES` or a released step:
+a new database goes through them all, so it ends up the same as one that was migrated.
 """
 
+import itertools
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from rig.errors import RigError
+from rig.files import whole_file
 
-VERSION = 1
+# Takes a database from one format to the next. It may not commit, so no `executescript`. Foreign
+# keys are checked after the last step, so a table can be dropped and built anew.
+Migration = Callable[[sqlite3.Connection], None]
+
+MIGRATIONS: list[Migration] = []  # the first goes from format 1 to 2, the next from 2 to 3
+
 _WAIT_S = 60.0
 
 # `at` and `started` are local times with their offset, `day` is a local date, and a name that
 # ends in `_s` is seconds since 1970. Only `sessions` and `session_water` come from journals.
-_TABLES = """
+_FIRST_TABLES = """
 CREATE TABLE lab (id TEXT NOT NULL);
 CREATE TABLE subjects (
     id TEXT PRIMARY KEY, folded TEXT NOT NULL UNIQUE, species TEXT NOT NULL, sex TEXT NOT NULL,
@@ -77,10 +87,12 @@ RECOVERY = "copy lab.sqlite back from your backup, then run `rig rebuild`; or ru
 
 
 class DatabaseDamaged(RigError):
-    pass
+    """The database is lost or unreadable, and must be restored or rebuilt."""
 
 
 class _Open(threading.local):
+    """The transactions that this thread has under way, by database."""
+
     def __init__(self) -> None:
         self.connections: dict[Path | None, sqlite3.Connection] = {}
 
@@ -88,19 +100,24 @@ class _Open(threading.local):
 _open = _Open()
 
 
+def current_format() -> int:
+    """The version of the database that this Rig writes."""
+    return 1 + len(MIGRATIONS)
+
+
 @contextmanager
 def transaction(path: Path | None, *, write: bool) -> Iterator[sqlite3.Connection]:
-    """All or nothing. One inside another joins it. With no path, it sees an empty lab."""
+    """Use the database for work that is done whole or not at all.
+
+    A transaction inside another joins it. With no path, it sees an empty lab. A database in an
+    older format is migrated first, and one in a newer format is refused.
+    """
     if path in _open.connections:
         yield _open.connections[path]
         return
     try:
-        with closing(sqlite3.connect(path or ":memory:", _WAIT_S, isolation_level=None)) as db:
-            db.row_factory = sqlite3.Row
-            db.execute("PRAGMA foreign_keys = ON")
-            # A writer that began as a reader would fail at once, not wait its turn.
-            db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            _prepare(db, path)
+        with closing(_connect(path)) as db:
+            _begin(db, path, write=write)
             _open.connections[path] = db
             try:
                 yield db
@@ -116,27 +133,120 @@ def transaction(path: Path | None, *, write: bool) -> Iterator[sqlite3.Connectio
 
 
 def insert(db: sqlite3.Connection, table: str, **row: object) -> int:
-    """The table and the columns are named by Rig, never by a user."""
+    """Add a row and return its id. Rig names the table and the columns, never a user."""
     marks = ", ".join("?" * len(row))
     query = f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})"
     return db.execute(query, tuple(row.values())).lastrowid or 0
 
 
 def check_sound(path: Path) -> None:
-    """Read every page; raises `DatabaseDamaged`."""
+    """Look for damage on every page of a database; raises `DatabaseDamaged`."""
     with transaction(path, write=False) as db:
-        if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise DatabaseDamaged(f"{path} is damaged ({verdict}); {RECOVERY}")
+        _check_pages(db, path)
 
 
-def _prepare(db: sqlite3.Connection, path: Path | None) -> None:
-    version = db.execute("PRAGMA user_version").fetchone()[0]
-    if version == 0:
-        for statement in _TABLES.split(";"):
-            db.execute(statement)
-        insert(db, "lab", id=secrets.token_hex(8))
-        db.execute(f"PRAGMA user_version = {VERSION}")
-    elif version != VERSION:
+def _check_pages(db: sqlite3.Connection, path: Path) -> None:
+    if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        raise DatabaseDamaged(f"{path} is damaged ({verdict}); {RECOVERY}")
+
+
+def _connect(path: Path | None) -> sqlite3.Connection:
+    db = sqlite3.connect(path or ":memory:", timeout=_WAIT_S, isolation_level=None)
+    db.row_factory = sqlite3.Row
+    return db
+
+
+def _begin(db: sqlite3.Connection, path: Path | None, *, write: bool) -> None:
+    """Begin a transaction on a database that is in the current format."""
+    db.execute("PRAGMA foreign_keys = ON")
+    # A writer that began as a reader would fail at once, not wait its turn.
+    db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+    found = _format_of(db, path)
+    if found == 0:
+        _create(db)
+    elif path and found < current_format():
+        db.execute("ROLLBACK")
+        _migrate(db, path)
+        _begin(db, path, write=write)
+
+
+def _format_of(db: sqlite3.Connection, path: Path | None) -> int:
+    """The database's version, which is 0 if it is empty. Refuses one that this Rig cannot read."""
+    found: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if not 0 <= found <= current_format():
         raise RigError(
-            f"{path} is in format {version}, and this Rig reads format {VERSION}; update Rig"
+            f"{path} is in format {found}, and this Rig reads formats up to {current_format()}; "
+            "update Rig"
         )
+    return found
+
+
+def _create(db: sqlite3.Connection) -> None:
+    for statement in _FIRST_TABLES.split(";"):
+        db.execute(statement)
+    insert(db, "lab", id=secrets.token_hex(8))
+    _run_steps(db, from_format=1)
+
+
+def _migrate(db: sqlite3.Connection, path: Path) -> None:
+    """Keep a copy of an older database, then bring it up to date in one transaction."""
+    db.execute("PRAGMA foreign_keys = OFF")  # or dropping a table would delete what refers to it
+    db.execute("BEGIN IMMEDIATE")
+    found = _format_of(db, path)
+    if found == current_format():  # another process migrated it while this one waited
+        db.execute("ROLLBACK")
+        return
+    _check_pages(db, path)
+    copy = _unused_name_for_copy(path, found)
+    try:
+        _copy(path, copy)
+        orphans = _count_orphans(db)
+        _run_steps(db, from_format=found)
+        if _count_orphans(db) > orphans:
+            raise RigError("some rows would lose the rows that they refer to")
+    except Exception as error:
+        db.rollback()
+        copy.unlink(missing_ok=True)  # the database is as it was, and each attempt would add one
+        raise RigError(
+            f"cannot bring {path} from format {found} to {current_format()}, "
+            f"so it is unchanged: {error}"
+        ) from error
+    db.execute("COMMIT")
+
+
+def _run_steps(db: sqlite3.Connection, *, from_format: int) -> None:
+    db.set_authorizer(_forbid_commits)
+    try:
+        for step in MIGRATIONS[from_format - 1 :]:
+            step(db)
+    finally:
+        db.set_authorizer(None)
+    db.execute(f"PRAGMA user_version = {current_format()}")
+
+
+def _forbid_commits(action: int, *_: str | None) -> int:
+    return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_TRANSACTION else sqlite3.SQLITE_OK
+
+
+def _count_orphans(db: sqlite3.Connection) -> int:
+    """How many rows refer to a row that does not exist."""
+    return len(db.execute("PRAGMA foreign_key_check").fetchall())
+
+
+def _unused_name_for_copy(path: Path, version: int) -> Path:
+    """A lab that is restored from a backup migrates again, and its first copy must stay."""
+    copy = path.with_name(f"{path.name}.format-{version}")
+    numbers = itertools.count(2)
+    while copy.exists():
+        copy = path.with_name(f"{path.name}.format-{version}.{next(numbers)}")
+    return copy
+
+
+def _copy(path: Path, copy: Path) -> None:
+    # Through SQLite, since on POSIX closing the file after a plain read would free our lock on it.
+    with (
+        whole_file(copy) as scratch,
+        closing(_connect(path)) as source,
+        closing(_connect(scratch)) as target,
+    ):
+        source.backup(target)

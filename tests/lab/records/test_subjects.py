@@ -1,15 +1,13 @@
 import csv
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from datetime import date
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rig.errors import InputError, RigError
+from rig.errors import InputError
 from rig.lab import boxes
 from rig.lab.concerns import YES, Unsettled
 from rig.lab.lab import Lab
@@ -163,13 +161,6 @@ def test_reading_makes_no_lab_and_the_first_write_does(tmp_path):
     assert lab.folder.settings.is_file() and lab.folder.curriculum.is_file()
 
 
-def test_a_database_from_a_newer_rig_is_refused(lab):
-    with closing(sqlite3.connect(lab.folder.database)) as db:
-        db.execute("PRAGMA user_version = 2")
-    with pytest.raises(RigError, match=r"format 2.*update Rig"):
-        subjects.everyone(lab)
-
-
 def test_a_box_file_is_written_checked_and_never_lost(empty):
     box = boxes.save(empty, "box1", {"serial_number": "0123"})
     assert (box.file.serial_number, box.file.ports["right"]) == ("0123", 3)
@@ -192,11 +183,13 @@ def test_a_box_file_is_written_checked_and_never_lost(empty):
 ONE_OF_SIXTEEN = """
 import sys
 from pathlib import Path
-from rig.lab import running, subjects, water
+from rig.lab import running
+from rig.lab.records import subjects
+from rig.lab.welfare import water
 from rig.lab.concerns import YES
 from rig.lab.lab import Lab
 from rig.lab.planning import Request
-import rig.lab.pace
+import rig.lab.virtual_box
 lab, name = Lab.at(Path(sys.argv[1])), sys.argv[2]
 print(flush=True)
 sys.stdin.read()

@@ -42,24 +42,28 @@ Number = Annotated[int, BeforeValidator(_port_number), Field(ge=1)]
 
 
 class BoxFile(Section):
+    """The keys of a box file, with each channel in the board's own spelling."""
+
     format: Literal[1]
     about: Text = ""
     serial_number: Text | None = None  # of the board, as `rig ports` shows it
     port: Text | None = None  # for a board that has no serial number
     board: Board = DEFAULT_BOARD  # what `rig check` and `rig simulate` assume
     ports: dict[str, Number] = {}  # each has a beam, a light and a valve
-    inputs: dict[str, Channel] = {}
-    outputs: dict[str, Channel] = {}
-    modules: dict[str, Number] = {}
-    latch: Channel | None = None
+    inputs: dict[str, Channel] = {}  # other sensors: the channel of each
+    outputs: dict[str, Channel] = {}  # other actuators: the channel of each
+    modules: dict[str, Number] = {}  # the module port of each
+    latch: Channel | None = None  # the spare input that ends trials; by default the last
     sync: Channel | None = None  # irregular pulses, for aligning another recorder
     state_line: Channel | None = None  # toggles at each change of state
 
 
 @dataclass(frozen=True)
 class Box:
+    """A checked box file, which turns a protocol's names into a board's channels."""
+
     name: str
-    document: Document
+    document: Document  # the file as written, for pointing at lines
     file: BoxFile
 
     @property
@@ -83,7 +87,7 @@ class Box:
         } | self.file.outputs
 
     def channels(self) -> Iterator[tuple[Location, str, str]]:
-        """(where in the file, `input` or `output`, the board's name) for each wire."""
+        """Each wire of the box: (where in the file, `input` or `output`, the board's name)."""
         file = self.file
         for name, number in file.ports.items():
             yield ("ports", name), "input", f"Port{number}"
@@ -131,17 +135,24 @@ class Box:
 
 
 def zero_message(hardware: Hardware) -> int:
-    """A state sends byte n as message n. It cannot send message 0, so the last holds byte 0."""
+    """The number of the library message that stands for byte 0 on this board.
+
+    A state sends byte n as message n. It cannot send message 0, so the last holds byte 0.
+    """
     return hardware.capabilities.module_messages - 1
 
 
 def load_box(name: str | Path, folders: Sequence[Path] = ()) -> Box:
-    """`name` is a path or a box's name; `folders` are searched before the shipped boxes."""
+    """Find a box file by path or name, and check it. Raises `FileProblems` for its mistakes.
+
+    `folders` are searched before the shipped boxes.
+    """
     path = find_file(str(name), [*folders, BOXES], "box")
     return _checked(path.stem, read_yaml(path))
 
 
 def parse_box(name: str, text: str) -> Box:
+    """Check a box file's text, such as the copy in a journal. Raises `FileProblems`."""
     return _checked(name, parse_yaml(text, f"{name}.yaml"))
 
 

@@ -28,7 +28,10 @@ def checked_task(
     hardware: Hardware | None = None,
     valves: Valves = ANY_VALVES,
 ) -> Task:
-    """Raises `FileProblems` with all that is wrong, on this board too if one is given."""
+    """Read a protocol for a box and run every check, so that the task is fit for a session.
+
+    Raises `FileProblems` with all that is wrong, on this board too if one is given.
+    """
     task = read_task(protocol, box, overrides)
     problems = list(task.document.problems)
     if hardware:
@@ -82,6 +85,6 @@ def load_task(
     With a `board` they are checked against that too; an empty one means the box's own.
     """
     found = load_protocol(protocol, protocol_folders)
-    wiring = box_for(found, box, box_folders)
-    hardware = None if board is None else board_named(board or wiring.file.board)
-    return checked_task(found, wiring, overrides, hardware)
+    its_box = box_for(found, box, box_folders)
+    hardware = None if board is None else board_named(board or its_box.file.board)
+    return checked_task(found, its_box, overrides, hardware)

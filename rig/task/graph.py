@@ -25,7 +25,8 @@ def all_ahead(graph: Graph) -> dict[str, set[str]]:
 
 def shortest_loop(graph: Graph, start: str) -> list[str]:
     """The nodes from `start` back to it, with it at both ends; empty if there is no loop."""
-    paths, seen = [[start]], set[str]()
+    paths = [[start]]
+    seen: set[str] = set()
     for path in paths:
         for node in sorted(graph.get(path[-1], ())):
             if node == start:

@@ -25,9 +25,10 @@ _FLOW_KEYS = ("on", "after", "then")
 
 
 def read_task(protocol: Protocol, box: Box, overrides: Mapping[str, str] | None = None) -> Task:
-    """As much as can be read, with mistakes in `document.problems`; see `checked_task`.
+    """Make a task of as much of a protocol as can be read, with its mistakes noted.
 
-    Raises `InputError` for a bad override.
+    They are in the task's `document.problems`; `check.checked_task` raises them. Raises
+    `InputError` for a bad override.
     """
     document = protocol.document()
     spec, dropped = salvage(document)
@@ -41,7 +42,8 @@ def read_task(protocol: Protocol, box: Box, overrides: Mapping[str, str] | None 
         if not unsettled:
             break
         kinds = task.kinds
-    for name in unsettled[:1] if not document.problems else ():
+    if unsettled and not document.problems:
+        name = unsettled[0]
         message = f"'{name}' depends on the past through too long a chain of other values"
         reading.scope.report(reading.places[name], message)
     found = [*_in_names(reading, dropped), *_in_paths(task, reading, dropped)]
@@ -50,7 +52,9 @@ def read_task(protocol: Protocol, box: Box, overrides: Mapping[str, str] | None 
 
 
 def _in_names(reading: "_Reading", dropped: list[Location]) -> paths.Mistakes:
-    scope, document = reading.scope, reading.scope.document
+    """Names that are never used. Also takes back reports that an unreadable part explains."""
+    scope = reading.scope
+    document = scope.document
     if not document.problems:
         yield from usage.unused(scope, {use.name for use in scope.uses})
         return
@@ -59,9 +63,8 @@ def _in_names(reading: "_Reading", dropped: list[Location]) -> paths.Mistakes:
     sections = [names for where, names in zip(dropped, lost, strict=True) if len(where) == 1]
     unreadable = any((section,) in dropped for section in ("parameters", "trial", "labels"))
     for problem, word in list(scope.unknown.items()):
-        if any(word in names for names in sections) or (
-            unreadable and "unknown name" in problem.message
-        ):
+        may_be_defined = unreadable and "unknown name" in problem.message
+        if may_be_defined or any(word in names for names in sections):
             document.problems = [each for each in document.problems if each != problem]
             del scope.unknown[problem]
     mentioned = usage.mentions({**document.data, "parameters": None})
@@ -69,8 +72,13 @@ def _in_names(reading: "_Reading", dropped: list[Location]) -> paths.Mistakes:
 
 
 def _in_paths(task: Task, reading: "_Reading", dropped: list[Location]) -> paths.Mistakes:
-    """A check is left out if a mistake that is already reported would mislead it."""
-    states, scope, reader = task.states, reading.scope, reading.states
+    """Mistakes in how the states lead to one another.
+
+    A check is left out if a mistake that is already reported would mislead it.
+    """
+    states = task.states
+    scope = reading.scope
+    reader = reading.states
     if not states:
         return
     lost = [where for where in dropped if where[0] == "states"]
@@ -87,7 +95,8 @@ def _in_paths(task: Task, reading: "_Reading", dropped: list[Location]) -> paths
     yield from usage.twin_records(states)
     loops = list(paths.water_loops({n: s for n, s in states.items() if n not in reader.muddled}))
     yield from loops
-    if loops or lost or unreadable or reader.muddled or reader.lost_track or reader.unsure:
+    in_doubt = reader.muddled or reader.lost_track or reader.unsure
+    if loops or lost or unreadable or in_doubt:
         return
     yield from usage.read_too_soon(scope, states)
     yield from usage.unmatched_water(states)
@@ -115,7 +124,10 @@ class _Reading:
         spec: schema.ProtocolFile,
         kinds: dict[str, Kind],
     ) -> None:
-        self.protocol, self.box, self.overrides, self.spec = protocol, box, overrides, spec
+        self.protocol = protocol
+        self.box = box
+        self.overrides = overrides
+        self.spec = spec
         self.scope = Scope(document, FUNCTIONS)
         self.scope.kinds = dict(kinds)
         self.states = StateReader(self.scope, box)
@@ -123,7 +135,9 @@ class _Reading:
         self.places: dict[str, Location] = {}
 
     def task(self) -> Task:
-        scope, spec, reader = self.scope, self.spec, self.states
+        """Read every section, in the order in which their names become known."""
+        spec = self.spec
+        reader = self.states
         self._declare()
         parameters = self._parameters()
         rules = self._rules()
@@ -131,29 +145,30 @@ class _Reading:
         measures = self._measures()
         self._check_columns()
         return Task(
-            self.protocol,
-            self.box,
-            self.overrides,
-            scope.document,
-            spec.about,
-            parameters,
-            rules,
-            scope.tracks,
-            {name: reader.timer(name, each) for name, each in spec.timers.items()},
-            {name: reader.counter(name, each) for name, each in spec.counters.items()},
-            reader.switches(spec.always, ("always",)),
-            states,
-            reader.shape,
-            measures,
-            scope.watched,
-            self.kinds,
-            self._free_drop(states),
-            read_stop(scope, reader, spec.stop, self.overrides),
+            protocol=self.protocol,
+            box=self.box,
+            overrides=self.overrides,
+            document=self.scope.document,
+            about=spec.about,
+            parameters=parameters,
+            rules=rules,
+            tracks=self.scope.tracks,
+            timers={name: reader.timer(name, each) for name, each in spec.timers.items()},
+            counters={name: reader.counter(name, each) for name, each in spec.counters.items()},
+            always=reader.switches(spec.always, ("always",)),
+            states=states,
+            shape=reader.shape,
+            measures=measures,
+            watched=self.scope.watched,
+            kinds=self.kinds,
+            free_drop=self._free_drop(states),
+            stop=read_stop(self.scope, reader, spec.stop, self.overrides),
         )
 
     def _declare(self) -> None:
         """Names come from the file as written, so one malformed entry causes no more reports."""
-        scope, data = self.scope, self.scope.document.data
+        scope = self.scope
+        data = scope.document.data
         scope.sources = self.box.sources
         scope.words = set(self.spec.labels)
         scope.definitions = dict.fromkeys(self.spec.labels, ("label", ("labels",)))

@@ -28,17 +28,20 @@ _LITERAL = Sight((), history=False)
 
 @dataclass(frozen=True)
 class TaskParameter:
+    """A setting that an experimenter may change, with its present value and what is allowed."""
+
     name: str
-    about: str
-    kind: Kind
-    value: Any  # quantities are in the base unit
-    default: Any
-    low: float | None
-    high: float | None
-    choices: tuple[Any, ...]
+    about: str  # the author's description, shown beside it
+    kind: Kind  # of the default; an override must have the same shape and unit
+    value: Any  # the override or else the default; quantities are in the base unit
+    default: Any  # what the protocol says
+    low: float | None  # the least allowed, of each item if it is a list
+    high: float | None  # the greatest allowed, likewise
+    choices: tuple[Any, ...]  # the only values allowed; empty for any
 
     @property
     def unit(self) -> str:
+        """The base unit of the value or of its items, such as `s`; empty if it has none."""
         return innermost(self.kind).unit
 
     @property
@@ -48,7 +51,7 @@ class TaskParameter:
 
 
 def declare_choices(scope: Scope, spec: schema.ParameterEntry) -> None:
-    """The words among a parameter's choices need no listing under `labels`."""
+    """Make the words among a parameter's choices known, with no listing under `labels`."""
     for choice in spec.choices or ():
         is_word = isinstance(choice, str) and syntax.names_in(choice) == {choice}
         if is_word and choice.lower() not in syntax.CONSTANTS:
@@ -58,9 +61,14 @@ def declare_choices(scope: Scope, spec: schema.ParameterEntry) -> None:
 def read_parameter(
     scope: Scope, name: str, spec: schema.ParameterEntry, override: str | None
 ) -> TaskParameter | None:
-    """Define the parameter in the scope. A bad override raises `InputError`."""
+    """Read one entry under `parameters`, apply its override, and define it in the scope.
+
+    Gives None if a mistake, which is reported, leaves it with no usable default. A bad override
+    raises `InputError`.
+    """
     where = ("parameters", name)
-    default, before = None, len(scope.document.problems)
+    default = None
+    before = len(scope.document.problems)
     if spec.min is not None or spec.max is not None:
         scope.ranged.add(name)
     items = spec.default if isinstance(spec.default, list) else []
@@ -95,7 +103,9 @@ def read_parameter(
             either([inner, listed.kind.element])
             choices = tuple(listed.value)
     value = default.value
-    parameter = TaskParameter(name, spec.about, default.kind, value, value, low, high, choices)
+    parameter = TaskParameter(
+        name, spec.about, default.kind, value, default=value, low=low, high=high, choices=choices
+    )
     before = len(scope.document.problems)
     for n, item in enumerate(value if items else [value]):
         with scope.at((*where, "default", n)):
@@ -118,7 +128,7 @@ def read_parameter(
 
 @contextmanager
 def setting(name: str, text: str) -> Iterator[None]:
-    """A mistake in the block is in what the user typed, not in the file."""
+    """Blame a mistake in the block on the text that the user gave for `name`, not on the file."""
     try:
         yield
     except (Mistake, InputError, ArithmeticError, ValueError) as error:

@@ -33,19 +33,23 @@ from rig.yamlfile import Location
 
 MAX_MESSAGE_BYTES = 16
 MAX_SWITCHES = 32
+ENDLESS_PULSES = 0  # what `pulses: forever` is read as
 _BYTE = Want("number", low=0, high=255, whole=True)
 _PULSE = replace(TIME, low=0.0001)
+_OPENING = replace(TIME, high=LONGEST_OPENING_S)
+_RATE = Want("number", "hz", low=1e-4)
 
 
 @dataclass(frozen=True)
 class Switch:
-    """A light or an output that is on."""
+    """A light or an output that a state, a timer or `always` sets to a level."""
 
-    name: Expr
+    name: Expr  # gives the name of a port or an output
     part: str  # `.light` after a port's name, or nothing after an output's
     level: Expr  # 0 to 1
 
     def is_same(self, other: "Switch") -> bool:
+        """Whether both are written for the same light or output, whatever their levels."""
         return (self.name.text, self.part) == (other.name.text, other.part)
 
 
@@ -53,49 +57,56 @@ class Switch:
 class Way:
     """A way out of a state. With no event, it is taken when the state's time is up."""
 
-    where: Location
+    where: Location  # its entry under `on`, `after` or `then`
     text: str  # the event or the time, as written
-    target: Expr
+    target: Expr  # gives the next state's name, or `end`
     branches: list[tuple[str, str]]  # each state that it can lead to, and on what condition
     event: EventRef | None = None
-    least_s: float = 0.0
+    least_s: float = 0.0  # the shortest stay before a way with no event is taken
     most_s: float | None = 0.0  # None after a volume of water, whose time is the valve's affair
 
 
 @dataclass(frozen=True)
 class Reward:
-    port: Expr
-    amount: Expr
-    by_time: bool
-    condition: Expr
+    """The water that a state gives, from its `water` entry."""
+
+    port: Expr  # gives the port's name
+    amount: Expr  # in µL, or in seconds if `by_time`; at 0 the valve stays shut
+    by_time: bool  # whether the author gave an open time in place of a volume
+    condition: Expr  # the water is given only in trials where this holds
 
 
 @dataclass(frozen=True)
 class StatePlan:
+    """One of the author's states, before a trial's values are put into its expressions."""
+
     name: str
-    switches: list[Switch]
-    ways: list[Way]
+    switches: list[Switch]  # set for as long as the state lasts
+    ways: list[Way]  # those under `on` first
     delay: Expr | None  # with no delay and no reward, the state's time is one cycle
     reward: Reward | None
-    records: dict[str, Expr]
-    messages: dict[str, list[Expr]]
-    start: list[str]
-    cancel: list[str]
-    reset: str | None
-    interruptible: bool
+    records: dict[str, Expr]  # values saved on entry, by name
+    messages: dict[str, list[Expr]]  # the bytes that each module is sent on entry
+    start: list[str]  # timers started on entry
+    cancel: list[str]  # timers cancelled on entry
+    reset: str | None  # the counter set to zero on entry
+    interruptible: bool  # whether a free drop or a pause may happen here
 
     @property
     def where(self) -> Location:
+        """The state's place in the protocol, for reporting a mistake at its line."""
         return ("states", self.name)
 
 
 @dataclass(frozen=True)
 class TimerPlan:
-    duration: Expr
-    delay: Expr
+    """A timer or pulse train that runs across states, before a trial's values are put in."""
+
+    duration: Expr  # of each pulse
+    delay: Expr  # from being started to the first pulse
     interval: Expr  # from the end of one pulse to the start of the next
-    pulses: Expr  # 0 for ever
-    switch: Switch | None
+    pulses: Expr  # how many, or `ENDLESS_PULSES`
+    switch: Switch | None  # what is on during each pulse
 
     @property
     def is_plain(self) -> bool:
@@ -105,11 +116,19 @@ class TimerPlan:
 
 @dataclass(frozen=True)
 class CounterPlan:
+    """A count of one event across states, which raises `NAME.reached` when it is full."""
+
     event: EventRef
-    count: Expr
+    count: Expr  # how many events it takes
 
 
 class StateReader:
+    """Makes plans from a protocol's entries for states, timers and counters.
+
+    A mistake is reported to the scope and reading goes on. The reader notes what each mistake
+    leaves in doubt, so that later checks do not report its consequences too.
+    """
+
     def __init__(self, scope: Scope, box: Box) -> None:
         self.shape: list[Expr] = []  # all that decides a trial's machine, apart from its times
         # What mistakes that are already reported leave in doubt.
@@ -121,10 +140,12 @@ class StateReader:
         self._box = box.file
 
     def _shaping(self, source: object, where: Location, want: Want) -> Expr:
+        """Read an expression on which the trial's machine depends."""
         self.shape.append(self._scope.expression(source, where, SENDING, want))
         return self.shape[-1]
 
     def _timing(self, source: object, where: Location, want: Want) -> Expr:
+        """Read a time or a count, which can change without a new machine."""
         expr = self._scope.expression(source, where, SENDING, want)
         self.unsure |= expr.kind == ANY
         return expr
@@ -137,6 +158,7 @@ class StateReader:
         return NOTHING
 
     def _listed(self, names: list[str], where: Location, role: str) -> list[str]:
+        """Those of the names that have this role. The others are reported."""
         known = [name for name, its_role in self._scope.sources.items() if its_role == role]
         for name in names:
             if name not in known:
@@ -158,6 +180,7 @@ class StateReader:
     def switches(
         self, spec: schema.OutputsEntry | schema.TimerEntry, where: Location
     ) -> list[Switch]:
+        """Read the `light` and `output` keys of a state, a timer or `always`."""
         switches: list[Switch] = []
         for key, role, known, part in (
             ("light", "port", self._box.ports, ".light"),
@@ -176,7 +199,8 @@ class StateReader:
 
     def _check_dimming(self, switch: Switch, where: Location) -> None:
         level = switch.level
-        if switch.part or level.kind.shape != "number" or level.span in ((0, 0), (1, 1)):
+        may_dim = level.kind.shape == "number" and level.span not in ((0, 0), (1, 1))
+        if switch.part or not may_dim:  # a port's light can always be dimmed
             return
         for name in sorted(switch.name.kind.words):
             if not self._box.outputs[name].startswith("PWM"):
@@ -185,9 +209,11 @@ class StateReader:
     def messages(
         self, given: dict[str, object], where: Location, sight: Sight
     ) -> dict[str, list[Expr]]:
+        """Read a `send` entry into the bytes for each module."""
         messages = {}
         for module, source in given.items():
-            place, items = (*where, module), source if isinstance(source, list) else [source]
+            place = (*where, module)
+            items = source if isinstance(source, list) else [source]
             if not 1 <= len(items) <= MAX_MESSAGE_BYTES:
                 self._scope.report(place, f"a message has 1 to {MAX_MESSAGE_BYTES} bytes")
             elif self._listed([module], place, "module"):
@@ -199,7 +225,8 @@ class StateReader:
         return messages
 
     def _way(self, source: object, where: Location, text: str) -> Way:
-        scope, branches = self._scope, list[tuple[str, str]]()
+        scope = self._scope
+        branches: list[tuple[str, str]] = []
 
         def branch(node: ast.expr, condition: str) -> Expr:
             if not isinstance(node, ast.IfExp):
@@ -225,7 +252,8 @@ class StateReader:
 
     def _target(self, node: ast.expr, where: Location) -> Expr:
         """A state's name, or a value that holds one. An unknown one is taken to end the trial."""
-        scope, name = self._scope, syntax.text_of(node)
+        scope = self._scope
+        name = syntax.text_of(node)
         known = [*sorted(scope.states), END]
         if name in known:
             return constant(name)
@@ -244,23 +272,24 @@ class StateReader:
 
     def _reward(self, spec: schema.WaterEntry, where: Location) -> Reward:
         by_time = spec.time is not None
-        key, want = (
-            ("time", replace(TIME, high=LONGEST_OPENING_S)) if by_time else ("volume", VOLUME)
-        )
+        key, want = ("time", _OPENING) if by_time else ("volume", VOLUME)
         return Reward(
-            self._named(spec.port, (*where, "port"), "port", list(self._box.ports)),
-            self._shaping(getattr(spec, key), (*where, key), want),
-            by_time,
-            self._shaping(spec.if_, (*where, "if"), CONDITION),
+            port=self._named(spec.port, (*where, "port"), "port", list(self._box.ports)),
+            amount=self._shaping(getattr(spec, key), (*where, key), want),
+            by_time=by_time,
+            condition=self._shaping(spec.if_, (*where, "if"), CONDITION),
         )
 
     def state(self, name: str, spec: schema.StateEntry) -> StatePlan:
-        scope, where = self._scope, ("states", name)
+        """Read one entry under `states`."""
+        scope = self._scope
+        where = ("states", name)
         for key, message in _conflicts(spec):
             scope.report((*where, key), message)
             self.muddled.add(name)
         reward = self._reward(spec.water, (*where, "water")) if spec.water else None
-        ways, delay = [], None
+        ways = []
+        delay = None
         for text, target in spec.on.items():
             event = self._event(text, (*where, "on", text), levels=True)
             ways.append(replace(self._way(target, (*where, "on", text), text), event=event))
@@ -274,32 +303,34 @@ class StateReader:
             ways.append(replace(way, least_s=delay.span[0], most_s=delay.span[1]))
         reset = self._listed([spec.reset] if spec.reset else [], (*where, "reset"), "counter")
         return StatePlan(
-            name,
-            self.switches(spec, where),
-            ways,
-            delay,
-            reward,
-            {
+            name=name,
+            switches=self.switches(spec, where),
+            ways=ways,
+            delay=delay,
+            reward=reward,
+            records={
                 key: scope.expression(source, (*where, "record", key), RECORDING)
                 for key, source in spec.record.items()
             },
-            self.messages(spec.send, (*where, "send"), SENDING),
-            self._listed(spec.start, (*where, "start"), "timer"),
-            self._listed(spec.cancel, (*where, "cancel"), "timer"),
-            reset[0] if reset else None,
-            spec.interruptible,
+            messages=self.messages(spec.send, (*where, "send"), SENDING),
+            start=self._listed(spec.start, (*where, "start"), "timer"),
+            cancel=self._listed(spec.cancel, (*where, "cancel"), "timer"),
+            reset=reset[0] if reset else None,
+            interruptible=spec.interruptible,
         )
 
     def timer(self, name: str, spec: schema.TimerEntry) -> TimerPlan:
-        scope, where = self._scope, ("timers", name)
+        """Read one entry under `timers`."""
+        scope = self._scope
+        where = ("timers", name)
         duration = self._timing(spec.duration, (*where, "duration"), _PULSE)
-        pulses = constant(0)
+        pulses = constant(ENDLESS_PULSES)
         if spec.pulses != "forever":
             pulses = self._timing(spec.pulses, (*where, "pulses"), replace(COUNT, high=255))
             self.shape.append(pulses)
         interval = constant(0.0, "s")
         if spec.rate is not None:
-            rate = self._timing(spec.rate, (*where, "rate"), Want("number", "hz", 1e-4))
+            rate = self._timing(spec.rate, (*where, "rate"), _RATE)
             interval = self._interval(duration, rate, (*where, "rate"))
             if "pulses" not in spec.model_fields_set:
                 scope.report((*where, "rate"), "a rate needs 'pulses': a number, or forever")
@@ -334,6 +365,7 @@ class StateReader:
         return NOTHING
 
     def counter(self, name: str, spec: schema.CounterEntry) -> CounterPlan:
+        """Read one entry under `counters`."""
         where = ("counters", name)
         event = self._event(spec.event, (*where, "event"), levels=False)
         if event.verb == "reached":
@@ -352,23 +384,18 @@ def _levels(given: object, where: Location) -> Iterator[tuple[object, object, Lo
 
 
 def _conflicts(spec: schema.StateEntry) -> Iterator[tuple[str, str]]:
+    """The keys of a state that cannot go with its others, each with what to tell the author."""
     if spec.water:
         for key in ("on", "after"):
             if getattr(spec, key):
-                yield (
-                    key,
-                    f"a state with water lasts while the valve is open; use 'then', not '{key}'",
-                )
+                why = "a state with water lasts while the valve is open"
+                yield key, f"{why}; use 'then', not '{key}'"
     elif spec.then is not None and (spec.on or spec.after):
         yield "then", "'then' moves on at once, so it cannot go with 'on' or 'after'"
     if spec.interruptible:
         for key in ("after", "then", "water", "record", "send", "start", "reset"):
             if getattr(spec, key):
-                yield (
-                    "interruptible",
-                    (
-                        f"an interruptible state starts again after a free drop or a pause, so it "
-                        f"cannot have '{key}'; move that to a state of its own"
-                    ),
-                )
+                why = "an interruptible state starts again after a free drop or a pause"
+                advice = "move that to a state of its own"
+                yield "interruptible", f"{why}, so it cannot have '{key}'; {advice}"
                 break

@@ -24,8 +24,11 @@ _OPTIONAL = ("stop.idle", "stop.trials")  # time and water are always capped
 def read_stop(
     scope: Scope, reader: StateReader, spec: schema.Stop, overrides: Mapping[str, str]
 ) -> StopRules:
+    """Read the `stop` section and apply overrides to its limits. A bad one raises `InputError`."""
+
     def limit(key: str) -> Any:
-        name, value = f"stop.{key}", getattr(spec, key)
+        name = f"stop.{key}"
+        value = getattr(spec, key)
         if value is not None:
             expr = scope.expression(value, ("stop", key), FIXED, LIMITS[name])
             value = expr.value if expr.constant else None

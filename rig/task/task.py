@@ -19,34 +19,41 @@ TRAILING_COLUMNS = ("free_drops", "ignored_pokes", "after_break")
 
 @dataclass(frozen=True)
 class StopRules:
-    idle_s: float | None
-    trials: int | None
-    duration_s: float
-    water_ul: float
-    engaged: Expr
-    when: Expr
-    messages: dict[str, list[Expr]]
+    """When a session ends: the protocol's `stop` section, with the experimenter's overrides."""
+
+    idle_s: float | None  # the longest time with no engaged trial; None for no limit
+    trials: int | None  # None for no limit
+    duration_s: float  # the longest session
+    water_ul: float  # the cap on all water, free drops included
+    engaged: Expr  # whether a decided trial restarts the idle clock
+    when: Expr  # whether a decided trial ends the session
+    messages: dict[str, list[Expr]]  # the bytes that each module is sent at the end
 
 
 @dataclass(frozen=True)
 class Task:
-    protocol: Protocol
+    """All that a session needs from a protocol, read for one box and one set of parameter values.
+
+    It holds nothing that changes and knows no board. Editing a parameter makes a new task.
+    """
+
+    protocol: Protocol  # the text that it was read from
     box: Box
-    overrides: Mapping[str, str]
-    document: Document  # for pointing at lines
-    about: str
-    parameters: dict[str, TaskParameter]
-    rules: list[TrialRule]
-    tracks: dict[tuple[str, ...], Expr]
+    overrides: Mapping[str, str]  # parameters and stop limits that the experimenter set, as typed
+    document: Document  # the merged files, for pointing at lines
+    about: str  # the author's account of the task
+    parameters: dict[str, TaskParameter]  # with the overrides applied
+    rules: list[TrialRule]  # the entries under `trial`, in the order in which they are drawn
+    tracks: dict[tuple[str, ...], Expr]  # what history functions look back on, by memory key
     timers: dict[str, TimerPlan]
     counters: dict[str, CounterPlan]
-    always: list[Switch]
+    always: list[Switch]  # lights and outputs that are on for the whole session
     states: dict[str, StatePlan]  # the first starts a trial
-    shape: list[Expr]
-    measures: dict[str, Expr]
+    shape: list[Expr]  # all that decides a trial's machine, apart from its times
+    measures: dict[str, Expr]  # worked out in this order once a trial is over
     watched: dict[str, Location]  # the events that expressions look at
     kinds: dict[str, Kind]  # of the trial's values, in column order
-    free_drop: Expr | None
+    free_drop: Expr | None  # its volume, which is constant; None if none can be given
     stop: StopRules
 
     @property
@@ -64,5 +71,6 @@ class Task:
 
 
 def column(name: str, kind: Kind) -> str:
+    """The heading of a value in trials.csv: its name and its unit, as in `delay_s`."""
     unit = innermost(kind).unit
     return f"{name}_{unit}" if unit and not name.endswith(f"_{unit}") else name

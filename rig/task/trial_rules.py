@@ -39,15 +39,17 @@ from rig.task.reading import schema
 from rig.yamlfile import Location
 
 PLUGINS = "rig.schedules"
-Step = Callable[[TrialValues], None]
+RuleStep = Callable[[TrialValues], None]
 
 
 @dataclass(frozen=True)
 class TrialRule:
+    """One entry under `trial`, as the steps that a `TrialSequence` takes for it."""
+
     kinds: dict[str, Kind]  # of the values that it sets
-    draw: Step
-    settle: Step | None = None  # once the trial is decided
-    forget: Step | None = None  # after a break, when the last outcomes are unknown
+    draw: RuleStep  # sets them, before the trial
+    settle: RuleStep | None = None  # once the trial is decided
+    forget: RuleStep | None = None  # after a break, when the last outcomes are unknown
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class _Entry:
 
 
 def read_rule(scope: Scope, name: str, spec: schema.TrialValue) -> TrialRule:
+    """Read one entry under `trial`, which is a schedule or a plain expression."""
     for key, read in _SCHEDULES.items():
         if settings := getattr(spec, key):
             return read(_Entry(scope, name, ("trial", name, key), settings))
@@ -86,7 +89,9 @@ def _setting(name: str, kind: Kind, run: Run) -> TrialRule:
 
 
 def _bait(entry: _Entry) -> TrialRule:
-    name, key = entry.name, ("bait", entry.name)
+    """A flag that is set by chance, and stays set until a trial collects it."""
+    name = entry.name
+    key = ("bait", name)
     probability = entry.read("probability", DRAWING, PROBABILITY).run
     collected = entry.read("collected", DECIDED, CONDITION).run
 
@@ -105,19 +110,25 @@ def _bait(entry: _Entry) -> TrialRule:
 
 @dataclass
 class _Block:
+    """The block that is running, kept in memory from trial to trial."""
+
     number: int = 0
-    index: int = -1
+    index: int = -1  # of its item in the list under `draw`
     values: tuple[Any, ...] = ()
     trials_left: int = 0
     over: bool = True
 
 
 def _blocks(entry: _Entry) -> TrialRule:
-    name, into, key = entry.name, entry.spec.into, ("blocks", entry.name)
-    length, listed = entry.read("length", DRAWING), entry.read("draw", DRAWING, LIST)
-    until = entry.spec.until is not None and entry.read(
-        "until", replace(DECIDED, owner=name), CONDITION
-    )
+    """Values that hold for a run of trials, and the number of that run."""
+    name = entry.name
+    into = entry.spec.into
+    key = ("blocks", name)
+    length = entry.read("length", DRAWING)
+    listed = entry.read("draw", DRAWING, LIST)
+    until = None
+    if entry.spec.until is not None:
+        until = entry.read("until", replace(DECIDED, owner=name), CONDITION)
     with entry.scope.at((*entry.where, "length")):
         COUNT.check_kind(innermost(length.kind), length.text)
 
@@ -139,10 +150,8 @@ def _blocks(entry: _Entry) -> TrialRule:
             raise BadValue(f"each item of '{listed.text}' must hold {wanted}", listed.text)
         return items
 
-    read_ends, read_rows = (
-        entry.checked("length", ends, length),
-        entry.checked("draw", rows, listed),
-    )
+    read_ends = entry.checked("length", ends, length)
+    read_rows = entry.checked("draw", rows, listed)
 
     def draw(frame: TrialValues) -> None:
         block = frame.memory.get(key) or frame.memory.setdefault(key, _Block())
@@ -151,7 +160,8 @@ def _blocks(entry: _Entry) -> TrialRule:
             items = read_rows(frame)
             block.number += 1
             block.index = _next_item(frame, name, entry.spec.order, block, len(items))
-            block.values, block.over = items[block.index], False
+            block.values = items[block.index]
+            block.over = False
             share = keyed_draw(frame.seed, f"{name}.length", block.number)
             block.trials_left = least + int((most - least + 1) * share)
             for track in [each for each in frame.memory if each[:2] == ("past", name)]:
@@ -191,7 +201,9 @@ def _next_item(frame: TrialValues, name: str, order: str, block: _Block, size: i
 
 
 def _staircase(entry: _Entry) -> TrialRule:
-    name, key, log = entry.name, ("staircase", entry.name), entry.spec.scale == "log"
+    """A number that steps down after a run of correct trials, and up after an error."""
+    key = ("staircase", entry.name)  # memory holds (the value, correct trials in a row)
+    log = entry.spec.scale == "log"
     start = entry.read("start", FIXED)
     # The unit that any of them has, so that a report falls on the one that lacks it.
     limits = (entry.read(each, FIXED) for each in ("min", "max"))
@@ -200,7 +212,8 @@ def _staircase(entry: _Entry) -> TrialRule:
     step = Want("number", low=0, high=10) if log else Want("number", unit, low=0)
     low, high = entry.read("min", FIXED, level), entry.read("max", FIXED, level)
     down, up = entry.read("down", FIXED, step), entry.read("up", FIXED, step)
-    run_length, correct = entry.read("run", FIXED, COUNT), entry.read("correct", DECIDED, CONDITION)
+    run_length = entry.read("run", FIXED, COUNT)
+    correct = entry.read("correct", DECIDED, CONDITION)
     span = None
     if low.constant and high.constant and low.value > high.value:
         entry.scope.report((*entry.where, "min"), f"'{low.text}' is above the max, '{high.text}'")
@@ -219,17 +232,21 @@ def _staircase(entry: _Entry) -> TrialRule:
         in_a_row = frame.memory.get(key, (0, 0))[1] + 1 if right else 0
         change = 0 if right else up.value
         if in_a_row >= run_length.value:
-            change, in_a_row = -down.value, 0
+            change = -down.value
+            in_a_row = 0
         value = current(frame)
         frame.memory[key] = (value * 10**change if log else value + change, in_a_row)
 
-    return replace(_setting(name, Kind("number", unit, span), current), settle=settle)
+    return replace(_setting(entry.name, Kind("number", unit, span), current), settle=settle)
 
 
 def _plugin(entry: _Entry) -> TrialRule:
+    """A value that a lab's own installed class draws."""
     from importlib.metadata import entry_points  # slow to import, and seldom needed
 
-    name, key, scope = entry.name, ("plugin", entry.name), entry.scope
+    name = entry.name
+    scope = entry.scope
+    key = ("plugin", name)
     settings = {
         setting: scope.expression(source, (*entry.where, "settings", setting), DRAWING).run
         for setting, source in entry.spec.settings.items()
@@ -242,7 +259,8 @@ def _plugin(entry: _Entry) -> TrialRule:
             raise Mistake(f"the schedule '{entry.spec.name}' failed: {error!r}") from None
 
     factory: Any = None
-    kind, choices = ANY, ()
+    kind = ANY
+    choices = ()
     with scope.at((*entry.where, "name")):
         installed = {point.name: point for point in entry_points(group=PLUGINS)}
         if entry.spec.name not in installed:

@@ -8,6 +8,11 @@ from rig.task.task import Task
 
 
 class TrialSequence:
+    """Draws each trial's values, and keeps the past that later trials depend on.
+
+    The same seed and the same outcomes give the same trials, so a session can be replayed.
+    """
+
     def __init__(self, task: Task, seed: int) -> None:
         self.task = task  # replaced when a parameter is edited
         self.decided = 0

@@ -22,9 +22,11 @@ class Curve:
     volumes_ul: Sequence[float]
 
     def open_time_s(self, volume_ul: float) -> float | None:
+        """How long to open the valve for this volume; None outside what was measured."""
         return _interpolate(volume_ul, self.volumes_ul, self.open_times_s)
 
     def volume_ul(self, open_time_s: float) -> float | None:
+        """What the valve gives in this time; None outside what was measured."""
         return _interpolate(open_time_s, self.open_times_s, self.volumes_ul)
 
 
@@ -41,14 +43,18 @@ def _interpolate(x: float, xs: Sequence[float], ys: Sequence[float]) -> float | 
 
 @dataclass(frozen=True)
 class Opening:
+    """One opening of a port's valve: how long it lasts, and how much water that is."""
+
     port: str
-    open_time_s: float
+    open_time_s: float  # to the board's 0.1 ms
     volume_ul: float | None  # None if no calibration says
-    counts_ul: float  # against the cap
+    counts_ul: float  # against the cap: the volume, or an assumed one if that is unknown
 
 
 @dataclass(frozen=True)
 class Valves:
+    """What is known of a box's valves, which turns a protocol's rewards into openings."""
+
     curves: Mapping[str, Curve] = field(default_factory=dict)  # by port
     fixed_time_s: float | None = None  # stands in for all curves
 
@@ -57,9 +63,11 @@ class Valves:
             _checked("", self.fixed_time_s, None)
 
     def for_volume(self, port: str, volume_ul: float) -> Opening:
+        """The opening that gives a volume. Raises `InputError` if no calibration covers it."""
         if self.fixed_time_s is not None:
             by_time = _checked(port, self.fixed_time_s, None)
-            return Opening(port, by_time.open_time_s, None, max(by_time.counts_ul, volume_ul))
+            counts_ul = max(by_time.counts_ul, volume_ul)
+            return Opening(port, by_time.open_time_s, volume_ul=None, counts_ul=counts_ul)
         if port not in self.curves:
             raise InputError(
                 f"the {port} valve is not calibrated; run `rig calibrate`, or give --valve-time"
@@ -74,14 +82,18 @@ class Valves:
         return _checked(port, open_time_s, volume_ul)
 
     def for_time(self, port: str, open_time_s: float) -> Opening:
+        """An opening of a set length. Raises `InputError` if it is too short or too long."""
         curve = self.curves.get(port)
         return _checked(port, open_time_s, curve.volume_ul(open_time_s) if curve else None)
+
+    def for_amount(self, port: str, amount: float, *, by_time: bool) -> Opening:
+        """The opening for a reward's amount, which is in seconds if `by_time` and else in µL."""
+        return self.for_time(port, amount) if by_time else self.for_volume(port, amount)
 
     def most_ul(self, port: str, amount: float | None, *, by_time: bool) -> float:
         """What an opening counts for; with no amount, the most that any allowed one could."""
         if amount is not None:
-            open_for = self.for_time if by_time else self.for_volume
-            return open_for(port, amount).counts_ul if amount else 0.0
+            return self.for_amount(port, amount, by_time=by_time).counts_ul if amount else 0.0
         if port in self.curves and not by_time:
             return self.curves[port].volumes_ul[-1]
         longest_s = LONGEST_OPENING_S if by_time else self.fixed_time_s or LONGEST_OPENING_S
@@ -94,4 +106,4 @@ def _checked(port: str, open_time_s: float, volume_ul: float | None) -> Opening:
             f"a valve opens for 1 ms to {LONGEST_OPENING_S:g} s, not {units.show(open_time_s, 's')}"
         )
     counts_ul = open_time_s * ASSUMED_FLOW_UL_PER_S if volume_ul is None else volume_ul
-    return Opening(port, round(open_time_s, 4), volume_ul, counts_ul)
+    return Opening(port, round(open_time_s, 4), volume_ul=volume_ul, counts_ul=counts_ul)

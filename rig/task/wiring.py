@@ -18,6 +18,8 @@ _BOARD_VERBS = {
 
 
 class Wiring:
+    """Translates a task's names into one board's channels, events and soft codes."""
+
     def __init__(self, task: Task, hardware: Hardware) -> None:
         """Raises `FileProblems` if the box does not fit the board."""
         box = task.box
@@ -58,6 +60,7 @@ class Wiring:
         return [ours.get(name) for name in hardware.event_names] + [None] * (255 - hardware.tup)
 
     def soft_event(self, code: int) -> str:
+        """The board's name for the event that a soft code raises. Names count from 1."""
         return f"SoftCode{code + 1}"
 
 

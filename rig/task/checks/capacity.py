@@ -21,6 +21,7 @@ _EDGES_AT_ONCE = 2  # an animal's, within one 100 µs cycle
 
 
 def misfits(task: Task, wiring: Wiring, valves: Valves) -> Mistakes:
+    """Each way in which some trial would ask more than this board or these valves can give."""
     yield from _too_many(task, wiring)
     yield from _module_events(task, wiring.hardware)
     yield from _crowded_cycle(task, wiring.hardware)
@@ -30,7 +31,7 @@ def misfits(task: Task, wiring: Wiring, valves: Valves) -> Mistakes:
 
 
 def valve_misfits(task: Task, valves: Valves) -> Mistakes:
-    """These need no board."""
+    """Rewards and free drops that the valves' calibration does not cover. It needs no board."""
     unpayable = dict(_water_misfits(task, valves))
     yield from unpayable.items()
     if task.free_drop and task.free_drop.constant and not unpayable:
@@ -46,11 +47,10 @@ def _water_misfits(task: Task, valves: Valves) -> Mistakes:
         if not (reward := state.reward):
             continue
         where = (*state.where, "water", "time" if reward.by_time else "volume")
-        open_for = valves.for_time if reward.by_time else valves.for_volume
         for port, amount in product(sorted(reward.port.kind.words), reward.amount.kind.span or ()):
             try:
                 if amount:
-                    open_for(port, amount)
+                    valves.for_amount(port, amount, by_time=reward.by_time)
             except InputError as error:
                 yield where, str(error)
         if not reward.by_time and not reward.amount.kind.span and valves.fixed_time_s is None:
@@ -83,12 +83,13 @@ def _board_states(state: StatePlan) -> int:
 
 
 def _transitions(state: StatePlan, drops: int) -> int:
-    """With those of its detour and of its pause."""
+    """How many transitions a state takes on the board, with those of its detour and its pause."""
     events = sum(bool(way.event) for way in state.ways)
     return events * (1 + _restarts(state)) + state.interruptible * 2 * (1 + drops)
 
 
 def _too_many(task: Task, wiring: Wiring) -> Mistakes:
+    """Timers, counters, conditions, states and transitions beyond what the board holds."""
     hardware = wiring.hardware
     sync = bool(task.box.file.sync)
     yield from _beyond(_places("timers", task), hardware.timers, sync, "timers", "for sync pulses")
@@ -103,7 +104,8 @@ def _too_many(task: Task, wiring: Wiring) -> Mistakes:
         for misfit in _beyond(list(levels.values()), hardware.conditions, 1, what, "to end trials"):
             found.setdefault("conditions", misfit)
         places = [state.where for state in states for _ in range(_board_states(state))]
-        own, why = 1 + len(wiring.drops), "for the handover and free drops"
+        own = 1 + len(wiring.drops)
+        why = "for the handover and free drops"
         for misfit in _beyond(places, state_limit(hardware), own, "states", why):
             found.setdefault("states", misfit)
         if most := hardware.capabilities.max_transitions:
@@ -119,6 +121,7 @@ def _places(section: str, task: Task) -> list[Location]:
 
 
 def _beyond(places: list[Location], limit: int, own: int, what: str, why: str) -> Mistakes:
+    """A mistake at the first place that does not fit, once Rig has taken its `own` for `why`."""
     if len(places) + own > limit:
         included = f", {own} of them {why}" if own else ""
         message = f"a trial needs {len(places) + own} {what}{included}, and the board has {limit}"
@@ -151,13 +154,16 @@ def _bytes_misfits(state: StatePlan, hardware: Hardware) -> Mistakes:
 
 
 def _crowded_cycle(task: Task, hardware: Hardware) -> Mistakes:
+    """A state in which more events could fall in one cycle than the board has room for."""
+
     def own(state: StatePlan) -> int:
         timed = any(not way.event for way in state.ways)
         return len(_level_ways(state)) + len(state.start) + len(state.cancel) + timed
 
     if not task.states:
         return
-    busiest, box = max(task.states.values(), key=own), task.box.file
+    busiest = max(task.states.values(), key=own)
+    box = task.box.file
     sources = len(task.timers) + len(task.counters) + bool(box.sync) + len(box.modules)
     at_once = own(busiest) + sources + _EDGES_AT_ONCE + 1  # a soft code
     most = hardware.capabilities.events_per_cycle

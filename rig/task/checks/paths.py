@@ -21,18 +21,21 @@ _MOST_LEVELS_COMBINED = 6
 
 
 def graph_of(ways: Ways) -> dict[str, set[str]]:
+    """The states that each state can lead to by these ways, whatever is drawn."""
     return {
         name: {to for way in each for to in way.target.kind.words} for name, each in ways.items()
     }
 
 
 def all_branches(states: States) -> dict[str, set[str]]:
+    """The states that each state can lead to by any of its ways, whatever is drawn."""
     return graph_of({name: state.ways for name, state in states.items()})
 
 
 def unreachable(states: States, maybe_reached: Collection[str]) -> Mistakes:
-    """Of a chain of such states, only its head is named."""
-    graph, roots = all_branches(states), {next(iter(states)), *maybe_reached}
+    """States that no path leads to. Of a chain of such states, only its head is named."""
+    graph = all_branches(states)
+    roots = {next(iter(states)), *maybe_reached}
     lost = states.keys() - roots - reached_from(graph, *roots)
     for name, ahead in all_ahead(graph).items():
         if name in lost:
@@ -54,8 +57,10 @@ def dead_ends(states: States, unreadable: Collection[str]) -> Mistakes:
 
 
 def water_loops(states: States) -> Mistakes:
+    """Loops through a reward, by which one trial could give water without limit."""
     ways = {name: state.ways for name, state in states.items()}
-    graph, found = graph_of(ways), dict[Location, str]()
+    graph = graph_of(ways)
+    found: dict[Location, str] = {}
     for name, state in states.items():
         if state.reward and (loop := shortest_loop(graph, name)):
             found.setdefault(
@@ -74,7 +79,10 @@ def _closing(loop: list[str], ways: Ways) -> Way:
 
 
 def merged_rewards(states: States) -> Mistakes:
-    """A valve that has no time to close gives more than its calibration says."""
+    """Rewards at one port with no time between them for the valve to close.
+
+    Together they would give more than the calibration says.
+    """
     graph = graph_of(
         {
             name: [way for way in state.ways if not way.event and way.least_s < _VALVE_REST_S]
@@ -85,9 +93,8 @@ def merged_rewards(states: States) -> Mistakes:
     for name, port in ports.items():
         for other in sorted(reached_from(graph, name) & ports.keys() - {name}):
             fixed = port.constant or ports[other].constant
-            if port.text == ports[other].text or (
-                fixed and port.kind.words & ports[other].kind.words
-            ):
+            may_coincide = fixed and port.kind.words & ports[other].kind.words
+            if port.text == ports[other].text or may_coincide:
                 yield (
                     (*states[other].where, "water"),
                     f"the valve has no time to close after the water in '{name}', so both would "
@@ -172,7 +179,8 @@ def spins(states: States) -> Mistakes:
 
 def free_running(states: States, ports: Collection[str], timers: Collection[str]) -> Mistakes:
     """Trials that follow one another with no new poke: too fast, or paying for a stuck beam."""
-    first, sources = next(iter(states)), _level_sources(states)
+    first = next(iter(states))
+    sources = _level_sources(states)
     paid_at_rest: set[str] = set()
     for held in ([], *([source] for source in sources if source not in timers)):
         ways = _unprompted(states, held, timers)

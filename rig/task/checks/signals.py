@@ -14,6 +14,7 @@ from rig.task.valves import LONGEST_OPENING_S
 
 
 def mistakes(task: Task) -> Mistakes:
+    """Timers that are never started or are cut short, and signals that a wait could miss."""
     for name, timer in task.timers.items():
         yield from _timer_mistakes(task, name, timer)
     for name in task.counters:
@@ -71,7 +72,8 @@ def _while_running(
     # Between pulses and during its delay, a timer is stopped but not finished.
     finished = {f"{name}.end"} if pulses == 1 else set()
     finished |= {f"{name}.stopped", timer.duration.text} if timer.is_plain else set()
-    frontier, visited = [(0.0, 0, start, start) for start in starts], set[str]()
+    frontier = [(0.0, 0, start, start) for start in starts]
+    visited: set[str] = set()
     while frontier:
         elapsed_s, steps, here, start = heapq.heappop(frontier)
         cancelled = here != END and steps and name in states[here].cancel
@@ -86,10 +88,12 @@ def _while_running(
 
 @dataclass(frozen=True)
 class _Signal:
+    """An event that a timer or a counter raises only once."""
+
     event: str
-    armed_in: Collection[str]
+    armed_in: Collection[str]  # states that set it going
     afresh_in: Collection[str]  # states whose entry makes what went before irrelevant
-    soonest_s: float
+    soonest_s: float  # from then until it can come
     level: str = ""  # that can stand in for the event
 
 

@@ -31,12 +31,17 @@ def mentions(data: object, *, keys: bool = False) -> Iterator[str]:
 
 
 def all_names(data: object) -> set[str]:
+    """Every word anywhere in a part of a file, its keys included."""
     return syntax.names_in(json.dumps(data, ensure_ascii=False))
 
 
 def unused(scope: Scope, used: set[str]) -> Mistakes:
-    """Also takes back the reports of unknown names that one misspelt definition explains."""
-    document, callers = scope.document, defaultdict[str, list[Problem]](list)
+    """Parameters, counters and draws that nothing uses, and definitions that look misspelt.
+
+    Also takes back the reports of unknown names that one misspelt definition explains.
+    """
+    document = scope.document
+    callers: dict[str, list[Problem]] = defaultdict(list)
     for problem, word in scope.unknown.items():
         callers[word].append(problem)
     slips = {name: word for word in callers for name in _meant(word, scope, used)}
@@ -99,22 +104,18 @@ def read_too_soon(scope: Scope, states: States) -> Mistakes:
     """Records that use another before any state can have recorded it."""
     ahead = all_ahead(all_branches(states))
     for name, where, deferred in dict.fromkeys(scope.uses):
-        if (
-            where[::2] == ("states", "record")
-            and scope.stages.get(name) == "record"
-            and not deferred
-        ):
-            here = states[str(where[1])]
-            above = list(here.records)[: list(here.records).index(str(where[3]))]
-            if name not in above and not any(
-                name in state.records and here.name in ahead[state.name]
-                for state in states.values()
-            ):
-                yield where, f"'{name}' has not been recorded yet, so it is always none here"
+        in_a_record = where[::2] == ("states", "record")
+        if deferred or not in_a_record or scope.stages.get(name) != "record":
+            continue
+        here = states[str(where[1])]
+        above = list(here.records)[: list(here.records).index(str(where[3]))]
+        earlier = (state for state in states.values() if here.name in ahead[state.name])
+        if name not in above and not any(name in state.records for state in earlier):
+            yield where, f"'{name}' has not been recorded yet, so it is always none here"
 
 
 def twin_records(states: States) -> Mistakes:
-    """One value that is spelt in two ways would be saved as two half-empty columns."""
+    """Recorded names that differ by a slip, and would be saved as two half-empty columns."""
     places: dict[str, Location] = {}
     count: Counter[str] = Counter()
     for state in states.values():

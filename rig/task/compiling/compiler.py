@@ -17,17 +17,28 @@ _VARIANTS_KEPT = 256
 
 
 class Compiler:
+    """Makes each trial's program for one task on one board.
+
+    Trials that differ only in their times share a `Variant`, so most trials cost a look-up and a
+    few numbers.
+    """
+
     def __init__(self, task: Task, hardware: Hardware, valves: Valves, sync_seed: int = 0) -> None:
         """Raises `FileProblems` if some trial of the task would not fit."""
         self.wiring = Wiring(task, hardware)
         if problems := [task.document.problem(*m) for m in misfits(task, self.wiring, valves)]:
             raise FileProblems(problems)
-        self._task, self._valves, self._sync_seed = task, valves, sync_seed
+        self._task = task
+        self._valves = valves
+        self._sync_seed = sync_seed
         self._shape = [expr.run for expr in task.shape if not expr.constant]
         self._variants: dict[tuple[object, ...], Variant] = {}
 
     def compile(self, frame: TrialValues) -> tuple[Variant, Program]:
-        """Raises `ProtocolFault`."""
+        """The program for a drawn trial, with the variant that says what its states mean.
+
+        Raises `ProtocolFault` if an expression fails or the trial does not fit the board.
+        """
         key = tuple([run(frame) for run in self._shape])
         variant = self._variants.get(key) or self._build(key, frame)
         times = list(variant.layout.times)

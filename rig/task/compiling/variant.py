@@ -15,7 +15,7 @@ from rig.task.box import zero_message
 from rig.task.expressions.scope import END, EventRef
 from rig.task.expressions.values import Expr, ProtocolFault, Run, TrialValues, constant, keyed_draw
 from rig.task.graph import all_ahead, most_to_come, reached_from
-from rig.task.states import Reward, StatePlan, Switch, TimerPlan
+from rig.task.states import ENDLESS_PULSES, Reward, StatePlan, Switch, TimerPlan
 from rig.task.task import HANDOVER, Task
 from rig.task.valves import Opening, Valves
 from rig.task.wiring import Wiring
@@ -25,36 +25,40 @@ SYNC_PULSE_S = 0.025
 _SYNC_DELAY_S = (0.01, 0.5)
 _SYNC_INTERVAL_S = (0.5, 1.5)
 _CONFIRMATIONS = 200  # soft code values from 1, clear of the driver's echo
+_NO_LOOP = 0
+_LOOP_FOR_EVER = 1
 
 
 @dataclass(frozen=True, slots=True)
 class Step:
     """What it means to the session when the board enters one state."""
 
-    name: str
+    name: str  # the author's, or one that Rig adds, such as `drop/left`
     during: str  # the author's state that events count towards
-    outputs: dict[str, int]  # by the box's names
+    outputs: dict[str, int]  # the levels of all that is on, by the box's names
     role: Literal["own", "handover", "drop", "paused"] = "own"
     entered: str = ""  # the event that its entry counts as, if an expression asks for that
-    records: tuple[tuple[str, Run], ...] = ()
-    opening: Opening | None = None
-    takes_requests: bool = False
+    records: tuple[tuple[str, Run], ...] = ()  # the values saved on entry, with their names
+    opening: Opening | None = None  # the valve that is open for as long as it lasts
+    takes_requests: bool = False  # whether the board listens for a free drop here
     decided: bool = False  # nothing after it can change the outcome
-    to_come_ul: float = 0.0
+    to_come_ul: float = 0.0  # the most water on any path after it
 
 
 @dataclass(frozen=True)
 class Variant:
     """All the trials that differ from one another only in their times."""
 
-    layout: EncodedLayout
-    steps: list[Step]
+    layout: EncodedLayout  # the machine in the board's bytes
+    steps: list[Step]  # by the board's number for each state
     drawn_times: list[tuple[int, Callable[[TrialValues], int]]]  # by place in `layout.times`
-    most_ul: float
+    most_ul: float  # the most water on any path, free drops apart
 
 
 @dataclass
 class _Node:
+    """A state of the board's machine while it is being built."""
+
     step: Step
     time: Expr = field(default=constant(0.0, "s"))
     transitions: dict[str, str] = field(default_factory=dict)
@@ -63,10 +67,15 @@ class _Node:
 
 
 class VariantBuilder:
+    """Builds the variant that one trial's values call for. Use a new builder for each."""
+
     def __init__(
         self, task: Task, wiring: Wiring, valves: Valves, sync_seed: int, frame: TrialValues
     ) -> None:
-        self._task, self._wiring, self._valves, self._frame = task, wiring, valves, frame
+        self._task = task
+        self._wiring = wiring
+        self._valves = valves
+        self._frame = frame
         self._sync_seed = sync_seed
         self._hardware = hardware = wiring.hardware
         self._nodes: dict[str, _Node] = {}
@@ -75,7 +84,13 @@ class VariantBuilder:
         self._always = self._levels(task.always)
 
     def build(self) -> Variant:
-        task, frame = self._task, self._frame
+        """Encode the states that this trial can reach, with those that Rig adds.
+
+        Raises `ProtocolFault` for a value that cannot be used, and `InputError` if the machine does
+        not fit the board.
+        """
+        task = self._task
+        frame = self._frame
         first = next(iter(task.states))
         branches = {n: [w.target.run(frame) for w in s.ways] for n, s in task.states.items()}
         reached = {first} | reached_from(branches, first)
@@ -90,10 +105,10 @@ class VariantBuilder:
 
         timers = [*task.timers.values(), *self._sync_timers()]
         machine = Machine(
-            [self._state(number, node) for number, node in enumerate(self._nodes.values())],
-            [self._timer(timer) for timer in timers],
-            [Counter(self._event(each.event), 0) for each in task.counters.values()],
-            self._conditions,
+            states=[self._state(number, node) for number, node in enumerate(self._nodes.values())],
+            timers=[self._timer(timer) for timer in timers],
+            counters=[Counter(self._event(each.event), 0) for each in task.counters.values()],
+            conditions=self._conditions,
         )
         layout = EncodedLayout(machine, self._hardware)
         times = [
@@ -104,10 +119,10 @@ class VariantBuilder:
         slots += [(each.count, each.count.run) for each in task.counters.values()]
         layout.times = tuple(run(frame) if expr.constant else 0 for expr, run in slots)
         return Variant(
-            layout,
-            [node.step for node in self._nodes.values()],
-            [(place, run) for place, (expr, run) in enumerate(slots) if not expr.constant],
-            start.to_come_ul + (start.opening.counts_ul if start.opening else 0),
+            layout=layout,
+            steps=[node.step for node in self._nodes.values()],
+            drawn_times=[(at, run) for at, (expr, run) in enumerate(slots) if not expr.constant],
+            most_ul=start.to_come_ul + (start.opening.counts_ul if start.opening else 0),
         )
 
     def _in_cycles(self, run: Run) -> Callable[[TrialValues], int]:
@@ -121,7 +136,8 @@ class VariantBuilder:
         """A later switch has the last word, so a state can turn off what is always on."""
         levels = {}
         for switch in switches:
-            name, level = switch.name.run(self._frame) + switch.part, switch.level.run(self._frame)
+            name = switch.name.run(self._frame) + switch.part
+            level = switch.level.run(self._frame)
             dimmable = self._wiring.outputs[name].startswith("PWM")
             levels[name] = level and (max(round(255 * level), 1) if dimmable else 1)
         return {name: level for name, level in levels.items() if level}
@@ -149,9 +165,11 @@ class VariantBuilder:
         return f"{entry}/again" if entry == plan.name else entry
 
     def _add_state(self, plan: StatePlan) -> None:
-        name, frame = plan.name, self._frame
+        """Add one of the author's states, with those that send its bytes and its detour."""
+        name = plan.name
+        frame = self._frame
         outputs = self._levels([*self._task.always, *plan.switches])
-        passing = Step(name, name, outputs)
+        passing = Step(name, during=name, outputs=outputs)
         *earlier_bytes, last_bytes = self._message_bytes(plan)
         for n, sends in enumerate(earlier_bytes, 1):
             following = f"{name}/send{n + 1}" if n < len(earlier_bytes) else name
@@ -179,9 +197,9 @@ class VariantBuilder:
             )
 
     def _opening(self, reward: Reward, where: Location) -> Opening:
-        open_for = self._valves.for_time if reward.by_time else self._valves.for_volume
+        port, amount = reward.port.run(self._frame), reward.amount.run(self._frame)
         try:
-            return open_for(reward.port.run(self._frame), reward.amount.run(self._frame))
+            return self._valves.for_amount(port, amount, by_time=reward.by_time)
         except InputError as error:
             raise self._fault((*where, "water"), error) from None
 
@@ -215,7 +233,9 @@ class VariantBuilder:
             node.step = replace(node.step, decided=decided, to_come_ul=to_come[name])
 
     def _add_requests(self) -> None:
-        wiring, soft = self._wiring, self._wiring.soft_event
+        """Add the states for free drops and pauses, and the soft codes that lead to them."""
+        wiring = self._wiring
+        soft = wiring.soft_event
         drops = {soft(code): f"drop/{port}" for port, code in wiring.drops.items()}
         for name, node in list(self._nodes.items()):
             if node.step.takes_requests:
@@ -234,7 +254,8 @@ class VariantBuilder:
             self._nodes[node.step.name] = node
 
     def _state(self, number: int, node: _Node) -> State:
-        wiring, step, plan = self._wiring, node.step, node.plan
+        wiring = self._wiring
+        step, plan = node.step, node.plan
         outputs = {wiring.outputs[name]: level for name, level in step.outputs.items()} | node.sends
         if step.records or step.opening:
             # The board confirms these states, so a damaged event cannot fake a choice or a reward.
@@ -253,7 +274,11 @@ class VariantBuilder:
 
     def _timer(self, plan: TimerPlan) -> Timer:
         pulses: int = plan.pulses.run(self._frame)
-        loop = {0: 1, 1: 0}.get(pulses, pulses)
+        loop = pulses  # from 2 up, the board's loop mode is the number of pulses
+        if pulses == ENDLESS_PULSES:
+            loop = _LOOP_FOR_EVER
+        elif pulses == 1:
+            loop = _NO_LOOP
         if plan.switch is _SYNC:
             return Timer(0, channel=self._task.box.file.sync, off_value=0, loop=loop)
         for name, level in self._levels([plan.switch] if plan.switch else []).items():
@@ -270,12 +295,17 @@ class VariantBuilder:
             kind = constant(low, "s").kind
             return Expr(kind, lambda f: low + (high - low) * keyed_draw(seed, name, f.number))
 
-        delay, interval = drawn("sync.delay", *_SYNC_DELAY_S), drawn("sync.rest", *_SYNC_INTERVAL_S)
-        timer = TimerPlan(constant(SYNC_PULSE_S, "s"), delay, interval, constant(0), _SYNC)
+        timer = TimerPlan(
+            duration=constant(SYNC_PULSE_S, "s"),
+            delay=drawn("sync.delay", *_SYNC_DELAY_S),
+            interval=drawn("sync.rest", *_SYNC_INTERVAL_S),
+            pulses=constant(ENDLESS_PULSES),
+            switch=_SYNC,
+        )
         return [timer] if self._task.box.file.sync else []
 
 
-_SYNC = Switch(constant("sync"), "", constant(1))
+_SYNC = Switch(constant("sync"), part="", level=constant(1))
 
 
 def _open_valve(node: _Node, opening: Opening) -> None:

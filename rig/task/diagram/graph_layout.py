@@ -32,7 +32,10 @@ class Spot:
 def lay_out(
     nodes: Mapping[str, tuple[float, float, float]], edges: Mapping[tuple[str, str], Size]
 ) -> tuple[dict[str, Spot], dict[tuple[str, str], list[Spot]]]:
-    """Nodes are (left, right, height), the first on top. Each edge's spots run from its source."""
+    """Find a place for each node of a graph, and a route for each edge and its label.
+
+    Nodes are (left, right, height), the first on top. Each edge's spots run from its source.
+    """
     depth = _depths(list(nodes), list(edges))
     spots = {name: Spot(2 * depth[name], *size) for name, size in nodes.items()}
     routes = {}
@@ -56,7 +59,8 @@ def _depths(names: list[str], edges: list[tuple[str, str]]) -> dict[str, int]:
     targets: dict[str, list[str]] = {name: [] for name in names}
     for source, target in edges:
         targets[source].append(target)
-    seen, finished = set[str](), list[str]()
+    seen: set[str] = set()
+    finished: list[str] = []
 
     def visit(name: str) -> None:
         seen.add(name)

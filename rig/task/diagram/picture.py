@@ -16,7 +16,11 @@ MAX_ARROWS = 400
 FONT_PX = 12
 INK, GREY = "#1f2933", "#52606d"
 # A fixed-width font lets text be measured with no font at hand.
-_CHAR, _LINE, _PAD, _MARGIN, _LOOP, _HEAD = 7.3, 16.0, 9.0, 20.0, 26.0, 7.0
+_CHAR, _LINE = 7.3, 16.0  # a character's width and a line's height
+_PAD = 9.0  # inside a state's frame
+_MARGIN = 20.0  # around the picture
+_LOOP = 26.0  # how far an arrow back to the same state reaches out
+_HEAD = 7.0  # an arrowhead's length
 _COLUMNS = 38
 _INDENT = "\u00a0\u00a0"  # SVG drops plain spaces
 _FILLS = {"water": "#d6ebfb", "interruptible": "#fdf3d0", "plain": "#f3f5f7", END: "#d9dee3"}
@@ -25,6 +29,8 @@ Point = tuple[float, float]
 
 
 class StateOutline(NamedTuple):
+    """The rounded rectangle of one state. `x` and `y` are its top left corner."""
+
     state: str
     x: float
     y: float
@@ -34,6 +40,8 @@ class StateOutline(NamedTuple):
 
 
 class Label(NamedTuple):
+    """One line of text, which starts at `x`."""
+
     x: float
     y: float  # of the baseline
     text: str
@@ -42,13 +50,15 @@ class Label(NamedTuple):
 
 
 class Arrow(NamedTuple):
+    """A way from one state to another: a curve, and the triangle at its end."""
+
     curve: list[Point]  # a start, then two control points and an end for each cubic piece
     head: list[Point]
 
 
 @dataclass
 class Picture:
-    """In pixels, from the top left."""
+    """A diagram as plain shapes that any format can draw, in pixels from the top left."""
 
     width: float = 0.0
     height: float = 0.0
@@ -58,7 +68,10 @@ class Picture:
 
 
 def diagram_svg(task: Task) -> str:
-    """Each state's frame has the id `state-NAME`, so that a viewer can find and mark it."""
+    """Draw a task's states as an SVG document.
+
+    Each state's frame has the id `state-NAME`, so that a viewer can find and mark it.
+    """
     drawn = picture(task)
     width, height = round(drawn.width), round(drawn.height)
     return "\n".join(
@@ -158,6 +171,7 @@ def _size(lines: list[str], pad: float) -> tuple[float, float]:
 
 
 def picture(task: Task) -> Picture:
+    """Lay out a task's states and the ways between them. Raises `InputError` if too many."""
     sources = task.document.data["states"]
     texts = {name: [name, *_wrapped(_actions(sources[name]))] for name in task.states}
     for name, state in task.states.items():
@@ -169,7 +183,8 @@ def picture(task: Task) -> Picture:
     sizes = {name: _size([f"{name} ", *lines[1:]], _PAD) for name, lines in texts.items()}
     room = {name: (width / 2, width / 2, height) for name, (width, height) in sizes.items()}
     for name, lines in loops.items():
-        (half, _, height), (width, tall) = room[name], _size(lines, 3)
+        half, _, height = room[name]
+        width, tall = _size(lines, 3)
         room[name] = (half, half + _LOOP + width, max(height, tall))
     spots, routes = lay_out(room, {edge: _size(lines, 3) for edge, lines in arrows.items()})
 
@@ -178,7 +193,8 @@ def picture(task: Task) -> Picture:
     columns = max(int(right / _CHAR), 56)
     heading = [task.protocol.name, *_wrapped([task.about], columns)]
     heading[:1] = _wrapped(heading[:1], columns)[:1] or [""]
-    top, width = _MARGIN + (len(heading) + 1) * _LINE, max(right, _size(heading, 0)[0])
+    top = _MARGIN + (len(heading) + 1) * _LINE
+    width = max(right, _size(heading, 0)[0])
     for spot in everywhere:
         spot.x += _MARGIN + (width - right) / 2
         spot.top, spot.bottom = spot.top + top, spot.bottom + top
@@ -241,7 +257,8 @@ def _arrow(route: list[Spot], frames: dict[Spot, StateOutline]) -> Arrow:
 
 def _dock(node: Spot, neighbour: Spot, frames: dict[Spot, StateOutline]) -> Point:
     """Arrows meet a frame side by side, in the order in which they come."""
-    frame, below = frames[node], neighbour.row > node.row
+    frame = frames[node]
+    below = neighbour.row > node.row
     side = sorted(node.below if below else node.above, key=lambda spot: spot.x)
     step = min(frame.width / (len(side) + 0.5), 60)
     x = node.x + step * (side.index(neighbour) - (len(side) - 1) / 2)

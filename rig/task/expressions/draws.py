@@ -44,6 +44,7 @@ def _same_unit(scope: Scope, nodes: list[ast.expr], sight: Sight) -> tuple[list[
 
 
 def _drawer(scope: Scope, call: ast.Call, sight: Sight) -> Callable[[TrialValues], float]:
+    """A way to get each trial's random number in [0, 1) for this call alone."""
     if not sight.draws:
         raise Mistake(
             f"{syntax.text_of(call.func)}() draws at random, which is done only under 'trial', "
@@ -82,7 +83,8 @@ def _rounded(value: float, digits: int, low: float, high: float) -> float:
 def _uniform(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     draw = _drawer(scope, call, sight)
     (low, high), kind = _same_unit(scope, given(call, "low, high"), sight)
-    ends, digits = _range(low, high), _to_cycle(kind)
+    ends = _range(low, high)
+    digits = _to_cycle(kind)
 
     def run(frame: TrialValues) -> float:
         a, b = ends(frame)
@@ -108,7 +110,8 @@ def _exponential(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     (scale, low, high), kind = _same_unit(scope, given(call, "scale, low, high"), sight)
     positive = Want("number", kind.unit, low=1e-9)
     positive.check_kind(scale.kind, scale.text)
-    ends, digits = _range(low, high), _to_cycle(kind)
+    ends = _range(low, high)
+    digits = _to_cycle(kind)
 
     def run(frame: TrialValues) -> float:
         a, b = ends(frame)
@@ -126,6 +129,8 @@ def _chance(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
 
 
 def options_of(expr: Expr) -> Callable[[TrialValues], list[Any]]:
+    """A way to get a trial's list to draw from, which refuses an empty one."""
+
     def options(frame: TrialValues) -> list[Any]:
         items: list[Any] = expr.run(frame)
         if not items:
@@ -147,7 +152,8 @@ def _choice(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     def pick(frame: TrialValues, share: float) -> Any:
         items = options(frame)
         weights = weighted[0].run(frame) if weighted else [1] * len(items)
-        if len(weights) != len(items) or None in weights or min(weights) < 0 or not any(weights):
+        one_each = len(weights) == len(items) and None not in weights
+        if not one_each or min(weights) < 0 or not any(weights):
             raise Mistake("choice() needs one weight for each option, none negative, not all 0")
         totals = list(accumulate(weights))
         return items[bisect(totals, share * totals[-1])]
@@ -172,7 +178,8 @@ def _shuffled(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     first, *rest = given(call, "options[, copies]")
     listed = scope.wanted(first, sight, LIST)
     copies = scope.wanted(rest[0], sight, replace(COUNT, high=100)) if rest else constant(1)
-    options, key = options_of(listed), scope.draw_key()
+    options = options_of(listed)
+    key = scope.draw_key()
 
     def run(frame: TrialValues) -> Any:
         items = options(frame)

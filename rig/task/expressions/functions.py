@@ -28,12 +28,15 @@ from rig.task.expressions.values import (
     sane,
 )
 
+_FIRST_TIME, _LAST_TIME, _HOW_MANY = range(3)  # the columns of `TrialValues.seen`
+
 # Events
 
 
 def _from_events(
     column: int, combine: Callable[[list[float]], Any], scope: Scope, call: ast.Call, sight: Sight
 ) -> Expr:
+    """`first`, `last` and `count`: combine one column of `TrialValues.seen` over some events."""
     name = syntax.text_of(call.func)
     if not sight.events:
         raise Mistake(f"{name}() looks at a trial's events; use it under 'record' or 'measure'")
@@ -74,7 +77,10 @@ def _state(scope: Scope, name: str) -> str:
 def _calculate(
     usage: str, apply: Callable[..., float], scope: Scope, call: ast.Call, sight: Sight
 ) -> Expr:
-    """`x` in the usage is a plain number; the others may have a unit, the same for all."""
+    """A function of numbers, such as `min` or `log`, which gives none if any of them is none.
+
+    `x` in the usage is a plain number; the others may have a unit, the same for all.
+    """
     parts = [scope.build(node, sight) for node in given(call, usage)]
     operators.numeric(*parts)
     kind = either(operators.number_like(part) for part in parts)
@@ -90,7 +96,8 @@ def _calculate(
 
 def _item(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     first, second = given(call, "list, position")
-    listed, position = scope.wanted(first, sight, LIST), scope.wanted(second, sight, COUNT)
+    listed = scope.wanted(first, sight, LIST)
+    position = scope.wanted(second, sight, COUNT)
 
     def run(frame: TrialValues) -> Any:
         items, at = listed.run(frame), position.run(frame)
@@ -121,9 +128,9 @@ def _otherwise(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
 FUNCTIONS: dict[str, Function] = {
     **DRAWS,
     **HISTORY,
-    "first": partial(_from_events, 0, min),
-    "last": partial(_from_events, 1, max),
-    "count": partial(_from_events, 2, sum),
+    "first": partial(_from_events, _FIRST_TIME, min),
+    "last": partial(_from_events, _LAST_TIME, max),
+    "count": partial(_from_events, _HOW_MANY, sum),
     "item": _item,
     "size": _size,
     "otherwise": _otherwise,

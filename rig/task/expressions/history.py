@@ -32,20 +32,23 @@ class Track:
     """The past of one expression, over the decided trials in which it had a value."""
 
     recent: deque[Any] = field(default_factory=partial(deque, maxlen=MAX_WINDOW))
-    total: float = 0
-    streak: int = 0
-    length: int = 0
-    latest: int = -1  # the `Frame.count` of the last value
+    total: float = 0  # over the whole past, not only `recent`
+    streak: int = 0  # how many of the latest values in a row were true
+    length: int = 0  # how many values there have been
+    latest: int = -1  # the `TrialValues.count` of the last value
 
     def add(self, value: Any, count: int) -> None:
+        """Note the value that a decided trial gave. A trial that gave none leaves no trace."""
         if value is not None:
-            self.length, self.latest = self.length + 1, count
+            self.length += 1
+            self.latest = count
             self.recent.append(value)
             self.streak = self.streak + 1 if value else 0
             if isinstance(value, int | float):
                 self.total = round(self.total + value, 12)
 
     def sum(self, trials: int) -> float:
+        """The sum of the latest values, of this many at most."""
         total: float = sum(islice(reversed(self.recent), trials))
         return round(total, 12)
 
@@ -56,6 +59,7 @@ _NO_PAST = Track()
 def _track(
     scope: Scope, node: ast.expr, sight: Sight, want: Want = ANYTHING
 ) -> tuple[Callable[[TrialValues], Track], Expr]:
+    """Have an expression's past kept. Gives a way to fetch that past, and the expression."""
     if not sight.history:
         raise Mistake("earlier trials cannot be looked at here")
     expr = scope.wanted(node, replace(DECIDED, history=False, deferred=True), want)
@@ -66,7 +70,8 @@ def _track(
 
 def _previous(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     first, second = given(call, "value, default")
-    (track, expr), default = _track(scope, first, sight), scope.build(second, sight)
+    track, expr = _track(scope, first, sight)
+    default = scope.build(second, sight)
 
     def run(frame: TrialValues) -> Any:
         past = track(frame)
@@ -78,10 +83,12 @@ def _previous(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
 
 def _recent(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     first, second = given(call, "value, trials")
-    (track, expr), window = _track(scope, first, sight), scope.wanted(second, sight, _WINDOW).run
+    track, expr = _track(scope, first, sight)
+    window = scope.wanted(second, sight, _WINDOW).run
 
     def run(frame: TrialValues) -> float | None:
-        past, trials = track(frame), window(frame)
+        past = track(frame)
+        trials = window(frame)
         return _share(past.sum(trials), trials) if past.length >= trials else None
 
     return Expr(number_like(expr), run)

@@ -38,12 +38,14 @@ _RECIPROCAL = {"s": "hz", "hz": "s"}
 
 
 def numeric(*parts: Expr) -> None:
+    """Raise `Mistake` unless each part can be calculated with. True and false count as 1 and 0."""
     for part in parts:
         if part.kind.shape not in ("number", "flag", "any"):
             raise Mistake(f"a number is needed here, not {part.kind}")
 
 
 def number_like(expr: Expr) -> Kind:
+    """The kind of a sum or mean of this expression: its unit, with no known range."""
     numeric(expr)
     return NUMBER if expr.kind.shape == "flag" else expr.kind.unbounded()
 
@@ -64,10 +66,12 @@ def _unit_of(op: ast.operator, left: Kind, right: Kind) -> str:
 
 
 def arithmetic(op: ast.operator, left: Expr, right: Expr) -> Expr:
+    """Build `left + right`, or the same with `-`, `*` or `/`, and work out its unit and range."""
     if type(op) not in _ARITHMETIC:
         raise Mistake("the operators are + - * and /; see also power(), floor() and mod()")
     numeric(left, right)
-    apply, run_left, run_right = _ARITHMETIC[type(op)], left.run, right.run
+    apply = _ARITHMETIC[type(op)]
+    run_left, run_right = left.run, right.run
 
     def run(frame: TrialValues) -> float | None:
         a, b = run_left(frame), run_right(frame)
@@ -90,7 +94,10 @@ def arithmetic(op: ast.operator, left: Expr, right: Expr) -> Expr:
 
 
 def _never_equal(left: Expr, right: Expr, *, recorded: bool) -> None:
-    """Two single words may be a setting and its test. What states record cannot be set."""
+    """Refuse a comparison of words that can never be equal, since it is likely a slip.
+
+    Two single words may be a setting and its test. What states record cannot be set.
+    """
     word, value = sorted((right, left), key=lambda side: (len(side.kind.words), not side.constant))
     few, many = word.kind.words, value.kind.words
     if few and not few & many and (len(many) > 1 or recorded):
@@ -114,10 +121,15 @@ def _test(op: ast.cmpop, left: Expr, right: Expr, recorded: bool) -> Callable[[A
 
 
 def comparison(ops: list[ast.cmpop], sides: list[Expr], *, recorded: bool) -> Expr:
+    """Build a comparison, or a chain of them such as `a < b <= c`.
+
+    `recorded` says that one side is a value that states record.
+    """
     tests = [_test(op, *pair, recorded) for op, pair in zip(ops, pairwise(sides), strict=True)]
     runs = [side.run for side in sides]
     if len(tests) == 1:
-        (test,), (left, right) = tests, runs
+        test = tests[0]
+        left, right = runs
         return derived(FLAG, lambda f: test(left(f), right(f)), *sides)
 
     def run(frame: TrialValues) -> bool:
@@ -128,14 +140,16 @@ def comparison(ops: list[ast.cmpop], sides: list[Expr], *, recorded: bool) -> Ex
 
 
 def logic(combine: Callable[[Any], bool], parts: list[Expr]) -> Expr:
-    """`combine` is `all` or `any`."""
+    """Build an `and` of the parts if `combine` is `all`, or an `or` if it is `any`."""
     runs = [part.run for part in parts]
     return derived(FLAG, lambda f: combine(run(f) for run in runs), *parts)
 
 
 def conditional(test: Expr, then: Expr, otherwise: Expr) -> Expr:
+    """Build `then if test else otherwise`. Only the branch that is taken is worked out."""
     kind = either([then.kind, otherwise.kind])
     if not (then.constant and otherwise.constant):
         kind = kind.unbounded()  # the test may be there to rule some values out
-    check, a, b = test.run, then.run, otherwise.run
-    return derived(kind, lambda f: a(f) if check(f) else b(f), test, then, otherwise)
+    holds = test.run
+    if_so, if_not = then.run, otherwise.run
+    return derived(kind, lambda f: if_so(f) if holds(f) else if_not(f), test, then, otherwise)

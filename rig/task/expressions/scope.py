@@ -67,10 +67,10 @@ _TOO_SOON = {
 class Sight:
     """What an expression may use, which depends on when it is worked out."""
 
-    stages: tuple[Stage, ...]
-    draws: bool = False
-    history: bool = True
-    events: bool = False
+    stages: tuple[Stage, ...]  # whose values are known by then
+    draws: bool = False  # whether it may draw at random
+    history: bool = True  # whether it may look at earlier trials
+    events: bool = False  # whether it may look at this trial's events
     owner: str = ""  # history is kept apart for each owner, which can clear it
     deferred: bool = False  # whether it is worked out only for history, once a trial is decided
 
@@ -85,20 +85,32 @@ MEASURING = Sight(("parameter", "trial", "record", "measure"), events=True)
 
 @dataclass(frozen=True)
 class EventRef:
-    """`left.in`, or `lit.in` where the port differs from trial to trial."""
+    """An event or a level that a protocol names.
 
-    source: Expr
-    verb: str
+    `left.in`, or `lit.in` where the port differs from trial to trial.
+    """
+
+    source: Expr  # gives the name before the dot
+    verb: str  # the word after the dot
     level: int | None  # for a level; None for an event
 
 
 class Use(NamedTuple):
+    """One place where a protocol uses a name, kept for the checks in `checks.usage`."""
+
     name: str
     location: Location
-    deferred: bool
+    deferred: bool  # as `Sight.deferred`
 
 
 class Scope:
+    """The names of one protocol, which builds its expressions and collects its mistakes.
+
+    Names are declared first. Then `expression` turns each YAML value into an `Expr`, checked for
+    what it may see (`Sight`) and what it must give (`Want`). A mistake goes into
+    `document.problems`, and reading goes on.
+    """
+
     def __init__(self, document: Document, functions: dict[str, "Function"]) -> None:
         self.document = document
         self.stages: dict[str, Stage] = {}
@@ -121,6 +133,7 @@ class Scope:
         self._draws = 0
 
     def report(self, location: Location, message: str) -> None:
+        """Note a problem at a line of the protocol. Too many raise `FileProblems`."""
         problems = self.document.problems
         problems.append(self.document.problem(location, message))
         if len(problems) > MAX_PROBLEMS:
@@ -128,6 +141,7 @@ class Scope:
             raise FileProblems([*problems[:-1], problems[-1]._replace(message=last)])
 
     def mistake(self, location: Location, mistake: Mistake) -> None:
+        """Report a mistake, and point at a parameter's default too or instead if that caused it."""
         for name in mistake.texts if isinstance(mistake, BadValue) else ():
             if name not in self.parameters or location[:1] == ("parameters",):
                 continue
@@ -142,7 +156,8 @@ class Scope:
     @contextmanager
     def at(self, location: Location) -> Iterator[None]:
         """Report a mistake made in the block as being here, and carry on after it."""
-        self.location, self._draws = location, 0
+        self.location = location
+        self._draws = 0
         try:
             yield
         except FileProblems:
@@ -155,13 +170,15 @@ class Scope:
             self.report(location, _plainly(error))
 
     def declare(self, name: str, stage: Stage, location: Location) -> None:
+        """Define the name of a parameter or a value. A taken or bad name is reported."""
         with self.at(location):
             check_name(name)
             if name in self.sources:
                 raise Mistake(f"'{name}' is the name of a {self.sources[name]}; choose another")
             if name in self.words:
                 raise Mistake(f"'{name}' is already a label; choose another name")
-            if name in self.stages and not stage == self.stages[name] == "record":
+            recorded_again = stage == "record" and self.stages.get(name) == "record"
+            if name in self.stages and not recorded_again:
                 raise Mistake(f"'{name}' is already a {self.stages[name]} value")
             self.definitions.setdefault(
                 name, (stage if stage == "parameter" else "value", location)
@@ -179,9 +196,11 @@ class Scope:
         return NOTHING
 
     def guarded(self, expr: Expr, location: Location) -> Expr:
+        """Make an expression raise `ProtocolFault`, naming this line, if it fails in a trial."""
         if expr.constant:
             return expr
-        place, run = partial(self.document.problem, location), expr.run
+        place = partial(self.document.problem, location)
+        run = expr.run
 
         def guarded(frame: TrialValues) -> Any:
             try:
@@ -192,9 +211,12 @@ class Scope:
         return replace(expr, run=guarded)
 
     def wanted(self, node: ast.expr, sight: Sight, want: Want) -> Expr:
-        expr, text = self.build(node, sight), syntax.text_of(node)
+        """Build an expression that must suit `want`: its kind now, and its value in each trial."""
+        expr = self.build(node, sight)
+        text = syntax.text_of(node)
         want.check_kind(expr.kind, text)
-        run, check = expr.run, want.check_value
+        run = expr.run
+        check = want.check_value
         if want.shape not in ("any", "flag"):
             expr = derived(expr.kind, lambda f: check(run(f), text), expr)
         return replace(expr, text=text)
@@ -206,6 +228,8 @@ class Scope:
         return f"{'.'.join(map(str, self.location[1:]))}#{self._draws}"
 
     def build(self, node: ast.expr, sight: Sight) -> Expr:
+        """Turn a syntax tree into an expression. Raises `Mistake` for the first thing wrong."""
+
         def part(child: ast.expr, want: Want = ANYTHING) -> Expr:
             return self.wanted(child, sight, want)
 
@@ -272,6 +296,7 @@ class Scope:
         raise Unknown("name", text, hint)
 
     def is_word(self, text: str) -> bool:
+        """Whether a bare name stands for itself: a label, a state, or a source of events."""
         return text in self.words or text in self.sources or text in self.states or text == END
 
     def _variable(self, name: str, sight: Sight) -> Expr:
@@ -301,6 +326,7 @@ class Scope:
         return expr
 
     def event(self, text: str, sight: Sight, *, levels: bool) -> EventRef:
+        """Read an event such as `left.in`, or with `levels` also a level such as `left.empty`."""
         name, _, verb = text.partition(".")
         if not re.fullmatch(syntax.NAME, name) or not verb:
             known = [f"{n}.{v}" for n, role in self.sources.items() for v in EVENTS[role][:2]]
@@ -322,7 +348,8 @@ Function = Callable[[Scope, ast.Call, Sight], Expr]
 
 
 def _list(parts: list[Expr]) -> Expr:
-    item, size = either(part.kind for part in parts), sum(part.kind.size for part in parts)
+    item = either(part.kind for part in parts)
+    size = sum(part.kind.size for part in parts)
     if size > MAX_LIST_VALUES or item.element.shape == "list":
         raise Mistake(f"a list is limited to {MAX_LIST_VALUES} values, in lists at most two deep")
     runs = [part.run for part in parts]
@@ -331,6 +358,7 @@ def _list(parts: list[Expr]) -> Expr:
 
 
 def check_name(name: str) -> None:
+    """Raise `Mistake` unless a protocol or a box file may give something this name."""
     if not re.fullmatch(syntax.NAME, name) or len(name) > 60:
         raise Mistake(
             f"'{name}' cannot be a name; use up to 60 letters, digits and _, starting with a letter"

@@ -29,6 +29,7 @@ _STRAY_HINTS = {
 
 
 def names_in(text: str) -> set[str]:
+    """Every word in a text that could be a name. The text need not be a valid expression."""
     return set(re.findall(NAME, text))
 
 
@@ -42,6 +43,7 @@ def _has_decimal_comma(text: str) -> bool:
 
 
 def parse(text: str) -> ast.expr:
+    """The tree of an expression's text. Raises `Mistake`, with a hint for the usual slips."""
     if len(text) > MAX_LENGTH:
         raise Mistake(f"an expression is limited to {MAX_LENGTH} characters")
     text = text.translate(units.DASHES)
@@ -93,6 +95,7 @@ def tree_of(source: object) -> ast.expr:
 
 
 def text_of(node: ast.AST) -> str:
+    """A part of an expression as text for a message, cut to 80 characters."""
     text = node.id if isinstance(node, ast.Name) else ast.unparse(node)
     return text if len(text) <= 80 else f"{text[:77]}..."
 

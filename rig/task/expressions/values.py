@@ -37,7 +37,7 @@ class BadValue(Mistake):
 
 
 class NeedsUnit(BadValue):
-    pass
+    """A plain number stands where a quantity, such as a time, is needed."""
 
 
 class ProtocolFault(RigError):
@@ -50,13 +50,16 @@ class ProtocolFault(RigError):
 
 @dataclass(frozen=True)
 class Kind:
-    """`any` is the kind of `none`, and of whatever has a mistake that is already reported."""
+    """What is known of an expression's value before any trial: its shape, unit and range.
+
+    `any` is the kind of `none`, and of whatever has a mistake that is already reported.
+    """
 
     shape: Shape
-    unit: str = ""
+    unit: str = ""  # the base unit of a number, such as `s` or `ul`
     span: Span | None = None  # the least and greatest value, where both are known to occur
-    words: frozenset[str] = frozenset()
-    item: "Kind | None" = None
+    words: frozenset[str] = frozenset()  # all that a word can be
+    item: "Kind | None" = None  # of a list's items
     size: int = 1  # the most values that it holds, in all its lists
 
     def __str__(self) -> str:
@@ -66,9 +69,11 @@ class Kind:
 
     @property
     def element(self) -> "Kind":
+        """The kind of a list's items; `ANY` if this is not a list."""
         return self.item or ANY
 
     def unbounded(self) -> "Kind":
+        """The same kind with no claim about its least and greatest value."""
         return replace(self, span=None, item=self.item and self.item.unbounded())
 
 
@@ -85,21 +90,23 @@ def either(kinds: Iterable[Kind]) -> Kind:
             result = kind if result.shape == "any" else result
             continue
         shapes = {result.shape, kind.shape}
-        if result.unit != kind.unit or (len(shapes) > 1 and shapes != {"flag", "number"}):
+        shapes_agree = len(shapes) == 1 or shapes == {"flag", "number"}
+        if result.unit != kind.unit or not shapes_agree:
             raise Mistake(f"{result} and {kind} are mixed here{missing_unit(result, kind)}")
         ends = (*result.span, *kind.span) if result.span and kind.span else None
         result = Kind(
-            "number" if "number" in shapes else kind.shape,
-            kind.unit,
-            (min(ends), max(ends)) if ends else None,
-            result.words | kind.words,
-            either([result.element, kind.element]) if kind.shape == "list" else None,
-            max(result.size, kind.size),
+            shape="number" if "number" in shapes else kind.shape,
+            unit=kind.unit,
+            span=(min(ends), max(ends)) if ends else None,
+            words=result.words | kind.words,
+            item=either([result.element, kind.element]) if kind.shape == "list" else None,
+            size=max(result.size, kind.size),
         )
     return result
 
 
 def missing_unit(one: Kind, other: Kind) -> str:
+    """A hint to end a message with if only one of two numbers has a unit, or else nothing."""
     if one.shape == other.shape == "number" and bool(one.unit) != bool(other.unit):
         return f"; the number needs a unit, as in {units.KINDS[one.unit or other.unit][2]}"
     return ""
@@ -109,17 +116,17 @@ def missing_unit(one: Kind, other: Kind) -> str:
 class TrialValues:
     """All that expressions can see of one trial."""
 
-    seed: int = 0
+    seed: int = 0  # the session's
     number: int = 0  # as in the tables; it keys the draws
     count: int = 0  # trials decided before this one
     memory: dict[Any, Any] = field(default_factory=dict)  # kept from trial to trial
-    values: dict[str, Any] = field(default_factory=dict)
+    values: dict[str, Any] = field(default_factory=dict)  # drawn, recorded and measured so far
     # (event, the state it happened in): [first time, last time, how many], timed from its start
     seen: dict[tuple[str, str], list[float]] = field(default_factory=dict)
 
 
 def keyed_draw(seed: int, name: str, number: int) -> float:
-    """Uniform in [0, 1), and a function of its key alone, so that no draw disturbs another."""
+    """A random number in [0, 1) that depends on its key alone, so no draw disturbs another."""
     digest = blake2b(f"{seed}/{name}/{number}".encode(), digest_size=6).digest()
     return int.from_bytes(digest) / 2**48
 
@@ -129,14 +136,16 @@ Run = Callable[[TrialValues], Any]
 
 @dataclass(frozen=True)
 class Expr:
+    """A checked expression, ready to be worked out for any trial."""
+
     kind: Kind
-    run: Run
-    constant: bool = False
-    text: str = ""
+    run: Run  # gives its value in one trial
+    constant: bool = False  # whether that value is the same in every trial
+    text: str = ""  # as written, for messages
 
     @property
     def span(self) -> Span:
-        """Of a time or a count, which is never negative."""
+        """The least and greatest value of a time or a count: 0 to infinity if unknown."""
         return self.kind.span or (0, math.inf)
 
     @property
@@ -146,6 +155,7 @@ class Expr:
 
 
 def constant(value: Any, unit: str = "") -> Expr:
+    """An expression that always gives this number, flag, word or none."""
     if value is None:
         kind = ANY
     elif isinstance(value, str):
@@ -170,6 +180,7 @@ def derived(kind: Kind, run: Run, *parts: Expr) -> Expr:
 
 
 def sane(number: float) -> float:
+    """Pass a result on, or raise `Mistake` if it is too large or is not a number."""
     if not abs(number) <= LARGEST:
         raise Mistake(f"a result is larger than the limit of {LARGEST:g}")
     return number
@@ -183,13 +194,15 @@ class Want:
     unit: str = ""
     low: float = -math.inf
     high: float = math.inf
-    whole: bool = False
+    whole: bool = False  # whether a number must be an integer
 
     def check_kind(self, kind: Kind, text: str) -> None:
+        """Raise `Mistake` if an expression is known not to suit before any trial is run."""
         if "any" in (kind.shape, self.shape):
             return
         flag_as_number = (kind.shape, self.shape) == ("flag", "number") and self.low <= 0
-        if ("number" if flag_as_number else kind.shape, kind.unit) != (self.shape, self.unit):
+        shape_suits = kind.shape == self.shape or flag_as_number
+        if not shape_suits or kind.unit != self.unit:
             wanted = Kind(self.shape, self.unit)
             message = f"'{text}' is {kind}, but {wanted} is needed"
             if kind.shape == self.shape == "number" and not kind.unit:
@@ -201,6 +214,7 @@ class Want:
             self.check_value(end, text)
 
     def check_value(self, value: Any, text: str) -> Any:
+        """Pass on a value that suits, as an int if it must be whole, or raise `Mistake`."""
         if value is None:
             if self.shape not in ("any", "flag"):
                 raise Mistake(f"'{text}' has no value")
@@ -242,4 +256,5 @@ def show(value: Any, unit: str) -> str:
 
 
 def innermost(kind: Kind) -> Kind:
+    """The kind of the single values in a list, however deep; any other kind is its own."""
     return innermost(kind.element) if kind.shape == "list" else kind

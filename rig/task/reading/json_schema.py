@@ -9,7 +9,10 @@ _WORDS = ("yes", "no", "Yes", "No")
 
 
 def json_schema() -> dict[str, Any]:
-    """A protocol that extends another may leave anything out, and remove anything with null."""
+    """The schema that `rig schema` prints, in draft 7.
+
+    A protocol that extends another may leave anything out, and remove anything with null.
+    """
     generated = ProtocolFile.model_json_schema(ref_template="#/definitions/{model}")
     models = {"Protocol": generated, **generated.pop("$defs")}
     for name, key in _SHORT_FORMS.items():
@@ -27,6 +30,8 @@ def json_schema() -> dict[str, Any]:
 
 
 def _adapted(part: dict[str, Any], suffix: str) -> dict[str, Any]:
+    """One part of pydantic's schema as editors need it. With a suffix, all of it is optional."""
+
     def entry(inner: dict[str, Any]) -> dict[str, Any]:
         adapted = _adapted(inner, suffix)
         if not suffix:

@@ -58,12 +58,18 @@ class Protocol:
 
 
 def load_protocol(name: str | Path, folders: Sequence[Path] = ()) -> Protocol:
-    """`folders` are searched before the shipped protocols."""
+    """Find a protocol by path or name, and read its text with that of all it extends.
+
+    `folders` are searched before the shipped protocols.
+    """
     return load_extending(name, [*folders, shipped.PROTOCOLS], "protocol")
 
 
 def load_extending(name: str | Path, folders: Sequence[Path], what: str) -> Protocol:
-    """Any file that may have `extends`, with those that it extends."""
+    """Read any kind of file that may have `extends`, with those that it extends.
+
+    `what` names that kind in messages.
+    """
     paths = [find_file(str(name), folders, what)]
     documents = [read_yaml(paths[0])]
     while (parent := documents[-1].data.get("extends")) is not None:
@@ -100,7 +106,8 @@ def _parent(name: str, children: list[Path], folders: Sequence[Path], what: str)
 
 def _merge(base: Document, child: Document, location: Location) -> Iterator[Problem]:
     """Mappings merge key by key, anything else replaces, and null removes."""
-    target, changes = value_at(base.data, location), value_at(child.data, location)
+    target = value_at(base.data, location)
+    changes = value_at(child.data, location)
     new = changes.keys() - target.keys()
     for key, value in changes.items():
         place = (*location, key)
@@ -130,7 +137,9 @@ def _merge(base: Document, child: Document, location: Location) -> Iterator[Prob
 
 
 def _spell_out(document: Document, place: Location) -> None:
-    entries, name = value_at(document.data, place[:-1]), place[-1]
+    """Rewrite a parameter's bare value as `{default: value}`, keeping its line."""
+    entries = value_at(document.data, place[:-1])
+    name = place[-1]
     if not isinstance(value := entries[name], dict):
         entries[name] = {"default": value}
         document.places[*place, "default"] = document.places[place]

@@ -39,7 +39,8 @@ def salvage(document: Document) -> tuple[ProtocolFile, list[Location]]:
         return spec, []
     if len(document.problems) >= MAX_PROBLEMS or not (states and isinstance(states, dict)):
         raise FileProblems(document.problems)
-    data, dropped = deepcopy(document.data) | {"format": FORMAT}, []
+    data = deepcopy(document.data) | {"format": FORMAT}
+    dropped: list[Location] = []
     while errors := _errors(data):
         places = {_keys_along(data, location) for location, _ in errors}
         # Half a timer would only draw more reports.
@@ -64,7 +65,8 @@ def respell(document: Document) -> None:
         if kind != "extra_forbidden":
             continue
         above, key = location[:-1], str(location[-1])
-        entries, known = value_at(document.data, above), known_keys(ProtocolFile, above)
+        entries = value_at(document.data, above)
+        known = known_keys(ProtocolFile, above)
         for meant in set(get_close_matches(key.casefold(), known, 1, LIKELY_SLIP)) - entries.keys():
             message = unknown_key(key, entries[key], suggest(key, known))
             document.problems.append(document.problem(location, message))
@@ -79,6 +81,7 @@ def respell(document: Document) -> None:
 
 
 def value_at(data: Any, location: Location) -> Any:
+    """The part of a file's data that a location's keys and positions lead to."""
     for key in location:
         data = data[key]
     return data

@@ -1,6 +1,8 @@
-"""The shape of a protocol file. Its descriptions are what an editor shows as help.
+"""The shape of a protocol file.
 
-Only structure is checked here. What the expressions mean is checked when the task is built.
+Only structure is checked here. What the expressions mean is checked when the task is built. Editors
+show each class's docstring and each field's description as help, so write both for a protocol's
+author.
 """
 
 from typing import Annotated, Any, Literal
@@ -54,6 +56,8 @@ def _entries(text: str, most: int = MAX_ENTRIES) -> Any:
 
 
 class ParameterEntry(Section):
+    """A setting that an experimenter may change, with its default and what is allowed."""
+
     default: Expression = _help("The value unless the experimenter sets another.", ...)
     min: Expression = _help("The least value allowed; for a list, of each item.")
     max: Expression = _help("The greatest value allowed; for a list, of each item.")
@@ -62,6 +66,8 @@ class ParameterEntry(Section):
 
 
 class BlocksEntry(Section):
+    """Values that stay the same for a run of trials, and are then drawn again."""
+
     length: Expression = _help("Trials in a block: a number, or [least, most].", ...)
     draw: Expression = _help("A list; each block takes one item.", ...)
     into: Names = _help("The names that the item's values get.", ...)
@@ -72,11 +78,15 @@ class BlocksEntry(Section):
 
 
 class Bait(Section):
+    """A reward that is set by chance, and waits until it is collected."""
+
     probability: Expression = _help("The chance of baiting before each trial, if empty.", ...)
     collected: Expression = _help("Whether the trial emptied it.", ...)
 
 
 class Staircase(Section):
+    """A value that steps down after correct trials and up after errors."""
+
     start: Expression = _help("The first value.", ...)
     correct: Expression = _help("True steps down, false steps up, none stays.", ...)
     down: Expression = _help("The step after `run` correct trials in a row.", ...)
@@ -88,11 +98,15 @@ class Staircase(Section):
 
 
 class Plugin(Section):
+    """A value drawn by a schedule that your lab has installed."""
+
     name: Text = _help("An entry point in the group rig.schedules.", ...)
     settings: dict[str, Expression] = _entries("Passed to its draw() by name.")
 
 
 class TrialValue(Section):
+    """A value worked out before each trial, from an expression or from one schedule."""
+
     value: Expression = _help("An expression, worked out before each trial.")
     blocks: BlocksEntry | None = _help("The block's number, from 1.")
     bait: Bait | None = _help("A reward that waits until it is collected.")
@@ -107,6 +121,8 @@ class TrialValue(Section):
 
 
 class TimerEntry(Section):
+    """A timer or a train of pulses. A state starts it, and it runs on across states."""
+
     duration: Expression = _help("How long it is on, for each pulse.", ...)
     delay: Expression = _help("From being started to coming on.", "0 s")
     pulses: Expression = _help("1 to 255, or 'forever'.", 1)
@@ -116,11 +132,15 @@ class TimerEntry(Section):
 
 
 class CounterEntry(Section):
+    """A count of one event across states. When it is full, NAME.reached happens."""
+
     event: Text = _help("What is counted, such as left.in.", ...)
     count: Expression = _help("How many it takes.", ...)
 
 
 class WaterEntry(Section):
+    """A reward at one port, given as a volume or as the valve's open time."""
+
     port: Expression = _help("Where it is given.", ...)
     volume: Expression = _help("How much, such as 2 uL.")
     time: Expression = _help("How long the valve opens, in place of a volume.")
@@ -134,11 +154,15 @@ class WaterEntry(Section):
 
 
 class OutputsEntry(Section):
+    """The lights and outputs that are on."""
+
     light: Lights = _help("Ports to light: [left, right], or {left: 50 %}.", [])
     output: Lights = _help("Outputs to switch on, named in the box file.", [])
 
 
 class StateEntry(OutputsEntry):
+    """One step of a trial: what the box does in it, and what leads to the next."""
+
     on: dict[str, Expression] = _entries("Event or level: the state that it leads to.")
     after: dict[str, Expression] = _entries("A time: the state that follows it.", 1)
     then: Expression = _help("The state that follows at once, or after the water.")
@@ -152,6 +176,8 @@ class StateEntry(OutputsEntry):
 
 
 class Stop(Section):
+    """When the session ends. The first rule that is met ends it."""
+
     idle: Expression = _help("End after this long without a trial.")
     engaged: Expression = _help("Only trials in which this holds restart the idle clock.", True)
     trials: Expression = _help("End after this many trials.")
@@ -162,12 +188,14 @@ class Stop(Section):
 
 
 class Defaults(Section):
+    """The box and the virtual subject that are used when none is named."""
+
     box: Text = _help("The box file used when none is named.", "default")
     mouse: Text = _help("The virtual subject used when none is named.", "dt")
 
 
 class ProtocolFile(Section):
-    """A Rig protocol."""
+    """A Rig protocol: a task's parameters, its trials' states, and when a session ends."""
 
     format: Literal[1] = _help("The version of the protocol language.", ...)
     extends: Text | None = _help("The protocol that this one changes.")

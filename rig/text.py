@@ -1,11 +1,27 @@
 """Values and tables as text, for pages and for the terminal."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 Row = Mapping[Any, object]
+
+# What a terminal obeys instead of showing: control codes, and marks that reorder or break a line.
+# Tabs and line ends are left for `one_line`.
+_OBEYED = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]|\r(?!\n)")
+_LAYOUT = str.maketrans({"\n": r"\n", "\r": r"\r", "\t": r"\t"})
+
+
+def inert(text: str) -> str:
+    """Text with its control codes spelt out. The spelling is JSON's, so JSON keeps its meaning."""
+    return _OBEYED.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def one_line(text: str) -> str:
+    """Text that can neither command a terminal nor pass for a line of its own."""
+    return inert(text.translate(_LAYOUT))
 
 
 def show(value: object) -> str:
@@ -34,7 +50,7 @@ def text_table(rows: Sequence[Row]) -> str:
     """Rows as aligned columns under their headings."""
     columns = []
     for name, numeric in numeric_columns(rows).items():
-        cells = [str(name), *(show(row.get(name)) for row in rows)]
+        cells = [one_line(str(name)), *(one_line(show(row.get(name))) for row in rows)]
         width = max(map(len, cells))
         columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))

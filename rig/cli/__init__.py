@@ -1,7 +1,5 @@
 """The `rig` command. Each module here is a thin shell that imports its subject when called."""
 
-import io
-import os
 import sys
 from typing import Annotated
 
@@ -11,7 +9,8 @@ from rig import __version__
 from rig.cli import authoring, data, firmware, game, gui, nightly, sessions, simulation
 from rig.cli.analysis import recorded
 from rig.cli.lab import folder
-from rig.errors import RigError
+from rig.cli.terminal import inert_output
+from rig.errors import RigError, explained
 
 app = typer.Typer(
     help="Run rodent behaviour boxes on Bpod and Arduino hardware, or on a simulated board.",
@@ -51,17 +50,11 @@ def _options(
 
 
 def main() -> None:
-    for name in ("stdout", "stderr"):
-        if getattr(sys, name) is None:  # closed, or under pythonw on Windows
-            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115, PTH123
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # a console may have no µ
-            stream.reconfigure(errors="backslashreplace")
-    try:
-        app(prog_name="rig")
-    except RigError as error:
-        print(error, file=sys.stderr)
-        sys.exit(error.exit_status)
-    except OSError as error:
-        print(f"{error.filename}: {error.strerror}" if error.filename else error, file=sys.stderr)
-        sys.exit(1)
+    """Run the command in `sys.argv`, and explain any failure that is not a bug."""
+    with inert_output():
+        try:
+            app(prog_name="rig")
+        except (RigError, OSError) as error:
+            failure = explained(error)
+            print(failure, file=sys.stderr)
+            sys.exit(failure.exit_status)

@@ -13,6 +13,7 @@ import typer
 
 from rig.journal.summary import Summary
 from rig.lab.records.dry_box_signs import Follower
+from rig.text import one_line
 from rig.units import counted
 
 if TYPE_CHECKING:
@@ -47,8 +48,9 @@ def _status(follower: Follower) -> str:
 
 
 def _redraw(line: str) -> None:
+    line = one_line(line)
     width = shutil.get_terminal_size().columns - 1
-    print(f"\r{line[:width]:{width}}", end="" if line else "\r", file=sys.stderr, flush=True)
+    print(f"\r{line[:width]:{width}}", end="" if line else "\r", file=sys.__stderr__, flush=True)
 
 
 @contextmanager

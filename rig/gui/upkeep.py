@@ -37,10 +37,10 @@ def _findings(context: Context, names: tuple[str, ...]) -> list[Finding]:
                 )
             concerns = list(curves.concerns(lab, to, to.box.file.ports))
         except RigError as error:
-            found.append(Finding(name, "", "fail", str(error)))
+            found.append(Finding(name, "", "fail", words.told(error)))
             continue
         if concerns:
-            text = "\n".join(words.sentence(each.text) for each in concerns)
+            text = "\n".join(words.sentence(words.told(each)) for each in concerns)
             found.append(Finding(name, "", "warn", text))
         else:
             found.append(Finding(name, "", "ok", "the board is there, and its valves are ready"))

@@ -1,29 +1,62 @@
-"""What Rig has to say or ask before it acts. The terminal and the GUI both answer through this."""
+"""What Rig has to tell a person: before it acts, and for as long as something is wrong."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
-from rig.errors import InputError
+from rig.errors import InputError, Remedy, RigError, advised
 
-# note: for information. confirm: needs a yes. override: needs a reason, which goes on record.
-Level = Literal["note", "confirm", "override", "refuse"]
+Level = Literal[
+    # Before an action:
+    "note",  # for information
+    "confirm",  # needs a yes
+    "override",  # needs a reason, which goes on record
+    "refuse",
+    # Standing until the cause is gone, as `rig.lab.monitor` lists them:
+    "warning",  # worth a look
+    "alarm",  # someone has to act
+]
 
 
 @dataclass(frozen=True)
 class Concern:
+    """One thing that a person should know. With no subject and no box, it is about the lab."""
+
     level: Level
-    key: str  # names the question, as in `--confirm repeat`
-    text: str
+    kind: str  # a fixed word for programs, such as `repeat` or `link_lost`
+    fact: str  # what was found; it names no command and no button
+    remedy: Remedy | None = None
+    subject: str | None = None
+    box: str | None = None
+    since: datetime | None = None  # when a standing one began
+
+    @classmethod
+    def from_error(cls, level: Level, kind: str, error: RigError) -> "Concern":
+        """The error as a concern, with its remedy."""
+        return cls(level, kind, error.fact, error.remedy)
+
+    @property
+    def key(self) -> str:
+        """The word that answers it in `Answers`, as in `--confirm repeat`."""
+        return self.kind
+
+    @property
+    def text(self) -> str:
+        """The fact and its remedy, as a terminal or a log shows them."""
+        return advised(self.fact, self.remedy)
 
 
 @dataclass(frozen=True)
 class Answers:
+    """What a person has agreed to, so that an action can go on despite its concerns."""
+
     confirmed: Collection[str] = ()  # keys
     yes_to_all: bool = False  # confirms, but never overrides
     override: str = ""  # the reason
 
     def settles(self, concern: Concern) -> bool:
+        """Whether this concern no longer stands in the way."""
         if concern.level == "confirm":
             return self.yes_to_all or concern.key in self.confirmed
         if concern.level == "override":
@@ -41,11 +74,12 @@ class Unsettled(InputError):
     def __init__(self, concerns: Iterable[Concern]) -> None:
         self.concerns = list(concerns)
         super().__init__(self.concerns)
-        if all(each.key == "board" for each in self.concerns):
+        if all(each.kind == "board" for each in self.concerns):
             self.exit_status = 1  # the input was sound
 
     @property
     def refused(self) -> bool:
+        """Whether no answer would help."""
         return any(each.level == "refuse" for each in self.concerns)
 
     def __str__(self) -> str:
@@ -53,7 +87,7 @@ class Unsettled(InputError):
 
 
 def settle(concerns: Iterable[Concern], answers: Answers) -> None:
-    """Raises `Unsettled`: with the refusals if there are any, else with the open questions."""
+    """Stop an action that is not agreed: raises `Unsettled` with the refusals, else questions."""
     left = [each for each in concerns if not answers.settles(each)]
     if left:
         raise Unsettled([each for each in left if each.level == "refuse"] or left)

@@ -12,7 +12,7 @@ from typing import Any
 
 import orjson
 
-from rig.errors import InputError, RigError
+from rig.errors import InputError, Remedy, RigError
 from rig.journal.file import JOURNAL
 from rig.lab.concerns import NO_ANSWERS, Answers, Concern, Unsettled
 from rig.lab.lab import Lab
@@ -90,9 +90,12 @@ def _once_begun(process: subprocess.Popen[bytes], log: Path) -> Path:
             with suppress(orjson.JSONDecodeError, TypeError, ValueError):
                 told |= orjson.loads(line)
         if "concerns" in told:
-            raise Unsettled(Concern(**each) for each in told["concerns"])
+            raise Unsettled(
+                Concern(**each | {"remedy": _remedy(each)}) for each in told["concerns"]
+            )
         if "error" in told:
-            raise (InputError if told["status"] == 2 else RigError)(told["error"])
+            failure = InputError if told["status"] == InputError.exit_status else RigError
+            raise failure(told["error"], remedy=_remedy(told))
         if "folder" in told and _journal_bytes(Path(told["folder"])) > told["bytes"]:
             return Path(told["folder"])
         if ended:
@@ -100,6 +103,10 @@ def _once_begun(process: subprocess.Popen[bytes], log: Path) -> Path:
         time.sleep(0.02)
     process.terminate()
     raise RigError(f"the session did not begin within {_START_S:g} s")
+
+
+def _remedy(told: dict[str, Any]) -> Remedy | None:
+    return Remedy(told["remedy"]) if told["remedy"] else None
 
 
 def _tidy_after(process: subprocess.Popen[bytes], log: Path) -> None:
@@ -135,7 +142,7 @@ def _main() -> None:
     except Unsettled as error:
         _tell(concerns=[asdict(each) for each in error.concerns])
     except RigError as error:
-        _tell(error=str(error), status=error.exit_status)
+        _tell(error=error.fact, remedy=error.remedy, status=error.exit_status)
 
 
 if __name__ == "__main__":

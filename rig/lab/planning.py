@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from rig.boards.link import PortUnavailable
-from rig.errors import InputError
+from rig.errors import InputError, Remedy
 from rig.journal.file import JOURNAL
 from rig.lab import boxes, connection
 from rig.lab.calibration import curves
@@ -77,7 +77,7 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
     """
     is_test = subjects.folded(request.subject) == TEST
     if is_test and not request.protocol:
-        raise InputError(f"'{TEST}' has no stage, so name a protocol, as in `rig run vi`")
+        raise InputError(f"'{TEST}' has no stage", remedy=Remedy.NAME_PROTOCOL)
     if request.out:
         check_unused(request.out)
     others = claims.open_sessions(lab)  # first, since a session that died may move its subject on
@@ -88,7 +88,7 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
     try:
         to = to or _connect(lab, request, wiring)
     except PortUnavailable as error:
-        concerns.append(Concern("refuse", "board", str(error)))
+        concerns.append(Concern.from_error("refuse", "board", error))
     box = to.box if to else boxes.load(lab, request.box or wiring)
     task = _task(lab, subject, stage, protocol, box, request.overrides)
     recorded = subject is not None and (not to or subject.virtual == to.simulated)
@@ -167,7 +167,8 @@ def _stage_and_protocol(
         if not request.protocol:
             raise InputError(
                 f"{subject.id} is in the stage '{stage}', which {curriculum.document.name} no "
-                "longer has; put it back, or choose another with `rig subject move`"
+                "longer has",
+                remedy=Remedy.MOVE_SUBJECT,
             )
     assert request.protocol
     return None, load_protocol(request.protocol, folders)
@@ -219,9 +220,9 @@ def _history_concerns(
 ) -> Iterator[Concern]:
     last, name = past[0] if past else None, subject.id
     if last and last.started.date() == lab.today():
-        how = "" if last.finished else "; it was cut off, and `rig resume` can continue it"
+        how = "" if last.finished else ", which was cut off"
         text = f"{name} has had a session today, at {last.started:%H:%M} in {last.box}{how}"
-        yield Concern("confirm", "repeat", text)
+        yield Concern("confirm", "repeat", text, None if last.finished else Remedy.RESUME)
     if last and not (last.folder / JOURNAL).is_file():
         yield Concern("note", "history", f"the last session's journal is gone from {last.folder}")
     for warning in last.warnings if last else ():

@@ -1,7 +1,6 @@
 """The pages beside the room, and what holds for all of them."""
 
 import re
-from pathlib import Path
 
 import pytest
 from PyQt5.QtCore import Qt
@@ -16,12 +15,12 @@ from PyQt5.QtWidgets import (
     QTableView,
 )
 
-import rig
-from rig.gui.base.words import IN_THE_WINDOW
+from rig.errors import AS_COMMANDS, InputError, Remedy
+from rig.gui.base.words import IN_THE_WINDOW, told
 from rig.journal.file import JOURNAL
 from rig.journal.tables import read_summary
 from rig.lab import boxes, detached
-from rig.lab.concerns import YES
+from rig.lab.concerns import YES, Concern, Unsettled
 from rig.lab.demo import demo_lab
 from rig.lab.planning import Request
 from rig.lab.records import claims, history, stages, subjects, weights
@@ -290,7 +289,14 @@ def test_every_control_is_reached_by_keyboard_and_all_text_is_plain(window):
             until(lambda: not dialogs(window))
 
 
-def test_each_command_that_the_window_rewords_is_still_in_some_message():
-    files = (p for p in Path(rig.__file__).parent.rglob("*.py") if p.name != "words.py")
-    source = "".join(each.read_text(encoding="utf-8") for each in files)
-    assert [phrase for phrase in IN_THE_WINDOW if phrase not in source] == []
+def test_each_shell_has_its_own_words_for_every_remedy():
+    assert set(IN_THE_WINDOW) == set(AS_COMMANDS) == set(Remedy)
+    assert [each for each in IN_THE_WINDOW.values() if "`" in each or "--" in each] == []
+
+
+def test_the_window_words_a_remedy_and_leaves_what_was_typed_alone():
+    typed = "unknown subject 'run `rig calibrate`'"
+    error = InputError(typed, remedy=Remedy.ADD_SUBJECT)
+    assert str(error) == f"{typed}; `rig subject add` adds one"
+    assert told(error) == f"{typed}; add it on the Subjects page"
+    assert told(Unsettled([Concern.from_error("refuse", "", error)] * 2)).count("Subjects") == 2

@@ -30,7 +30,8 @@ def working(jobs: int | None, scheduler: str | None, alone_s: float = 2.0) -> It
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bars:
+    console = Console(file=sys.__stderr__)
+    with Progress(console=console, transient=True, redirect_stdout=False) as bars:
         bar = bars.add_task("working", total=None)
 
         def show(label: str, done: int, total: int | None) -> None:

@@ -8,6 +8,7 @@ import typer
 from rig.cli import options
 from rig.cli.lab import calibrate, shared, subjects, upkeep, water
 from rig.cli.lab.shared import open_lab, print_table
+from rig.cli.terminal import say
 
 app = typer.Typer()
 _box = shared.group()
@@ -18,8 +19,8 @@ def init(lab: options.Lab = None) -> None:
     """Make the lab folder. Nothing that is there is changed."""
     home = open_lab(lab)
     home.create()
-    print(f"The lab is in {home.folder.path}")
-    print("Set lab.yaml there to your animal licence, then add a box with `rig box add`.")
+    say(f"The lab is in {home.folder.path}")
+    say("Set lab.yaml there to your animal licence, then add a box with `rig box add`.")
 
 
 app.add_typer(_box, name="box", help="Add and list the lab's boxes.", no_args_is_help=True)
@@ -43,7 +44,7 @@ def add_box(
     from rig.lab import boxes
 
     box = boxes.save(open_lab(lab), name, {"serial_number": serial, "port": port}, like)
-    print(box.document.name)
+    say(box.document.name)
 
 
 @_box.command("list")
@@ -87,11 +88,11 @@ def status(
             follower = Follower(claim.folder)
             follower.catch_up()
             state = "; ".join([f"{follower.summary.trials} trials", *follower.alarms()])
-        print(f"{claim.box}: {what}, since {claim.since:%H:%M}, {state}\n  {claim.folder}")
+        say(f"{claim.box}: {what}, since {claim.since:%H:%M}, {state}", f"  {claim.folder}")
     if any(each.kind == claims.SESSION and each.state == "cut off" for each in listed):
-        print("Continue one with `rig resume SUBJECT`, or clear it with `rig status --dismiss ID`.")
+        say("Continue one with `rig resume SUBJECT`, or clear it with `rig status --dismiss ID`.")
     if not listed:
-        print("Nothing is running.")
+        say("Nothing is running.")
 
 
 @app.command()
@@ -107,9 +108,9 @@ def reassign(
     from rig.lab.upkeep import repair
 
     done = repair.reassign(open_lab(lab or lab_of(session), by), session, subject, reason)
-    print(f"The session has gone from {done.was} to {subject}, and is in {done.folder}")
+    say(f"The session has gone from {done.was} to {subject}, and is in {done.folder}")
     for name, decision in done.decisions.items():
-        print(f"{name}: {decision.words}")
+        say(f"{name}: {decision.words}")
 
 
 @app.command()
@@ -124,11 +125,11 @@ def rebuild(
 
     done = repair.rebuild(open_lab(lab), folders or ())
     if done.set_aside:
-        print(f"The damaged database is now {done.set_aside}")
-    print(f"Sessions put on record: {done.sessions}")
+        say(f"The damaged database is now {done.set_aside}")
+    say(f"Sessions put on record: {done.sessions}")
     if done.recovered:
-        print(f"Recovered from journals alone: {', '.join(done.recovered)}")
-        print("Check their stages. Journals hold no top-ups, and calibrations must be made again.")
+        say(f"Recovered from journals alone: {', '.join(done.recovered)}")
+        say("Check their stages. Journals hold no top-ups, and calibrations must be made again.")
     for problem in done.problems:
         print(problem)
     raise typer.Exit(1 if done.problems else 0)
@@ -149,10 +150,10 @@ def backup(
 
     done = backup(open_lab(lab), destination, verify=verify)
     for name in done.repaired:
-        print(f"The copy of {name} was missing or damaged")
+        say(f"The copy of {name} was missing or damaged")
     for failure in done.failures:
-        print(f"Not copied: {failure}")
-    print(
+        say(f"Not copied: {failure}")
+    say(
         f"{done.copied} files copied ({done.copied_bytes / 1e6:.1f} MB), {done.unchanged} "
         f"unchanged, {len(done.failures)} failed, in {done.destination}"
     )

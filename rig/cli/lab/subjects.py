@@ -8,6 +8,7 @@ import typer
 from rig.cli import options
 from rig.cli.lab import shared
 from rig.cli.lab.shared import By, SubjectId, open_lab, print_table
+from rig.cli.terminal import say
 
 if TYPE_CHECKING:
     from rig.lab.records.sheet_import import Imported
@@ -68,7 +69,7 @@ def add(
         born, baseline, implant, species=species, sex=sex, strain=strain, curriculum=curriculum
     )
     added = subjects.add(home, subjects.Subject(name, virtual=virtual, **details), stage, status)
-    print(f"{added.id}: {vet.describe(added)}. {stages.current(home, added.id).words}")
+    say(f"{added.id}: {vet.describe(added)}. {stages.current(home, added.id).words}")
 
 
 @_subject.command("import")
@@ -88,9 +89,9 @@ def import_(
 
 def report(done: "Imported", what: str) -> None:
     completed = f", {done.completed} completed" if done.completed else ""
-    print(f"{what}: {done.added} added{completed}, {done.known} already on record")
+    say(f"{what}: {done.added} added{completed}, {done.known} already on record")
     if done.unused_columns:
-        print(f"Columns that were not used: {', '.join(done.unused_columns)}")
+        say(f"Columns that were not used: {', '.join(done.unused_columns)}")
 
 
 @_subject.command()
@@ -120,9 +121,7 @@ def edit(
         edited = subjects.edit(home, name, **details)
         if status:
             subjects.set_status(home, name, status)
-    print(
-        f"{edited.id}: {vet.describe(edited)}, {subjects.status_on(home, edited.id, home.today())}"
-    )
+    say(f"{edited.id}: {vet.describe(edited)}, {subjects.status_on(home, edited.id, home.today())}")
 
 
 @_subject.command("list")
@@ -164,7 +163,7 @@ def show(
     claims.open_sessions(home)
     subject = subjects.get(home, name)
     decisions = stages.decisions(home, subject.id, last)
-    print(f"{subject.id}: {vet.describe(subject)}; stage {decisions[0].stage}\n")
+    say(f"{subject.id}: {vet.describe(subject)}; stage {decisions[0].stage}", "")
     print_table(
         (
             {
@@ -183,7 +182,7 @@ def show(
     print()
     entries: list[Any] = [*reversed(decisions), *subjects.trace(home, subject.id)[-last:]]
     for at, who, words in sorted(((e.at, e.who, e.words) for e in entries), key=lambda e: e[0]):
-        print(f"{at:%Y-%m-%d %H:%M}  {who}  {words}")
+        say(f"{at:%Y-%m-%d %H:%M}  {who}  {words}")
 
 
 @_subject.command()
@@ -197,4 +196,4 @@ def move(
     """Move a subject to another stage by hand."""
     from rig.lab.records import stages
 
-    print(stages.move(open_lab(lab, by), name, stage, reason).words)
+    say(stages.move(open_lab(lab, by), name, stage, reason).words)

@@ -10,6 +10,7 @@ from rig.cli import options
 from rig.cli.lab import shared
 from rig.cli.lab.shared import By, Confirm, Day, Yes, asking, open_lab, print_table
 from rig.cli.lab.subjects import report
+from rig.cli.terminal import say
 from rig.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def weigh(
             "Weights",
         )
     elif undo and name and not (grams or date or file):
-        print(f"Struck out {weights.strike_last(home, name)}")
+        say(f"Struck out {weights.strike_last(home, name)}")
     elif name and grams and not (undo or file):
         _weigh(home, name, grams, date, yes, confirm)
     elif not (name or undo or date) and shared.at_terminal():
@@ -67,14 +68,14 @@ def _weigh(
     typed, day = shared.grams(grams), shared.day(date)
     weight = asking(lambda answers: weights.weigh(home, name, typed, day, answers), yes, confirm)
     light = weights.too_light(name, weight, home.settings().weight)
-    print(f"Warning: {light.text}" if light else f"{name}: {weight}")
+    say(f"Warning: {light.text}" if light else f"{name}: {weight}")
 
 
 def _weigh_all(home: "Lab") -> None:
     from rig.lab.welfare import water
 
     waiting = [each.subject.id for each in water.ledger(home) if not each.weight]
-    print("Type each weight, or nothing to skip." if waiting else "All are weighed today.")
+    say("Type each weight, or nothing to skip." if waiting else "All are weighed today.")
     for name in waiting:
         while typed := typer.prompt(f"{name}, g", "", show_default=False).strip():
             try:
@@ -136,14 +137,14 @@ def top_up(
     if undo and (volume or date):
         raise InputError("--undo strikes out the last entry, so it takes no volume or date")
     if undo:
-        print(f"Struck out {millilitres(strike_last(home, name))}")
+        say(f"Struck out {millilitres(strike_last(home, name))}")
         return
     volume_ul = units.parse_as(volume, "ul") if volume else None
     given_ul = asking(lambda answers: give(home, name, volume_ul, day, answers), yes, confirm)
     after = day_of(home, name, day)
     due = f"; {millilitres(after.due_ul)} is still due" if after.due_ul else ""
     given, total = millilitres(given_ul), millilitres(after.total_ul)
-    print(f"{after.subject.id}: {given} given, {total} in all{due}")
+    say(f"{after.subject.id}: {given} given, {total} in all{due}")
 
 
 @app.command()
@@ -166,6 +167,6 @@ def vet(
     end = shared.day(last) or home.today()
     begin = shared.day(first) or end - timedelta(_SHEET_DAYS - 1)
     lines = write(home, out, begin, end, subject or ())
-    print(
+    say(
         f"{len(lines)} lines, {sum(bool(each.exceptions) for each in lines)} with exceptions: {out}"
     )

@@ -7,6 +7,7 @@ from typing import TypeVar
 from PyQt5.QtWidgets import QCheckBox, QWidget
 
 from rig.errors import RigError
+from rig.gui.base import words
 from rig.gui.base.theme import Tone
 from rig.gui.base.widgets import Notice, clear, column, entry, row, tab_in_reading_order
 from rig.lab.concerns import NO_ANSWERS, Answers, Concern, Level, Unsettled
@@ -56,13 +57,13 @@ class Concerns(QWidget):
         agreed = self.replies().agreed
         self.shown, self.ticks = concerns, {}
         clear(self._list)
-        self._notes.say("\n".join(each.text for each in concerns if each.level == "note"))
+        self._notes.say("\n".join(words.told(each) for each in concerns if each.level == "note"))
         for concern in (each for each in concerns if each.level != "note"):
             self._list.addLayout(line := row((notice := Notice(), 1)))
-            notice.say(concern.text, _TONES[concern.level])
+            notice.say(words.told(concern), _TONES[concern.level])
             if concern.level == "confirm":
                 line.addWidget(tick := QCheckBox("Go on anyway"))
-                tick.setAccessibleDescription(concern.text)
+                tick.setAccessibleDescription(words.told(concern))
                 tick.setChecked(concern in agreed)
                 self.ticks[concern] = tick
         overrides = {each for each in concerns if each.level == "override"}
@@ -75,7 +76,7 @@ class Concerns(QWidget):
     def refuse(self, error: RigError) -> None:
         """Show why nothing was done, and put the cursor on the first thing to answer."""
         if not isinstance(error, Unsettled):
-            self.put([Concern("refuse", "", str(error))])
+            self.put([Concern.from_error("refuse", "", error)])
             return
         self.put([*error.concerns, *(each for each in self.shown if each.level == "note")])
         waiting: list[QWidget] = [tick for tick in self.ticks.values() if not tick.isChecked()]

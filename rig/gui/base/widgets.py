@@ -130,7 +130,7 @@ class Notice(Text):
         self.setVisible(bool(text))
 
     def refuse(self, error: RigError) -> None:
-        self.say(str(error), "bad")
+        self.say(words.told(error), "bad")
 
 
 class Choice(QComboBox):

@@ -1,37 +1,45 @@
 """Numbers and messages as the window shows them."""
 
 import re
+from collections.abc import Mapping
 from datetime import date
 
-from rig.errors import InputError
+from rig.errors import InputError, Remedy, RigError, advised
 from rig.formats.tables.sheets import read_number
+from rig.lab.concerns import Concern, Unsettled
+from rig.lab.upkeep.doctor import Finding
 from rig.lab.welfare.water import millilitres
 
 NOTHING = "–"
 
-# The lab's messages name commands. Here each names the place in the window that does the same.
-IN_THE_WINDOW = {
-    "run `rig calibrate`, or give --valve-time": "calibrate it on the Boxes page",
-    "run `rig calibrate`": "calibrate it first",
-    "`rig resume` can continue it": "Resume on its tile can continue it",
-    "`rig subject add` adds one": "add it on the Subjects page",
-    "with `rig subject move`": "on the Subjects page",
-    "so name a protocol, as in `rig run vi`": "so choose a protocol",
-    "`rig ports` lists the boards": "Find boards, on the Boxes page, lists those",
-    "--valve-time needs none": "a session with a valve time needs none",
-    "`rig ports` lists boards": "Find boards, on the Boxes page, lists those that are there",
-    "`rig subject edit` changes it": "Edit, on the Subjects page, changes it",
-    "name the board with --port or --box": "choose this box's board on the Boxes page",
-    "or name a port with --port": "or give the box a port on the Boxes page",
+_FIND_BOARDS = "Find boards, on the Boxes page, lists those"
+IN_THE_WINDOW: Mapping[Remedy, str] = {
+    Remedy.ADD_SUBJECT: "add it on the Subjects page",
+    Remedy.EDIT_SUBJECT: "Edit, on the Subjects page, changes it",
+    Remedy.MOVE_SUBJECT: "put it back, or choose another on the Subjects page",
+    Remedy.NAME_PROTOCOL: "choose a protocol",
+    Remedy.CALIBRATE: "calibrate it first",
+    Remedy.CALIBRATE_OR_TIME: "calibrate it on the Boxes page",
+    Remedy.LIST_BOARDS: f"{_FIND_BOARDS} that are there",
+    Remedy.NAME_BOARD: "choose this box's board on the Boxes page",
+    Remedy.NAME_PORT: "check the USB cable, or give the box a port on the Boxes page",
+    Remedy.USE_NUMBERED_BOARD: f"{_FIND_BOARDS} that have one",
+    Remedy.RESUME: "Resume on its tile can continue it",
+    Remedy.WAKE_SESSION: "is the computer or its disk stuck?",
 }
 # Messages begin in lower case. One that begins with an id or a file's name has to keep it so.
 _OPENER = re.compile("an?|all|board|cannot|it|last|no|the|there|this|unknown|with|write")
 
 
+def told(trouble: RigError | Concern | Finding) -> str:
+    """What the lab found, with its remedy in words for someone who has no terminal."""
+    if isinstance(trouble, Unsettled):
+        return "\n".join(map(told, trouble.concerns))
+    return advised(trouble.fact, trouble.remedy, IN_THE_WINDOW)
+
+
 def sentence(message: str) -> str:
-    """A message of the lab's, for someone with no terminal."""
-    for command, place in IN_THE_WINDOW.items():
-        message = message.replace(command, place)
+    """A message with a capital first letter, unless it begins with a name."""
     first = message.partition(" ")[0]
     return message[0].upper() + message[1:] if _OPENER.fullmatch(first) else message
 

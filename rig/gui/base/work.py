@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from PyQt5 import sip
 from PyQt5.QtCore import QObject, Qt, QTimer, pyqtSignal
 
-from rig.errors import RigError
+from rig.errors import RigError, explained
 
 T = TypeVar("T")
 Failed = Callable[[RigError], object]
@@ -18,14 +18,6 @@ _MOST_AT_ONCE = 128  # a flush of a whole room takes a thread for each box
 # How long a busy thread may keep the GUI's waiting, each of the many times that it needs Python.
 _TURN_S = 0.0002
 _COLLECT_MS = 1000
-
-
-def explained(error: BaseException) -> RigError:
-    if isinstance(error, RigError):
-        return error
-    if isinstance(error, OSError):
-        return RigError(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    return RigError(f"Rig failed here, which is a bug: {error!r}")
 
 
 class Work(QObject):

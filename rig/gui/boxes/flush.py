@@ -70,7 +70,7 @@ class FlushDialog(JobDialog):
                 self.bar.run(job, job.run, lambda summary: self._over(box, _told(summary)), failed)
 
             def failed(error: RigError) -> None:
-                self._over(box, Marked(words.sentence(str(error)), "bad"))
+                self._over(box, Marked(words.sentence(words.told(error)), "bad"))
 
             self._say(box, Marked("finding the board", "plain"))
             self.when_ready(lambda: make(lab, bench.connect(lab, box), amount, ports), run, failed)

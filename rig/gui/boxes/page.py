@@ -74,7 +74,7 @@ def _state(context: Context, name: str) -> BoxState:
         curves = {port: own for port, own in found.items() if own}
         return BoxState(box, "", curves, list(calibration.concerns(lab, to, box.file.ports)))
     except RigError as error:
-        return BoxState(box, str(error))
+        return BoxState(box, words.told(error))
 
 
 def _valve_cells(port: str, number: int, own: list[Calibration], today: date) -> tuple[Cell, ...]:
@@ -131,7 +131,7 @@ class BoxDetails(QWidget):
         others = file and {**file.inputs, **file.outputs, **file.modules}
         wires = [f"{wire} on {where}" for wire, where in (others or {}).items()]
         self.about.setText("  ·  ".join(filter(None, [file.about if file else "", *wires])))
-        due = [each.text for each in state.concerns]
+        due = [words.told(each) for each in state.concerns]
         self.notice.say(state.trouble or "\n".join(due[:3]), "bad" if state.trouble else "warn")
         today, ports = self._context.survey.today, file.ports if file else {}
         self.valves.fill(

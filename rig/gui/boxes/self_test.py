@@ -34,7 +34,7 @@ class Findings(Table):
                 str(number): (
                     Marked(*_VERDICTS[each.status]),
                     f"{each.box if with_box else ''} {each.check}".strip(),
-                    words.sentence(each.text),
+                    words.sentence(words.told(each)),
                 )
                 for number, each in enumerate(findings)
             }
@@ -129,7 +129,7 @@ class SelfTestDialog(JobDialog):
             self._next_port()
 
     def _failed(self, error: RigError) -> None:
-        self.findings.append(Finding(self._box, "board", "fail", str(error)))
+        self.findings.append(Finding(self._box, "board", "fail", words.told(error)))
         self._conclude()
 
     def _conclude(self) -> None:

@@ -9,8 +9,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
-from rig.errors import RigError
-from rig.gui.base.work import explained
+from rig.errors import RigError, explained
 from rig.journal.file import JOURNAL
 from rig.lab import boxes
 from rig.lab.concerns import Concern

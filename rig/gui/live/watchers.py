@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PyQt5.QtCore import QObject, pyqtSignal
 
-from rig.gui.base.work import explained
+from rig.errors import explained
 from rig.gui.live.feed import Feed, Snapshot
 from rig.gui.live.survey import Survey, Surveyor
 from rig.lab.lab import Lab

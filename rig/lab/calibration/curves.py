@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import orjson
 
-from rig.errors import InputError
+from rig.errors import InputError, Remedy
 from rig.lab.concerns import Concern
 from rig.lab.connection import Connection
 from rig.lab.lab import Lab
@@ -104,8 +104,9 @@ def doubts(port: str, points: Sequence[Point], curve: Curve) -> Iterator[Concern
 def board_needed(connection: Connection) -> str:
     if connection.board is None:
         raise InputError(
-            "this board has no serial number that Rig can read, so no calibration can be tied to "
-            "it; `rig ports` lists the boards that have one, and --valve-time needs none"
+            "this board has no serial number that Rig can read, "
+            "so no calibration can be tied to it",
+            remedy=Remedy.USE_NUMBERED_BOARD,
         )
     return connection.board
 
@@ -157,9 +158,7 @@ def concerns(lab: Lab, connection: Connection, ports: Iterable[str]) -> Iterator
             yield from _concerns_of(lab, f"the {port} valve", box.name, found)
         elif not connection.known_valves:
             text = f"the {port} valve is not calibrated{_other_board(lab, connection, port)}"
-            yield Concern(
-                "refuse", "calibration", f"{text}; run `rig calibrate`, or give --valve-time"
-            )
+            yield Concern("refuse", "calibration", text, Remedy.CALIBRATE_OR_TIME)
 
 
 def _concerns_of(lab: Lab, valve: str, box: str, found: Calibration) -> Iterator[Concern]:

@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from rig.errors import InputError, RigError, suggest
+from rig.errors import InputError, Remedy, RigError, suggest
 from rig.lab import board_jobs
 from rig.lab.calibration import curves as calibration
 from rig.lab.calibration.curves import Calibration, Point, SpotCheck, board_needed
@@ -92,7 +92,9 @@ def spot_check(
     curves = {port: each.curve for port, each in calibration.in_use(lab, connection).items()}
     ports = board_jobs.chosen_ports(connection.box, ports or list(curves))
     if missing := [port for port in ports if port not in curves]:
-        raise InputError(f"the {missing[0]} valve has no calibration to check; run `rig calibrate`")
+        raise InputError(
+            f"the {missing[0]} valve has no calibration to check", remedy=Remedy.CALIBRATE
+        )
     times_s = {port: Valves(curves).for_volume(port, volume_ul).open_time_s for port in ports}
     return _batch(lab, connection, times_s, pulses or CHECK_PULSES, volume_ul)
 

@@ -7,7 +7,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from rig.errors import InputError
+from rig.errors import InputError, Remedy
 from rig.formats.tables.sheets import DateOrder, Sheet, column_key, read_sheet
 from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
 from rig.lab.lab import Lab
@@ -99,7 +99,7 @@ def import_weights(
                 doubts = weights.doubts(
                     subject, weight, weights.latest(lab, subject.id, day), rules
                 )
-                concerns += (replace(d, text=f"{sheet.where(row)}: {d.text}") for d in doubts)
+                concerns += (replace(d, fact=f"{sheet.where(row)}: {d.fact}") for d in doubts)
                 weights.record(lab, subject.id, weight)
                 added += 1
         settle(concerns, answers)
@@ -120,7 +120,7 @@ def _at(sheet: Sheet, row: int) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{sheet.where(row)}: {error}") from None
+        raise InputError(f"{sheet.where(row)}: {error.fact}", remedy=error.remedy) from None
 
 
 def _complete(lab: Lab, known: Subject, given: dict[str, Any]) -> bool:
@@ -130,8 +130,8 @@ def _complete(lab: Lab, known: Subject, given: dict[str, Any]) -> bool:
     for key, value in changes.items():
         if was := getattr(known, key):
             raise InputError(
-                f"{known.id} has {key} {was} on record, and {value} here; "
-                "`rig subject edit` changes it"
+                f"{known.id} has {key} {was} on record, and {value} here",
+                remedy=Remedy.EDIT_SUBJECT,
             )
     if changes:
         subjects.edit(lab, known.id, **changes)

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import date, datetime
 from typing import Any
 
-from rig.errors import InputError, suggest
+from rig.errors import InputError, Remedy, suggest
 from rig.lab.lab import Lab
 from rig.lab.storage.database import insert
 from rig.lab.storage.folder import TEST
@@ -130,7 +130,7 @@ def get(lab: Lab, name: str) -> Subject:
     if subject := find(lab, name):
         return subject
     hint = suggest(name, [each.id for each in everyone(lab)])
-    raise InputError(f"unknown subject '{name}'{hint or '; `rig subject add` adds one'}")
+    raise InputError(f"unknown subject '{name}'{hint}", remedy=None if hint else Remedy.ADD_SUBJECT)
 
 
 def everyone(lab: Lab) -> list[Subject]:

@@ -13,7 +13,7 @@ import orjson
 
 from rig import __version__
 from rig.boards.profiles import Hardware
-from rig.errors import RigError
+from rig.errors import Remedy, RigError, advised
 from rig.files import whole_file
 from rig.journal.file import Record
 from rig.journal.summary import NORMAL_GAP_MS, Summary
@@ -41,11 +41,19 @@ Status = Literal["ok", "warn", "fail", "skipped"]
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of one of the doctor's checks."""
+
     box: str  # empty for the lab as a whole
     check: str
     status: Status
-    text: str
+    fact: str
     numbers: dict[str, Any] = field(default_factory=dict)
+    remedy: Remedy | None = None
+
+    @property
+    def text(self) -> str:
+        """The fact and its remedy, as a terminal or a report shows them."""
+        return advised(self.fact, self.remedy)
 
 
 def check_lab(lab: Lab) -> list[Finding]:
@@ -65,7 +73,7 @@ def check_lab(lab: Lab) -> list[Finding]:
         try:
             trial()
         except RigError as error:
-            failures.append(Finding("", name, "fail", str(error)))
+            failures.append(Finding("", name, "fail", error.fact, remedy=error.remedy))
     found += failures or [Finding("", "files", "ok", "the database and the lab's files are sound")]
     for claim in claims.open_sessions(lab):
         if claim.state != "running":
@@ -138,7 +146,10 @@ def check_box(lab: Lab, connection: Connection) -> list[Finding]:
     try:
         summary = job.run(records.append)
     except RigError as error:
-        return [Finding(name, "board", "fail", str(error)), *_calibration(lab, connection)]
+        return [
+            Finding(name, "board", "fail", error.fact, remedy=error.remedy),
+            *_calibration(lab, connection),
+        ]
     found = [_board(connection, summary), *_timing(name, summary, records)]
     return [*found, _beams_at_rest(name, summary, records), *_calibration(lab, connection)]
 
@@ -200,15 +211,15 @@ def _calibration(lab: Lab, connection: Connection) -> Iterator[Finding]:
             p: list(curves.concerns(lab, connection, [p])) for p in connection.box.file.ports
         }
     except RigError as error:
-        yield Finding(name, "calibration", "fail", str(error))
+        yield Finding(name, "calibration", "fail", error.fact, remedy=error.remedy)
         return
     for port, own in concerns.items():
         check, found = f"{port} calibration", in_use.get(port)
         numbers = {"measured": found.measured, **asdict(found.curve)} if found else {}
         if own:
             failed = found and any(each.level == "refuse" for each in own)
-            text = "; ".join(each.text for each in own)
-            yield Finding(name, check, "fail" if failed else "warn", text, numbers)
+            text = "; ".join(each.fact for each in own)
+            yield Finding(name, check, "fail" if failed else "warn", text, numbers, own[-1].remedy)
         elif found:
             low, *_, high = found.curve.volumes_ul
             text = f"{low:.2g} to {high:.3g} µL, measured on {found.measured}"
@@ -286,8 +297,8 @@ def write_report(lab: Lab, findings: Sequence[Finding], path: Path | None = None
         path = lab.folder.upkeep / f"doctor_{lab.now():%Y-%m-%d_%H%M%S}.json"
     report = {"format": FORMAT, "rig": __version__, "at": lab.stamp()["at"]}
     report |= {"system": platform.platform(), "python": platform.python_version()}
+    keys = ("box", "check", "status", "text", "numbers")
+    rows = [{key: getattr(each, key) for key in keys} for each in findings]
     with whole_file(path, replace=own) as scratch:
-        scratch.write_bytes(
-            orjson.dumps({**report, "findings": findings}, option=orjson.OPT_INDENT_2)
-        )
+        scratch.write_bytes(orjson.dumps({**report, "findings": rows}, option=orjson.OPT_INDENT_2))
     return path

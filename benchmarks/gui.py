@@ -31,6 +31,7 @@ from rig.lab.lab import Lab
 from rig.lab.planning import Request
 from rig.lab.records import subjects
 from rig.lab.room_boards import RoomBoards
+from rig.session.commands import StopCommand
 from rig.session.control import tell
 from rig.session.runner import is_running
 from rig.sim.animals.catalogue import animal_of, load_animal
@@ -79,7 +80,7 @@ def room(lab, count):
         ours.send("the truth")
         truths.update(zip(names, ours.recv(), strict=True))
         for folder in folders.values():  # each has all those edges by the time that it stops
-            tell(folder, {"do": "stop"})
+            tell(folder, StopCommand())
         while any(map(is_running, folders.values())):
             time.sleep(0.1)
     finally:

@@ -15,7 +15,7 @@ from firmware.harness.emulator import BOOTLOADER, CLOCKS_PER_CYCLE, CLOCKS_PER_U
 from firmware.harness.serve import served
 from rig import shipped
 from rig.boards.arduino import flash, mega
-from rig.session.loop import Inbox
+from rig.session.commands import ContinueCommand, DropCommand, Inbox, PauseCommand
 from rig.session.setup import Setup
 from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.faults import bouncing
@@ -164,12 +164,12 @@ def test_the_image_that_rig_flashes_keeps_time_with_sync_lines_drops_and_a_pause
     )
     with Mega([flash.build(tmp_path), BOOTLOADER]) as board:
         simulation = simulation_on(board, "vi", 20, box)
-        drop = {"do": "drop", "port": None}
+        drop = DropCommand()
         for time_s, command in [
             (4, drop),
-            (5, {"do": "pause"}),
+            (5, PauseCommand()),
             (6, drop),
-            (9, {"do": "continue"}),
+            (9, ContinueCommand()),
         ]:
             simulation.tell(time_s, command)
         summary, _ = run_and_check(simulation, tmp_path / "out", figures, "vi, flashed, with sync")

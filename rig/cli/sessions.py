@@ -4,18 +4,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from rig.cli import options
 from rig.cli.lab import shared
-from rig.errors import InputError, RigError
+from rig.errors import InputError, RigError, suggest
 
 if TYPE_CHECKING:
     from rig.lab.lab import Lab
     from rig.lab.planning import Plan, Request
     from rig.lab.running import Result
+    from rig.session.commands import Command
 
 app = typer.Typer()
 
@@ -203,22 +204,39 @@ def tell(
     lab: options.Lab = None,
 ) -> None:
     """Pause, stop or change a running session, or give a free drop."""
-    from rig.errors import suggest
     from rig.lab.lab import login_name
     from rig.session import control
 
-    details: dict[str, Callable[[], dict[str, Any]]] = {
-        "pause": dict,
-        "continue": dict,
-        "stop": dict,
-        "drop": lambda: {"port": " ".join(words or ()) or None},
-        "note": lambda: {"text": " ".join(words or ())},
-        "set": lambda: {"changes": options.overrides_of(words or [""])},
+    meant = _command_of(command, words or [], by or login_name())
+    print(control.tell(_folder_of(session, lab, "running"), meant))
+
+
+def _command_of(verb: str, words: list[str], by: str) -> "Command":
+    """The command that was typed. Words that it has no use for are refused, never dropped."""
+    from rig.session import commands
+
+    bare: dict[str, Callable[..., Command]] = {
+        "pause": commands.PauseCommand,
+        "continue": commands.ContinueCommand,
+        "stop": commands.StopCommand,
     }
-    if command not in details:
-        raise InputError(f"unknown command '{command}'{suggest(command, details)}")
-    session = _folder_of(session, lab, "running")
-    print(control.tell(session, {"do": command, "by": by or login_name(), **details[command]()}))
+    text = " ".join(words)
+    if verb in bare:
+        if words:
+            later = "; to stop later, set a limit: `set stop.trials=100`" if verb == "stop" else ""
+            raise InputError(f"nothing was done: '{verb}' takes no words, but got '{text}'{later}")
+        return bare[verb](by=by)
+    if verb == "drop":
+        if len(words) > 1:
+            raise InputError(f"nothing was done: 'drop' takes only a port, but got '{text}'")
+        return commands.DropCommand(text or None, by=by)
+    if verb == "note":
+        if not text.strip():
+            raise InputError("'note' needs the text to record")
+        return commands.NoteCommand(text, by=by)
+    if verb == "set":
+        return commands.SetCommand(options.overrides_of(words or [""]), by=by)
+    raise InputError(f"unknown command '{verb}'{suggest(verb, [*bare, 'drop', 'note', 'set'])}")
 
 
 @app.command()

@@ -17,9 +17,7 @@ from rig.journal.file import JournalReader, Record
 from rig.journal.summary import Summary
 from rig.lab.records.subjects import checked_name
 from rig.lab.storage.folder import LabFolder, folder_name
-from rig.session.core import Session
-from rig.session.loop import Inbox
-from rig.session.rules import Ending
+from rig.session.commands import Inbox, NoteCommand, StopCommand
 from rig.session.runner import check_unused, run_session
 from rig.session.setup import Setup, new_seed
 from rig.sim.world import World
@@ -82,14 +80,10 @@ class Play:
         self._link.key(port, down)
 
     def note(self, text: str) -> None:
-        def write(session: Session) -> None:
-            with suppress(InputError):  # it has not begun yet, or has just ended
-                session.note(text)
-
-        self._inbox.append(write)
+        self._inbox.post(NoteCommand(text))
 
     def stop(self, why: str) -> None:
-        self._inbox.append(lambda session: session.halt(Ending("stopped", why)))
+        self._inbox.post(StopCommand(why))
 
     def answer(self, answers: Mapping[str, Answer], *, submitted: bool = False) -> None:
         """Save the questionnaire as it stands."""

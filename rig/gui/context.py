@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+import msgspec
 from PyQt5.QtCore import QObject
 
 from rig.gui.base.work import Failed, Work
@@ -51,7 +52,7 @@ class Context:
 
     def tell(self, folder: Path, command: Command) -> str:
         """It blocks, so it is for a job."""
-        return control.tell(folder, {**command, "by": self.lab.user})
+        return control.tell(folder, msgspec.structs.replace(command, by=self.lab.user))
 
     def close(self) -> None:
         """Sessions go on."""

@@ -18,8 +18,7 @@ from rig.lab.connection import Connection
 from rig.lab.lab import Lab
 from rig.lab.records import claims
 from rig.lab.storage.folder import TEST, folder_name
-from rig.session.loop import Inbox
-from rig.session.rules import Ending
+from rig.session.commands import Inbox, StopCommand
 from rig.session.runner import run_session
 from rig.session.setup import Setup
 from rig.task.box import Box
@@ -58,7 +57,7 @@ class Job:
             return run_session(setup, link, self.folder, live=to.live, inbox=self.inbox, also=also)
 
     def stop(self) -> None:
-        self.inbox.append(lambda session: session.halt(Ending("stopped", "it was stopped")))
+        self.inbox.post(StopCommand("it was stopped"))
 
     def left_s(self, summary: Summary) -> float:
         """For a countdown."""

@@ -15,7 +15,7 @@ from rig.lab.records.history import Tally
 from rig.lab.running import Result, note_answers, on_record
 from rig.lab.storage.folder import LabFolder
 from rig.session.address import Address, address_of
-from rig.session.loop import Inbox
+from rig.session.commands import Inbox
 from rig.session.resume import recall
 from rig.session.runner import is_running, resume_session
 from rig.session.setup import Setup

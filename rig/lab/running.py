@@ -14,7 +14,7 @@ from rig.lab.records import claims, subjects, weights
 from rig.lab.records.history import Tally
 from rig.lab.records.stages import Decision
 from rig.lab.storage.folder import TEST
-from rig.session.loop import Inbox
+from rig.session.commands import Inbox
 from rig.session.runner import run_session
 from rig.session.setup import Setup, new_seed
 

@@ -23,7 +23,7 @@ from rig.lab.welfare import water
 from rig.nightly.cohorts import Cohort, Course, rig_digest
 from rig.nightly.foraging import Foraging, Row
 from rig.nightly.pins import Account, EdgeCount, Probe, ValveWater, count_edges
-from rig.session.loop import Inbox
+from rig.session.commands import Inbox
 from rig.sim.animals.catalogue import animal_of, animal_record
 from rig.sim.animals.mouse import MouseFile, Skills
 from rig.sim.faults import FaultyLink
@@ -177,7 +177,7 @@ class _Keeper:
         request = Request(life.name, overrides=overrides, seed=seed)
         result = running.start(lab, request, to=to, inbox=inbox)
         info = result.summary.as_json()
-        if inbox or info["end_reason"] == "stopped":  # a session takes signals for itself
+        if inbox.waiting or info["end_reason"] == "stopped":  # a session takes signals for itself
             raise KeyboardInterrupt
         if not (result.recorded and result.decision):
             raise RigError(f"the lab did not record the session: {'; '.join(result.warnings)}")

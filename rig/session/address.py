@@ -9,14 +9,18 @@ from rig.task.box import Box
 
 @dataclass(frozen=True)
 class Address:
+    """Where to find a board."""
+
     port: str
     serial_number: str | None  # by which the board is found again if its port changes
 
     @property
     def emulated(self) -> bool:
+        """Whether a program, and so no board, is at the other end."""
         return is_emulated(self.port)
 
     def link(self) -> SerialLink:
+        """An unopened link, which looks for the board anew at each opening."""
         return SerialLink(self._locate, discovery.may_be_arduino)
 
     def _locate(self) -> str:

@@ -1,41 +1,76 @@
-"""What an experimenter can tell a running session, as plain data."""
+"""What an experimenter can tell a running session, and the inbox in which that waits."""
 
-from typing import Any
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
 
-from rig.errors import InputError
-from rig.session.core import Session
-from rig.session.rules import Ending
+from msgspec import Struct
 
-Command = dict[str, Any]
-
-
-def obey(session: Session, command: Command) -> str:
-    """Carry out a command and say what will happen; raises `InputError`.
-
-    Who gave it, under `by`, goes into the record that it causes.
-    """
-    before, by = len(session.records), isinstance(command, dict) and command.get("by")
-    answer = _carry_out(session, command, f"by {by}" if by else "on request")
-    for record in session.records[before:] if by else ():
-        record["by"] = str(by)
-    return answer
+from rig.errors import RigError
 
 
-def _carry_out(session: Session, command: Command, asked: str) -> str:
-    match command:
-        case {"do": "stop"}:
-            session.halt(Ending("stopped", f"it was stopped {asked}"))
-            return "stopping"
-        case {"do": "pause" | "continue" as word}:
-            session.pause(word == "pause")
-            return "pausing" if word == "pause" else "continuing"
-        case {"do": "drop", "port": str() | None as port}:
-            session.free_drop(port)
-            return "a free drop will be given when the board is waiting for the animal"
-        case {"do": "note", "text": str(text)}:
-            session.note(text)
-            return "noted"
-        case {"do": "set", "changes": dict(changes)}:
-            first = session.edit({name: str(value) for name, value in changes.items()})
-            return f"changed from trial {first}"
-    raise InputError(f"unknown command {command}")
+class _Command(Struct, frozen=True, kw_only=True, tag_field="do", forbid_unknown_fields=True):
+    by: str | None = None  # who gave it, which goes on record
+
+
+class StopCommand(_Command, frozen=True, tag="stop"):
+    """End the session as soon as that cuts no reward. It is never refused."""
+
+    why: str | None = None  # the end message, in place of one that says who stopped it
+
+
+class PauseCommand(_Command, frozen=True, tag="pause"):
+    """Offer no trials until told to continue."""
+
+
+class ContinueCommand(_Command, frozen=True, tag="continue"):
+    """End a pause."""
+
+
+class DropCommand(_Command, frozen=True, tag="drop"):
+    """Give a free drop."""
+
+    port: str | None = None  # by default the first that gives water
+
+
+class NoteCommand(_Command, frozen=True, tag="note"):
+    """Put a remark on record."""
+
+    text: str
+
+
+class SetCommand(_Command, frozen=True, tag="set"):
+    """Change parameters or stop limits."""
+
+    changes: dict[str, str]  # by name, as typed
+
+
+Command = StopCommand | PauseCommand | ContinueCommand | DropCommand | NoteCommand | SetCommand
+
+
+class Inbox:
+    """Where other threads and signal handlers leave commands for the session's loop."""
+
+    def __init__(self) -> None:
+        self.waiting: deque[tuple[Command, Future[str]]] = deque()
+        self.wake: Callable[[], None] = lambda: None  # set by the loop, to cut its waiting short
+
+    def post(self, command: Command, answer: Future[str] | None = None) -> Future[str]:
+        """Leave a command. Its answer says what will happen, or raises the refusal.
+
+        Cancelling the answer in time takes the command back.
+        """
+        answer = answer or Future()
+        self.waiting.append((command, answer))
+        self.wake()
+        return answer
+
+    def deliver(self, obey: Callable[[Command], str]) -> None:
+        """Carry out the waiting commands. A refusal goes to whoever asked, and no further."""
+        while self.waiting:
+            command, answer = self.waiting.popleft()
+            if answer.set_running_or_notify_cancel():
+                try:
+                    answer.set_result(obey(command))
+                except RigError as refusal:
+                    answer.set_exception(refusal)

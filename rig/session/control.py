@@ -1,62 +1,97 @@
 """Commands to a running session from another process of the same user.
 
 The channel is a local socket (a named pipe on Windows). Its address and key are in a file of
-the session's folder that only its owner can read, and what travels is JSON.
+the session's folder that only its owner can read, and what travels is JSON. Each caller is
+served by a thread of its own, so one that falls silent keeps no other from stopping the session.
 """
 
+import json
 import os
 import secrets
 import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from multiprocessing import AuthenticationError
-from multiprocessing.connection import Client, Listener, answer_challenge, deliver_challenge
+from multiprocessing.connection import (
+    Client,
+    Connection,
+    Listener,
+    answer_challenge,
+    deliver_challenge,
+)
 from pathlib import Path
+from typing import cast
 
-import orjson
+import msgspec
 
 from rig.errors import InputError, RigError
-from rig.session.commands import Command, obey
-from rig.session.core import Session
-from rig.session.loop import Inbox
+from rig.session.commands import Command, Inbox, StopCommand
 
 CONTROL = ".control"
 MAX_COMMAND_BYTES = 100_000
 _ANSWER_S = 10.0
+_ACCEPT_AGAIN_S = 0.05
 _LONGEST_SOCKET_FOLDER = 80  # a socket's whole path is limited to 104 bytes on macOS
+_BROKEN_OFF = (OSError, EOFError, AuthenticationError, ValueError)
+
+
+class _Channel(msgspec.Struct):
+    address: str
+    key: str  # in hexadecimal
+
+
+class _Reply(msgspec.Struct, omit_defaults=True):
+    done: str = ""
+    refused: str = ""
+
+
+class _TimedConnection:
+    """A connection that raises `TimeoutError` where the library's would wait for ever."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.send_bytes = connection.send_bytes
+
+    def recv_bytes(self, most: int | None = None) -> bytes:
+        if not self._connection.poll(_ANSWER_S + 1):
+            raise TimeoutError
+        return self._connection.recv_bytes(most)
+
+
+def _timed(connection: Connection) -> Connection:
+    return cast(Connection, _TimedConnection(connection))
+
+
+def _encoded(message: msgspec.Struct) -> bytes:
+    # Unlike msgspec, `json` takes any text, such as a login name that is not in UTF-8.
+    return json.dumps(msgspec.to_builtins(message)).encode()
 
 
 def tell(folder: Path, command: Command) -> str:
     """Send a command to the session in this folder, and return its answer."""
-    try:
-        data = orjson.dumps(command)
-    except orjson.JSONEncodeError as error:
-        raise InputError(f"the command cannot be sent: {error}") from None
-    silent = RigError(f"the session in {folder} does not answer")
+    data = _encoded(command)
     if len(data) > MAX_COMMAND_BYTES:
         raise InputError(f"a command is limited to {MAX_COMMAND_BYTES:,} bytes")
     try:
-        channel = orjson.loads((folder / CONTROL).read_bytes())
-        with Client(channel["address"]) as connection:
-            # Given the key, `Client` would wait for ever for a frozen session's challenge.
-            if not connection.poll(_ANSWER_S + 1):
-                raise silent
-            answer_challenge(connection, key := bytes.fromhex(channel["key"]))
-            deliver_challenge(connection, key)
-            connection.send_bytes(data)
-            if not connection.poll(_ANSWER_S + 1):
-                raise silent
-            answer = orjson.loads(connection.recv_bytes())
+        channel = msgspec.convert(json.loads((folder / CONTROL).read_bytes()), _Channel)
+        key = bytes.fromhex(channel.key)
+        with Client(channel.address) as connection:
+            session = _timed(connection)
+            answer_challenge(session, key)
+            deliver_challenge(session, key)
+            session.send_bytes(data)
+            reply = msgspec.convert(json.loads(session.recv_bytes()), _Reply)
+    except TimeoutError:
+        raise RigError(f"the session in {folder} does not answer") from None
     except PermissionError:
         raise RigError(f"the session in {folder} belongs to another user") from None
-    except (OSError, EOFError, AuthenticationError, orjson.JSONDecodeError):
+    except _BROKEN_OFF:
         raise RigError(f"no session is running in {folder}") from None
-    if "refused" in answer:
-        raise InputError(answer["refused"])
-    return str(answer["done"])
+    if reply.refused:
+        raise InputError(reply.refused)
+    return reply.done
 
 
 @contextmanager
@@ -71,44 +106,55 @@ def _private_address() -> Iterator[str | None]:
 
 @contextmanager
 def listening(folder: Path, inbox: Inbox) -> Iterator[None]:
-    key, path = secrets.token_bytes(32), folder / CONTROL
+    """Pass the commands that are sent to this folder's session on to its inbox."""
+    key = secrets.token_bytes(32)
+    path = folder / CONTROL
+    closed = threading.Event()
+
+    def accept(listener: Listener) -> None:
+        while not closed.is_set():
+            try:
+                caller = listener.accept()
+            except OSError:
+                closed.wait(_ACCEPT_AGAIN_S)
+            else:
+                threading.Thread(target=_serve, args=(caller, key, inbox), daemon=True).start()
+
     path.unlink(missing_ok=True)
-    with _private_address() as address, Listener(address, authkey=key, backlog=16) as listener:
+    # Given the key, the listener would itself wait for each caller to prove that it has it.
+    with _private_address() as address, Listener(address, backlog=16) as listener:
         with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(orjson.dumps({"address": listener.address, "key": key.hex()}))
-        closed = threading.Event()
-        threading.Thread(target=_serve, args=(listener, inbox, closed), daemon=True).start()
+            file.write(_encoded(_Channel(str(listener.address), key.hex())))
+        threading.Thread(target=accept, args=(listener,), daemon=True).start()
         try:
             yield
         finally:
             closed.set()
             with suppress(OSError):
                 path.unlink()
+            with suppress(OSError):
                 Client(listener.address).close()  # wakes the thread
 
 
-def _serve(listener: Listener, inbox: Inbox, closed: threading.Event) -> None:
-    while not closed.is_set():
-        failures = (OSError, EOFError, AuthenticationError, orjson.JSONDecodeError)
-        with suppress(*failures), listener.accept() as connection:
-            if connection.poll(_ANSWER_S):
-                command = orjson.loads(connection.recv_bytes(MAX_COMMAND_BYTES))
-                connection.send_bytes(orjson.dumps(_answer(command, inbox)))
+def _serve(connection: Connection, key: bytes, inbox: Inbox) -> None:
+    with suppress(*_BROKEN_OFF), connection:
+        caller = _timed(connection)
+        deliver_challenge(caller, key)
+        answer_challenge(caller, key)
+        caller.send_bytes(_encoded(_reply_to(caller.recv_bytes(MAX_COMMAND_BYTES), inbox)))
 
 
-def _answer(command: Command, inbox: Inbox) -> dict[str, str]:
-    answer: Future[dict[str, str]] = Future()
-
-    def in_the_loop(session: Session) -> None:
-        if answer.set_running_or_notify_cancel():
-            try:
-                answer.set_result({"done": obey(session, command)})
-            except RigError as error:
-                answer.set_result({"refused": str(error)})
-
-    inbox.append(in_the_loop)
+def _reply_to(data: bytes, inbox: Inbox) -> _Reply:
     try:
-        return answer.result(_ANSWER_S)
+        command: Command = msgspec.convert(json.loads(data), Command)
+    except ValueError as error:
+        return _Reply(refused=f"the session does not know this command: {error}")
+    answer = inbox.post(command)
+    try:
+        return _Reply(done=answer.result(_ANSWER_S))
+    except RigError as refusal:
+        return _Reply(refused=str(refusal))
     except TimeoutError:
-        answer.cancel()
-        return {"refused": "the session is busy; try again"}
+        if isinstance(command, StopCommand) or not answer.cancel():
+            return _Reply(done="the session is busy, and will see to it as soon as it can")
+        return _Reply(refused="the session is busy; try again")

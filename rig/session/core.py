@@ -1,81 +1,73 @@
 """The trial loop: it draws and sends trials, follows them, and decides when to stop.
 
 It does no I/O and reads no clock. Give it bytes, commands and the time; send `writes`, keep
-`records`, and call `step` by `deadline`.
+`records`, and call `step` by `deadline`. Read `phases.py` first.
 """
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
 
 from rig.boards.bpod.driver import Driver
 from rig.boards.bpod.handshake import Board, BoardSettings
 from rig.boards.bpod.stream import LinkError
 from rig.boards.link import PortUnavailable
 from rig.boards.profiles import Hardware
-from rig.errors import InputError, RigError, suggest
-from rig.journal.file import Record
-from rig.session.requests import MOST_WAITING_DROPS, Requests, most_drop_ul
+from rig.errors import InputError, RigError
+from rig.journal import records
+from rig.session import commands
+from rig.session.phases import Cause, SessionPhase, phase_after
+from rig.session.requests import Requests, most_drop_ul
 from rig.session.rules import Ending, Rules, by_outcome
-from rig.session.setup import Setup, settings_of
-from rig.session.trial import Trial
-from rig.task.check import checked_task
-from rig.task.compiling.compiler import Compiler
+from rig.session.setup import Progress, Setup
+from rig.session.source import TrialSource
+from rig.session.trial import SentTrials, Trial
 from rig.task.expressions.values import ProtocolFault
-from rig.task.trial_sequence import TrialSequence
 
 RECONNECT_S = 30.0
 FIRST_ATTEMPTS = 3
 _GRACE_S = 3.0  # how long a stop waits for water that has been earned
 
 
-@dataclass
-class Past:
-    """Where a session that was cut off had got to."""
-
-    schedule: TrialSequence
-    next_number: int = 1
-    counted_ul: float = 0.0
-    used_s: float = 0.0  # of its time limit
-    elapsed_s: float = 0.0  # on its time line, by now
-    last_end_s: float | None = None
-    records: list[Record] = field(default_factory=list)  # that mark the break
-    ending: Ending | None = None  # if its last trial was meant to end it
-
-
 class Session:
-    def __init__(self, setup: Setup, now: float, past: Past | None = None) -> None:
-        self.records: list[Record] = []
-        self.finished = False
-        self.ending = past.ending if past else None
-        self._setup, self._now = setup, now
-        self._emit = self.records.append
-        self._driver = Driver(self, now - past.elapsed_s if past else None)
-        self.writes = self._driver.writes
-        self._opening = past.records if past else [setup.header()]
-        past = past or Past(TrialSequence(setup.task, setup.seed))
-        self._schedule, self._next_number = past.schedule, past.next_number
-        self._last_end_s = past.last_end_s
-        self._rules = Rules(past.schedule.task.stop, past.used_s, past.counted_ul)
+    """One animal's session on one board, from the first connection to the end record."""
+
+    def __init__(self, setup: Setup, now: float, resumed: Progress | None = None) -> None:
+        progress = resumed or Progress.at_start(setup)
+        self.phase = SessionPhase.CONNECTING
+        self.ending = progress.ending  # once it is set, no more trials are sent
+        self.records: list[records.Record] = []
+        self._setup = setup
+        self._now = now
+        self._opening = progress.opening
+        self._source = TrialSource(setup, progress)
+        self._sent = SentTrials(progress.last_end_s)
+        self._rules = Rules(progress.sequence.task.stop, progress.used_s, progress.counted_ul)
         self._requests = Requests()
-        self._hardware: Hardware | None = None
-        self._compiler: Compiler  # made once the board has said what it is
-        self._running: Trial | None = None
-        self._queued: Trial | None = None
-        self._linked = self._released = self._stopping = False
-        self._halt_by: float | None = None
-        self._down_since: float | None = None
-        self._first_attempts = 0
-        self._connected_s = 0.0
+        self._driver = Driver(self, now - resumed.elapsed_s if resumed else None)
+        self.writes = self._driver.writes
+        self._attempts_left = FIRST_ATTEMPTS
+        self._connected_s = 0.0  # the last connection, on the session's time line
+        self._halt_by = math.inf  # when a halt stops waiting, for water or for the board
+        self._reconnect_by = math.inf
+
+    # What the loop calls.
+
+    @property
+    def finished(self) -> bool:
+        """Whether the end is on record, and nothing is left to do."""
+        return self.phase is SessionPhase.ENDED
 
     @property
     def deadline(self) -> float:
-        if not self._linked or self._stopping:
-            return self._driver.deadline
-        own = self._rules.deadline if self._halt_by is None else self._halt_by
-        return min(own, self._driver.deadline)
+        """When `step` is due even if the board sends nothing."""
+        if self.phase is SessionPhase.RUNNING:
+            return min(self._rules.deadline, self._driver.deadline)
+        if self.phase is SessionPhase.HALTING:
+            return min(self._halt_by, self._driver.deadline)
+        return self._driver.deadline
 
     def link_up(self, now: float) -> None:
+        """Greet the board on a link that has just been opened."""
         self._now = now
         self._driver.open(now)
 
@@ -85,226 +77,203 @@ class Session:
         if data:
             self._driver.feed(data, now)
         if now >= self.deadline:
-            if self._linked and now >= self._rules.deadline:
+            if self.phase is SessionPhase.RUNNING and now >= self._rules.deadline:
                 self.halt(self._rules.by_time(now))
             self._driver.tick(now)
-        if self._linked and not self._stopping:
-            self._act()
+        if self.phase is SessionPhase.RUNNING:
+            self._keep_board_busy()
+        elif self.phase is SessionPhase.HALTING and (
+            now >= self._halt_by or not self._sent.owes_water
+        ):
+            self._switch_off(Cause.WATER_SETTLED)
 
     def link_down(self, error: RigError, now: float) -> None:
         """Mark the break. Raises the error if the session never began and will not."""
         self._now = now
         self._driver.link_lost()
-        if self._opening:
-            self._first_attempts += 1
-            final = isinstance(error, PortUnavailable) or not isinstance(error, LinkError)
-            if final or self.ending or self._first_attempts == FIRST_ATTEMPTS:
+        if self.phase is SessionPhase.CONNECTING:
+            self._attempts_left -= 1
+            may_pass = isinstance(error, LinkError) and not isinstance(error, PortUnavailable)
+            if self.ending or not may_pass or not self._attempts_left:
                 raise error
-        elif self._linked:
-            self._linked = self._released = self._stopping = False
-            self._down_since = now
+        elif self.phase is SessionPhase.RECONNECTING:
+            if now >= min(self._reconnect_by, self._halt_by):
+                self._give_up(error)
+        elif not self.finished:
+            self._move(Cause.LINK_FAILED)
+            self._reconnect_by = now + RECONNECT_S
             self._mark_break(str(error))
-        elif now >= min((self._down_since or now) + RECONNECT_S, self._halt_by or math.inf):
-            # Until then even a session that is over waits, since the board must be switched off.
-            if self.ending:
-                left = "; the board could not be reached, and may still be running, so replug it"
-                self.ending = Ending(self.ending.reason, self.ending.message + left)
-            self.halt(Ending("fault", f"the board did not come back: {error}"))
-            self.closed()
-
-    def abort(self, error: BaseException) -> None:
-        """Leave the board safe after a failure that nothing foresaw."""
-        self._driver.abort()
-        if not self._opening and not self.finished:
-            self._mark_break(repr(error))
-            self.ending = Ending("fault", f"Rig failed: {error!r}")
-            self.closed()
-
-    # What the experimenter can do. Each raises `InputError` if it cannot be done.
 
     def halt(self, ending: Ending) -> None:
         """Stop as soon as that cuts no reward. The first reason given is kept."""
         self.ending = self.ending or ending
-        if self._halt_by is None:
-            self._halt_by = self._now + _GRACE_S
+        self._halt_by = min(self._halt_by, self._now + _GRACE_S)
+        if self.phase is SessionPhase.RUNNING:
+            self._move(Cause.HALT_ASKED)
 
-    def pause(self, paused: bool) -> None:
-        self._check_under_way()
-        if paused != self._requests.paused:
-            self._requests.paused = paused
-            (self._rules.pause if paused else self._rules.unpause)(self._now)
-            self._log("pause", paused=paused)
+    def abort(self, error: BaseException) -> None:
+        """Leave the board safe after a failure that nothing foresaw."""
+        self._driver.abort()
+        if self.phase not in (SessionPhase.CONNECTING, SessionPhase.ENDED):
+            self._mark_break(repr(error))
+            self.ending = Ending("fault", f"Rig failed: {error!r}")
+            self._end(Cause.RIG_FAILED)
 
-    def free_drop(self, port: str | None) -> None:
-        self._check_under_way()
-        ports, volume = list(self._compiler.wiring.drops), self._schedule.task.free_drop
-        if not ports or not volume:
-            raise InputError("this protocol has no free drop; give it a 'free_drop' volume")
-        if port is not None and port not in ports:
-            raise InputError(f"this protocol gives no water at '{port}'{suggest(port, ports)}")
-        if self.ending:
-            raise InputError(f"no free drop: the session is ending ({self.ending.message})")
-        port = port or ports[0]
-        drop_ul = self._drop_ul(port)
-        if len(self._requests.drops) == MOST_WAITING_DROPS:
-            raise InputError(f"{MOST_WAITING_DROPS} free drops are already waiting")
-        if over := self._rules.by_water(self._promised_ul() + drop_ul):
-            raise InputError(f"no free drop: {over.message}")
-        self._requests.drops.append(port)
-        self._log("drop_asked", port=port, counts_ul=drop_ul)
+    def obey(self, command: commands.Command) -> str:
+        """Carry out a command and say what will happen, or raise `InputError` and do nothing."""
+        if isinstance(command, commands.StopCommand):
+            asked = f"by {command.by}" if command.by else "on request"
+            self.halt(Ending("stopped", command.why or f"it was stopped {asked}"))
+            return "stopping"
+        if self.phase in (SessionPhase.CONNECTING, SessionPhase.ENDED):
+            raise InputError(f"the session has {'ended' if self.finished else 'not begun yet'}")
+        match command:
+            case commands.PauseCommand():
+                self._set_paused(True, command.by)
+                return "pausing"
+            case commands.ContinueCommand():
+                self._set_paused(False, command.by)
+                return "continuing"
+            case commands.DropCommand():
+                self._ask_for_drop(command)
+                return "a free drop will be given when the board is waiting for the animal"
+            case commands.NoteCommand():
+                self.records.append(records.NoteRecord(self._time_s, command.text, command.by))
+                return "noted"
+            case commands.SetCommand():
+                return self._edit(command)
 
-    def note(self, text: str) -> None:
-        self._check_under_way()
-        self._log("note", text=text)
-
-    def edit(self, changes: Mapping[str, str]) -> int:
-        """Change parameters. Returns the first trial that is affected."""
-        self._check_under_way()
-        assert self._hardware
-        old, valves = self._schedule.task, self._setup.valves
-        overrides = {**old.overrides, **changes}
-        task = checked_task(old.protocol, old.box, overrides, self._hardware, valves)
-        compiler = Compiler(task, self._hardware, valves, self._setup.sync_seed)
-        if compiler.wiring.drops != self._compiler.wiring.drops:
-            raise InputError("the ports that give water cannot change during a session")
-        self._compiler, self._schedule.task, self._rules.limits = compiler, task, task.stop
-        self._log("edit", changes=dict(changes), trial=self._next_number, **settings_of(task))
-        return self._next_number
-
-    # What the driver reports.
+    # What the driver reports; see its `Listener`.
 
     def configure(self, hardware: Hardware) -> BoardSettings:
-        if self._opening:
-            task, setup = self._schedule.task, self._setup
-            self._compiler = Compiler(task, hardware, setup.valves, setup.sync_seed)
-            self._hardware, self._names = hardware, self._compiler.wiring.names_by_code()
-            wiring = self._compiler.wiring
-            self._heartbeat = hardware.event_codes[wiring.soft_event(wiring.heartbeat)]
-        elif hardware != self._hardware:
-            raise LinkError("another kind of board is on the port now")
-        return self._compiler.wiring.settings
+        """Say how the board is to be set up, now that it has said what it is."""
+        if self.phase is SessionPhase.CONNECTING:
+            self._source.use_board(hardware)
+        else:
+            self._source.check_same_board(hardware)
+        return self._source.compiler.wiring.settings
 
     def connected(self, board: Board) -> None:
-        self.records += self._opening
-        self._opening = []
-        self._linked, self._down_since = True, None
-        self._rules.start(self._now)
-        hardware, wiring = board.hardware, self._compiler.wiring
-        record = self._log(
-            "connected",
-            board={**asdict(hardware), "minor_version": board.minor_version, "maker": board.maker},
-            modules={str(port): name for port, name in board.modules.items()},
-            events=wiring.events,
-            outputs=wiring.outputs,
-            high=[self._names[hardware.rising_code(index)] for index in board.high_inputs],
-        )
-        self._connected_s = record["t"]
+        """Begin, or go on after a break."""
+        if self.phase is SessionPhase.CONNECTING:
+            self.records += self._opening
+            self._rules.start(self._now)
+        self._move(Cause.BOARD_ANSWERED)
+        if self._halt_by < math.inf:
+            self._move(Cause.HALT_ASKED)
+        self._connected_s = self._time_s
+        self.records.append(self._source.connection_record(self._connected_s, board))
 
     def trial_started(self, time_s: float) -> None:
-        assert self._queued and self._hardware
-        self._running, self._queued = self._queued, None
-        gap_s = 0.0 if self._last_end_s is None else time_s - self._last_end_s
-        self._running.start(time_s, gap_s, self._hardware.cycle_us / 1e6)
-        if not self._hardware.capabilities.queues_trials:
+        """Follow the queued trial, and find out whether a request fell between the two."""
+        hardware = self._source.hardware
+        self._sent.start_next(time_s, hardware.cycle_us / 1e6)
+        if not hardware.capabilities.queues_trials:
             self._requests.answered()  # an idle board drops soft codes
-        elif self._requests.asked is not None and not self._stopping:
+        elif self._requests.asked is not None and self.phase is not SessionPhase.SWITCHING_OFF:
             self._requests.in_doubt = True
-            self._driver.soft_code(self._compiler.wiring.heartbeat)
+            self._driver.soft_code(self._source.compiler.wiring.heartbeat)
 
     def event(self, code: int, time_s: float) -> None:
-        assert self._running
-        if name := self._names[code]:
-            self._running.event(name, time_s)
+        """Record an event, or take it as the board's answer to a request or a heartbeat."""
+        assert self._sent.running
+        if name := self._source.event_names[code]:
+            self._sent.running.event(name, time_s)
         elif code == self._requests.asked:
             self._requests.answered()
-        elif code == self._heartbeat:
+        elif code == self._source.heartbeat_event:
             if self._requests.in_doubt:
                 self._requests.answered()
-            self._emit({"type": "beat", "t": time_s})
+            self.records.append(records.BeatRecord(time_s))
 
     def state_entered(self, state: int, time_s: float, cause: int | None) -> None:
-        trial = self._running
-        assert trial and self._hardware
+        """Count a state's water, record it, and decide the trial if nothing else can be."""
+        trial = self._sent.running
+        assert trial
         step = trial.variant.steps[state]
         if step.opening:
             self._rules.counted_ul += step.opening.counts_ul
             if step.role == "drop" and self._requests.drops:
                 self._requests.drops.popleft()
+        cause_name = None if cause is None else self._source.hardware.event_names[cause]
         try:
-            trial.enter(state, time_s, None if cause is None else self._hardware.event_names[cause])
+            trial.enter(state, time_s, cause_name)
             if step.decided and not trial.decided:
                 self._decide(trial, time_s)
         except ProtocolFault as fault:
             self.halt(Ending("fault", str(fault)))
 
     def trial_ended(self, time_s: float) -> None:
-        assert self._running
-        self._running.cut_water(time_s)
+        """Close the running trial, which a stop may have cut short."""
+        assert self._sent.running
+        self._sent.running.cut_water(time_s)
         self._finish_running(time_s)
 
     def clock_fault(self, message: str) -> None:
-        self._log("clock_fault", message=message)
+        """Record that the clocks disagreed."""
+        self.records.append(records.ClockFaultRecord(self._time_s, message))
 
     def board_counts(self, counts: Mapping[str, int]) -> None:
-        self._log("board_counts", counts=dict(counts))
+        """Record the faults that the firmware has counted."""
+        self.records.append(records.BoardCountsRecord(self._time_s, dict(counts)))
 
     def closed(self) -> None:
-        assert self.ending
-        self.finished, self._linked = True, False
-        record = self._log("end", reason=self.ending.reason, message=self.ending.message)
-        if self._down_since is None and self._last_end_s is not None:
-            record["t"] = max(self._last_end_s, self._connected_s)
+        """End the session, now that the board is off."""
+        self._end(Cause.BOARD_IS_OFF)
 
-    # The loop itself.
+    # Trials.
 
-    def _act(self) -> None:
-        running = self._running
-        if self._halt_by is not None:
-            owed = running and (running.step.opening or (running.decided and running.to_come_ul))
-            if not owed or self._now >= self._halt_by:
-                self._stop()
-            return
-        if not (self._queued or self._released or (running and not running.decided)):
-            if running and not self.ending and self._requests.hold_back:
+    def _keep_board_busy(self) -> None:
+        sent = self._sent
+        running = sent.running
+        if sent.may_send_next:
+            if running and self._requests.hold_back and not self.ending:
                 running.held = True
-            elif not self.ending and self._requests.paused and not self._can_pause_at_start():
+            elif self._requests.paused and not self.ending and not self._source.can_start_paused:
                 return  # after a break; the board stays idle, or it would run a whole trial
-            elif not self._send_next() and running:
-                self._released = True
-                self._driver.release()
-        if not (running or self._queued):
-            self._stop()
-        elif running:
-            code = self._requests.to_ask(running.step, self._compiler.wiring)
+            else:
+                self._send_next()
+                if running and not sent.queued:
+                    sent.released = True
+                    self._driver.release()
+        if running:
+            code = self._requests.to_ask(running.step, self._source.compiler.wiring)
             if code is not None:
                 self._driver.soft_code(code)
+        elif not sent.queued:
+            self._switch_off(Cause.TRIALS_RAN_OUT)
 
-    def _can_pause_at_start(self) -> bool:
-        return next(iter(self._schedule.task.states.values())).interruptible
-
-    def _send_next(self) -> bool:
-        self.ending = self.ending or self._rules.by_count(self._schedule.decided)
+    def _send_next(self) -> None:
+        """Send a trial, or else set the reason why there are no more."""
+        source = self._source
+        sequence = source.sequence
+        self.ending = self.ending or self._rules.by_count(sequence.decided)
         if self.ending:
-            return False
+            return
         try:
-            frame = self._schedule.draw(self._next_number)
-            variant, program = self._compiler.compile(frame)
+            frame = sequence.draw(source.next_number)
+            variant, program = source.compiler.compile(frame)
         except ProtocolFault as fault:
             self.ending = Ending("fault", str(fault))
-            return False
+            return
         self.ending = self._rules.by_water(self._promised_ul() + variant.most_ul)
         if self.ending:
-            return False
+            return
         self._driver.queue(program)
-        self._queued = Trial(self._schedule.task, frame, variant, self._emit)
-        self._log("sent", trial=frame.number, values=dict(frame.values))
-        self._next_number += 1
-        return True
+        self._sent.queued = Trial(sequence.task, frame, variant, self.records.append)
+        source.next_number += 1
+        time_s = self._time_s
+        if sequence.took_effect:
+            self.records.append(
+                records.TookEffectRecord(time_s, frame.number, sequence.took_effect)
+            )
+        self.records.append(records.SentRecord(time_s, frame.number, dict(frame.values)))
 
     def _decide(self, trial: Trial, time_s: float) -> None:
-        limits, engaged = self._rules.limits, True
+        limits = self._rules.limits
+        engaged = True
         try:
-            self._schedule.settle(trial.frame)
+            self._source.sequence.settle(trial.frame)
             engaged = bool(limits.engaged.run(trial.frame))
         finally:
             trial.decide(time_s, engaged)
@@ -313,50 +282,97 @@ class Session:
         self.ending = self.ending or by_outcome(limits, trial.frame)
 
     def _finish_running(self, time_s: float) -> None:
-        trial, self._running, self._last_end_s = self._running, None, time_s
-        assert trial
         try:
-            trial.finish(time_s)
+            self._sent.finish_running(time_s)
         except ProtocolFault as fault:
-            self.ending = None if self.ending and self.ending.reason != "fault" else self.ending
+            if self.ending and self.ending.reason != "fault":
+                self.ending = None  # a good end must not hide a measure that failed
             self.halt(Ending("fault", str(fault)))
 
-    def _stop(self) -> None:
-        self._stopping = True
+    # Commands.
+
+    def _set_paused(self, paused: bool, by: str | None) -> None:
+        if paused == self._requests.paused:
+            return
+        self._requests.paused = paused
+        if paused:
+            self._rules.pause(self._now)
+        else:
+            self._rules.unpause(self._now)
+        self.records.append(records.PauseRecord(self._time_s, paused, by))
+
+    def _ask_for_drop(self, command: commands.DropCommand) -> None:
+        port = self._source.drop_port(command.port)
+        if self.ending:
+            raise InputError(f"no free drop: the session is ending ({self.ending.message})")
+        drop_ul = self._drop_ul(port)
+        if over := self._rules.by_water(self._promised_ul() + drop_ul):
+            raise InputError(f"no free drop: {over.message}")
+        self._requests.add_drop(port)
+        self.records.append(records.DropAskedRecord(self._time_s, port, drop_ul, command.by))
+
+    def _edit(self, command: commands.SetCommand) -> str:
+        record, answer = self._source.edit(self._time_s, command)
+        self._rules.limits = self._source.sequence.task.stop
+        self.records.append(record)
+        return answer
+
+    # Water that is not yet given, or not known to be.
+
+    def _promised_ul(self) -> float:
+        drops_ul = sum(map(self._drop_ul, self._requests.drops))
+        return sum(trial.to_come_ul for trial in self._sent.trials) + drops_ul
+
+    def _drop_ul(self, port: str) -> float:
+        tasks = [self._source.sequence.task, *(trial.task for trial in self._sent.trials)]
+        return most_drop_ul(port, tasks, self._setup.valves)
+
+    def _mark_break(self, reason: str) -> None:
+        """What the board did since it was last heard is unknown, so assume the most water."""
+        requests = self._requests
+        unseen_ul = sum(trial.unseen_ul for trial in self._sent.trials)
+        if requests.drops and (requests.asked is not None or self._sent.running):
+            unseen_ul += self._drop_ul(requests.drops.popleft())
+        if self._sent.running and self._driver.timeline:
+            self._finish_running(self._driver.timeline.latest_s)
+        self._sent.forget()
+        self._source.sequence.forget()
+        requests.answered()
+        self._rules.counted_ul += unseen_ul
+        self.records.append(
+            records.BreakRecord(self._time_s, reason, round(unseen_ul, 6), self._source.next_number)
+        )
+
+    # Ending.
+
+    def _switch_off(self, cause: Cause) -> None:
+        self._move(cause)
         ports = self._setup.task.box.file.modules
         messages = self._rules.limits.messages.items()
         self._driver.stop({ports[name]: bytes(b.value for b in data) for name, data in messages})
 
-    def _promised_ul(self) -> float:
-        running = self._running.to_come_ul if self._running else 0.0
-        drops_ul = sum(map(self._drop_ul, self._requests.drops)) if self._requests.drops else 0.0
-        return running + (self._queued.to_come_ul if self._queued else 0) + drops_ul
+    def _give_up(self, error: RigError) -> None:
+        if self.ending:
+            warning = "; the board could not be reached, and may still be running, so replug it"
+            self.ending = Ending(self.ending.reason, self.ending.message + warning)
+        else:
+            self.ending = Ending("fault", f"the board did not come back: {error}")
+        self._end(Cause.BOARD_STAYED_AWAY)
 
-    def _drop_ul(self, port: str) -> float:
-        sent = [trial.task for trial in (self._running, self._queued) if trial]
-        return most_drop_ul(port, [self._schedule.task, *sent], self._setup.valves)
+    def _end(self, cause: Cause) -> None:
+        assert self.ending
+        if self.phase is SessionPhase.RECONNECTING or self._sent.last_end_s is None:
+            time_s = self._time_s
+        else:
+            time_s = max(self._sent.last_end_s, self._connected_s)
+        self._move(cause)
+        self.records.append(records.EndRecord(time_s, self.ending.reason, self.ending.message))
 
-    def _mark_break(self, reason: str) -> None:
-        """What the board did since it was last heard is unknown, so assume the most water."""
-        requests, timeline = self._requests, self._driver.timeline
-        unseen_ul = sum(trial.unseen_ul for trial in (self._running, self._queued) if trial)
-        if requests.drops and (requests.asked is not None or self._running):
-            unseen_ul += self._drop_ul(requests.drops.popleft())
-        if self._running and timeline:
-            self._finish_running(timeline.latest_s)
-        self._queued = None
-        requests.answered()
-        self._rules.counted_ul += unseen_ul
-        self._schedule.forget()
-        unseen_ul = round(unseen_ul, 6)
-        self._log("break", reason=reason, unconfirmed_ul=unseen_ul, next_trial=self._next_number)
+    def _move(self, cause: Cause) -> None:
+        self.phase = phase_after(self.phase, cause)
 
-    def _check_under_way(self) -> None:
-        if self._opening or self.finished:
-            raise InputError(f"the session has {'ended' if self.finished else 'not begun yet'}")
-
-    def _log(self, kind: str, **fields: object) -> Record:
+    @property
+    def _time_s(self) -> float:
+        """The present, on the session's time line."""
         timeline = self._driver.timeline
-        record = {"type": kind, "t": timeline.seconds(self._now) if timeline else 0.0, **fields}
-        self._emit(record)
-        return record
+        return timeline.seconds(self._now) if timeline else 0.0

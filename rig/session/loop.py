@@ -1,45 +1,87 @@
 """The one loop that joins a session to a link and a journal, in real or in virtual time."""
 
-from collections import deque
-from collections.abc import Callable
+import logging
+import threading
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from queue import SimpleQueue
 
 from rig.boards.link import Link, PortUnavailable
 from rig.errors import RigError
 from rig.journal.file import Journal
+from rig.journal.records import Record
+from rig.session.commands import Inbox
 from rig.session.core import Session
 from rig.session.rules import Ending
 
 _REOPEN_S = 0.25
+_CATCH_UP_S = 5.0  # how long a session that is over waits for a subscriber
+
+Subscriber = Callable[[Record], object]
 
 
-class Inbox(deque[Callable[[Session], object]]):
-    """Things to do to the session, which other threads and signal handlers leave for the loop."""
+class Subscription:
+    """Hands records to a subscriber in a thread of its own, where it can hold nothing up."""
 
-    wake: Callable[[], None] | None = None
+    def __init__(self, subscriber: Subscriber) -> None:
+        self._subscriber = subscriber
+        self._batches: SimpleQueue[tuple[Record, ...] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._hand_over, daemon=True)
+        self._thread.start()
 
-    def append(self, job: Callable[[Session], object]) -> None:
-        super().append(job)
-        if self.wake:
-            self.wake()
+    def add(self, records: Iterable[Record]) -> None:
+        """Pass these on, without waiting."""
+        self._batches.put(tuple(records))
+
+    def close(self) -> None:
+        """Let the subscriber catch up, unless it is stuck."""
+        self._batches.put(None)
+        self._thread.join(_CATCH_UP_S)
+
+    def _hand_over(self) -> None:
+        has_failed = False
+        for batch in iter(self._batches.get, None):
+            for record in batch:
+                try:
+                    self._subscriber(record)
+                except Exception:
+                    if not has_failed:
+                        logging.getLogger(__name__).exception("A session's subscriber failed")
+                    has_failed = True
 
 
-def drive(session: Session, link: Link, journal: Journal, inbox: Inbox) -> None:
+def drive(
+    session: Session,
+    link: Link,
+    journal: Journal,
+    inbox: Inbox,
+    subscriptions: Sequence[Subscription] = (),
+) -> None:
     """Run a session to its end. Raises `RigError` only if it could not begin."""
+
+    def keep_records() -> None:
+        if records := session.records:
+            journal.add(records)  # type: ignore[arg-type]
+            for subscription in subscriptions:
+                subscription.add(records)
+            records.clear()
+        if trouble := journal.trouble():
+            session.halt(Ending("fault", trouble))
+
     inbox.wake = link.wake
     try:
         while not session.finished:
             try:
                 link.open()
                 session.link_up(link.now())
-                _exchange(session, link, journal, inbox)
+                _exchange(session, link, inbox, keep_records)
             except RigError as error:
                 session.link_down(error, link.now())
                 link.close()
-                _keep(session, journal)
+                keep_records()
                 if isinstance(error, PortUnavailable):
                     link.sleep(_REOPEN_S)
-                _obey(session, inbox)
+                inbox.deliver(session.obey)
     except BaseException as error:
         session.abort(error)
         with suppress(RigError):
@@ -47,34 +89,22 @@ def drive(session: Session, link: Link, journal: Journal, inbox: Inbox) -> None:
         raise
     finally:
         link.close()
-        _keep(session, journal)
+        keep_records()
 
 
-def _exchange(session: Session, link: Link, journal: Journal, inbox: Inbox) -> None:
+def _exchange(session: Session, link: Link, inbox: Inbox, keep_records: Callable[[], None]) -> None:
     writes = session.writes
     while True:
         if writes:
             for data in writes:
                 link.write(data)
             writes.clear()
-        _keep(session, journal)
+        keep_records()
         if session.finished:
             return
         data = link.read(session.deadline)
         now = link.now()
         session.step(data, now)
-        if inbox:
-            _obey(session, inbox)
+        if inbox.waiting:
+            inbox.deliver(session.obey)
             session.step(b"", now)
-
-
-def _obey(session: Session, inbox: Inbox) -> None:
-    while inbox:
-        inbox.popleft()(session)
-
-
-def _keep(session: Session, journal: Journal) -> None:
-    journal.add(session.records)
-    session.records.clear()
-    if trouble := journal.trouble():
-        session.halt(Ending("fault", trouble))

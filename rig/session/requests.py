@@ -9,6 +9,7 @@ so a heartbeat is sent after it: if that is reported first, the asking is lost.
 from collections import deque
 from collections.abc import Iterable
 
+from rig.errors import InputError
 from rig.task.compiling.variant import Step
 from rig.task.task import Task
 from rig.task.valves import Valves
@@ -18,21 +19,30 @@ MOST_WAITING_DROPS = 5
 
 
 def most_drop_ul(port: str, tasks: Iterable[Task], valves: Valves) -> float:
-    """A drop has the size that its trial was sent with, which an edit does not change."""
+    """The most that a free drop can count, whichever of these tasks its trial was sent with."""
     volumes_ul = [task.free_drop.value for task in tasks if task.free_drop]
     return valves.for_volume(port, max(volumes_ul)).counts_ul
 
 
 class Requests:
+    """The pause and the free drops that stand, and how far the asking has got."""
+
     def __init__(self) -> None:
         self.paused = False
         self.drops: deque[str] = deque()  # by port
         self.asked: int | None = None  # the event code that will report the last asking
         self.in_doubt = False  # a trial has started since, and a heartbeat is on its way
 
+    def add_drop(self, port: str) -> None:
+        """Put a free drop in line; raises `InputError` if too many are waiting."""
+        if len(self.drops) == MOST_WAITING_DROPS:
+            raise InputError(f"{MOST_WAITING_DROPS} free drops are already waiting")
+        self.drops.append(port)
+
     def answered(self) -> None:
-        """The last asking can have no further effect."""
-        self.asked, self.in_doubt = None, False
+        """Allow the next asking, since the last can have no further effect."""
+        self.asked = None
+        self.in_doubt = False
 
     @property
     def hold_back(self) -> bool:

@@ -4,13 +4,15 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+import msgspec
+
 from rig.errors import InputError
+from rig.journal import records
 from rig.journal.file import Record, read_header
 from rig.journal.tables import read_summary
-from rig.session.core import Past
 from rig.session.requests import most_drop_ul
 from rig.session.rules import Ending, by_outcome
-from rig.session.setup import Setup
+from rig.session.setup import Progress, Setup
 from rig.task.check import checked_task
 from rig.task.compiling.compiler import most_ul_of_any_trial
 from rig.task.expressions.values import TrialValues
@@ -57,7 +59,9 @@ class _Replay:
             self.drop_ul = max(self.drop_ul, record["counts_ul"])
         elif kind == "edit":
             task = schedule.task
-            schedule.task = checked_task(task.protocol, task.box, record["overrides"])
+            schedule.edit(
+                checked_task(task.protocol, task.box, record["overrides"]), record["changes"]
+            )
         elif kind == "break":
             schedule.forget()
             self.counted_ul += record["unconfirmed_ul"]
@@ -68,7 +72,7 @@ class _Replay:
             self.drops_waiting = 0
 
 
-def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Past]:
+def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Progress]:
     """Raises `InputError` if the session cannot be continued."""
     if not (header := read_header(folder)):
         raise InputError(f"{folder} was cut off before it began; start a new session")
@@ -81,7 +85,7 @@ def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Past]:
     last_s = summary.time_s
     # The computer's clock may have been set back, and a virtual session outruns it.
     elapsed_s = round(max((wall_time - setup.started).total_seconds(), last_s + 0.001), 4)
-    records: list[Record] = []
+    opening: list[records.Record] = []
     if not summary.end:  # even in a break, since the record of a reconnection can be lost
         tasks = (replay.sent_with, replay.schedule.task)
         most_ul = max(most_ul_of_any_trial(task, setup.valves) for task in tasks)
@@ -89,27 +93,25 @@ def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Past]:
         if replay.drops_waiting:
             edited_ul = (most_drop_ul(port, tasks, setup.valves) for port in tasks[0].drop_ports)
             unseen_ul += replay.drops_waiting * max(replay.drop_ul, *edited_ul)
-        records.append(
-            {
-                "type": "break",
-                "t": last_s,
-                "reason": "the session was cut off",
-                "unconfirmed_ul": round(unseen_ul, 6),
-                "next_trial": max(replay.first_unknown + UNKNOWN_TRIALS, replay.next_number),
-            }
+        cut = records.BreakRecord(
+            t=last_s,
+            reason="the session was cut off",
+            unconfirmed_ul=round(unseen_ul, 6),
+            next_trial=max(replay.first_unknown + UNKNOWN_TRIALS, replay.next_number),
         )
-        replay.add(records[0])
+        opening.append(cut)
+        replay.add(msgspec.to_builtins(cut))
     replay.schedule.forget()
     used_s = last_s - replay.away_s
-    records.append({"type": "resume", "t": elapsed_s, "away_s": round(elapsed_s - last_s, 4)})
-    past = Past(
-        replay.schedule,
-        replay.next_number,
-        replay.counted_ul,
-        used_s,
-        elapsed_s,
-        replay.board_s,
-        records,
-        replay.ending,
+    opening.append(records.ResumeRecord(elapsed_s, away_s=round(elapsed_s - last_s, 4)))
+    progress = Progress(
+        sequence=replay.schedule,
+        opening=opening,
+        next_number=replay.next_number,
+        counted_ul=replay.counted_ul,
+        used_s=used_s,
+        elapsed_s=elapsed_s,
+        last_end_s=replay.board_s,
+        ending=replay.ending,
     )
-    return replace(setup, subject=summary.header["subject"]), past
+    return replace(setup, subject=summary.header["subject"]), progress

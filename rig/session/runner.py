@@ -2,8 +2,8 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -14,11 +14,11 @@ from rig.errors import InputError, RigError
 from rig.journal.file import JOURNAL, DurableJournal, Journal, require_journal
 from rig.journal.summary import Summary
 from rig.journal.tables import Reader, write_tables
-from rig.session.core import Past, Session
-from rig.session.loop import Inbox, drive
+from rig.session.commands import Inbox, StopCommand
+from rig.session.core import Session
+from rig.session.loop import Subscriber, Subscription, drive
 from rig.session.resume import recall
-from rig.session.rules import Ending
-from rig.session.setup import Setup, local_time
+from rig.session.setup import Progress, Setup, local_time
 
 _LOCK = ".lock"
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
@@ -38,6 +38,7 @@ def is_running(folder: Path) -> bool:
 
 
 def check_unused(folder: Path) -> None:
+    """Raise `InputError` unless a new session can have this folder to itself."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} already holds something; a session needs a folder of its own")
 
@@ -50,11 +51,14 @@ def run_session(
     live: bool = True,
     inbox: Inbox | None = None,
     also: Reader | None = None,
+    subscribers: Sequence[Subscriber] = (),
 ) -> Summary:
     """Run a new session to its end. If it cannot begin, it leaves nothing behind.
 
     A `live` session runs by a real clock: it syncs its journal as it goes, takes commands from
     other processes, and keeps the computer awake. `also` is shown each record at the end.
+    Each subscriber is handed the records as they are made, in a thread of its own, and must not
+    change them. One that fails or hangs does the session no harm.
     """
     check_unused(folder)
     made = [each for each in (folder, *folder.parents) if not each.exists()]
@@ -64,7 +68,7 @@ def run_session(
         raise InputError(f"cannot make the folder {folder}: {error.strerror}") from None
     try:
         with _locked(folder):
-            return _run(setup, None, link, folder, live, inbox, also)
+            return _run(setup, None, link, folder, live, inbox, also, subscribers)
     finally:
         with suppress(OSError):
             if not (folder / JOURNAL).stat().st_size and not is_running(folder):
@@ -80,32 +84,35 @@ def resume_session(
     live: bool = True,
     inbox: Inbox | None = None,
     also: Reader | None = None,
+    subscribers: Sequence[Subscriber] = (),
     wall_time: datetime | None = None,
 ) -> Summary:
     """Continue a session that was cut off, on the link that `link_for` gives for it."""
     require_journal(folder)
     with _locked(folder):
-        setup, past = recall(folder, wall_time or local_time())
-        return _run(setup, past, link_for(setup), folder, live, inbox, also)
+        setup, resumed = recall(folder, wall_time or local_time())
+        return _run(setup, resumed, link_for(setup), folder, live, inbox, also, subscribers)
 
 
 def _run(
     setup: Setup,
-    past: Past | None,
+    resumed: Progress | None,
     link: Link,
     folder: Path,
     live: bool,
     inbox: Inbox | None,
     also: Reader | None,
+    subscribers: Sequence[Subscriber],
 ) -> Summary:
     inbox = Inbox() if inbox is None else inbox
     with ExitStack() as stack:
         stack.enter_context(_stopping_on_signals(inbox))
-        journal = (DurableJournal if live else Journal)(folder, append=past is not None)
-        session = Session(setup, link.now(), past)
+        subscriptions = [stack.enter_context(closing(Subscription(each))) for each in subscribers]
+        journal = (DurableJournal if live else Journal)(folder, append=resumed is not None)
+        session = Session(setup, link.now(), resumed)
         try:
             with _attended(folder, inbox) if live else ExitStack():
-                drive(session, link, journal, inbox)
+                drive(session, link, journal, inbox, subscriptions)
         finally:
             journal.close()
         if journal.copy:
@@ -161,7 +168,7 @@ def _locked(folder: Path) -> Iterator[None]:
 def _stopping_on_signals(inbox: Inbox) -> Iterator[None]:
     def stop(number: int, _: object) -> None:
         how = "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name
-        inbox.append(lambda session: session.halt(Ending("stopped", f"it was stopped by {how}")))
+        inbox.post(StopCommand(by=how))
 
     numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
     if threading.current_thread() is not threading.main_thread():

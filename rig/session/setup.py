@@ -1,30 +1,37 @@
-"""All that a session starts from, and its form as the journal's first record."""
+"""All that a session starts from, whether it is new or resumed."""
 
 import secrets
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from rig import __version__
-from rig.journal.file import FORMAT, Record
+from rig.journal.header import Limits, Notes
+from rig.journal.records import FORMAT, HeaderRecord, Record
+from rig.session.rules import Ending
 from rig.task.box import parse_box
 from rig.task.check import checked_task
 from rig.task.reading.protocol import Protocol
 from rig.task.task import Task
+from rig.task.trial_sequence import TrialSequence
 from rig.task.valves import Curve, Valves
 
 
 def new_seed() -> int:
+    """A seed that is short enough to type."""
     return secrets.randbelow(10**9)
 
 
 def local_time() -> datetime:
+    """Now, with the offset from UTC."""
     return datetime.now().astimezone()
 
 
 @dataclass(frozen=True)
 class Setup:
+    """What is to be run, for whom, and with which valves and seeds."""
+
     task: Task
     valves: Valves
     subject: str
@@ -37,32 +44,35 @@ class Setup:
     started: datetime = field(default_factory=local_time)
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
-    def header(self) -> Record:
+    def header(self) -> HeaderRecord:
+        """The journal's first record, from which `from_header` makes this again."""
         task = self.task
-        return {
-            "type": "header",
-            "t": 0.0,
-            "format": FORMAT,
-            "rig": __version__,
-            "id": self.id,
-            "started": self.started.isoformat(timespec="milliseconds"),
-            "subject": self.subject,
-            "simulated": self.simulated,
-            "seed": self.seed,
-            "sync_seed": self.sync_seed,
-            "protocol": task.protocol.name,
-            "about": task.about,
-            "sources": task.protocol.sources,
-            "columns": task.columns,
-            **settings_of(task),
-            "box": task.box.name,
-            "box_text": task.box.document.text,
-            "valves": asdict(self.valves),
-            "notes": dict(self.notes),
-        }
+        return HeaderRecord(
+            t=0.0,
+            format=FORMAT,
+            rig=__version__,
+            id=self.id,
+            started=self.started.isoformat(timespec="milliseconds"),
+            subject=self.subject,
+            simulated=self.simulated,
+            seed=self.seed,
+            sync_seed=self.sync_seed,
+            protocol=task.protocol.name,
+            about=task.about,
+            sources=task.protocol.sources,
+            columns=task.columns,
+            overrides=dict(task.overrides),
+            parameters=parameters_of(task),
+            limits=limits_of(task),
+            box=task.box.name,
+            box_text=task.box.document.text,
+            valves=self.valves,
+            notes=cast(Notes, self.notes),
+        )
 
     @classmethod
-    def from_header(cls, header: Record) -> "Setup":
+    def from_header(cls, header: dict[str, Any]) -> "Setup":
+        """The setup that a journal began with."""
         protocol = Protocol(header["protocol"], tuple(map(tuple, header["sources"])))
         box = parse_box(header["box"], header["box_text"])
         curves = {port: Curve(**curve) for port, curve in header["valves"]["curves"].items()}
@@ -79,16 +89,33 @@ class Setup:
         )
 
 
-def settings_of(task: Task) -> Record:
-    """What an edit during the session can change."""
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """How far a session has got as a process takes it up: nowhere, unless it is resumed."""
+
+    sequence: TrialSequence
+    opening: list[Record]  # to write once the board answers: the header, or the marks of a break
+    next_number: int = 1
+    counted_ul: float = 0.0  # against its cap
+    used_s: float = 0.0  # of its time limit
+    elapsed_s: float = 0.0  # on its time line, by now
+    last_end_s: float | None = None  # when the board was last heard
+    ending: Ending | None = None  # if its last trial was meant to end it
+
+    @classmethod
+    def at_start(cls, setup: Setup) -> "Progress":
+        """That of a new session."""
+        return cls(sequence=TrialSequence(setup.task, setup.seed), opening=[setup.header()])
+
+
+def parameters_of(task: Task) -> dict[str, str]:
+    """Every parameter as the journal has it: as text, with its unit."""
+    return {name: parameter.text for name, parameter in task.parameters.items()}
+
+
+def limits_of(task: Task) -> Limits:
+    """The stop limits as the journal has them."""
     stop = task.stop
-    return {
-        "overrides": dict(task.overrides),
-        "parameters": {name: parameter.text for name, parameter in task.parameters.items()},
-        "limits": {
-            "idle_s": stop.idle_s,
-            "trials": stop.trials,
-            "duration_s": stop.duration_s,
-            "water_ul": stop.water_ul,
-        },
-    }
+    return Limits(
+        idle_s=stop.idle_s, trials=stop.trials, duration_s=stop.duration_s, water_ul=stop.water_ul
+    )

@@ -1,9 +1,17 @@
-"""One trial, from being sent to its end: what it has done, and the records that say so."""
+"""Trials from being sent to their end: what they have done, and the records that say so."""
 
 from collections.abc import Callable
 
-from rig.journal.file import Record
-from rig.task.compiling.variant import Step, Variant
+from rig.journal.records import (
+    EventRecord,
+    FinishRecord,
+    OutcomeRecord,
+    Record,
+    StartRecord,
+    StateRecord,
+    WaterRecord,
+)
+from rig.task.compiling.variant import Variant
 from rig.task.expressions.values import TrialValues
 from rig.task.task import Task
 
@@ -11,10 +19,14 @@ _POKES = (".in", ".rise")
 
 
 class Trial:
+    """Follows one trial through its states, and emits its records."""
+
     def __init__(
         self, task: Task, frame: TrialValues, variant: Variant, emit: Callable[[Record], None]
     ) -> None:
-        self.task, self.frame, self.variant = task, frame, variant
+        self.task = task  # as it was when this was sent
+        self.frame = frame
+        self.variant = variant
         self.number = frame.number
         self.step = variant.steps[0]
         self.decided = False
@@ -23,7 +35,10 @@ class Trial:
         self.given_ul = 0.0
         self._emit = emit
         self._recorded: dict[str, object] = {}
-        self._start_s = self._entered_s = self._waited_s = self._cycle_s = 0.0
+        self._start_s = 0.0
+        self._entered_s = 0.0  # the present state
+        self._waited_s = 0.0  # for the host, in the handover
+        self._cycle_s = 0.0
         self._ignored_pokes = 0
 
     @property
@@ -32,34 +47,26 @@ class Trial:
         return self.to_come_ul if self.decided else max(self.variant.most_ul - self.given_ul, 0.0)
 
     def start(self, time_s: float, gap_s: float, cycle_s: float) -> None:
+        """Record the start, which came `gap_s` after the last trial ended."""
         self._start_s = self._entered_s = time_s
         self._cycle_s = cycle_s
-        gap_ms = round(gap_s * 1000, 1)
-        self._emit({"type": "start", "t": time_s, "trial": self.number, "gap_ms": gap_ms})
+        self._emit(StartRecord(time_s, self.number, gap_ms=round(gap_s * 1000, 1)))
 
     def event(self, name: str, time_s: float) -> None:
-        self._emit({"type": "event", "t": time_s, "trial": self.number, "event": name})
+        """Record an event, and keep it for the task's expressions."""
+        self._emit(EventRecord(time_s, self.number, name))
         if name in self.task.watched:
             self._note(name, time_s)
         if self.step.role == "handover" and name.endswith(_POKES) and self._waiting_s(time_s):
             self._ignored_pokes += 1
 
-    def enter(self, state: int, time_s: float, cause: str | None) -> Step:
-        """Raises `ProtocolFault`, but only after any water is on record."""
+    def enter(self, state: int, time_s: float, cause: str | None) -> None:
+        """Record a state and its water, then its values, which can raise `ProtocolFault`."""
         if self.step.role == "handover":
             self._waited_s += self._waiting_s(time_s)
         step = self.step = self.variant.steps[state]
         self._entered_s = time_s
-        self._emit(
-            {
-                "type": "state",
-                "t": time_s,
-                "trial": self.number,
-                "state": step.name,
-                "cause": cause,
-                "outputs": step.outputs,
-            }
-        )
+        self._emit(StateRecord(time_s, self.number, step.name, cause, step.outputs))
         if step.opening:
             self._water(time_s, 1.0)
         if step.role in ("own", "handover"):
@@ -68,20 +75,12 @@ class Trial:
             self._note(step.entered, time_s)
         for name, run in step.records:
             self._recorded[name] = self.frame.values[name] = run(self.frame)
-        return step
 
     def decide(self, time_s: float, engaged: bool) -> None:
+        """Record the outcome."""
         self.decided = True
-        self._emit(
-            {
-                "type": "outcome",
-                "t": time_s,
-                "trial": self.number,
-                "values": dict(self._recorded),
-                "engaged": engaged,
-                "to_come_ul": self.to_come_ul,
-            }
-        )
+        values = dict(self._recorded)
+        self._emit(OutcomeRecord(time_s, self.number, values, engaged, self.to_come_ul))
 
     def cut_water(self, time_s: float) -> None:
         """Take back what a valve had yet to give when the trial was stopped."""
@@ -92,24 +91,16 @@ class Trial:
                 self._water(time_s, -missed_s / opening.open_time_s)
 
     def finish(self, time_s: float) -> None:
-        """Raises `ProtocolFault`, but only after the trial's end is on record."""
+        """Record the end with its measures. One that fails raises `ProtocolFault` afterwards."""
         if self.step.role == "handover":
             self._waited_s += self._waiting_s(time_s)
-        measured = {}
+        measured: dict[str, object] = {}
         try:
             for name, expr in self.task.measures.items() if self.decided else ():
                 measured[name] = self.frame.values[name] = expr.run(self.frame)
         finally:
-            self._emit(
-                {
-                    "type": "finish",
-                    "t": time_s,
-                    "trial": self.number,
-                    "values": measured,
-                    "waited_ms": round(self._waited_s * 1000, 1),
-                    "ignored_pokes": self._ignored_pokes,
-                }
-            )
+            waited_ms = round(self._waited_s * 1000, 1)
+            self._emit(FinishRecord(time_s, self.number, measured, waited_ms, self._ignored_pokes))
 
     def _waiting_s(self, time_s: float) -> float:
         """Time in the handover state beyond the one cycle that it always takes."""
@@ -125,18 +116,67 @@ class Trial:
             self.frame.seen[event, self.step.during] = [since_start_s, since_start_s, 1]
 
     def _water(self, time_s: float, share: float) -> None:
-        opening, free = self.step.opening, self.step.role == "drop"
+        opening = self.step.opening
+        free = self.step.role == "drop"
         assert opening
         self.given_ul += 0 if free else opening.counts_ul * share
         self._emit(
-            {
-                "type": "water",
-                "t": time_s,
-                "trial": self.number,
-                "port": opening.port,
-                "free": free,
-                "volume_ul": opening.volume_ul and round(opening.volume_ul * share, 6),
-                "open_time_s": round(opening.open_time_s * share, 4),
-                "counts_ul": round(opening.counts_ul * share, 6),
-            }
+            WaterRecord(
+                t=time_s,
+                trial=self.number,
+                port=opening.port,
+                free=free,
+                volume_ul=opening.volume_ul and round(opening.volume_ul * share, 6),
+                open_time_s=round(opening.open_time_s * share, 4),
+                counts_ul=round(opening.counts_ul * share, 6),
+            )
         )
+
+
+class SentTrials:
+    """The handover's two places on the board: the trial that runs, and the one that follows."""
+
+    def __init__(self, last_end_s: float | None) -> None:
+        self.running: Trial | None = None
+        self.queued: Trial | None = None
+        self.released = False  # the running trial is the last, and may end with no follower
+        self.last_end_s = last_end_s
+
+    @property
+    def trials(self) -> list[Trial]:
+        """Those that the board has."""
+        return [trial for trial in (self.running, self.queued) if trial]
+
+    @property
+    def may_send_next(self) -> bool:
+        """Whether the board has room for a trial, and all that its draw depends on is known."""
+        if self.queued or self.released:
+            return False
+        return self.running is None or self.running.decided
+
+    @property
+    def owes_water(self) -> bool:
+        """Whether a valve is open, or the animal has earned water that is still to come."""
+        trial = self.running
+        if not trial:
+            return False
+        return bool(trial.step.opening) or (trial.decided and trial.to_come_ul > 0)
+
+    def start_next(self, time_s: float, cycle_s: float) -> None:
+        """Make the queued trial the running one."""
+        assert self.queued
+        self.running, self.queued = self.queued, None
+        gap_s = 0.0 if self.last_end_s is None else time_s - self.last_end_s
+        self.running.start(time_s, gap_s, cycle_s)
+
+    def finish_running(self, time_s: float) -> None:
+        """Close the running trial. Raises `ProtocolFault`, but only after that."""
+        assert self.running
+        trial, self.running = self.running, None
+        self.last_end_s = time_s
+        trial.finish(time_s)
+
+    def forget(self) -> None:
+        """Give up what was to follow, after a break."""
+        self.queued = None
+        self.released = False

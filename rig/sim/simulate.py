@@ -1,15 +1,13 @@
 """Putting a task, a simulated board and a virtual animal together."""
 
 from collections.abc import Mapping
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rig.errors import InputError
 from rig.journal.summary import Summary
-from rig.session.commands import obey
-from rig.session.core import Session
-from rig.session.loop import Inbox
+from rig.session.commands import Command, Inbox, StopCommand
 from rig.session.runner import run_session
 from rig.session.setup import Setup
 from rig.sim.animals.catalogue import AnimalFile, animal_of, animal_record
@@ -42,16 +40,18 @@ class Simulation:
     def world(self) -> World:
         return self.link.world
 
-    def tell(self, time_s: float, command: dict[str, Any]) -> None:
-        """Give a command at that time by the link's clock. The first trial starts near 0.6 s."""
+    def tell(self, time_s: float, command: Command) -> Future[str]:
+        """Give a command at that time by the link's clock, and return its answer to come.
 
-        def give(session: Session) -> None:
-            try:
-                obey(session, command)
-            except InputError as refusal:  # the loop would take this for a failure of the link
-                raise ValueError(f"{command} was refused: {refusal}") from None
+        The first trial starts near 0.6 s.
+        """
+        answer: Future[str] = Future()
 
-        self.link.at(time_s, lambda: self.inbox.append(give))
+        def give() -> None:
+            self.inbox.post(command, answer)
+
+        self.link.at(time_s, give)
+        return answer
 
     def run(self, folder: Path) -> Summary:
         return run_session(self.setup, self.link, folder, live=False, inbox=self.inbox)
@@ -96,7 +96,7 @@ def with_script(task: Task, script: ScriptFile, seed: int, board: str | None = N
     def animal(senses: Surroundings) -> Behaviour:
         # It first acts as the first trial starts, which is when the script's times begin.
         simulation.tell(
-            simulation.link.now() + script.end_s, {"do": "stop", "by": "the end of the script"}
+            simulation.link.now() + script.end_s, StopCommand(by="the end of the script")
         )
         yield from scripted(script.pokes)(senses)
 

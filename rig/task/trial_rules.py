@@ -14,7 +14,7 @@ from rig import units
 from rig.errors import suggest
 from rig.models.baiting import bait
 from rig.task.expressions.draws import options_of, shuffled_index
-from rig.task.expressions.scope import DECIDED, DRAWING, FIXED, Scope, Sight
+from rig.task.expressions.scope import DECIDED, DRAWING, FIXED, Scope, Sight, Use
 from rig.task.expressions.values import (
     ANY,
     ANYTHING,
@@ -43,6 +43,16 @@ RuleStep = Callable[[TrialValues], None]
 
 
 @dataclass(frozen=True)
+class HeldSettings:
+    """The settings that a rule reads only now and then, so that an edit of them has to wait."""
+
+    places: tuple[Location, ...]
+    uses: list[Use]  # of every name in the protocol, which may read a parameter elsewhere too
+    in_force: Callable[[dict[Any, Any]], bool]  # by the memory: the next draw will not read them
+    until: str  # when an edit applies, in words
+
+
+@dataclass(frozen=True)
 class TrialRule:
     """One entry under `trial`, as the steps that a `TrialSequence` takes for it."""
 
@@ -50,6 +60,7 @@ class TrialRule:
     draw: RuleStep  # sets them, before the trial
     settle: RuleStep | None = None  # once the trial is decided
     forget: RuleStep | None = None  # after a break, when the last outcomes are unknown
+    held: HeldSettings | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,12 @@ class _Entry:
 
     def read(self, key: str, sight: Sight, want: Want = ANYTHING) -> Expr:
         return self.scope.expression(getattr(self.spec, key), (*self.where, key), sight, want)
+
+    def held(
+        self, *keys: str, in_force: Callable[[dict[Any, Any]], bool], until: str
+    ) -> HeldSettings:
+        places = tuple((*self.where, key) for key in keys)
+        return HeldSettings(places, self.scope.uses, in_force, until)
 
     def checked(self, key: str, run: Run, *parts: Expr) -> Run:
         """A function that can fail: now if its parts are fixed, else naming its line."""
@@ -178,7 +195,13 @@ def _blocks(entry: _Entry) -> TrialRule:
     kinds = dict.fromkeys(into, item.element if item.shape == "list" else item)
     if listed.constant and item.shape == "list":
         kinds |= _column_kinds(into, item.element, listed.value)
-    return TrialRule({name: NUMBER, **kinds}, draw, settle)
+    held = entry.held(
+        "length",
+        "draw",
+        in_force=lambda memory: key in memory and not memory[key].over,
+        until="from the next block",
+    )
+    return TrialRule({name: NUMBER, **kinds}, draw, settle, held=held)
 
 
 def _column_kinds(names: list[str], shared: Kind, rows: list[Any]) -> dict[str, Kind]:
@@ -237,7 +260,13 @@ def _staircase(entry: _Entry) -> TrialRule:
         value = current(frame)
         frame.memory[key] = (value * 10**change if log else value + change, in_a_row)
 
-    return replace(_setting(entry.name, Kind("number", unit, span), current), settle=settle)
+    held = entry.held(
+        "start",
+        in_force=lambda memory: key in memory,
+        until=f"to no effect, as the staircase '{entry.name}' has already started",
+    )
+    rule = _setting(entry.name, Kind("number", unit, span), current)
+    return replace(rule, settle=settle, held=held)
 
 
 def _plugin(entry: _Entry) -> TrialRule:

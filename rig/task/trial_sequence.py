@@ -1,5 +1,6 @@
 """Running a task's rules from trial to trial."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from rig.task.expressions.history import Track
@@ -14,13 +15,19 @@ class TrialSequence:
     """
 
     def __init__(self, task: Task, seed: int) -> None:
-        self.task = task  # replaced when a parameter is edited
+        self.task = task
         self.decided = 0
+        self.took_effect: tuple[str, ...] = ()  # deferred edits that the last draw first used
+        self._deferred: set[str] = set()
         self._seed = seed
         self._memory: dict[Any, Any] = {}
 
     def draw(self, number: int) -> TrialValues:
         """The values for a trial; raises `ProtocolFault`."""
+        self.took_effect = ()
+        if self._deferred:
+            self.took_effect = tuple(sorted(self._deferred - self._unread().keys()))
+            self._deferred.difference_update(self.took_effect)
         frame = TrialValues(self._seed, number, self.decided, self._memory)
         for rule in self.task.rules:
             rule.draw(frame)
@@ -35,6 +42,22 @@ class TrialSequence:
         for rule in self.task.rules:
             if rule.settle:
                 rule.settle(frame)
+
+    def edit(self, task: Task, changed: Iterable[str]) -> dict[str, str]:
+        """Go on with an edited task. Returns the changes that must wait, each with until when."""
+        self.task = task
+        unread = self._unread()
+        deferred = {name: unread[name] for name in changed if name in unread}
+        self._deferred.update(deferred)
+        return deferred
+
+    def _unread(self) -> dict[str, str]:
+        """The names that nothing reads at present, each with when an edit of it will apply."""
+        holding = [r.held for r in self.task.rules if r.held and r.held.in_force(self._memory)]
+        until = {place: held.until for held in holding for place in held.places}
+        uses = holding[0].uses if holding else []
+        read = {use.name for use in uses if use.location not in until}
+        return {use.name: until[use.location] for use in uses if use.name not in read}
 
     def forget(self) -> None:
         """Empty the baits, which trials that nobody saw may have paid."""

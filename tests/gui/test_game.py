@@ -30,6 +30,7 @@ from rig.lab.lab import Lab
 from rig.lab.records import export_details, history, subjects
 from rig.lab.storage.folder import LabFolder
 from rig.lab.upkeep import repair
+from rig.session.commands import ContinueCommand, PauseCommand
 from rig.session.control import tell
 from tests.gui.conftest import lacking
 
@@ -350,9 +351,9 @@ def test_the_picture_favours_no_side_and_shows_an_apple_without_hue(player):
 
 def test_a_pause_from_another_terminal_shows_and_holds_the_gate(player):
     person = player().start()
-    tell(person.play.folder, {"do": "pause"})
+    tell(person.play.folder, PauseCommand())
     person.until(lambda: person.orchard.caption() == "Paused")
-    tell(person.play.folder, {"do": "continue"})
+    tell(person.play.folder, ContinueCommand())
     assert len(person.choose("left").leave().trials) == 1
 
 

@@ -25,6 +25,7 @@ from rig.lab.demo import demo_lab
 from rig.lab.planning import Request
 from rig.lab.records import claims, history, stages, subjects, weights
 from rig.lab.welfare import water
+from rig.session.commands import StopCommand
 from rig.session.control import tell
 from tests.gui.using import (
     add_box,
@@ -226,7 +227,7 @@ def test_a_session_that_ends_is_backed_up_and_a_failure_shows(window, tmp_path):
         request = Request(name, "box1", overrides={"stop.trials": "900"}, mouse="tireless", speed=1)
         folder = detached.launch(lab, request, YES)
         until(lambda: window.context.survey.places["box1"].running)
-        tell(folder, {"do": "stop"})
+        tell(folder, StopCommand())
         return folder
 
     folder = run("M2")

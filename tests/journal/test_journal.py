@@ -11,6 +11,7 @@ from rig.journal import file as journal
 from rig.journal.file import DurableJournal, JournalReader
 from rig.journal.tables import write_tables
 from rig.session import runner
+from rig.session.commands import DropCommand, SetCommand, StopCommand
 from rig.session.control import CONTROL, tell
 from rig.sim.faults import Faults
 from rig.sim.virtual import PacedLink
@@ -140,7 +141,7 @@ def test_session_that_cannot_begin_leaves_nothing_behind(tmp_path):
 
 def test_failure_of_rig_itself_leaves_the_board_off_and_the_journal_closed(tmp_path):
     run = Run(tmp_path)
-    run.at(20, lambda: run.simulation.inbox.append(lambda session: 1 / 0))
+    run.at(20, lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run.go()
     run.link.sleep(1)
@@ -164,18 +165,16 @@ def test_running_session_takes_commands_and_cannot_be_resumed(tmp_path):
         assert runner.is_running(tmp_path)
         if os.name == "posix":
             assert (tmp_path / CONTROL).stat().st_mode & 0o077 == 0
-        assert tell(tmp_path, {"do": "set", "changes": {"reward": "3 uL"}}).startswith(
-            "changed from"
-        )
-        for command in ({"do": "flood"}, {"do": "set", "changes": {"reward": "1 mL"}}):
+        assert tell(tmp_path, SetCommand({"reward": "3 uL"})).startswith("changed from")
+        for command in (DropCommand("nowhere"), SetCommand({"reward": "1 mL"})):
             with pytest.raises(InputError):
                 tell(tmp_path, command)
         with pytest.raises(InputError, match="still running"):
             runner.resume_session(tmp_path, lambda setup: run.link)
     finally:
-        tell(tmp_path, {"do": "stop"})
+        tell(tmp_path, StopCommand())
         thread.join()
     assert rig.load(tmp_path).info["end_reason"] == "stopped"
     assert not runner.is_running(tmp_path)
     with pytest.raises(RigError, match="no session is running"):
-        tell(tmp_path, {"do": "stop"})
+        tell(tmp_path, StopCommand())

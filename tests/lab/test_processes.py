@@ -18,6 +18,7 @@ from rig.lab.records.dry_box_signs import Follower
 from rig.lab.resume import resume
 from rig.lab.upkeep import flush
 from rig.lab.welfare import water
+from rig.session.commands import StopCommand
 from rig.session.control import tell
 from rig.sim.faults import Faults, FaultyLink
 from rig.sim.virtual import VirtualLink
@@ -92,7 +93,7 @@ def test_a_detached_session_takes_commands_and_reports_what_stops_it(live):
     try:
         with pytest.raises(Unsettled, match="v1 is already running in box1"):
             detached.launch(live, request, YES)
-        tell(folder, {"do": "stop"})
+        tell(folder, StopCommand())
         wait_for(lambda: not claims.open_sessions(live))
     finally:
         detached.end_all(live)

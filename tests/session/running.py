@@ -1,5 +1,8 @@
 """Short ways to run a session in virtual time. Scripted times count from the first trial."""
 
+import msgspec
+
+from rig.session.commands import Command
 from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.simulate import prepare
 from rig.task.check import load_task
@@ -16,6 +19,7 @@ class Run:
             animal = animal_of(load_animal(animal), seed)
         self.folder = folder
         self._orders = []
+        self.answers = []
 
         def with_orders(senses):
             for time_s, action in self._orders:
@@ -32,12 +36,14 @@ class Run:
         return self
 
     def tell(self, time_s, do, **details):
-        return self.at(time_s, lambda: self.simulation.tell(0, {"do": do, **details}))
+        command = msgspec.convert({"do": do, **details}, Command)
+        return self.at(time_s, lambda: self.answers.append(self.simulation.tell(0, command)))
 
     def go(self):
         import rig
 
         self.summary = self.simulation.run(self.folder)
+        self.answers = [answer.result() for answer in self.answers if answer.done()]
         session = rig.load(self.folder)
         self.info, self.trials = session.info, session.trials
         self.events, self.states, self.water = session.events, session.states, session.water

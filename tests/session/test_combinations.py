@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from rig.errors import RigError
+from rig.journal.file import Journal
 from rig.journal.tables import write_tables
-from rig.session.rules import Ending
+from rig.session.commands import DropCommand
 from rig.session.runner import run_session
 from rig.sim.faults import Faults
 from rig.sim.virtual import PacedLink
@@ -83,7 +84,7 @@ def test_request_that_the_board_drops_between_two_trials_is_made_again(tmp_path)
 
 def test_drop_that_could_never_be_given_is_not_promised(tmp_path):
     run = in_its_last_trial(tmp_path)
-    messages = refusals(run, 3, {"do": "drop", "port": None})
+    messages = refusals(run, 3, DropCommand())
     run.go()
     assert messages == ["no free drop: the session is ending (1 trial was done)"]
 
@@ -91,7 +92,7 @@ def test_drop_that_could_never_be_given_is_not_promised(tmp_path):
 def test_drops_after_an_edit_count_at_the_size_that_the_board_still_has(tmp_path):
     settings = {"reward": "10 uL", "stop.water": "25 uL", **NEVER_BAITED}
     run = Run(tmp_path, animal=None, settings=settings).tell(1, "set", changes={"reward": "1 uL"})
-    messages = refusals(run, 2, *[{"do": "drop", "port": None}] * 5)
+    messages = refusals(run, 2, *[DropCommand()] * 5)
     assert (run.go().info["water_ul"], len(messages)) == (20, 3)
 
 
@@ -124,9 +125,12 @@ def test_clock_readings_that_are_not_whole_cycles_are_no_fault(board, tmp_path):
     assert run.states.start_s.is_monotonic_increasing
 
 
-def test_trial_after_a_resume_is_marked_even_if_the_board_was_stopped_in_good_order(tmp_path):
+def test_trial_after_a_resume_is_marked_even_if_the_board_was_stopped_in_good_order(
+    tmp_path, monkeypatch
+):
     run = Run(tmp_path, settings={"stop.trials": "8"})
-    run.at(12, lambda: run.simulation.inbox.append(lambda s: s.halt(Ending("fault", "disk")))).go()
+    once = iter(["the disk failed"])
+    run.at(12, lambda: monkeypatch.setattr(Journal, "trouble", lambda _: next(once, None))).go()
     trials = resume(tmp_path).trials
     assert list(trials.index[trials.after_break == 1]) == [len(run.trials)]
 

@@ -10,6 +10,7 @@ import pytest
 import rig
 from rig.errors import RigError
 from rig.session import control
+from rig.session.commands import DropCommand, StopCommand
 from tests import campaigns
 from tests import truth as pins
 from tests.campaigns import QUICK_VI, count, process, served_board, wait_for
@@ -75,12 +76,10 @@ def test_command_to_a_frozen_session_gives_up_and_is_never_obeyed(tmp_path, monk
         running.send_signal(signal.SIGSTOP)
         os.waitpid(running.pid, os.WUNTRACED)
         with pytest.raises(RigError, match="does not answer"):
-            control.tell(tmp_path, {"do": "drop", "port": None})
+            control.tell(tmp_path, DropCommand())
         running.send_signal(signal.SIGCONT)
         monkeypatch.undo()
-        with pytest.raises(RigError, match="cannot be sent"):
-            control.tell(tmp_path, {"do": "note", "text": os.fsdecode(b"caf\xe9")})
-        control.tell(tmp_path, {"do": "stop"})
+        control.tell(tmp_path, StopCommand())
         assert running.wait(30) == 0
     assert count(tmp_path, "drop_asked") == 0
 

@@ -1,8 +1,7 @@
 import pytest
 
 from rig.boards.profiles import BOARDS
-from rig.errors import InputError
-from rig.session.commands import obey
+from rig.session.commands import DropCommand, SetCommand
 from rig.sim.faults import Faults
 from tests import truth as pins
 from tests.session.running import ALWAYS_BAITED, Run, edges, poke, vi_trial
@@ -14,14 +13,15 @@ def refusals(run, time_s, *commands):
     """Give commands at that time, and collect the messages of those refused."""
     messages = []
 
-    def attempt(session):
-        for command in commands:
-            try:
-                obey(session, command)
-            except InputError as error:
-                messages.append(str(error))
+    def collect(answer):
+        if refusal := answer.exception():
+            messages.append(str(refusal))
 
-    run.at(time_s, lambda: run.simulation.inbox.append(attempt))
+    def attempt():
+        for command in commands:
+            run.simulation.inbox.post(command).add_done_callback(collect)
+
+    run.at(time_s, attempt)
     return messages
 
 
@@ -71,7 +71,7 @@ def test_drop_is_given_between_trials_when_no_state_is_interruptible(tmp_path):
 
 def test_drops_that_cannot_be_given_are_refused(tmp_path):
     run = Run(tmp_path, animal=None, settings={"stop.water": "3 uL", **NEVER_BAITED})
-    messages = refusals(run, 1, *({"do": "drop", "port": port} for port in ("lfet", None, None)))
+    messages = refusals(run, 1, *(DropCommand(port) for port in ("lfet", None, None)))
     run.go()
     assert "did you mean 'left'" in messages[0]
     assert "water limit of 3 µL" in messages[1]
@@ -109,7 +109,7 @@ def test_edit_is_checked_and_journalled_with_the_first_trial_that_it_affects(tmp
     animal = edges(*vi_trial(1), *vi_trial(3), *vi_trial(5))
     run = Run(tmp_path, animal=animal, settings={"stop.trials": "3", **ALWAYS_BAITED})
     bad = [{"reward": "50 uL"}, {"reward": "3"}, {"rewrad": "3 uL"}, {"hold_min": "1 s"}]
-    messages = refusals(run, 0.5, *({"do": "set", "changes": each} for each in bad))
+    messages = refusals(run, 0.5, *(SetCommand(each) for each in bad))
     run.tell(2.5, "set", changes={"reward": "5uL"}).tell(
         2.6, "note", text="door ajar", by="AB"
     ).go()

@@ -3,6 +3,7 @@
 import pytest
 
 from rig.boards.profiles import NAMED_BOARDS
+from rig.session.commands import ContinueCommand, DropCommand, PauseCommand
 from tests.task.bench import BOX, Watched, play, scripted, task_of
 
 EVERY_BOARD = pytest.mark.parametrize("board", NAMED_BOARDS)
@@ -131,8 +132,8 @@ def test_always_on_output_stays_on_through_a_pause_and_a_free_drop(tmp_path):
       wait: {interruptible: true, light: [left], on: {left.in: end}}
     """
     simulation = scripted(task_of(text), until=4)
-    for time_s, command in enumerate(("pause", "drop", "continue"), 1):
-        simulation.tell(time_s, {"do": command, "port": None})
+    for time_s, command in enumerate((PauseCommand(), DropCommand(), ContinueCommand()), 1):
+        simulation.tell(time_s, command)
     run = Watched(simulation, tmp_path / "session")
     assert [value for _, value in run.pin("BNC1")] == [1, 0]
     assert [value for _, value in run.pin("PWM1")] == [255, 0, 255, 0]

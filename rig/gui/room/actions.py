@@ -14,6 +14,7 @@ from rig.gui.live.survey import Place
 from rig.gui.room.parameters import ParameterForm
 from rig.lab.records import claims
 from rig.lab.records.claims import Claim
+from rig.session.commands import SetCommand, StopCommand
 from rig.session.runner import is_running
 from rig.session.setup import Setup
 from rig.task.task import Task
@@ -26,7 +27,7 @@ def ask_to_stop(context: Context, parent: QWidget, places: Sequence[Place]) -> N
         failures = []
         for claim in running:
             try:
-                context.tell(claim.folder, {"do": "stop"})
+                context.tell(claim.folder, StopCommand())
             except RigError as error:
                 if is_running(claim.folder):  # else it has just ended by itself
                     failures.append(f"{claim.box}: {error}")
@@ -109,7 +110,7 @@ class EditDialog(Dialog):
         self.ok.setEnabled(bool(changes) and not self.busy)
 
     def _apply(self) -> None:
-        command, self.busy = {"do": "set", "changes": self.form.changes()}, True
+        command, self.busy = SetCommand(self.form.changes()), True
         self._mark()
         self.context.work.run(
             self, lambda: self.context.tell(self._folder, command), self._applied, self._refused

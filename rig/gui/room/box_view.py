@@ -31,7 +31,7 @@ from rig.gui.live.status import status_of
 from rig.gui.live.survey import Place
 from rig.gui.room.actions import EditDialog
 from rig.gui.room.box_buttons import BoxButtons
-from rig.session.commands import Command
+from rig.session.commands import Command, ContinueCommand, DropCommand, NoteCommand, PauseCommand
 from rig.session.setup import Setup
 
 _PAINTED_MS = 120
@@ -81,14 +81,16 @@ class Controls(QWidget):
             tab_in_reading_order(self.parentWidget().parentWidget())
 
     def _drop_button(self, port: str) -> QPushButton:
-        return button(f"Free drop {port[:8]}", lambda: self._tell({"do": "drop", "port": port}))
+        return button(f"Free drop {port[:8]}", lambda: self._tell(DropCommand(port)))
 
     def _pause(self) -> None:
-        self._tell({"do": "continue" if self._snapshot and self._snapshot.paused else "pause"})
+        self._tell(
+            ContinueCommand() if self._snapshot and self._snapshot.paused else PauseCommand()
+        )
 
     def _note(self) -> None:
         if text := self.note.text().strip():
-            self._tell({"do": "note", "text": text}, self.note.clear)
+            self._tell(NoteCommand(text), self.note.clear)
 
     def _edit(self) -> None:
         if self._folder and self._snapshot:

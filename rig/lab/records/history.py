@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from statistics import median
 
+import msgspec
 import orjson
 
 from rig.errors import InputError, RigError
@@ -108,10 +109,9 @@ def read(folder: Path) -> tuple[Summary, Tally]:
     if not summary.end:
         # What a resume would add: the water that the board may have given unseen.
         with suppress(RigError), readable(folder):
-            for record in recall(folder, datetime.fromisoformat(summary.header["started"]))[
-                1
-            ].records:
-                tally.add(record)
+            _, progress = recall(folder, datetime.fromisoformat(summary.header["started"]))
+            for record in progress.opening:
+                tally.add(msgspec.to_builtins(record))
     return summary, tally
 
 

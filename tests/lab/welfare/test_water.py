@@ -14,8 +14,7 @@ from rig.lab.planning import Request
 from rig.lab.records import history, stages, subjects, weights
 from rig.lab.records.dry_box_signs import Follower, Watch
 from rig.lab.welfare import vet, water
-from rig.session.commands import obey
-from rig.session.loop import Inbox
+from rig.session.commands import DropCommand, Inbox
 from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.animals.script import Poke, scripted
 from rig.sim.faults import Faults, FaultyLink
@@ -27,7 +26,7 @@ from tests.lab.bench import MONDAY, add_mouse, concerns, real_board, rewrite, ru
 def test_the_ledger_agrees_with_the_valves_and_parts_earned_free_and_top_up(lab):
     world, inbox = world_of(lab), Inbox()
     link = VirtualLink(world)
-    link.at(5, lambda: inbox.append(lambda session: obey(session, {"do": "drop", "port": None})))
+    link.at(5, lambda: inbox.post(DropCommand()))
     running.start(lab, Request("m1", seed=1), YES, real_board(lab, link=link), inbox)
     day = water.day_of(lab, "m1")
     assert (day.earned_ul, day.free_ul, day.due_ul) == (40, 2, 960)

@@ -10,10 +10,12 @@ from PyQt5.QtCore import QObject
 
 from rig.gui.base.work import Failed, Work
 from rig.gui.live.feed import Snapshot
-from rig.gui.live.survey import Place, Survey
 from rig.gui.live.watchers import Watchers
 from rig.lab.board_jobs import Job
 from rig.lab.lab import Lab, login_name
+from rig.lab.monitor.status import BoxStatus, status_of
+from rig.lab.monitor.survey import Place, Survey
+from rig.lab.monitor.vitals import Vitals
 from rig.lab.room_boards import RoomBoards
 from rig.session import control
 from rig.session.commands import Command
@@ -22,6 +24,8 @@ T = TypeVar("T")
 
 
 class Context:
+    """What the pages of one window share."""
+
     def __init__(self, lab: Lab, bench: RoomBoards) -> None:
         self.lab, self.bench = lab, bench
         self.work, self.watchers = Work(), Watchers(lab)
@@ -29,12 +33,22 @@ class Context:
 
     @property
     def survey(self) -> Survey:
+        """The latest survey of the lab."""
         return self.watchers.survey
 
     def snapshot(self, place: Place) -> Snapshot | None:
+        """The latest news from this box's journal, if it has been read."""
         return self.watchers.snapshots.get(place.folder) if place.folder else None
 
+    def status(self, place: Place) -> BoxStatus:
+        """The monitor's verdict on a box, by the latest news."""
+        snapshot = self.snapshot(place)
+        # A journal that has yet to be read is not silent.
+        vitals = snapshot.vitals if snapshot else Vitals(silent_s=0.0)
+        return status_of(place, vitals, self.lab.now())
+
     def set_user(self, name: str) -> None:
+        """Name who is at work, for the records."""
         self.lab = replace(self.lab, user=name.strip() or login_name())
 
     def change(
@@ -51,11 +65,11 @@ class Context:
         self.work.run(owner, and_look, done, failed)
 
     def tell(self, folder: Path, command: Command) -> str:
-        """It blocks, so it is for a job."""
+        """Send a command to a session and wait for its answer, so not in the GUI thread."""
         return control.tell(folder, msgspec.structs.replace(command, by=self.lab.user))
 
     def close(self) -> None:
-        """Sessions go on."""
+        """End the window's jobs and threads. Sessions go on."""
         for job in self.jobs:
             job.stop()
         self.work.close()

@@ -76,15 +76,13 @@ class PastView(QWidget):
         header = snapshot.header
         self._subject = header["subject"]
         self.name.setText(f"{self._subject} in {header['box']}")
-        self.about.setText(f"{header['started'][:16].replace('T', ' ')}  ·  {stage_of(snapshot)}")
-        said = [
-            *snapshot.warnings,
-            *(
-                snapshot.alarms
-                if snapshot.end
-                else ["it has no end: it was cut off, or is still running"]
-            ),
-        ]
+        self.about.setText(
+            f"{header['started'][:16].replace('T', ' ')}  ·  {stage_of(snapshot.vitals)}"
+        )
+        vitals = snapshot.vitals
+        said = [words.told(e) for e in vitals.concerns if snapshot.end or e.level == "warning"]
+        if not snapshot.end:
+            said.append("it has no end: it was cut off, or is still running")
         self.notice.say("\n".join(said), "warn")
         self.figures.put(figures_of(snapshot, live=False))
         self.plots.follow(snapshot)

@@ -15,7 +15,7 @@ from PyQt5.QtWidgets import (
     QWidget,
 )
 
-from rig.gui.base import theme
+from rig.gui.base import theme, words
 from rig.gui.base.widgets import (
     STRETCH,
     Chip,
@@ -31,7 +31,6 @@ from rig.gui.base.widgets import (
 )
 from rig.gui.boxes.page import BoxesPage
 from rig.gui.context import Context
-from rig.gui.live.status import status_of
 from rig.gui.protocols import ProtocolsPage
 from rig.gui.room.page import RoomPage
 from rig.gui.sessions import SessionsPage
@@ -44,6 +43,8 @@ SPEEDS = (1, 2, 5, 20, 100)
 
 
 class AlarmBar(QFrame):
+    """Every box's alarms in one line, above whichever page is open."""
+
     def __init__(self, context: Context, show_box: Callable[[str], object]) -> None:
         super().__init__()
         self._context, self.alarms = context, dict[str, str]()
@@ -60,10 +61,8 @@ class AlarmBar(QFrame):
     def _look(self) -> None:
         context, alarms = self._context, {}
         for key, place in context.survey.places.items():
-            if place.claim and (
-                alarm := status_of(place, context.snapshot(place), context.survey).alarm
-            ):
-                alarms[key] = f"{place.box}: {alarm}"
+            if place.claim and (found := context.status(place).alarms):
+                alarms[key] = f"{place.box}: {'; '.join(map(words.told, found))}"
         if alarms != self.alarms:
             if alarms.keys() - self.alarms.keys():
                 QApplication.alert(self.window())
@@ -98,7 +97,7 @@ class Window(QWidget):
         self.setMinimumSize(1180, 600)
         self.user.textChanged.connect(context.set_user)
         self.speed.currentIndexChanged.connect(self._set_speed)
-        context.watchers.surveyed.connect(lambda: self.problem.say(context.survey.problem, "bad"))
+        context.watchers.surveyed.connect(self._show_problem)
         tab_in_reading_order(self)
         self.tabs.setFocus()
 
@@ -161,6 +160,10 @@ class Window(QWidget):
         )
         bar.layout().setContentsMargins(6, 2, 14, 0)
         return bar
+
+    def _show_problem(self) -> None:
+        problem = self.context.survey.problem
+        self.problem.say(words.told(problem) if problem else "", "bad")
 
     def _show_box(self, key: str) -> None:
         self.show_page(self.room)

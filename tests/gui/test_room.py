@@ -5,9 +5,9 @@ from contextlib import ExitStack, contextmanager
 from PyQt5.QtCore import Qt
 from PyQt5.QtTest import QTest
 
-from rig.gui.live import status
 from rig.journal.file import JOURNAL
 from rig.lab.lab import Lab
+from rig.lab.monitor import status
 from rig.lab.records import claims, history, subjects, weights
 from rig.lab.room_boards import RoomBoards
 from rig.sim.simulate import prepare
@@ -186,7 +186,7 @@ def test_a_stuck_beam_and_a_silent_session_alarm_on_every_page(qtbot, tmp_path, 
         write_until(lambda record: record.get("event") == "right.out")
         until(lambda: seen == {True, False} and not window.alarms.isVisible())  # a poke of 2 ms
         QTest.keyClick(window.room.view, Qt.Key_Escape)
-        monkeypatch.setattr(status, "_SILENT_S", 0.2)
+        monkeypatch.setattr(status, "SILENT_S", 0.2)
         reads(tile(window, "box1", "Alarm"), "has stopped reporting")
 
 

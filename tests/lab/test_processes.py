@@ -112,7 +112,7 @@ def test_a_session_is_told_and_resumed_by_its_subject_or_box(live, rig, tmp_path
         assert rig("tell", "box1", "continue", *where).out == "continuing\n"
         assert "(running: v1 in box1)" in rig("tell", "v2", "stop", *where, status=2).err
         assert "(cut off: none)" in rig("resume", "v1", *where, status=2).err
-    assert "rig resume SUBJECT" in rig("status", *where).out
+    assert "rig resume SUBJECT" in rig("status", *where, status=1).out
     with started("resume", "v1", *where):
         wait_for(lambda: [each.state for each in claims.open_sessions(live)] == ["running"])
         assert claims.session_named(live, "box1", "running") == out

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rig.cli import options
-from rig.cli.lab import calibrate, shared, subjects, upkeep, water
+from rig.cli.lab import calibrate, shared, status, subjects, upkeep, water
 from rig.cli.lab.shared import open_lab, print_table
 from rig.cli.terminal import say
 
@@ -24,7 +24,7 @@ def init(lab: options.Lab = None) -> None:
 
 
 app.add_typer(_box, name="box", help="Add and list the lab's boxes.", no_args_is_help=True)
-for _module in (subjects, water, calibrate, upkeep):
+for _module in (subjects, water, calibrate, upkeep, status):
     app.add_typer(_module.app)
 
 
@@ -64,35 +64,6 @@ def list_boxes(lab: options.Lab = None) -> None:
         ),
         "The lab has no box yet; `rig box add` adds one.",
     )
-
-
-@app.command()
-def status(
-    dismiss: Annotated[
-        str | None, typer.Option(metavar="ID", help="Take a cut-off session off the list.")
-    ] = None,
-    lab: options.Lab = None,
-) -> None:
-    """List what is running, and the sessions that were cut off."""
-    from rig.lab.records import claims
-    from rig.lab.records.dry_box_signs import Follower
-
-    home = open_lab(lab)
-    if dismiss:
-        claims.dismiss(home, dismiss)
-    listed = claims.open_sessions(home)
-    for claim in listed:
-        what = f"{claim.subject}, {claim.protocol}" if claim.kind == claims.SESSION else claim.kind
-        state = f"{claim.state}: {claim.message} (id {claim.id})"
-        if claim.state == "running":
-            follower = Follower(claim.folder)
-            follower.catch_up()
-            state = "; ".join([f"{follower.summary.trials} trials", *follower.alarms()])
-        say(f"{claim.box}: {what}, since {claim.since:%H:%M}, {state}", f"  {claim.folder}")
-    if any(each.kind == claims.SESSION and each.state == "cut off" for each in listed):
-        say("Continue one with `rig resume SUBJECT`, or clear it with `rig status --dismiss ID`.")
-    if not listed:
-        say("Nothing is running.")
 
 
 @app.command()

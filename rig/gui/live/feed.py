@@ -2,16 +2,15 @@
 
 import math
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from rig.errors import InputError, RigError
+from rig.errors import InputError
 from rig.gui.live.trials import Trials
-from rig.journal.file import JOURNAL, Record
+from rig.journal.file import Record
+from rig.lab.monitor.vitals import Vitals, VitalsReader
 from rig.lab.records import history
-from rig.lab.records.dry_box_signs import Follower
 
 _GLIMPSE_S = 0.15  # how long a poke or a drop stays on screen, however short it was
 _TICK_S = 0.5
@@ -42,10 +41,8 @@ class Snapshot:
     paused: bool
     state: str
     ports: tuple[PortActivity, ...]
-    alarms: tuple[str, ...]
-    warnings: tuple[str, ...]
+    vitals: Vitals
     findings: tuple[str, ...]
-    silent_s: float  # since the journal last grew
     log: tuple[tuple[float, str], ...]
     series: Trials
     revision: int
@@ -54,43 +51,26 @@ class Snapshot:
 class Feed:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._follower, self._series = Follower(folder), Trials()
+        self._reader = VitalsReader(folder)
+        self._series = Trials()
         self._log: tuple[tuple[float, str], ...] = ()
-        self._trouble: tuple[str, ...] = ()
-        self._size = self._records = 0
-        self._heard_at = time.monotonic()
+        self._records = 0
         self._due_at = 0.0
         self._glimpses: dict[str, float] = {}  # until when each input or valve shows as on
 
     def poll(self) -> Snapshot | None:
         """A new snapshot, if anything has changed."""
-        first = not self._size
-        if self._grown():
-            self._read()
-            self._heard_at = time.monotonic()
+        first = not self._records
+        if self._reader.catch_up(self._add):
             if first:
                 self._glimpses = {}
         elif time.monotonic() < self._due_at:
             return None
         now = time.monotonic()
         self._glimpses = {name: until for name, until in self._glimpses.items() if until > now}
-        tick_at = math.inf if self._follower.summary.end else now + _TICK_S
+        tick_at = math.inf if self._reader.summary.end else now + _TICK_S
         self._due_at = min([tick_at, *self._glimpses.values()])
-        return self._snapshot(now)
-
-    def _grown(self) -> bool:
-        before = self._size
-        with suppress(OSError):
-            self._size = (self.folder / JOURNAL).stat().st_size
-        return self._size != before
-
-    def _read(self) -> None:
-        try:
-            with history.readable(self.folder):
-                self._follower.catch_up(self._add)
-            self._trouble = ()
-        except RigError as error:
-            self._trouble = (str(error),)
+        return self._snapshot()
 
     def _add(self, record: Record) -> None:
         self._series.add(record)
@@ -107,9 +87,9 @@ class Feed:
         if not self._records % _BREATH:
             time.sleep(0)
 
-    def _snapshot(self, now: float) -> Snapshot:
-        summary, silent_s = self._follower.summary, now - self._heard_at
-        coast_s = 0.0 if summary.end or not summary.header else min(silent_s, _COAST_S)
+    def _snapshot(self) -> Snapshot:
+        summary, vitals = self._reader.summary, self._reader.vitals()
+        coast_s = 0.0 if summary.end or not summary.header else min(vitals.silent_s, _COAST_S)
         idle_left_s = summary.idle_left_s
         if idle_left_s and not summary.paused:
             idle_left_s = max(idle_left_s - coast_s, 0.0)
@@ -134,10 +114,8 @@ class Feed:
             paused=summary.paused,
             state=summary.state,
             ports=tuple(ports),
-            alarms=(*self._trouble, *summary.alarms()),
-            warnings=tuple(self._follower.watch.warnings(summary)),
+            vitals=vitals,
             findings=tuple(summary.quality.findings()),
-            silent_s=silent_s,
             log=self._log,
             series=self._series,
             revision=self._series.revision,
@@ -149,7 +127,7 @@ def read_past(folder: Path) -> Snapshot:
     with history.readable(folder):
         snapshot = Feed(folder).poll()
     if not (snapshot and snapshot.header):
-        why = snapshot.alarms[0] if snapshot and snapshot.alarms else None
+        why = snapshot.vitals.concerns[0].fact if snapshot and snapshot.vitals.concerns else None
         raise InputError(why or f"the journal in {folder} is empty, or its first line is damaged")
     return snapshot
 

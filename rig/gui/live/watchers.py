@@ -8,17 +8,16 @@ from pathlib import Path
 
 from PyQt5.QtCore import QObject, pyqtSignal
 
-from rig.errors import explained
 from rig.gui.live.feed import Feed, Snapshot
-from rig.gui.live.survey import Survey, Surveyor
 from rig.lab.lab import Lab
+from rig.lab.monitor.survey import Survey, Surveyor, unreadable
 
 _SURVEY_S = 1.0
 _TAIL_S = 0.012
 
 
 class Watchers(QObject):
-    """Its attributes and signals belong to the GUI thread, which gets only the latest news."""
+    """Brings the monitor's latest news to the GUI thread, which owns these attributes."""
 
     surveyed = pyqtSignal()
     fed = pyqtSignal(set)  # the folders that have a new snapshot
@@ -46,10 +45,12 @@ class Watchers(QObject):
             thread.start()
 
     def look_again(self) -> None:
+        """Read the records anew without delay, as after a change to them."""
         self._surveyor.stale = True
         self._wanted.set()
 
     def close(self) -> None:
+        """End both threads, and wait for them."""
         self._closing.set()
         self._wanted.set()
         for thread in self._threads:
@@ -61,7 +62,7 @@ class Watchers(QObject):
                 job()
             except Exception as error:  # a room that froze without a word would look well
                 traceback.print_exc()
-                self._post(replace(self.survey, problem=str(explained(error))), {})
+                self._post(replace(self.survey, problem=unreadable(error)), {})
                 self._closing.wait(_SURVEY_S)
             if not self._closing.is_set():
                 wake.wait(every_s)

@@ -10,8 +10,8 @@ from rig.gui.base.dialogs import Dialog, Form
 from rig.gui.base.widgets import STRETCH, Notice, Text, button, card, row, scrolled
 from rig.gui.context import Context
 from rig.gui.live.feed import Snapshot
-from rig.gui.live.survey import Place
 from rig.gui.room.parameters import ParameterForm
+from rig.lab.monitor.survey import Place
 from rig.lab.records import claims
 from rig.lab.records.claims import Claim
 from rig.session.commands import SetCommand, StopCommand

@@ -4,11 +4,11 @@ from PyQt5.QtWidgets import QWidget
 
 from rig.gui.base.widgets import button, row
 from rig.gui.context import Context
-from rig.gui.live.status import BoxStatus
-from rig.gui.live.survey import Place
+from rig.gui.live.status import Caption
 from rig.gui.room import actions
 from rig.gui.room.start import StartDialog
 from rig.gui.subjects.forms import ask_top_up
+from rig.lab.monitor.survey import Place
 from rig.lab.welfare.water import millilitres
 
 
@@ -23,7 +23,7 @@ class BoxButtons(QWidget):
         self.start = button("Start…", self._start, main=True)
         self.setLayout(row(self.top_up, self.dismiss, self.resume, self.stop, self.start, gap=6))
 
-    def put(self, place: Place, status: BoxStatus) -> None:
+    def put(self, place: Place, status: Caption) -> None:
         self._place, self._subject = place, status.subject
         animal, claim = self._context.survey.animals.get(status.subject), place.claim
         if due_ul := animal.due_ul if animal and not claim else 0:

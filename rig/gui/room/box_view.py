@@ -27,10 +27,10 @@ from rig.gui.context import Context
 from rig.gui.live.feed import Snapshot
 from rig.gui.live.gauges import Figures, Log, Ports, figures_of
 from rig.gui.live.plots import SessionPlots
-from rig.gui.live.status import status_of
-from rig.gui.live.survey import Place
+from rig.gui.live.status import caption_of
 from rig.gui.room.actions import EditDialog
 from rig.gui.room.box_buttons import BoxButtons
+from rig.lab.monitor.survey import Place
 from rig.session.commands import Command, ContinueCommand, DropCommand, NoteCommand, PauseCommand
 from rig.session.setup import Setup
 
@@ -146,7 +146,7 @@ class BoxView(QWidget):
 
     def put(self, place: Place) -> None:
         snapshot = self._context.snapshot(place)
-        status = status_of(place, snapshot, self._context.survey)
+        status = caption_of(self._context.status(place), self._context.survey)
         if not (status.subject and snapshot and snapshot.header):
             snapshot = None
         self.name.setText(f"{status.subject} in {place.box}" if status.subject else place.box)

@@ -20,9 +20,9 @@ from rig.gui.base.widgets import (
     scrolled,
 )
 from rig.gui.context import Context
-from rig.gui.live.survey import Animal, Survey
 from rig.gui.room.draft import Draft
 from rig.gui.room.parameters import ParameterForm
+from rig.lab.monitor.survey import Animal, Survey
 from rig.lab.planning import Plan, Request
 from rig.lab.storage.folder import TEST
 from rig.named_files import yaml_files

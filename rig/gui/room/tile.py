@@ -18,9 +18,9 @@ from rig.gui.base.widgets import (
 )
 from rig.gui.context import Context
 from rig.gui.live.gauges import Figures, Ports, Strip, figures_of
-from rig.gui.live.status import BoxStatus, status_of
-from rig.gui.live.survey import Place
+from rig.gui.live.status import Caption, caption_of
 from rig.gui.room.box_buttons import BoxButtons
+from rig.lab.monitor.survey import Place
 
 _MOST_CHARACTERS = 220  # the box's own view has the rest
 
@@ -31,7 +31,7 @@ class Tile(QFrame):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context, self._shown = context, object()
-        self.status = BoxStatus("", "plain")
+        self.status = Caption("", "plain")
         self.box, self.subject = Name(pixels=15, quiet=True), Name(pixels=15, bold=True)
         self.stage, self.chip, self.notice = Line(pixels=12, quiet=True), Chip(), Notice()
         self.figures, self.strip, self.ports = Figures(), Strip(), Ports()
@@ -53,7 +53,7 @@ class Tile(QFrame):
 
     def put(self, place: Place) -> None:
         snapshot = self._context.snapshot(place)
-        self.status = status = status_of(place, snapshot, self._context.survey)
+        self.status = status = caption_of(self._context.status(place), self._context.survey)
         if not (status.subject and snapshot and snapshot.header):
             snapshot = None
         self.figures.put(figures_of(snapshot, live=status.live) if snapshot else {})
@@ -64,7 +64,7 @@ class Tile(QFrame):
             self._shown = shown
             self._describe(place, status, bool(snapshot))
 
-    def _describe(self, place: Place, status: BoxStatus, has_session: bool) -> None:
+    def _describe(self, place: Place, status: Caption, has_session: bool) -> None:
         self.setAccessibleName(f"{place.box} {status.subject}: {status.word}")
         self.box.setText(place.box)
         self.subject.setText(status.subject)
@@ -76,7 +76,7 @@ class Tile(QFrame):
         self.box_buttons.put(place, status)
         self.figures.setVisible(has_session)
         self.open.setVisible(has_session)
-        restyle(self, "alarm", bool(status.alarm))
+        restyle(self, "alarm", status.message_tone == "bad")
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         clicked = event.button() == Qt.LeftButton and self.rect().contains(event.pos())

@@ -12,8 +12,8 @@ from rig.formats.tables.sheets import read_date, read_number
 from rig.gui.base import words
 from rig.gui.base.dialogs import Field, Form, Values, chosen_path
 from rig.gui.context import Context
-from rig.gui.live.survey import Animal
 from rig.lab.concerns import Answers
+from rig.lab.monitor.survey import Animal
 from rig.lab.records import sheet_import, stages, subjects, weights
 from rig.lab.records.subjects import Subject
 from rig.lab.welfare import vet, water

@@ -24,10 +24,10 @@ from rig.gui.base.widgets import (
 )
 from rig.gui.base.work import Latest
 from rig.gui.context import Context
-from rig.gui.live.survey import Animal, Survey
 from rig.gui.subjects import forms
 from rig.gui.subjects.record import Record, read_past
 from rig.lab.lab import Lab
+from rig.lab.monitor.survey import Animal, Survey
 from rig.lab.records import subjects, weights
 from rig.lab.records.subjects import Subject
 from rig.lab.records.weights import Weight

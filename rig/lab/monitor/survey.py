@@ -24,30 +24,36 @@ _ANEW_S = 60.0  # for a file system whose times of change are coarse
 
 @dataclass(frozen=True)
 class Animal:
+    """A subject, with its stage, its weight and its water today."""
+
     standing: Standing
     today: water.WaterDay | None  # None once it is retired
     light: Concern | None  # what is to be said of its last weight
 
     @property
     def id(self) -> str:
+        """The subject's id."""
         return self.standing.subject.id
 
     @property
     def running(self) -> bool:
+        """Whether it is in a session now."""
         return bool(self.today and self.today.running)
 
     @property
     def due_ul(self) -> float:
-        """Nothing while it runs, since it is still earning."""
+        """The top-up that it needs: nothing while it runs, since it is still earning."""
         return self.today.due_ul if self.today and not self.running else 0.0
 
     @property
     def has_run(self) -> bool:
+        """Whether it has a session on record today."""
         last = self.standing.last
         return bool(last and self.today and last.started.date() == self.today.day)
 
     @property
     def waiting(self) -> bool:
+        """Whether it has yet to work for today's water."""
         return self.standing.status == subjects.RESTRICTED and not (self.running or self.has_run)
 
 
@@ -63,20 +69,24 @@ class Place:
 
     @property
     def running(self) -> bool:
+        """Whether a living process has the box."""
         return bool(self.claim and self.claim.state == "running")
 
 
 @dataclass(frozen=True)
 class Survey:
+    """The lab at one moment, by its records and claims."""
+
     today: date
     places: dict[str, Place] = field(default_factory=dict)
     animals: dict[str, Animal] = field(default_factory=dict)
     boxes: tuple[str, ...] = ()
-    problem: str = ""
+    in_virtual_time: tuple[Place, ...] = ()  # simulations, which take up no box
+    problem: Concern | None = None  # why some of this is unknown
     revision: int = 0  # it grows whenever the records may have changed
 
     def next_for(self, box: str) -> Animal | None:
-        """Of those that have yet to run today, the one that was earliest in this box last time."""
+        """Who to offer for a box: of those still waiting, the earliest to use it last time."""
         times = {
             animal.id: last.started.time()
             for animal in self.animals.values()
@@ -86,34 +96,38 @@ class Survey:
 
 
 class Surveyor:
-    """It reads the records again only when their files have changed."""
+    """Surveys a lab again and again, reading its records only when their files have changed."""
 
     def __init__(self, lab: Lab) -> None:
         self.stale = True
         self._lab, self._survey = lab, Survey(lab.today())
         self._claims: list[Claim] = []
         self._signature: object = None
-        self._records_problem = ""
+        self._records_problem: Concern | None = None
         self._last_in: dict[str, Claim] = {}  # by box; a test's session is on no record
 
     def survey(self) -> Survey:
-        lab, survey, problem = self._lab, self._survey, ""
+        """The lab as it stands. What cannot be read becomes the survey's `problem`."""
+        lab, survey = self._lab, self._survey
+        problem = None
         if lab.today() != survey.today:
             self._last_in = {}
         try:
-            # One with no place runs in virtual time, and is in no box.
-            self._claims = [each for each in claims.open_sessions(lab) if each.place]
+            listed = claims.open_sessions(lab)
+            self._claims = [each for each in listed if each.place]
+            unboxed = [Place(e.id, e.box, e, e.folder, is_box=False) for e in listed if not e.place]
+            survey = replace(survey, in_virtual_time=tuple(unboxed))
             survey = replace(survey, today=lab.today(), boxes=_in_order(boxes.names(lab)))
         except (RigError, OSError) as error:
-            problem = str(explained(error))
+            problem = unreadable(error)
         files = _changed_at([lab.folder.database, lab.folder.settings])
         signature = (files, self._claims, survey.today, time.monotonic() // _ANEW_S)
         if self.stale or signature != self._signature:
-            self.stale, self._signature, self._records_problem = False, signature, ""
+            self.stale, self._signature, self._records_problem = False, signature, None
             try:  # sessions that run stay in view, whatever is wrong with the records
                 survey = replace(survey, animals=_animals(lab), revision=survey.revision + 1)
             except (RigError, OSError) as error:
-                self._records_problem = str(explained(error))
+                self._records_problem = unreadable(error)
         problem = problem or self._records_problem
         self._survey = replace(survey, places=self._places(survey), problem=problem)
         return self._survey
@@ -139,6 +153,11 @@ class Surveyor:
                 found.append((last.started, last.folder))
         newest_first = (folder for _, folder in sorted(found, reverse=True))
         return next((each for each in newest_first if os.path.isfile(each / JOURNAL)), None)  # noqa: PTH113
+
+
+def unreadable(error: Exception) -> Concern:
+    """The alarm for a lab that cannot be watched, which must not pass for an all-clear."""
+    return Concern.from_error("alarm", "lab_unreadable", explained(error))
 
 
 def _in_order(names: list[str]) -> tuple[str, ...]:

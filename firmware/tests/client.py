@@ -4,7 +4,7 @@ import struct
 from typing import NamedTuple
 
 from firmware.tests.machines import LATCH
-from rig.boards.arduino import mega
+from rig.boards.arduino import mega, sealed_line
 from rig.boards.bpod.stream import STATUS_BYTES, STATUS_OPCODE
 from rig.sim import Output, ToHost, ToModule
 
@@ -26,7 +26,7 @@ class Client:
         self.damage = bytes
         self.outputs, self.to_module = [], bytearray()
         self.trials, self.soft_codes, self.refusals = [], [], 0
-        self._line = mega.SealedLine()
+        self._line = sealed_line.FrameSender()
         self.connect(sealed=sealed)
 
     @property
@@ -116,7 +116,7 @@ class Client:
         if data[0] == STATUS_OPCODE:
             if len(data) < STATUS_BYTES:
                 return 0
-            self._write(self.line.hear(mega.parse_status(data[:STATUS_BYTES]), self._now()))
+            self._write(self.line.hear(sealed_line.parse_status(data[:STATUS_BYTES]), self._now()))
             return STATUS_BYTES
         assert data[0] == 1, f"the stream makes no sense at {data.hex()}"
         return self._read_frame(data) if self._running else self._read_start(data)

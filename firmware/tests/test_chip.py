@@ -9,7 +9,7 @@ from firmware.harness import IMAGE
 from firmware.harness.emulator import BOOTLOADER, CLOCKS_PER_CYCLE, CLOCKS_PER_US, Mega
 from firmware.tests.client import CYCLE_S, Client
 from firmware.tests.machines import RELEASE, demanding_task, handed_over, largest, opening
-from rig.boards.arduino import mega
+from rig.boards.arduino import mega, sealed_line
 from rig.boards.arduino.mega import HARDWARE
 from rig.boards.bpod.encode import encode, library_commands
 from rig.boards.machine import Machine, Message, State, Timer
@@ -120,7 +120,7 @@ def test_input_reaches_output_within_200_us_even_during_an_upload(board, client,
         delays_us = [(after - edge) / CLOCKS_PER_US for edge, after in pairs]
         assert min(delays_us) > 0 and max(delays_us) <= 200
         figures(f"edge to {output}, µs", mean=sum(delays_us) / 1000, most=max(delays_us))
-    assert client.counts == mega.Counts()
+    assert client.counts == sealed_line.Counts()
 
 
 def test_a_demanding_task_loses_no_edge_no_byte_and_no_time(board, client, figures):
@@ -146,7 +146,7 @@ def test_a_demanding_task_loses_no_edge_no_byte_and_no_time(board, client, figur
     assert heard == made and len(made) > 1000
     assert {after.start_us - trial.end_us[0] for trial, after in pairwise(client.trials)} == {100}
     # An edge, a timer and a transition that starts a timer, all in one cycle, can run just over.
-    assert counts == mega.Counts(overruns=counts.overruns)
+    assert counts == sealed_line.Counts(overruns=counts.overruns)
     assert counts.overruns <= board.measures.ticks / 20_000
     assert board.measures.longest_tick < 1.15 * CLOCKS_PER_CYCLE
     assert client.line.resends == 0
@@ -258,7 +258,7 @@ def test_the_watchdog_shuts_the_valves_after_a_hang(with_interrupts, images, cou
         assert len(board.resets) == 1
         assert 0 < (closed - hung) / 16e6 < 0.02
         client.connect()
-        assert client.counts == mega.Counts(watchdog_resets=counted)
+        assert client.counts == sealed_line.Counts(watchdog_resets=counted)
 
 
 def test_outputs_stay_off_through_a_reset_and_the_bootloader(figures):
@@ -273,4 +273,4 @@ def test_outputs_stay_off_through_a_reset_and_the_bootloader(figures):
         client.ask(b"", round(mega.BOOTLOADER_S / CYCLE_S))
         client.connect()
         assert [change.value for change in board.changes] == [1, 9, 0, 0]
-        assert client.counts == mega.Counts()
+        assert client.counts == sealed_line.Counts()

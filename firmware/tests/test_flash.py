@@ -7,7 +7,7 @@ from firmware.harness.emulator import BOOTLOADER, Mega
 from firmware.harness.serve import served
 from firmware.tests.client import CYCLE_S, Client
 from firmware.tests.machines import opening
-from rig.boards.arduino import mega
+from rig.boards.arduino import mega, sealed_line
 from rig.boards.bpod.encode import encode
 
 
@@ -23,4 +23,4 @@ def test_a_blank_board_is_flashed_and_then_runs_a_trial():
         client.send(encode(opening(430), mega.HARDWARE, run_asap=True))
         client.wait(600)
         assert abs(client.pulses("Valve1")[0] - 430) <= 1
-        assert client.counts == mega.Counts()
+        assert client.counts == sealed_line.Counts()

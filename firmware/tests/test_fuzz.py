@@ -7,7 +7,7 @@ import pytest
 from firmware.harness.host import HostCore
 from firmware.tests.client import CYCLE_S, Client
 from firmware.tests.machines import DIGITAL, opening, random_machine
-from rig.boards.arduino import mega
+from rig.boards.arduino import mega, sealed_line
 from rig.boards.bpod.encode import encode
 
 OPCODES = b"6FHGM%EK*$OIV~STUL>JRXZ\xf0"
@@ -44,7 +44,9 @@ def test_the_parser_survives_nonsense(seed):
             data = nonsense(rng)
             if sealed and rng.random() < 0.8:  # nonsense that passes the checksum
                 pieces = [data[at : at + 120] for at in range(0, len(data), 120)]
-                data = b"".join(mega.frame(frames + n, piece) for n, piece in enumerate(pieces))
+                data = b"".join(
+                    sealed_line.frame(frames + n, piece) for n, piece in enumerate(pieces)
+                )
                 frames += len(pieces)
             core.set_input(rng.choice(DIGITAL), rng.randrange(2))
             core.receive_module(1, rng.randbytes(rng.choice([1, 1, 40])))

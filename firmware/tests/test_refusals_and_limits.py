@@ -8,7 +8,7 @@ import pytest
 from firmware.harness.host import HostCore
 from firmware.tests.client import CYCLE_S, Client
 from firmware.tests.machines import RELEASE, demanding_task, handed_over, largest, opening
-from rig.boards.arduino import mega
+from rig.boards.arduino import mega, sealed_line
 from rig.boards.arduino.mega import HARDWARE
 from rig.boards.bpod.encode import encode
 from rig.boards.machine import BACK, EXIT, Condition, Counter, Machine, State, Timer
@@ -99,7 +99,7 @@ def test_a_bad_description_is_refused_and_the_old_one_does_not_run_in_its_place(
     client = Client(core)
     client.send(encode(opening(50), HARDWARE) + BAD[fault] + b"R")
     client.wait_for(lambda: client.line.delivered)
-    assert client.counts == mega.Counts(refused_descriptions=1)
+    assert client.counts == sealed_line.Counts(refused_descriptions=1)
     assert (client.refusals, client.trials, client.outputs) == (2, [], [])
     client.send(GOOD)
     client.wait(100)
@@ -195,7 +195,7 @@ def test_openings_with_rests_between_them_are_not_cut(core):
 
 
 def test_valves_are_dead_before_a_handshake_and_after_disconnecting(core):
-    core.receive(bytes(mega.UNSEALING_ZEROS) + b"O\x08\x01X")
+    core.receive(bytes(sealed_line.UNSEALING_ZEROS) + b"O\x08\x01X")
     assert [item for item in core.run_until(20) if isinstance(item, Output)] == []
     client = Client(core, sealed=False)
     client.ask(b"O\x08\x01Z", 100)
@@ -204,7 +204,7 @@ def test_valves_are_dead_before_a_handshake_and_after_disconnecting(core):
 
 def test_a_board_that_was_reset_ignores_the_frames_of_its_old_session(core):
     for cut in range(20):
-        core.receive(mega.frame(9, b"66O\x02\x01O\x08\x01" + GOOD)[cut:])
+        core.receive(sealed_line.frame(9, b"66O\x02\x01O\x08\x01" + GOOD)[cut:])
         assert core.run_until(core.cycle + 40) == []
 
 
@@ -240,7 +240,7 @@ def test_the_session_clock_passes_32_bits_without_a_slip(core):
 
 def test_no_single_damaged_byte_of_a_description_ever_acts(core):
     client, rng = Client(core), random.Random(1)
-    length = len(mega.frame(0, GOOD))
+    length = len(sealed_line.frame(0, GOOD))
     for at in range(length):
         for change in (b"", b"\0", b"O", rng.randbytes(1), rng.randbytes(2)):
             client.damage = lambda data, a=at, c=change: data[:a] + c + data[a + 1 :]
@@ -278,7 +278,7 @@ def test_the_connect_sequence_recovers_a_sealed_board_whose_host_died(core, cut)
     client.damage = lambda data: data[:cut]
     client.send(run_now(demanding_task()))
     client.damage = bytes
-    client.connect(zeros=mega.UNSEALING_ZEROS)
+    client.connect(zeros=sealed_line.UNSEALING_ZEROS)
     client.send(GOOD)
     client.wait(100)
     assert (client.pulses("Valve1"), len(client.outputs)) == ([50], 2)

@@ -6,7 +6,7 @@ import pytest
 
 from firmware.harness.host import HostCore
 from firmware.tests.machines import DIGITAL, random_machine
-from rig.boards.arduino import mega
+from rig.boards.arduino import mega, sealed_line
 from rig.boards.bpod.encode import encode, library_commands
 from rig.boards.machine import Message
 from rig.sim import Device
@@ -49,7 +49,7 @@ class Pair:
         self.compared = 0
         # A Bpod freezes for 100 ms at a handshake, and the Mega does not.
         for board in (self.core, self.simulator):
-            board.receive(bytes(mega.UNSEALING_ZEROS) + b"6")
+            board.receive(bytes(sealed_line.UNSEALING_ZEROS) + b"6")
             board.run_until(1100)
 
     def give(self, stimulus, *arguments):

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from rig.errors import InputError, suggest
 
 SERIAL_LETTERS = "UXZ"
+BPOD = "Bpod"
 MEGA = "Arduino Mega"  # with Rig's own firmware (docs/arduino.md)
 _INPUT_STEMS = {"U": "Serial", "F": "Flex", "B": "BNC", "W": "Wire", "P": "Port"}
 _OUTPUT_STEMS = {**_INPUT_STEMS, "P": "PWM", "V": "Valve"}
@@ -60,7 +61,7 @@ class Hardware:
     inputs: str
     outputs: str
     cycle_us: int = 100
-    maker: str = "Bpod"  # not in those replies; a Mega tells it when asked
+    maker: str = BPOD  # not in those replies; a Mega tells it when asked
 
     @classmethod
     def from_record(cls, board: Mapping[str, Any]) -> "Hardware":
@@ -215,7 +216,7 @@ PROFILES = {
 }
 DEFAULT_BOARD = "r2.5-v23"
 NAMED_BOARDS = {name: profile.build for name, profile in PROFILES.items()}
-BOARDS = {name: build for name, build in NAMED_BOARDS.items() if build.maker == "Bpod"}
+BOARDS = {name: build for name, build in NAMED_BOARDS.items() if build.maker == BPOD}
 
 
 def board_named(name: str) -> Hardware:

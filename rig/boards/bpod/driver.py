@@ -2,22 +2,24 @@
 
 It does no I/O and reads no clock. Give it bytes and the time; send each of `writes` in one
 write; call `tick` by `deadline`. After a `LinkError`, open the link again and call `open`.
+phases.py tells how it goes from connecting to letting go.
 """
 
 import math
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
-from rig.boards.arduino import mega
+from rig.boards.arduino.sealed_line import SealedLine
 from rig.boards.bpod import handshake
-from rig.boards.bpod.handshake import Board, BoardSettings, Steps, Wait
+from rig.boards.bpod.handshake import Board, BoardSettings, Exchange, Steps, Wait
+from rig.boards.bpod.line import PlainLine
+from rig.boards.bpod.phases import MOVES, STREAMING, Cause, Phase
 from rig.boards.bpod.stream import (
     End,
     EventFrame,
     LinkError,
     SoftCode,
     Start,
-    StatusItem,
     StreamParser,
 )
 from rig.boards.bpod.timeline import Timeline
@@ -37,15 +39,32 @@ _SETTLE_S = 0.01
 class Listener(Protocol):
     """What the driver reports to. Times are in seconds on the session's time line."""
 
-    def configure(self, hardware: Hardware) -> BoardSettings: ...
-    def connected(self, board: Board) -> None: ...
-    def trial_started(self, time_s: float) -> None: ...
-    def event(self, code: int, time_s: float) -> None: ...
-    def state_entered(self, state: int, time_s: float, cause: int | None) -> None: ...
-    def trial_ended(self, time_s: float) -> None: ...
-    def clock_fault(self, message: str) -> None: ...
-    def board_counts(self, counts: Mapping[str, int]) -> None: ...
-    def closed(self) -> None: ...
+    def configure(self, hardware: Hardware) -> BoardSettings:
+        """Say how to set up the board that has been found."""
+
+    def connected(self, board: Board) -> None:
+        """The board is set up, and can take a trial."""
+
+    def trial_started(self, time_s: float) -> None:
+        """The trial that was queued last has started."""
+
+    def event(self, code: int, time_s: float) -> None:
+        """The board has reported an event."""
+
+    def state_entered(self, state: int, time_s: float, cause: int | None) -> None:
+        """The trial has entered a state, by that event unless it is the first."""
+
+    def trial_ended(self, time_s: float) -> None:
+        """The running trial has exited, or has been stopped."""
+
+    def clock_fault(self, message: str) -> None:
+        """The board's clock has misbehaved. The time line carries on."""
+
+    def board_counts(self, counts: Mapping[str, int]) -> None:
+        """The board has counted so many more faults of its own, by kind."""
+
+    def closed(self) -> None:
+        """The board is stopped and let go."""
 
 
 def heartbeat_code(hardware: Hardware) -> int:
@@ -54,6 +73,16 @@ def heartbeat_code(hardware: Hardware) -> int:
 
 
 class Driver:
+    """Runs a session's trials on one board, over any number of links in turn.
+
+    `host_zero` is the host's time at the time line's 0; by default the first trial starts at 0.
+    """
+
+    # Known from when the board is connected.
+    _board: Board
+    _tracker: Tracker
+    _timeline: Timeline
+
     def __init__(self, listener: Listener, host_zero: float | None = None) -> None:
         self.writes: list[bytes] = []
         self.timeline: Timeline | None = None
@@ -61,79 +90,82 @@ class Driver:
         self._host_zero = host_zero
         self._failed_attempts = 0
         self._now = 0.0
-        self._mega: mega.SealedLine | None = None  # it keeps its counts from one link to the next
+        self._plain = PlainLine(self.writes)
+        self._sealed: SealedLine | None = None  # it keeps its counts from one link to the next
         self.link_lost()
 
     @property
     def deadline(self) -> float:
-        return min(self._deadline, self._line.deadline) if self._line else self._deadline
+        """When to call `tick`, if no bytes come first."""
+        own, lines = self._deadline, self._line.deadline
+        return own if own < lines else lines
 
     def link_lost(self) -> None:
         """Forget all that was under way."""
+        self.phase = Phase.DOWN
         self.writes.clear()
-        self._line: mega.SealedLine | None = None
-        self._send: handshake.Send = self.writes.append
+        self._line: PlainLine | SealedLine = self._plain
         self._deadline = math.inf
-        self._steps: Steps[None] | None = None
-        self._replies = b""
-        self._running = self._streaming = False
-        self._next: Program | None = None
-        self._unconfirmed: Callable[[], None] | None = None
+        self._exchange: Exchange | None = None  # while CONNECTING or LEAVING
+        self._next: Program | None = None  # given, and not yet started
+        self._start: int | None = None  # the running trial's first cycle on the time line
+        self._unconfirmed: Callable[[], None] | None = None  # reports a state, once it is proved
         self._farewell: list[bytes] = []
-        self._echoes = self._heartbeats = 0
+        self._heartbeats = 0  # unanswered
 
     def open(self, now: float) -> None:
+        """Begin to connect, on a link that has just been opened."""
         self._now = now
+        self._move("open")
         self._begin(self._connect())
 
     def queue(self, program: Program) -> None:
         """Send the trial that follows the running one, or the first. Once for each trial."""
-        assert self._next is None and self._streaming and not self._parser.stopping
+        self._move("queue")
         self._next = program
-        if not self._running:
+        if self._start is None:
             self._start_from_idle(program)
-        elif self._hardware.capabilities.queues_trials:
-            self._parser.start_expected = True
+        elif self._board.hardware.capabilities.queues_trials:
+            self._plain.parser.start_expected = True
             description = program.layout.command(program.times, run_asap=True)
             # A command split across two USB packets freezes the board with its outputs on.
+            latch = self._board.latch_command
             room = -len(description) % USB_PACKET
-            self._send(description + bytes(room if room < 3 else 0) + self._latch)
+            padding = bytes(room if room < len(latch) else 0)
+            self._send(description + padding + latch)
         else:
             self.release()
 
     def release(self) -> None:
         """Let the running trial end when it reaches its last state."""
-        self._send(self._latch)
+        self._send(self._board.latch_command)
 
     def soft_code(self, code: int) -> None:
         """Raise a soft code event, from 0, in the running trial."""
-        assert 0 <= code < self._hardware.share
+        assert 0 <= code < self._board.hardware.share
         self._send(bytes([ord("~"), code]))
 
     def stop(self, messages: dict[int, bytes]) -> None:
         """End all trials now, send these bytes to modules, and let go of the board."""
+        self._move("stop")
         self._farewell = [bytes([ord("T"), n, len(data)]) + data for n, data in messages.items()]
-        self._parser.stopping = True
+        self._plain.parser.stopping = True
         self._send(b"XXS" + bytes([ECHO]))
 
     def abort(self) -> None:
         """Switch everything off and let go of the board, without waiting to hear from it."""
-        # A Mega is unsealed first, since a frame would be ignored if one before it went missing.
-        self.writes[:] = [bytes(2 * mega.UNSEALING_ZEROS if self._mega else 0) + b"XXZ"]
+        self.link_lost()
+        self.phase = Phase.CLOSED
+        self.writes.append(self._sealed.last_words(b"XXZ") if self._sealed else b"XXZ")
 
     def feed(self, data: bytes, now: float) -> None:
+        """Take in bytes from the board. Raises `LinkError` if they make no sense."""
         self._now = now
-        if not self._streaming:
-            if self._line:
-                data, statuses = self._parser.replies(data)
-                for status in statuses:
-                    self._on_status(status)
-            self._replies += data
-            self._resume(timed_out=False)
+        if self.phase not in STREAMING:
+            self._resume(self._line.replies(data, now))
             return
-        for item in self._parser.items(data):
-            if type(item) is StatusItem:  # which is no sign that the trial still runs
-                self._on_status(item)
+        for item in self._line.items(data, now):
+            if self._exchange:  # the last echo was among these bytes, and the stream is over
                 continue
             self._heartbeats = 0
             self._deadline = now + _QUIET_S
@@ -145,129 +177,111 @@ class Driver:
                 self._on_frame(item)
             elif type(item) is Start:
                 self._on_start(item)
-            elif type(item) is End and self._running:
+            elif type(item) is End and self._start is not None:  # an idle board answers `X` too
                 self._on_end(item)
 
     def tick(self, now: float) -> None:
+        """Do what is due. Raises `LinkError` if the board has stopped answering."""
         self._now = now
-        if self._line:
-            self._write(self._line.poll(now))
+        self._line.tick(now)
         if now < self._deadline:
             return
-        if not self._streaming:
-            self._resume(timed_out=True)
-        elif self._echoes == 1:
-            self._echoes = 2
+        if self.phase not in STREAMING:
+            self._resume(b"", timed_out=True)
+        elif self.phase is Phase.SETTLING:
+            self._move("done")
             self._send(b"XS" + bytes([ECHO]))
             self._deadline = now + _QUIET_S
-        elif not (self._running or self._next or self._parser.stopping):
+        elif self.phase is Phase.IDLE:
             self._deadline = now + _QUIET_S  # an idle board answers no heartbeat
         elif self._heartbeats == _HEARTBEATS:
             raise LinkError("the board has fallen silent")
         else:
             self._heartbeats += 1
-            self.soft_code(heartbeat_code(self._hardware))
+            self.soft_code(heartbeat_code(self._board.hardware))
             self._deadline = now + _HEARTBEAT_S
+
+    def _move(self, cause: Cause) -> None:
+        phase = MOVES[self.phase].get(cause)
+        if phase is None:
+            raise RuntimeError(f"the driver cannot take '{cause}' while it is {self.phase}")
+        self.phase = phase
+
+    def _send(self, command: bytes) -> None:
+        self._line.send(command, self._now)
 
     # Exchanges outside trials, where each command has its reply.
 
     def _begin(self, steps: Steps[None]) -> None:
-        self._steps, self._streaming = steps, False
-        self._await(next(steps))
+        self._exchange = Exchange(steps, self._now)
+        self._deadline = self._exchange.deadline
 
-    def _await(self, wait: Wait) -> None:
-        self._wanted = wait.size
-        self._deadline = self._now + wait.seconds
-
-    def _resume(self, *, timed_out: bool) -> None:
-        while self._steps and (timed_out or len(self._replies) >= self._wanted):
-            reply, self._replies = self._replies[: self._wanted], self._replies[self._wanted :]
-            timed_out = False
-            try:
-                self._await(self._steps.send(reply))
-            except StopIteration:
-                self._steps = None
+    def _resume(self, replies: bytes, *, timed_out: bool = False) -> None:
+        if not self._exchange:
+            return
+        if self._exchange.advance(replies, self._now, timed_out=timed_out):
+            self._exchange = None
+        else:
+            self._deadline = self._exchange.deadline
 
     def _connect(self) -> Steps[None]:
         attempt = self._failed_attempts
         self._failed_attempts += 1
         hardware, minor = yield from handshake.identify(self._send, attempt)
         settings = self._listener.configure(hardware)
-        self._parser = StreamParser(
-            hardware.capabilities.events_per_cycle, sealed=hardware.capabilities.seals_line
-        )
-        if hardware.capabilities.seals_line:
-            self._seal()
-        board = yield from handshake.set_up(self._send, hardware, minor, settings)
+        can = hardware.capabilities
+        self._plain.parser = StreamParser(can.events_per_cycle, sealed=can.seals_line)
+        if can.seals_line:
+            self._sealed = self._sealed or SealedLine(self._plain, self._listener.board_counts)
+            self._sealed.restart()
+            self._line = self._sealed
+        self._board = yield from handshake.set_up(self._send, hardware, minor, settings)
         asked_at = self._now
         yield from handshake.confirmed(self._send, b"*")
         self._failed_attempts = 0
-        self._hardware = hardware
-        self._timeline = self.timeline = self.timeline or Timeline(
-            hardware.cycle_us,
-            self._listener.clock_fault,
-            self._host_zero,
-            hardware.capabilities.has_crystal,
-        )
+        if not self.timeline:
+            on_fault = self._listener.clock_fault
+            self._timeline = Timeline(hardware.cycle_us, on_fault, self._host_zero, can.has_crystal)
+            self.timeline = self._timeline
         self._timeline.clock_was_reset(asked_at)
-        self._tracker = Tracker(hardware, board.settings.enabled)
-        latch = board.settings.latch
-        self._latch = bytes([ord("V"), latch, hardware.pin_level(latch, 1)])
-        self._streaming = True
+        self._tracker = Tracker(hardware, settings.enabled)
+        self._move("done")
         self._deadline = self._now + _QUIET_S
-        self._listener.connected(board)
-        self._report_counts()
+        self._listener.connected(self._board)
 
     def _disconnect(self) -> Steps[None]:
         for command in [*self._farewell, b"Z"]:
             self._send(command)
         yield Wait(1, _QUIET_S)
-        self._deadline, self._line = math.inf, None
+        self._move("done")
+        self._deadline = math.inf
+        self._line = self._plain
         self._listener.closed()
-
-    # An Arduino Mega's serial line, on which every command travels sealed (docs/arduino.md).
-
-    def _seal(self) -> None:
-        line = self._line = self._mega = self._mega or mega.SealedLine()
-        line.restart()
-        self._send = lambda command: self._write(line.send(command, self._now))
-
-    def _write(self, data: bytes) -> None:
-        if data:
-            self.writes.append(data)
-
-    def _on_status(self, item: StatusItem) -> None:
-        assert self._line
-        self._write(self._line.hear(mega.parse_status(item.data), self._now))
-        if self._streaming:
-            self._report_counts()
-
-    def _report_counts(self) -> None:
-        if self._line and (increases := self._line.take_increases()):
-            self._listener.board_counts(increases)
 
     # The trial stream.
 
     def _start_from_idle(self, program: Program) -> None:
         # With `R` behind it and no run-ASAP flag, half a description can never run.
-        self._parser.start_expected = True
+        self._plain.parser.start_expected = True
         self._send(program.layout.command(program.times, run_asap=False) + b"R")
 
     def _on_start(self, start: Start) -> None:
         assert self._next is not None
+        self._move("start")
         self._tracker.start(self._next)
-        self._running, self._next = True, None
+        self._next = None
         self._start = self._timeline.trial_start(start.clock_us, self._now)
         time_s = self._timeline.latest_s
         self._listener.trial_started(time_s)
         self._once_confirmed(b"", time_s, None)
 
     def _on_frame(self, frame: EventFrame) -> None:
+        assert self._start is not None
         cause = self._tracker.follow(*frame)
         self._timeline.event(self._start + frame.cycle, self._now)
         time_s = self._timeline.latest_s
         if cause is None or self._tracker.exited:
-            self._parser.exit_expected = cause is not None
+            self._plain.parser.exit_expected = cause is not None
             for code in frame.codes:
                 self._listener.event(code, time_s)
         else:
@@ -288,31 +302,31 @@ class Driver:
             report()
 
     def _on_soft_code(self, value: int) -> None:
+        running = self._start is not None
         if self._unconfirmed and value == self._tracker.layout.soft_codes[self._tracker.state]:
             report, self._unconfirmed = self._unconfirmed, None
             report()
-        elif self._parser.stopping and value == ECHO and not self._running:
+        elif value == ECHO and not running and "echo" in MOVES[self.phase]:
             self._on_echo()
-        elif not (self._running and value in self._tracker.layout.timer_soft_codes):
+        elif not (running and value in self._tracker.layout.timer_soft_codes):
             raise LinkError(f"the board sent soft code {value}, which no state sends here")
 
     def _on_echo(self) -> None:
-        if self._echoes:
-            self._begin(self._disconnect())
-        else:
-            self._echoes = 1
+        self._move("echo")
+        if self.phase is Phase.SETTLING:
             self._deadline = self._now + _SETTLE_S
+        else:
+            self._begin(self._disconnect())
 
     def _on_end(self, end: End) -> None:
+        assert self._start is not None
         last = self._tracker.cycle
         if end.cycle < last or (self._tracker.exited and end.cycle != last):
             raise LinkError("the trial's end disagrees with its events")
-        self._running = False
+        self._move("end")
         self._timeline.trial_end(self._start + end.cycle, end.clock_us, self._now)
-        if (
-            self._next
-            and not self._hardware.capabilities.queues_trials
-            and not self._parser.stopping
-        ):
+        self._start = None
+        held_back = not self._board.hardware.capabilities.queues_trials
+        if self._next and held_back and self.phase is Phase.STARTING:
             self._start_from_idle(self._next)
         self._listener.trial_ended(self._timeline.latest_s)

@@ -5,17 +5,19 @@ The steps are generators, which yield what they wait for and are sent the bytes 
 
 import struct
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from rig.boards.arduino import mega
 from rig.boards.bpod.encode import library_commands
 from rig.boards.bpod.stream import LinkError
 from rig.boards.machine import Message
-from rig.boards.profiles import MEGA, Hardware
+from rig.boards.profiles import BPOD, MEGA, NAMED_BOARDS, Hardware
 from rig.errors import RigError
 
 FIRMWARE = (22, 23)
+_MACHINE_TYPES = {build.machine_type for build in NAMED_BOARDS.values()}
 _REPLY_S = 1.5
 _END_PACKET_BYTES = 19
 _EVERYTHING = 1 << 30
@@ -23,7 +25,7 @@ _LETTERS = set("UXZFBWPV")
 
 
 class Wait(NamedTuple):
-    """For this many bytes, or for as many as come within this time."""
+    """What a step waits for: this many bytes, or as many as come within this time."""
 
     size: int
     seconds: float
@@ -32,6 +34,32 @@ class Wait(NamedTuple):
 T = TypeVar("T")
 Steps = Generator[Wait, bytes, T]
 Send = Callable[[bytes], None]
+
+
+class Exchange:
+    """Runs steps, giving each the bytes that it waits for, or those that came in its time."""
+
+    def __init__(self, steps: Steps[None], now: float) -> None:
+        self._steps = steps
+        self._replies = b""
+        self._await(next(steps), now)
+
+    def advance(self, replies: bytes, now: float, *, timed_out: bool = False) -> bool:
+        """Go as far as these replies allow, and say whether the steps are over."""
+        self._replies += replies
+        while timed_out or len(self._replies) >= self._wanted:
+            reply = self._replies[: self._wanted]
+            self._replies = self._replies[self._wanted :]
+            timed_out = False
+            try:
+                self._await(self._steps.send(reply), now)
+            except StopIteration:
+                return True
+        return False
+
+    def _await(self, wait: Wait, now: float) -> None:
+        self._wanted = wait.size
+        self.deadline = now + wait.seconds
 
 
 @dataclass(frozen=True)
@@ -56,7 +84,14 @@ class Board:
 
     @property
     def maker(self) -> str:
+        """Whose firmware it runs."""
         return self.hardware.maker
+
+    @cached_property
+    def latch_command(self) -> bytes:
+        """The command that sets the latch, which lets a trial end."""
+        latch = self.settings.latch
+        return bytes([ord("V"), latch, self.hardware.pin_level(latch, 1)])
 
 
 def identify(send: Send, attempt: int) -> Steps[tuple[Hardware, int | None]]:
@@ -69,7 +104,9 @@ def identify(send: Send, attempt: int) -> Steps[tuple[Hardware, int | None]]:
     hardware = yield from _describe(send, version, machine_type)
     # Every code follows from these replies, so one damaged byte must not pass.
     send(b"F")
-    if hardware != (yield from _describe(send, *(yield from _numbers("<HH")))):
+    version, machine_type = yield from _numbers("<HH")
+    again = yield from _describe(send, version, machine_type)
+    if again != hardware:
         raise LinkError("the board described itself in two ways")
     return hardware, minor
 
@@ -77,6 +114,7 @@ def identify(send: Send, attempt: int) -> Steps[tuple[Hardware, int | None]]:
 def set_up(
     send: Send, hardware: Hardware, minor: int | None, settings: BoardSettings
 ) -> Steps[Board]:
+    """Ready an identified board for a session, and learn its modules and its inputs' levels."""
     ports = range(hardware.outputs.count("U"))
     for port in ports:
         send(bytes([ord("J"), port, 0]))  # another program may have left a relay on
@@ -97,6 +135,7 @@ def set_up(
 
 
 def confirmed(send: Send, command: bytes) -> Steps[None]:
+    """Send a command that the board must acknowledge."""
     send(command)
     if (yield from _read(1)) != b"\x01":
         raise LinkError(f"the board did not accept command '{chr(command[0])}'")
@@ -136,7 +175,7 @@ def _greet(send: Send, attempt: int) -> Steps[tuple[int, int]]:
     send(b"F")
     version, machine_type = yield from _numbers("<HH")
     clean = len(reply) == _END_PACKET_BYTES + 1 and reply.startswith(b"\x01\x01\xff")
-    if version in FIRMWARE and 1 <= machine_type <= 4:
+    if version in FIRMWARE and machine_type in _MACHINE_TYPES:
         if clean:
             return version, machine_type
     elif attempt:  # only on a second look, since one reply may be damaged
@@ -164,9 +203,20 @@ def _describe(send: Send, version: int, machine_type: int) -> Steps[Hardware]:
             "the board's firmware was built to send event times only after each trial; "
             "load a standard build, which sends them live"
         )
-    counts = (max_states, serial_events, message_bytes, timers, counters, conditions)
-    hardware = Hardware(version, machine_type, *counts, inputs, outputs, cycle_us)
-    return replace(hardware, maker=MEGA) if mega.is_mega(reply) else hardware
+    return Hardware(
+        version=version,
+        machine_type=machine_type,
+        max_states=max_states,
+        serial_events=serial_events,
+        message_bytes=message_bytes,
+        timers=timers,
+        counters=counters,
+        conditions=conditions,
+        inputs=inputs,
+        outputs=outputs,
+        cycle_us=cycle_us,
+        maker=MEGA if mega.is_mega(reply) else BPOD,
+    )
 
 
 def _module_name() -> Steps[str]:

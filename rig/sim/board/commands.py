@@ -12,7 +12,6 @@ from rig.sim.board.reader import Reader
 
 _OK = b"\x01"
 _HANDSHAKE_CYCLES = 1000
-_PROBE_TICKS = 101
 _DISCOVERY_MS = 101
 _MINOR_VERSION = 10
 _FLEX_DISABLED = b"\x04" * 4
@@ -23,6 +22,10 @@ Command = tuple[int | Callable[[], int], Callable[[bytes], bytes | None]]
 
 
 class Commands:
+    """Takes the host's bytes as commands, one in each cycle, and answers them."""
+
+    _probe_ticks = 101  # for which modules may introduce themselves
+
     def __init__(self, hardware: Hardware, engine: Engine, loader: Loader) -> None:
         self.inbox = bytearray()
         self.frozen = False
@@ -74,6 +77,10 @@ class Commands:
             known["q"] = (0, lambda _: self._flex_types)
             known["Q"] = (4, self._set_flex_types)
         return known
+
+    def receive(self, data: bytes, cycle: int) -> None:
+        """Take bytes that came from the host after this cycle."""
+        self.inbox += data
 
     def tick(self, cycle: int) -> None:
         """Begin this cycle's tick, or carry on with the one that froze."""
@@ -169,7 +176,7 @@ class Commands:
 
     def _probe(self, _: bytes) -> None:
         self._engine.modules.probe()
-        self._probe_cycle = self._cycle + _PROBE_TICKS
+        self._probe_cycle = self._cycle + self._probe_ticks
 
     def _share(self, shares: bytes) -> bytes:
         self._engine.modules.shares = shares

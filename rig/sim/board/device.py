@@ -11,6 +11,7 @@ from rig.sim.board.commands import Commands
 from rig.sim.board.engine import Engine
 from rig.sim.board.loader import Loader
 from rig.sim.board.outputs import Item
+from rig.sim.board.sealed_commands import SealedCommands
 from rig.sim.board.traits import TRAITS
 
 
@@ -30,7 +31,8 @@ class Device:
         self._traits = TRAITS[profile]
         self._engine = Engine(self.hardware, self._traits)
         self._loader = Loader(self.hardware, self._traits, self._engine)
-        self._commands = Commands(self.hardware, self._engine, self._loader)
+        port = SealedCommands if self.hardware.capabilities.seals_line else Commands
+        self._commands = port(self.hardware, self._engine, self._loader)
         self._digital_inputs = range(self.hardware.serial_channels, len(self.hardware.inputs))
         self._stalled = False  # the background step is waiting for the rest of a body
         # Most cycles concern the running trial alone. The rest of the board has "chores".
@@ -48,7 +50,7 @@ class Device:
 
     def receive(self, data: bytes) -> None:
         """Bytes from the host."""
-        self._commands.inbox += data
+        self._commands.receive(data, self.cycle)
         self._next_cycle = self._next_chore = self.cycle + 1
 
     def set_input(self, index: int, level: int) -> None:

@@ -56,6 +56,11 @@ class Engine:
         self._halted_time = 0  # the trial time, while not
         self._tick_origin = 1  # the cycle in which the tick count was 0
 
+    @property
+    def start_time_owed(self) -> bool:
+        """Whether a trial has been acknowledged, and its start time is still to be sent."""
+        return self.running and self._just_started
+
     def load(self, description: Description) -> None:
         """Replace the machine. This never happens while running."""
         structure, times, library = description

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rig.boards.arduino import mega
-from rig.boards.arduino.mega import Counts, MegaStatus, SealedLine
+from rig.boards.arduino import mega, sealed_line
+from rig.boards.arduino.sealed_line import Counts, FrameSender, MegaStatus
 from rig.boards.bpod.stream import STATUS_BYTES, LinkError, SoftCode, StatusItem, StreamParser
 from rig.boards.bpod.timeline import Timeline
 from rig.errors import RigError
@@ -22,7 +22,7 @@ def status(next_frame, *, resend=False, **counts):
 
 @pytest.fixture
 def line():
-    line = SealedLine()
+    line = FrameSender()
     line.send(b"", 0)
     line.hear(status(0), 0)
     return line
@@ -45,13 +45,13 @@ def test_another_revision_of_the_firmware_is_told_how_to_update():
 
 
 def test_a_frame_is_as_the_manual_shows():
-    assert mega.frame(0, b"X").hex(" ") == "00 01 06 58 39 cb 69 24 00"
+    assert sealed_line.frame(0, b"X").hex(" ") == "00 01 06 58 39 cb 69 24 00"
 
 
 @settings(derandomize=True)
-@given(st.integers(0, 1000), st.binary(max_size=mega.MAX_PAYLOAD))
+@given(st.integers(0, 1000), st.binary(max_size=sealed_line.MAX_PAYLOAD))
 def test_a_frame_has_zeros_only_at_its_ends(number, payload):
-    frame = mega.frame(number, payload)
+    frame = sealed_line.frame(number, payload)
     assert len(frame) == len(payload) + 8
     assert [at for at, byte in enumerate(frame) if not byte] == [0, len(frame) - 1]
 
@@ -60,19 +60,19 @@ def test_a_status_is_read_and_any_flipped_bit_is_noticed():
     item = struct.pack("<BBB6H", 3, 9, 1, 1, 2, 3, 4, 5, 600)
     item += zlib.crc32(item).to_bytes(4, "little")
     assert len(item) == STATUS_BYTES
-    assert mega.parse_status(item) == MegaStatus(9, True, Counts(1, 2, 3, 4, 5, 600))
+    assert sealed_line.parse_status(item) == MegaStatus(9, True, Counts(1, 2, 3, 4, 5, 600))
     for bit in range(8 * len(item)):
         flipped = (int.from_bytes(item) ^ 1 << bit).to_bytes(len(item))
         with pytest.raises(LinkError):
-            mega.parse_status(flipped)
+            sealed_line.parse_status(flipped)
 
 
 def test_no_frame_is_written_until_the_board_says_it_is_sealed():
-    line = SealedLine()
+    line = FrameSender()
     request = line.send(b"X", 0)
     assert line.send(b"R", 0) == b""
     assert line.poll(line.deadline) == request == b"\xf1\0"
-    assert line.hear(status(0), 0.2) == mega.frame(0, b"X") + mega.frame(1, b"R")
+    assert line.hear(status(0), 0.2) == sealed_line.frame(0, b"X") + sealed_line.frame(1, b"R")
 
 
 def test_only_unconfirmed_frames_are_sent_again(line):
@@ -87,7 +87,9 @@ def test_only_unconfirmed_frames_are_sent_again(line):
 
 def test_a_long_write_is_given_its_time_on_the_wire(line):
     written = line.send(bytes(5000), 1)
-    assert line.deadline == pytest.approx(1 + len(written) * 10 / mega.BAUD + mega.RESEND_AFTER_S)
+    assert line.deadline == pytest.approx(
+        1 + len(written) * 10 / mega.BAUD + sealed_line.RESEND_AFTER_S
+    )
 
 
 def test_steady_new_writes_do_not_put_off_a_resend(line):
@@ -98,8 +100,8 @@ def test_steady_new_writes_do_not_put_off_a_resend(line):
 
 def test_frame_numbers_in_flight_never_wrap(line):
     written = b"".join(line.send(b"G", 1) for _ in range(300))
-    assert written == b"".join(mega.frame(n, b"G") for n in range(64))
-    assert line.hear(status(2), 1) == mega.frame(64, b"G") + mega.frame(65, b"G")
+    assert written == b"".join(sealed_line.frame(n, b"G") for n in range(64))
+    assert line.hear(status(2), 1) == sealed_line.frame(64, b"G") + sealed_line.frame(65, b"G")
 
 
 def test_a_line_that_carries_nothing_fails_within_seconds(line):
@@ -116,7 +118,7 @@ def test_a_confirmation_of_what_was_never_sent_is_refused(line):
 
 
 def test_counts_add_up_over_reconnections_and_leave_out_earlier_sessions():
-    line = SealedLine()
+    line = FrameSender()
     line.hear(status(0, watchdog_resets=4), 0)
     line.hear(status(0, overruns=5, watchdog_resets=4), 1)
     line.restart()

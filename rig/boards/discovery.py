@@ -9,6 +9,7 @@ from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
 from rig.boards.arduino import mega
+from rig.boards.bpod.stream import DISCOVERY_BYTE
 from rig.boards.link import (
     BPOD_BAUD,
     PortBusy,
@@ -19,6 +20,7 @@ from rig.boards.link import (
     open_port,
 )
 from rig.boards.profiles import MEGA
+from rig.errors import Remedy
 
 _BPODS = {
     (0x2341, 0x003E): "Bpod r0.5 to r1.0",
@@ -29,7 +31,6 @@ _BPODS = {
 }
 _CLONE = "CH340, perhaps a Mega copy"
 _KINDS = _BPODS | dict.fromkeys(mega.USB_IDS, MEGA) | dict.fromkeys(mega.CLONE_USB_IDS, _CLONE)
-_DISCOVERY_BYTE = b"\xde"
 _LISTEN_S = 0.25  # the byte comes every 101 ms
 READY = "ready"
 BUSY = "in use"
@@ -38,6 +39,8 @@ UNOPENED = "not opened, since that would reset it"
 
 @dataclass(frozen=True)
 class Found:
+    """A board that is plugged in, and whether it can be used."""
+
     port: str  # the command port
     serial_number: str
     kind: str
@@ -69,9 +72,9 @@ def _candidates() -> dict[str, list[ListPortInfo]]:
 def _status(port: str, *, arduino: bool = False) -> str:
     try:
         with open_port(port, mega.BAUD if arduino else BPOD_BAUD) as opened:
-            until = time.monotonic() + _LISTEN_S + arduino * mega.BOOTLOADER_S
+            until = time.monotonic() + _LISTEN_S + (mega.BOOTLOADER_S if arduino else 0)
             while time.monotonic() < until:
-                if opened.read(1) == _DISCOVERY_BYTE:
+                if opened.read(1) == bytes([DISCOVERY_BYTE]):
                     return READY
     except PortBusy:
         return BUSY
@@ -83,7 +86,7 @@ def _status(port: str, *, arduino: bool = False) -> str:
 
 
 def _examine(serial_number: str, ports: list[ListPortInfo]) -> Found:
-    """Only the command port announces itself. On a silent board it is the first interface."""
+    """Find a device's command port: the one that announces itself, or else the first."""
     kind = _KINDS[ports[0].vid or 0, ports[0].pid or 0]
     if kind in (MEGA, _CLONE):  # it may be running some other apparatus
         device = ports[0].device
@@ -97,6 +100,7 @@ def _examine(serial_number: str, ports: list[ListPortInfo]) -> Found:
 
 
 def find_boards() -> list[Found]:
+    """Every board that is plugged in. Nothing is written to any."""
     return [_examine(*device) for device in _candidates().items()]
 
 
@@ -115,6 +119,7 @@ def _is_at(found: ListPortInfo, port: str) -> bool:
 
 
 def serial_number_of(port: str) -> str | None:
+    """What identifies the board on this port wherever it is plugged in, if it is a known kind."""
     for serial_number, ports in _candidates().items():
         if any(_is_at(each, port) for each in ports):
             return serial_number
@@ -122,7 +127,10 @@ def serial_number_of(port: str) -> str | None:
 
 
 def may_be_arduino(port: str) -> bool:
-    """Any real port but a Bpod's, since copies of the Mega come with all kinds of USB chip."""
+    """Whether to open this port as an Arduino's.
+
+    That is any real port but a Bpod's, since copies of the Mega come with all kinds of USB chip.
+    """
     return not is_emulated(port) and not any(
         _is_at(each, port) and (each.vid, each.pid) in _BPODS for each in _listed()
     )
@@ -137,8 +145,6 @@ def only_board() -> Found:
     if len(ready) == 1:
         return ready[0]
     found = "; ".join(f"{board.port} is {board.status}" for board in boards)
-    raise PortUnavailable(
-        f"name the board with --port or --box ({found})"
-        if boards
-        else "no board is plugged in; check the USB cable, or name a port with --port"
-    )
+    if boards:
+        raise PortUnavailable(found, remedy=Remedy.NAME_BOARD)
+    raise PortUnavailable("no board is plugged in", remedy=Remedy.NAME_PORT)

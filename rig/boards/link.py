@@ -16,7 +16,7 @@ import serial
 
 from rig.boards.arduino import mega
 from rig.boards.bpod.stream import LinkError
-from rig.errors import InputError
+from rig.errors import InputError, Remedy
 
 BPOD_BAUD = 115_200  # ignored by the board, but 1200 and 134 would call up its bootloader
 _POLL_S = 0.04
@@ -61,7 +61,7 @@ class PortUnavailable(LinkError):
 
 
 class PortBusy(PortUnavailable):
-    pass
+    """Another program or session has the port."""
 
 
 def device_of(port: str) -> str:
@@ -112,19 +112,25 @@ def open_port(port: str, baud: int = BPOD_BAUD) -> serial.Serial:
                 "(`sudo usermod -aG dialout $USER`) and log in again"
             ) from None
         cause = os.strerror(error.errno) if error.errno else error
-        raise PortUnavailable(f"cannot open {port} ({cause}); `rig ports` lists boards") from None
+        raise PortUnavailable(f"cannot open {port} ({cause})", remedy=Remedy.LIST_BOARDS) from None
 
 
 class SerialLink:
+    """The `Link` to a board on a serial port, or to `rig emulate`.
+
+    `locate` gives the port at each opening, since a replugged board can get a new one.
+    """
+
     def __init__(
         self, locate: Callable[[], str], is_arduino: Callable[[str], bool] = lambda port: False
     ) -> None:
-        """`locate` gives the port at each opening, since a replugged board can get a new one."""
-        self._locate, self._is_arduino = locate, is_arduino
+        self._locate = locate
+        self._is_arduino = is_arduino
         self._port: serial.Serial | None = None
         self._bell: tuple[socket.socket, ...] = ()  # its ringing end, and its listening one
 
     def open(self) -> None:
+        """Open the port, and wait out an Arduino's bootloader."""
         port = self._locate()
         if self._is_arduino(port):
             self._port = open_port(port, mega.BAUD)
@@ -141,6 +147,7 @@ class SerialLink:
             self._bell[0].send(b"!")
 
     def close(self) -> None:
+        """Close the port, even if its device has gone."""
         for end in self._bell:
             end.close()
         self._bell = ()
@@ -150,6 +157,7 @@ class SerialLink:
         self._port = None
 
     def read(self, deadline: float) -> bytes:
+        """What has come, waiting for it until the deadline, a `wake` or a second at most."""
         assert self._port
         try:
             if self._bell:
@@ -177,6 +185,7 @@ class SerialLink:
         return b""
 
     def write(self, data: bytes) -> None:
+        """Send these bytes, waiting only if the port is backed up."""
         if not self._port:
             raise LinkError("the port is not open")
         try:

@@ -12,6 +12,8 @@ BACK = ">back"
 
 @dataclass(frozen=True)
 class State:
+    """One step of a trial: what it switches on, and which events lead where."""
+
     name: str
     timer: int = 0
     transitions: Mapping[str, str] = field(default_factory=dict)  # event: state, EXIT or BACK
@@ -23,6 +25,8 @@ class State:
 
 @dataclass(frozen=True)
 class Timer:
+    """A global timer, which runs across states and can drive an output."""
+
     duration: int
     delay: int = 0
     channel: str | None = None
@@ -36,18 +40,24 @@ class Timer:
 
 @dataclass(frozen=True)
 class Counter:
+    """A global counter, which gives an event once another has come so many times."""
+
     event: str | None
     threshold: int
 
 
 @dataclass(frozen=True)
 class Condition:
+    """A level of an input or a timer, which gives an event in states that listen for it."""
+
     channel: str
     value: int  # a pin level
 
 
 @dataclass(frozen=True)
 class Message:
+    """Bytes stored on the board, which a state sends to a module by their index."""
+
     module: int
     index: int
     data: bytes
@@ -55,6 +65,8 @@ class Message:
 
 @dataclass(frozen=True)
 class Machine:
+    """All that the board needs to run one trial. It begins in the first state."""
+
     states: Sequence[State]
     timers: Sequence[Timer] = ()
     counters: Sequence[Counter] = ()

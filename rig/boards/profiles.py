@@ -109,7 +109,8 @@ class Hardware:
         names: list[str] = []
         channels = list(zip(self.inputs, self.input_names, strict=True))
         for letter, name in channels[: self.serial_channels]:
-            joint, first = "_" if letter == "U" else "", 0 if letter == "Z" else 1
+            joint = "_" if letter == "U" else ""
+            first = 0 if letter == "Z" else 1
             names += [f"{name}{joint}{first + n}" for n in range(self.share)]
         names += [f"Unallocated{code}" for code in range(len(names), self.serial_events)]
         for letter, name in channels[self.serial_channels :]:
@@ -125,30 +126,37 @@ class Hardware:
 
     @cached_property
     def event_codes(self) -> dict[str, int]:
+        """Every event's code, by name."""
         return {name: code for code, name in enumerate(self.event_names)}
 
     @cached_property
     def first_timer_start(self) -> int:
+        """The code of `GlobalTimer1_Start`, which follows those of the inputs."""
         return self.serial_events + 2 * (len(self.inputs) - self.serial_channels)
 
     @cached_property
     def first_timer_end(self) -> int:
+        """The code of `GlobalTimer1_End`."""
         return self.first_timer_start + self.timers
 
     @cached_property
     def first_counter(self) -> int:
+        """The code of `GlobalCounter1_End`."""
         return self.first_timer_end + self.timers
 
     @cached_property
     def first_condition(self) -> int:
+        """The code of `Condition1`."""
         return self.first_counter + self.counters
 
     @cached_property
     def tup(self) -> int:
+        """The code of a state's own timer running out, which is the last."""
         return self.first_condition + self.conditions
 
     @property
     def mask_bytes(self) -> int:
+        """How many bytes a set of global timers takes on the wire."""
         return 1 if self.timers <= 8 else 2 if self.timers <= 16 else 4
 
     def rising_code(self, index: int) -> int:
@@ -220,6 +228,7 @@ BOARDS = {name: build for name, build in NAMED_BOARDS.items() if build.maker == 
 
 
 def board_named(name: str) -> Hardware:
+    """The standard build of a board, by the name that a user gave."""
     if name not in NAMED_BOARDS:
         raise InputError(f"unknown board '{name}'{suggest(name, NAMED_BOARDS)}")
     return NAMED_BOARDS[name]

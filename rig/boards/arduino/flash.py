@@ -79,9 +79,10 @@ def _tools(*names: str) -> list[Path]:
     search = os.pathsep.join([*os.get_exec_path(), *map(str, of_ide)])
     found = {name: shutil.which(name, path=search) for name in names}
     if missing := [name for name, path in found.items() if not path]:
-        packages = "run `sudo apt install gcc-avr avr-libc avrdude` on Debian or Ubuntu, or "
+        apt = "run `sudo apt install gcc-avr avr-libc avrdude` on Debian or Ubuntu, or "
+        packages = apt if sys.platform == "linux" else ""
         raise RigError(
-            f"cannot find {', '.join(missing)}; {packages * (sys.platform == 'linux')}install the "
+            f"cannot find {', '.join(missing)}; {packages}install the "
             "Arduino IDE, add 'Arduino AVR Boards' in its Boards Manager, and try again"
         )
     return [Path(path).absolute() for path in found.values() if path]

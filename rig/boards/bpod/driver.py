@@ -97,8 +97,8 @@ class Driver:
     @property
     def deadline(self) -> float:
         """When to call `tick`, if no bytes come first."""
-        own, lines = self._deadline, self._line.deadline
-        return own if own < lines else lines
+        line = self._line.deadline
+        return line if line < self._deadline else self._deadline
 
     def link_lost(self) -> None:
         """Forget all that was under way."""

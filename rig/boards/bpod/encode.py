@@ -13,6 +13,8 @@ BACK_TARGET = 255
 MAX_BODY = 49_999
 MAX_CYCLES = 2**32 - 1
 MAX_MESSAGE_BYTES = 4  # a fifth overwrites the board's memory, whatever `H` says
+_NO_CHANNEL = 255
+_NO_EVENT = 254
 
 Pairs = list[tuple[int, int]]
 
@@ -22,6 +24,7 @@ class DoesNotFit(InputError):
 
 
 def state_limit(hardware: Hardware, back_signal: bool = True) -> int:
+    """How many states a trial can have. The exit and `BACK` each take one of the 256 numbers."""
     return min(hardware.max_states, 255 - back_signal)
 
 
@@ -82,6 +85,7 @@ class EncodedLayout:
 
 
 def encode(machine: Machine, hardware: Hardware, *, run_asap: bool = False) -> bytes:
+    """The whole `C` command for a machine, with its own times."""
     layout = EncodedLayout(machine, hardware)
     return layout.command(layout.times, run_asap=run_asap)
 
@@ -144,7 +148,7 @@ def _pair_list(pairs: Pairs, width: int = 1) -> bytes:
 
 
 def _structure(machine: Machine, hardware: Hardware, targets: Sequence[dict[int, int]]) -> bytes:
-    """Fields 1 to 16."""
+    """All of a description that comes before its times: fields 1 to 16."""
     states, timers = machine.states, machine.timers
     wide = 2 if hardware.capabilities.has_flex_channels else 1
     outputs = {name: index for index, name in enumerate(hardware.output_names)}
@@ -169,11 +173,11 @@ def _structure(machine: Machine, hardware: Hardware, targets: Sequence[dict[int,
     body += transitions(hardware.first_timer_end, hardware.first_counter)
     body += transitions(hardware.first_counter, hardware.first_condition)
     body += transitions(hardware.first_condition, hardware.tup)
-    body.extend(_lookup(outputs, t.channel, "output") if t.channel else 255 for t in timers)
+    body.extend(_lookup(outputs, t.channel, "output") if t.channel else _NO_CHANNEL for t in timers)
     body += _integers([t.on_value for t in timers] + [t.off_value for t in timers], wide)
     body.extend([t.loop for t in timers] + [t.send_events for t in timers])
     body.extend(
-        _lookup(hardware.event_codes, c.event, "event") if c.event else 254
+        _lookup(hardware.event_codes, c.event, "event") if c.event else _NO_EVENT
         for c in machine.counters
     )
     body.extend(_lookup(inputs, c.channel, "input") for c in machine.conditions)
@@ -191,7 +195,7 @@ def _structure(machine: Machine, hardware: Hardware, targets: Sequence[dict[int,
 
 
 def _extras(messages: Sequence[Message], hardware: Hardware) -> bytes:
-    """Field 19."""
+    """The module messages that follow the times: field 19."""
     if hardware.version >= 23:
         return b"".join(b"\x01" + each for each in library_commands(messages, hardware)) + b"\0"
     if messages:

@@ -18,6 +18,7 @@ from rig.errors import RigError
 
 FIRMWARE = (22, 23)
 _MACHINE_TYPES = {build.machine_type for build in NAMED_BOARDS.values()}
+_DISABLE_FLEX = b"Q\x04\x04\x04\x04"
 _REPLY_S = 1.5
 _END_PACKET_BYTES = 19
 _EVERYTHING = 1 << 30
@@ -237,6 +238,6 @@ def _setup_commands(hardware: Hardware, settings: BoardSettings) -> list[bytes]:
         b"%" + bytes([hardware.share] * hardware.serial_channels),
         b"E" + bytes(index in settings.enabled for index in range(len(hardware.inputs))),
         b"K" + bytes(settings.sync),
-        *([b"Q\x04\x04\x04\x04"] if hardware.capabilities.has_flex_channels else []),
+        *([_DISABLE_FLEX] if hardware.capabilities.has_flex_channels else []),
         *library_commands(settings.messages, hardware),
     ]

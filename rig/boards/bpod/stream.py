@@ -13,7 +13,11 @@ _U32 = struct.Struct("<I").unpack_from
 _END = struct.Struct("<3xI4xq")  # signed, since a time taken during a wrap can be below zero
 _START = struct.Struct("<q")
 _END_MARK = b"\x01\x01\xff"
-STATUS_OPCODE, STATUS_BYTES = 3, 19  # from a sealed Mega only (docs/arduino.md)
+_FRAME_OPCODE = 1  # also the acknowledgement of a trial
+_SOFT_CODE_OPCODE = 2
+STATUS_OPCODE = 3  # on a sealed line only (docs/arduino.md)
+STATUS_BYTES = 19
+DISCOVERY_BYTE = 0xDE  # a board with no host sends it
 
 
 class LinkError(RigError):
@@ -21,24 +25,34 @@ class LinkError(RigError):
 
 
 class Start(NamedTuple):
+    """A trial has started, at this reading of the board's clock."""
+
     clock_us: int
 
 
 class EventFrame(NamedTuple):
+    """The events of one cycle."""
+
     codes: bytes
     cycle: int  # trial time
 
 
 class SoftCode(NamedTuple):
+    """A byte that a state or a timer sends to the host, or an echo."""
+
     value: int
 
 
 class End(NamedTuple):
+    """A trial has ended, at this trial time and this reading of the board's clock."""
+
     cycle: int
     clock_us: int
 
 
 class StatusItem(NamedTuple):
+    """A sealed board's report on its line, still unread."""
+
     data: bytes
 
 
@@ -46,9 +60,10 @@ Item = Start | EventFrame | SoftCode | End | StatusItem
 
 
 class StreamParser:
-    """The stream has no markers that tell its items apart, so the driver says what can come.
+    """Cuts a board's bytes into items, however they are split between reads.
 
-    It may change these flags between one item and the next.
+    The stream has no markers that tell its items apart, so the driver says what can come. It may
+    change these flags between one item and the next.
     """
 
     def __init__(self, events_per_cycle: int, *, sealed: bool = False) -> None:
@@ -66,11 +81,13 @@ class StreamParser:
 
         No reply that the driver asks of it then holds the status item's opcode.
         """
-        data, replies = self._rest + data, b""
+        data = self._rest + data
+        replies = b""
         statuses: list[StatusItem] = []
         while True:
             before, opcode, after = data.partition(bytes([STATUS_OPCODE]))
-            replies, data = replies + before, opcode + after
+            replies += before
+            data = opcode + after
             if len(data) < STATUS_BYTES:
                 self._rest = data
                 return replies, statuses
@@ -92,7 +109,7 @@ class StreamParser:
                     self._in_trial = True
                     yield Start(*_START.unpack_from(data, at))
                     at += _START.size
-            elif opcode == 2:
+            elif opcode == _SOFT_CODE_OPCODE:
                 if left < 2:
                     break
                 yield SoftCode(data[at + 1])
@@ -102,13 +119,14 @@ class StreamParser:
                     break
                 yield StatusItem(data[at : at + STATUS_BYTES])
                 at += STATUS_BYTES
-            elif opcode != 1:
+            elif opcode != _FRAME_OPCODE:
                 if self._sealed and not opcode and self.start_expected and not self._in_trial:
                     raise LinkError("the board refused the trial as too large or malformed")
-                cause = "the board has restarted, or " if opcode == 0xDE else ""
+                cause = "the board has restarted, or " if opcode == DISCOVERY_BYTE else ""
                 raise LinkError(f"{cause}byte {opcode:#04x} does not belong in a trial's stream")
             elif self.start_expected and not self._in_trial:
-                self.start_expected, self._acknowledged = False, True
+                self.start_expected = False
+                self._acknowledged = True
                 at += 1
             elif left < len(_END_MARK):
                 break

@@ -18,6 +18,11 @@ _DISAGREE_S = 0.002  # between the board's clock and its cycle count, over one t
 
 
 class Timeline:
+    """Places what a board reports on the session's time line, and tells of faults in its clock.
+
+    `host_zero` is the host's time at 0; by default the first trial starts at 0.
+    """
+
     def __init__(
         self,
         cycle_us: int,
@@ -25,7 +30,6 @@ class Timeline:
         host_zero: float | None = None,
         has_crystal: bool = True,
     ) -> None:
-        """`host_zero` is the host's time at 0; by default the first trial starts at 0."""
         self.cycles_per_s = 1e6 / cycle_us
         self._cycle_us = cycle_us
         self._on_fault = on_fault
@@ -40,6 +44,7 @@ class Timeline:
         self._late_trials = 0
 
     def clock_was_reset(self, asked_at: float) -> None:
+        """Join the board's new zero to the line, at the host's time of asking for it."""
         self._reset_at = self._checked_at = asked_at
         self._origin = max(round(self.seconds(asked_at) * self.cycles_per_s), self._latest + 1)
         self._latest = self._end_by_clock = self._origin - 1
@@ -57,8 +62,9 @@ class Timeline:
         return max(round(by_host, 4), self.latest_s)
 
     def trial_start(self, clock_us: int, now: float) -> int:
-        """The cycle that the trial's times count from."""
-        earliest, self._jump = self._latest + 1, 0
+        """Place a trial on the line. Returns the cycle that its times count from."""
+        earliest = self._latest + 1
+        self._jump = 0
         start = self._place(clock_us)
         if earliest - _EARLY_S * self.cycles_per_s < self._end_by_clock < start < self._latest - 1:
             # Two readings agree that the last trial was placed late, by a damaged start time.
@@ -83,6 +89,7 @@ class Timeline:
         return start
 
     def event(self, cycle: int, now: float) -> None:
+        """Move on to an event's cycle. Raises `LinkError` if that lies in the future."""
         lag = now - cycle / self.cycles_per_s
         if lag < self._least_lag:
             if self._too_early(lag, now):
@@ -97,6 +104,7 @@ class Timeline:
             self._latest = cycle
 
     def trial_end(self, cycle: int, clock_us: int, now: float) -> None:
+        """Move on to a trial's end, and hold the board's clock against its cycle count."""
         self.event(cycle, now)
         by_clock = self._place(clock_us)
         if abs(by_clock + self._jump - cycle) < abs(by_clock - cycle):

@@ -23,6 +23,8 @@ class Program(NamedTuple):
 
 
 class Tracker:
+    """Works out which state the board is in, and refuses events that it cannot have sent."""
+
     def __init__(self, hardware: Hardware, enabled: Collection[int]) -> None:
         self._names = hardware.event_names
         self._tup = hardware.tup
@@ -39,6 +41,7 @@ class Tracker:
         self.state = self.cycle = self._previous = 0
 
     def start(self, program: Program) -> None:
+        """Begin to follow this trial, from its first state."""
         self.layout, self._times = program
         self._last_edges.clear()
         self.state = self.cycle = 0
@@ -46,6 +49,7 @@ class Tracker:
 
     @property
     def exited(self) -> bool:
+        """Whether the trial has left its last state, so that its end packet is due."""
         return self.state == self.layout.exit
 
     def follow(self, codes: bytes, cycle: int) -> int | None:

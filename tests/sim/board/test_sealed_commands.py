@@ -50,7 +50,7 @@ def test_a_damaged_or_early_frame_is_not_executed_and_is_asked_for_again(sealed)
 
 
 def test_only_32_zeros_in_a_row_unseal_it(sealed):
-    assert ask(sealed, bytes(31) + b"G") == b""
+    assert ask(sealed, bytes(30) + b"G") == b""  # 31, with the one that ends the seal
     ask(sealed, bytes(20))
     assert ask(sealed, bytes(12) + b"G") == b"\x01"
 

@@ -160,6 +160,7 @@ class _Reading:
             shape=reader.shape,
             measures=measures,
             watched=self.scope.watched,
+            uses=self.scope.uses,
             kinds=self.kinds,
             free_drop=self._free_drop(states),
             stop=read_stop(self.scope, reader, spec.stop, self.overrides),

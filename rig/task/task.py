@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from rig.task.box import Box
+from rig.task.expressions.scope import Use
 from rig.task.expressions.values import Expr, Kind, innermost
 from rig.task.parameters import TaskParameter
 from rig.task.reading.protocol import Protocol
@@ -52,6 +53,7 @@ class Task:
     shape: list[Expr]  # all that decides a trial's machine, apart from its times
     measures: dict[str, Expr]  # worked out in this order once a trial is over
     watched: dict[str, Location]  # the events that expressions look at
+    uses: list[Use]  # each place where a name is read
     kinds: dict[str, Kind]  # of the trial's values, in column order
     free_drop: Expr | None  # its volume, which is constant; None if none can be given
     stop: StopRules

@@ -23,6 +23,7 @@ from rig.task.expressions.values import (
     FLAG,
     LARGEST,
     LIST,
+    NOTHING,
     NUMBER,
     PROBABILITY,
     BadValue,
@@ -141,13 +142,11 @@ def _blocks(entry: _Entry) -> TrialRule:
     name = entry.name
     into = entry.spec.into
     key = ("blocks", name)
-    length = entry.read("length", DRAWING)
+    length = _block_length(entry)
     listed = entry.read("draw", DRAWING, LIST)
     until = None
     if entry.spec.until is not None:
         until = entry.read("until", replace(DECIDED, owner=name), CONDITION)
-    with entry.scope.at((*entry.where, "length")):
-        COUNT.check_kind(innermost(length.kind), length.text)
 
     def ends(frame: TrialValues) -> tuple[int, int]:
         given = length.run(frame)
@@ -202,6 +201,15 @@ def _blocks(entry: _Entry) -> TrialRule:
         until="from the next block",
     )
     return TrialRule({name: NUMBER, **kinds}, draw, settle, held=held)
+
+
+def _block_length(entry: _Entry) -> Expr:
+    """A count, or a list of counts. Anything else is reported, and never worked out."""
+    length = entry.read("length", DRAWING)
+    with entry.scope.at((*entry.where, "length")):
+        COUNT.check_kind(innermost(length.kind), length.text)
+        return length
+    return NOTHING
 
 
 def _column_kinds(names: list[str], shared: Kind, rows: list[Any]) -> dict[str, Kind]:

@@ -25,6 +25,12 @@ def test_block_lengths_and_items_are_uniform_with_both_ends_included():
     assert stats.chisquare(list(counts.values())).pvalue > 0.01
 
 
+@pytest.mark.parametrize("length", ["left", "[left, right]", "2 s"])
+def test_a_block_length_that_is_no_count_is_reported_once(length):
+    text = drawing(f"block: {{blocks: {{into: x, length: {length}, draw: [1, 2]}}}}")
+    assert "number is needed" in str(only_problem(text))
+
+
 def order_of(order):
     return [item for item, _ in blocks(f"length: 1, draw: [1, 2, 3], order: {order}", 301)]
 

@@ -12,6 +12,7 @@ import time
 from datetime import datetime, timedelta
 from pathlib import Path
 
+import msgspec
 import psutil
 
 from benchmarks.figures import Figures
@@ -57,14 +58,12 @@ def big_lab(path):
             for name in (f"m{n}" for n in range(MICE)):
                 folder = lab.folder.sessions / name / str(day)
                 folder.mkdir(parents=True)
-                summary.header |= {
-                    "id": f"{name}-{day}",
-                    "subject": name,
-                    "started": now.isoformat(),
-                }
+                summary.header = msgspec.structs.replace(
+                    summary.header, id=f"{name}-{day}", subject=name, started=now.isoformat()
+                )
                 history.book(lab, folder, summary, tally)
                 body.record(lab, name, body.Weight(now.date(), 23.0, 25.0, 0.0, "AB"))
-                stages.decide(lab, name, summary.header["id"])
+                stages.decide(lab, name, summary.header.id)
     return Lab.at(path)
 
 

@@ -43,8 +43,8 @@ def faulty_session(seed, folder):
     truth = pins.watch(simulation.world)
     summary = simulation.run(folder)
     problems = pins.broken_promises(folder, truth)
-    if summary.end["reason"] != "trials":
-        problems.append(f"it ended early: {summary.end['message']}")
+    if summary.end.reason != "trials":
+        problems.append(f"it ended early: {summary.end.message}")
     if (
         not summary.quality.reconnects
         and BOARDS[board].capabilities.queues_trials

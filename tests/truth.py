@@ -3,6 +3,7 @@
 A truth is a list of (cycle, channel, value), in order, for the default box.
 """
 
+import msgspec
 import pandas as pd
 
 from rig.journal.file import JournalReader
@@ -19,7 +20,9 @@ def watch(world):
 
 
 def records(folder, kind=None):
-    return [r for r in JournalReader(folder).new_records() if kind in (None, r["type"])]
+    """The journal's records, as they stand in the file."""
+    plain = msgspec.json.decode(msgspec.json.encode(list(JournalReader(folder).new_records())))
+    return [r for r in plain if kind in (None, r["type"])]
 
 
 def true_edges(truth):

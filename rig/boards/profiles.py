@@ -6,10 +6,9 @@ Sections are those of docs/wire-protocol.md; §2 and §3 give the names and code
 """
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rig.errors import InputError, suggest
 
@@ -62,11 +61,6 @@ class Hardware:
     outputs: str
     cycle_us: int = 100
     maker: str = BPOD  # not in those replies; a Mega tells it when asked
-
-    @classmethod
-    def from_record(cls, board: Mapping[str, Any]) -> "Hardware":
-        """The board that a journal describes."""
-        return cls(**{key: value for key, value in board.items() if key != "minor_version"})
 
     @cached_property
     def capabilities(self) -> Capabilities:

@@ -52,11 +52,12 @@ def game(
     if not summary:
         print("The game was not started, and nothing was saved.")
         return
-    info = summary.as_json()
-    print(f"{info['protocol']} with {play.subject} at the keyboard, seed {info['seed']}")
-    print(f"{summary.trials} trials in {clock(info['duration_s'])}, apples: {summary.rewards}")
-    print(f"Ended ({info['end_reason']}): {info['end_message']}")
+    header, end = summary.header, summary.ending
+    assert header
+    print(f"{header.protocol} with {play.subject} at the keyboard, seed {header.seed}")
+    print(f"{summary.trials} trials in {clock(end.t)}, apples: {summary.rewards}")
+    print(f"Ended ({end.reason}): {end.message}")
     print("The game was completed." if play.completed else "The game was not completed.")
     print(play.folder)
-    if info["end_reason"] == "fault":
+    if end.reason == "fault":
         raise typer.Exit(1)

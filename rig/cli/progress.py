@@ -32,7 +32,7 @@ def clock(seconds: float) -> str:
 
 def _water(summary: Summary) -> str:
     if summary.water_ul is None:
-        return f"{summary.valve_time_s:.2f} s of open valve, volume unknown"
+        return f"{summary.water.valve_time_s:.2f} s of open valve, volume unknown"
     return f"{summary.water_ul:.10g} uL"
 
 
@@ -121,18 +121,21 @@ def run_jobs(work: Sequence[tuple["Job", Callable[[], T]]]) -> list[T]:
 
 def conclude(summary: Summary, folder: Path, more: Sequence[str] = ()) -> None:
     """Print how a session went. Exits with 1 after a fault."""
-    info = summary.as_json()
-    board = " on a simulated board" if info["simulated"] else ""
-    print(f"{info['protocol']} with {info['subject']}{board}, seed {info['seed']}")
-    drops = f", {counted(summary.free_drops, 'free drop')}" if summary.free_drops else ""
+    header, end = summary.header, summary.ending
+    assert header
+    board = " on a simulated board" if header.simulated else ""
+    print(f"{header.protocol} with {header.subject}{board}, seed {header.seed}")
+    drops = (
+        f", {counted(summary.water.free_drops, 'free drop')}" if summary.water.free_drops else ""
+    )
     print(
-        f"{counted(summary.trials, 'trial')} in {clock(info['duration_s'])}, "
+        f"{counted(summary.trials, 'trial')} in {clock(end.t)}, "
         f"{counted(summary.rewards, 'reward')}{drops}, {_water(summary)}"
     )
-    if summary.unconfirmed_ul:
-        print(f"Up to {summary.unconfirmed_ul:g} uL more may have been given during breaks")
-    print(f"Ended ({info['end_reason']}): {info['end_message']}")
+    if summary.water.unconfirmed_ul:
+        print(f"Up to {summary.water.unconfirmed_ul:g} uL more may have been given during breaks")
+    print(f"Ended ({end.reason}): {end.message}")
     print(f"Quality: {'; '.join(summary.quality.findings()) or 'nothing to report'}")
     print(*more, folder, sep="\n")
-    if info["end_reason"] == "fault":
+    if end.reason == "fault":
         raise typer.Exit(1)

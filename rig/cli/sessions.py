@@ -160,7 +160,7 @@ def _conclude(home: "Lab", result: "Result") -> None:
         more.append(result.decision.words)
     if result.recorded:
         try:
-            day = water.day_of(home, result.summary.header["subject"])
+            day = water.day_of(home, result.summary.subject)
             total, due = water.millilitres(day.total_ul), water.millilitres(day.due_ul)
             if day.doubtful_ul:
                 total += f", not counting {day.doubtful_ul:g} uL from valves that seemed dry"
@@ -246,7 +246,10 @@ def tables(session: options.SessionFolder) -> None:
     from rig.journal.tables import write_tables
 
     require_journal(session)
-    print(f"{write_tables(session).trials} trials in {session}")
+    summary = write_tables(session, if_whole=True)
+    print(f"{summary.trials} trials in {session}")
+    if damaged := summary.quality.damaged_lines:
+        print(f"Damaged lines in the journal were left out: {damaged}.")
 
 
 @app.command()

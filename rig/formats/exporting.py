@@ -36,7 +36,7 @@ def write_new(path: Path, content: bytes) -> None:
 
 def protocol_data(session: SessionTables) -> dict[str, Any]:
     """The protocol with all that it extends merged in; empty for another program's file."""
-    sources = tuple((name, text) for name, text in session.header.get("sources", ()))
+    sources = session.header.sources if session.header else ()
     return Protocol("", sources).document().data if sources else {}
 
 
@@ -44,7 +44,7 @@ def protocol_text(session: SessionTables) -> str:
     """Each file under its name alone, since a folder can tell who and where the user is."""
     return "\n".join(
         f"# {PureWindowsPath(name).name}\n{text}"
-        for name, text in session.header.get("sources", ())
+        for name, text in (session.header.sources if session.header else ())
     )
 
 
@@ -56,12 +56,11 @@ def public_info(session: SessionTables) -> dict[str, Any]:
 
 
 def board_name(session: SessionTables) -> str:
-    if not (board := session.connection.get("board")):
+    if not session.connection:
         return str(session.info.get("board_name") or "Behaviour controller")
-    name = (
-        _BOARDS.get(board["machine_type"], "Bpod") if board["maker"] == "Bpod" else board["maker"]
-    )
-    emulated = session.info["simulated"] or (session.info.get("notes") or {}).get("human")
+    board = session.connection.board
+    name = _BOARDS.get(board.machine_type, "Bpod") if board.maker == "Bpod" else board.maker
+    emulated = session.header and (session.header.simulated or session.header.notes.human)
     return f"{name} EMULATOR" if emulated else name
 
 
@@ -75,7 +74,7 @@ def column_descriptions(session: SessionTables) -> dict[str, str]:
         map(str, session.trials), f"As saved for each trial in {session.path.name}."
     )
     protocol = protocol_data(session)
-    for name, column in session.header.get("columns", {}).items():
+    for name, column in (session.header.columns if session.header else {}).items():
         unit = units.KINDS.get(column.removeprefix(f"{name}_") if column != name else "")
         found[column] = _definition(name, protocol) + (
             f" In {unit[1]}." if unit and unit[1] else ""

@@ -11,16 +11,17 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import pandas as pd
 
 from rig import __version__, units
-from rig.boards.profiles import Hardware
 from rig.errors import InputError
 from rig.formats import exporting
 from rig.formats.matlab.level5 import MAX_NAME, cells, file_of, numbers, one_struct, structs, text
 from rig.formats.readers.bpod_mat import DAY_ONE, FORMAT, NOT_VALUES
 from rig.formats.readers.imported import rounded
 from rig.formats.session import SessionTables
+from rig.journal.edits import EditFollower
 
 _NEVER = numbers([math.nan, math.nan])
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -85,7 +86,7 @@ def _session_data(session: SessionTables) -> bytes:
 
 def _board_events(session: SessionTables) -> pd.DataFrame:
     """Events by the vendor's names, with the board's own (`Tup`) where they changed the state."""
-    names = session.connection.get("events", {})
+    names = session.connection.events if session.connection else {}
     events = session.events.assign(
         event=[names.get(n, n) for n in session.events["event"].tolist()]
     )
@@ -100,9 +101,9 @@ def _board_events(session: SessionTables) -> pd.DataFrame:
 
 
 def _event_codes(session: SessionTables) -> dict[str, int]:
-    if not (board := session.connection.get("board")):
+    if not session.connection:
         return {}
-    hardware = Hardware.from_record(board)
+    hardware = session.connection.board.hardware()
     return {name: code + 1 for name, code in hardware.event_codes.items()}
 
 
@@ -193,16 +194,18 @@ def _column(column: "pd.Series[Any]") -> bytes:
 def _settings(session: SessionTables, trials: Sequence[_ExportedTrial]) -> dict[str, bytes]:
     """The parameters at the start and in each trial, under `GUI` as in the vendor's protocols."""
 
-    def packed(record: dict[str, Any]) -> bytes:
-        parameters = record.get("parameters", {})
+    def packed(parameters: dict[str, str]) -> bytes:
         names = field_names(parameters)
         return one_struct({names[name]: _parameter(value) for name, value in parameters.items()})
 
-    first = current = packed(session.header)
-    edits, each_trial = [record for record in session.log if record["type"] == "edit"], []
+    in_force = session.header.parameters if session.header else {}
+    first = current = packed(in_force)
+    changes = list(filter(None, map(EditFollower().add, session.log)))
+    each_trial = []
     for trial in trials:
-        while edits and edits[0]["trial"] <= trial.number:
-            current = packed(edits.pop(0))
+        while changes and changes[0].trial <= trial.number:
+            in_force = in_force | changes.pop(0).parameters
+            current = packed(in_force)
         each_trial.append([current])
     return {
         "SettingsFile": one_struct({"GUI": first}),
@@ -218,7 +221,7 @@ def _parameter(written: str) -> bytes:
 
 
 def _info(session: SessionTables, states: dict[str, str], columns: dict[str, str]) -> bytes:
-    info, board = exporting.public_info(session), session.connection.get("board")
+    info = exporting.public_info(session)
     fields = {
         "StateMachineVersion": text(exporting.board_name(session)),
         "Subject": text(info.get("subject") or ""),
@@ -226,8 +229,9 @@ def _info(session: SessionTables, states: dict[str, str], columns: dict[str, str
         "Simulated": numbers([bool(info.get("simulated"))]),
         "ProtocolText": text(exporting.protocol_text(session)),
     }
-    if board:
-        versions = {"StateMachine": board["version"], "StateMachine_Minor": board["minor_version"]}
+    if session.connection:
+        board = session.connection.board
+        versions = {"StateMachine": board.version, "StateMachine_Minor": board.minor_version}
         fields["Firmware"] = one_struct({k: numbers([v or 0]) for k, v in versions.items()})
     if "T" in (info.get("started") or ""):
         started = datetime.fromisoformat(info["started"]).replace(tzinfo=None)
@@ -238,10 +242,12 @@ def _info(session: SessionTables, states: dict[str, str], columns: dict[str, str
     own = {
         "format": FORMAT,
         "info": info,
-        "events": session.connection.get("events", {}),
-        "outputs": session.connection.get("outputs", {}),
+        "events": session.connection.events if session.connection else {},
+        "outputs": session.connection.outputs if session.connection else {},
         "states": {spelt: name for name, spelt in states.items()},
         "columns": {spelt: name for name, spelt in columns.items()},
-        "log": [{key: r[key] for key in r if key != "by"} for r in session.log],
+        "log": [
+            {key: r[key] for key in r if key != "by"} for r in msgspec.to_builtins(session.log)
+        ],
     }
     return one_struct({**fields, "Rig": text(exporting.as_json(own))})

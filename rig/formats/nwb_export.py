@@ -2,12 +2,13 @@
 
 import io
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, time
 from pathlib import Path
 from typing import Any
 
 import h5py
+import msgspec
 import numpy as np
 import pandas as pd
 from dateutil import tz
@@ -18,6 +19,15 @@ from rig.formats import exporting
 from rig.formats.readers.nwb import INTERVENTIONS, REWARDS
 from rig.formats.session import SessionTables
 from rig.formats.subject import SubjectDetails
+from rig.journal.edits import EditFollower, assignments
+from rig.journal.records import (
+    BreakRecord,
+    ClockFaultRecord,
+    ConnectedRecord,
+    NoteRecord,
+    PauseRecord,
+    Record,
+)
 from rig.task.wiring import SYNC_EVENT
 
 try:
@@ -128,13 +138,15 @@ def _described(
     protocol = info.get("protocol") or "A behavioural task"
     details = subject.for_nwb(start.date())
     born = subject.born and datetime.combine(subject.born, time(), start.tzinfo)
-    collection = {key: header[key] for key in ("box_text", "valves", "limits") if key in header}
+    collection = header and msgspec.to_builtins(
+        {"box_text": header.box_text, "valves": header.valves, "limits": header.limits}
+    )
     file = NWBFile(
         session_description=f"{mark}{protocol}, {len(session.trials)} trials.",
         identifier=str(uuid.uuid4()),
         session_start_time=start,
         session_id=info.get("id") or None,
-        experiment_description=header.get("about") or None,
+        experiment_description=(header and header.about) or None,
         experimenter=list(experimenters) or None,
         institution=institution,
         keywords=["behavior", *(["simulated"] if mark else [])],
@@ -146,8 +158,7 @@ def _described(
             **details, date_of_birth=born, description=f"{mark}Subject {details['subject_id']}."
         ),
     )
-    board = session.connection.get("board")
-    firmware = f", firmware {board['version']}" if board else ""
+    firmware = f", firmware {session.connection.board.version}" if session.connection else ""
     file.create_device(
         name="state_machine", description=f"{mark}{exporting.board_name(session)}{firmware}."
     )
@@ -155,12 +166,13 @@ def _described(
 
 
 def _intervals(session: SessionTables) -> Iterator[tuple[str, pd.DataFrame]]:
-    breaks, lost = [], None
+    breaks = []
+    lost: BreakRecord | None = None
     for record in session.log:
-        if record["type"] == "break":
+        if isinstance(record, BreakRecord):
             lost = lost or record
-        elif record["type"] == "connected" and lost:
-            breaks.append((_last_heard_s(session, lost["t"]), record["t"], lost["reason"]))
+        elif isinstance(record, ConnectedRecord) and lost:
+            breaks.append((_last_heard_s(session, lost.t), record.t, lost.reason))
             lost = None
     invalid = pd.DataFrame(breaks, columns=["start_s", "end_s", "reason"])
     tables = {"trials": session.trials, "states": session.states, "invalid_times": invalid}
@@ -189,7 +201,7 @@ def _events(session: SessionTables) -> Iterator[tuple[str, pd.DataFrame]]:
     events = session.events
     names = events["event"].astype(str)
     pokes, sync = names.str.contains(_POKE), names == SYNC_EVENT
-    logged = [row for record in session.log if (row := _intervention(record))]
+    logged = list(_interventions(session.log))
     tables = {
         "pokes": events[pokes],
         "sync_pulses": events[sync],
@@ -202,16 +214,21 @@ def _events(session: SessionTables) -> Iterator[tuple[str, pd.DataFrame]]:
             yield name, table.rename(columns={"time_s": "timestamp"})
 
 
-def _intervention(record: Mapping[str, Any]) -> tuple[float, str, str] | None:
-    match record:
-        case {"type": "note", "text": text} | {"type": "clock_fault", "message": text}:
-            return record["t"], record["type"], text
-        case {"type": "pause", "paused": paused}:
-            return record["t"], "pause" if paused else "continue", ""
-        case {"type": "edit", "changes": changes, "trial": trial}:
-            said = ", ".join(f"{name} = {value}" for name, value in changes.items())
-            return record["t"], "edit", f"{said}, from trial {trial}"
-    return None
+def _interventions(log: list[Record]) -> Iterator[tuple[float, str, str]]:
+    edits = EditFollower()
+    for record in log:
+        match record:
+            case NoteRecord():
+                yield record.t, "note", record.text
+            case ClockFaultRecord():
+                yield record.t, "clock_fault", record.message
+            case PauseRecord():
+                yield record.t, "pause" if record.paused else "continue", ""
+        if change := edits.add(record):
+            if change.changed:
+                yield record.t, "edit", f"{assignments(change.changed)}, from trial {change.trial}"
+            if change.waiting:
+                yield record.t, "edit", f"{assignments(change.waiting)}, not yet in effect"
 
 
 def _table(kind: Any, name: str, table: pd.DataFrame, session: SessionTables) -> Any:

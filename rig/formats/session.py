@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from rig.journal.records import ConnectedRecord, HeaderRecord, Record
+
 WATER_COLUMNS = ("time_s", "trial", "port", "free", "volume_ul", "open_time_s")
 
 Source = Literal["rig", "mat", "pybpod", "nwb"]
@@ -22,11 +24,11 @@ class SessionTables:
     states: pd.DataFrame
     water: pd.DataFrame = field(default_factory=pd.DataFrame)  # one row for each opening
     # Rig's own sessions only: the journal's first record, and its last `connected` record.
-    header: dict[str, Any] = field(default_factory=dict)
-    connection: dict[str, Any] = field(default_factory=dict)
+    header: HeaderRecord | None = None
+    connection: ConnectedRecord | None = None
     # Likewise: every note, pause, edit, break, connection and clock fault, and the board's name
     # for the event that began each row of `states`.
-    log: list[dict[str, Any]] = field(default_factory=list)
+    log: list[Record] = field(default_factory=list)
     causes: list[str | None] = field(default_factory=list)
     # When a reconnection or a jump had the board's clock placed anew by the computer's.
     clock_breaks_s: list[float] = field(default_factory=list)

@@ -3,8 +3,7 @@
 import secrets
 import threading
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import orjson
@@ -13,7 +12,8 @@ from rig.errors import InputError, RigError
 from rig.files import whole_file
 from rig.game.keys import KeyLink
 from rig.game.settings import Game
-from rig.journal.file import JournalReader, Record
+from rig.journal.header import Notes
+from rig.journal.records import EndRecord, HeaderRecord, Record, SentRecord
 from rig.journal.summary import Summary
 from rig.lab.records.subjects import checked_name
 from rig.lab.storage.folder import LabFolder, folder_name
@@ -26,7 +26,6 @@ from rig.task.valves import Valves
 ANSWERS = "answers.json"
 ANSWERS_FORMAT = 1
 PEOPLE = "people"  # in the lab folder, apart from every animal's sessions
-_FOLLOW_S = 0.01
 _NO_VOLUME = Valves(fixed_time_s=0.02)  # an apple is not so many µL
 
 Answer = str | int | None
@@ -57,7 +56,7 @@ class Play:
         box = game.task.box
         self._link = KeyLink(World(box.file.board, box, None), lambda lit: self.on_lights(lit))
         self._inbox = Inbox()
-        self._threads = ThreadPoolExecutor(2)
+        self._runner = ThreadPoolExecutor(1)
         self._saver = ThreadPoolExecutor(1)
         self._session: Future[Summary] | None = None
         self._answers: dict[str, Answer] = dict.fromkeys(game.file.questions)
@@ -67,14 +66,19 @@ class Play:
 
     def start(self) -> None:
         task = self.game.task
-        notes = {"board": task.box.file.board, "human": True, "game": self.game.text}
+        notes = Notes(board=task.box.file.board, human=True, game=self.game.text)
         # The board is simulated, but `simulated` tells analyses that the choices are made up.
         self._setup = Setup(task, _NO_VOLUME, self.subject, False, self._seed, notes=notes)
         self.folder = self._out or self._lab.path / PEOPLE / self.subject / folder_name(self._setup)
-        self._session = self._threads.submit(
-            run_session, self._setup, self._link, self.folder, inbox=self._inbox
+        self._session = self._runner.submit(
+            run_session,
+            self._setup,
+            self._link,
+            self.folder,
+            inbox=self._inbox,
+            subscribers=[self._see],
         )
-        self._follower = self._threads.submit(self._follow, self._session, self.folder)
+        self._runner.submit(self.on_over)  # its one thread gets to this when the session is over
 
     def key(self, port: str, down: bool) -> None:
         self._link.key(port, down)
@@ -101,7 +105,7 @@ class Play:
     def close(self) -> None:
         """End the session. No callback is called after this returns."""
         self.stop("the window was closed")
-        self._threads.shutdown()
+        self._runner.shutdown()
 
     def finish(self) -> Summary | None:
         """Stop, and wait until all is on disk. None if it never started; raises `RigError`."""
@@ -110,32 +114,21 @@ class Play:
         if not self._session:
             return None
         summary = self._session.result()
-        self._follower.result()
         if self._unsaved:
             self._save()
         if self._unsaved:
             raise RigError(f"{self._unsaved}\nThey were: {orjson.dumps(self._answers).decode()}")
         return summary
 
-    def _follow(self, session: Future[Summary], folder: Path) -> None:
-        reader, over = JournalReader(folder), False
-        try:
-            while not over:
-                over = bool(wait([session], _FOLLOW_S).done)
-                with suppress(OSError):  # not there yet; the session reports a disk that fails
-                    for record in reader.new_records():
-                        self._see(record)
-        finally:
-            self.on_over()
-
     def _see(self, record: Record) -> None:
         self.on_record(record)
-        kind = record["type"]
-        if kind == "header":
+        if isinstance(record, HeaderRecord):
             self._save_soon()
         # The next trial is sent as soon as the last one of a block is decided.
-        past_blocks = kind == "sent" and record["values"]["block"] > self.game.file.blocks
-        if not self.completed and (past_blocks or (kind == "end" and record["reason"] == "trials")):
+        block = record.values["block"] if isinstance(record, SentRecord) else None
+        past_blocks = isinstance(block, int | float) and block > self.game.file.blocks
+        past_trials = isinstance(record, EndRecord) and record.reason == "trials"
+        if not self.completed and (past_blocks or past_trials):
             self.completed = True
             self._save_soon()
             if past_blocks:

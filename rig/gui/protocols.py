@@ -137,7 +137,7 @@ class TryOut(QWidget):
         def show(snapshot: Snapshot) -> None:
             self.run.setEnabled(True)
             if chosen == self._chosen and snapshot.end:
-                said = f"Simulated. Ended: {snapshot.end['message']}."
+                said = f"Simulated. Ended: {snapshot.end.message}."
                 self.notice.say(said, "bad" if snapshot.vitals.concern("fault") else "plain")
                 self.figures.put(figures_of(snapshot, live=False))
                 self.plots.follow(snapshot)

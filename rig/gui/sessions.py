@@ -74,10 +74,11 @@ class PastView(QWidget):
     def _put(self, loaded: tuple[Path, Snapshot]) -> None:
         self._folder, snapshot = loaded
         header = snapshot.header
-        self._subject = header["subject"]
-        self.name.setText(f"{self._subject} in {header['box']}")
+        assert header and snapshot.settings
+        self._subject = header.subject
+        self.name.setText(f"{self._subject} in {header.box}")
         self.about.setText(
-            f"{header['started'][:16].replace('T', ' ')}  ·  {stage_of(snapshot.vitals)}"
+            f"{header.started[:16].replace('T', ' ')}  ·  {stage_of(snapshot.vitals)}"
         )
         vitals = snapshot.vitals
         said = [words.told(e) for e in vitals.concerns if snapshot.end or e.level == "warning"]
@@ -87,7 +88,7 @@ class PastView(QWidget):
         self.figures.put(figures_of(snapshot, live=False))
         self.plots.follow(snapshot)
         self.log.put(snapshot)
-        values = snapshot.settings["parameters"]
+        values = snapshot.settings.parameters
         self.parameters.fill({name: (words.spaced(name), text) for name, text in values.items()})
         self.tabs.setEnabled(True)
         self.reassign.setEnabled(True)

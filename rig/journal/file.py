@@ -1,9 +1,10 @@
 """The journal: one append-only file of JSON records, from which all else is derived.
 
-docs/data.md lists the records. Each has a `type`, and a time `t` in seconds.
+This module writes and reads it. `records.py` says what can be in it.
 """
 
 import errno
+import json
 import os
 import shutil
 import sys
@@ -14,69 +15,97 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Union
 
 import msgspec
-import orjson
 
-from rig.errors import InputError
+from rig.errors import InputError, RigError
+from rig.journal.migrations import Migration, steps_from
+from rig.journal.records import HeaderRecord, Record
+from rig.journal.salvage import salvaged_header
 
-FORMAT = 1
 JOURNAL = "journal.jsonl"
 SYNC_EVERY_S = 0.5
 _IDLE_S = 2.0  # how often a thread with nothing to do shows that it is not stuck
 STALL_S = 10.0
 _BATCH = 2000
-_ENCODER = msgspec.json.Encoder()
-
-Record = dict[str, Any]
+_ENCODER = msgspec.json.Encoder(enc_hook=str)
+_ANY_RECORD = Union[tuple(Record.__subclasses__())]  # type: ignore[valid-type]  # noqa: UP007
+_DECODER: msgspec.json.Decoder[Record] = msgspec.json.Decoder(_ANY_RECORD)
+_MISFITS = (msgspec.DecodeError, ValueError, RecursionError, RigError)
 
 
 class JournalReader:
-    """Reads a journal that may be torn, or still growing."""
+    """Reads a journal that may be damaged, in an older format, or still growing.
+
+    A line that is not a whole record of a known type is passed over, and counted.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / JOURNAL
         self.damaged_lines = 0
         self._offset = 0
+        self._begun = False
+        self._steps: list[Migration] = []
 
     def new_records(self) -> Iterator[Record]:
-        """Those written since the last call."""
+        """The records written since the last call. A newer format is an `InputError`."""
         with self.path.open("rb") as file:
             file.seek(self._offset)
             for line in file:
-                try:
-                    record = orjson.loads(line)
-                    is_header, _ = record["type"] == "header", record["t"]
-                except (orjson.JSONDecodeError, KeyError, TypeError):
-                    if not line.endswith(b"\n"):
-                        return  # torn, or still being written
-                    self._offset += len(line)
-                    self.damaged_lines += bool(line.strip())
-                    continue
-                if is_header and record.get("format") != FORMAT:
-                    raise InputError(
-                        f"{self.path} is in format {record.get('format')}, and this Rig reads "
-                        f"format {FORMAT}; update Rig"
-                    )
+                record = (None if self._begun else self._header(line)) or self._record(line)
+                if record is None and not line.endswith(b"\n"):
+                    return  # torn, or still being written
                 self._offset += len(line)
-                yield record
+                if record is None:
+                    self.damaged_lines += bool(line.strip())
+                else:
+                    self._begun = True
+                    yield record
+
+    def _record(self, line: bytes) -> Record | None:
+        try:
+            if not self._steps:
+                return _DECODER.decode(line)
+            raw = msgspec.json.decode(line, type=dict)
+            for step in self._steps:
+                raw = step(raw)
+            return _DECODER.decode(_ENCODER.encode(raw))
+        except (*_MISFITS, KeyError, TypeError):  # a step may trip over a damaged record
+            return None
+
+    def _header(self, line: bytes) -> HeaderRecord | None:
+        try:
+            raw = msgspec.json.decode(line, type=dict)
+        except _MISFITS:
+            return None
+        if raw.get("type") != "header" and "box_text" not in raw:
+            return None
+        version = raw.get("format")
+        self._steps = steps_from(version if type(version) is int and version > 0 else 1, self.path)
+        for step in self._steps:
+            with suppress(KeyError, TypeError, ValueError):  # what it leaves is checked below
+                raw = step(raw)
+        header = salvaged_header(raw)
+        self.damaged_lines += bool(header.damaged)
+        return header
 
 
 def require_journal(folder: Path) -> None:
+    """Raise `InputError` unless this is a session's folder."""
     if not (folder / JOURNAL).is_file():
         found = f"it has no {JOURNAL}" if folder.is_dir() else "there is no such folder"
         raise InputError(f"{folder} is not a session's folder: {found}")
 
 
-def read_header(folder: Path) -> Record:
-    """The journal's first record, or an empty one if the session was cut off before that."""
-    first: Record = next(JournalReader(folder).new_records(), {})
-    return first if first.get("type") == "header" else {}
+def read_header(folder: Path) -> HeaderRecord | None:
+    """The journal's first record, or None if the session was cut off before that."""
+    first = next(JournalReader(folder).new_records(), None)
+    return first if isinstance(first, HeaderRecord) else None
 
 
 class Journal:
-    """Writes in batches from the caller's thread, which suits virtual time."""
+    """Writes a journal in batches from the caller's thread, which suits virtual time."""
 
     def __init__(self, folder: Path, *, append: bool = False) -> None:
         self.path = folder / JOURNAL
@@ -90,6 +119,7 @@ class Journal:
         self._error: OSError | None = None
 
     def add(self, records: list[Record]) -> None:
+        """Queue records to be written."""
         self._queue.extend(records)
         if len(self._queue) > _BATCH:
             self._write()
@@ -102,9 +132,11 @@ class Journal:
 
     @property
     def stalled(self) -> bool:
+        """Whether the disk has stopped answering."""
         return isinstance(self._error, TimeoutError)
 
     def close(self) -> None:
+        """Write and sync all that is left. What the disk will not take is saved elsewhere."""
         self._write()
         self._sync()
         with suppress(OSError):
@@ -114,8 +146,11 @@ class Journal:
         self._save_elsewhere()
 
     def _serialised(self) -> bytes:
-        queue = self._queue
-        return _ENCODER.encode_lines([queue.popleft() for _ in range(len(queue))])
+        records = [self._queue.popleft() for _ in range(len(self._queue))]
+        try:
+            return _ENCODER.encode_lines(records)
+        except UnicodeEncodeError:
+            return b"".join(map(_with_bad_letters_replaced, records))
 
     def _write(self) -> bool:
         if not self._queue and len(self._unwritten) <= 1:
@@ -160,14 +195,15 @@ class Journal:
 
 
 class DurableJournal(Journal):
-    """Writes and syncs from threads of its own, so that no disk can hold up the control loop."""
+    """Writes and syncs a journal from its own threads, so that no disk holds up the session."""
 
     def __init__(self, folder: Path, *, append: bool = False) -> None:
         super().__init__(folder, append=append)
         for each in (folder, folder.parent):
             _sync_folder(each)
         self._closing = threading.Event()
-        self._added, self._written = threading.Event(), threading.Event()
+        self._added = threading.Event()
+        self._written = threading.Event()
         # Each thread zeroes its own count; the control loop adds the time that it sees pass.
         self._waited_s = {"write": 0.0, "sync": 0.0}
         self._asked_at = 0.0
@@ -216,6 +252,13 @@ class DurableJournal(Journal):
                 self._written.clear()
                 self._sync()
             self._waited_s["sync"] = 0.0
+
+
+def _with_bad_letters_replaced(record: Record) -> bytes:
+    """A record's line, with `?` for each byte of a name or path that was not text."""
+    plain = msgspec.to_builtins(record, enc_hook=str)
+    text = json.dumps(plain, ensure_ascii=False, separators=(",", ":"))
+    return f"{text}\n".encode(errors="replace")
 
 
 def _is_torn(path: Path) -> bool:

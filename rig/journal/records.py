@@ -7,8 +7,9 @@ any other change needs a step in `migrations.py`.
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, convert
 
+from rig.boards.profiles import Hardware
 from rig.journal.header import Limits, Notes
 from rig.task.valves import Valves
 
@@ -139,6 +140,10 @@ class BoardAccount(Struct, frozen=True):
     cycle_us: int
     maker: str
     minor_version: int | None
+
+    def hardware(self) -> Hardware:
+        """The board as the rest of Rig knows it, with its event codes and capabilities."""
+        return convert(self, Hardware, from_attributes=True)
 
 
 class ConnectedRecord(Record, frozen=True, tag="connected"):

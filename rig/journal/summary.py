@@ -4,7 +4,28 @@ from collections import deque
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from rig.journal.file import FORMAT, Record
+import msgspec
+
+from rig.journal.records import (
+    FORMAT,
+    BoardCountsRecord,
+    BreakRecord,
+    ClockFaultRecord,
+    ConnectedRecord,
+    EditRecord,
+    EndRecord,
+    EventRecord,
+    FinishRecord,
+    HeaderRecord,
+    OutcomeRecord,
+    PauseRecord,
+    ReassignRecord,
+    Record,
+    ResumeRecord,
+    StartRecord,
+    StateRecord,
+)
+from rig.journal.trials import Assembler
 
 STUCK_S = 30.0
 CHATTER_EDGES = 60  # within a second; a licking mouse makes about 20
@@ -14,6 +35,8 @@ _LEVELS = {"in": True, "rise": True, "out": False, "fall": False}
 
 @dataclass
 class Quality:
+    """All that was not perfect in a session. docs/sessions.md explains each count."""
+
     gaps: int = 0  # longer than the one cycle between trials
     longest_gap_ms: float = 0.0
     waits: int = 0  # of the board for the host
@@ -54,23 +77,25 @@ class Beam:
     edges_s: deque[float] = field(default_factory=lambda: deque(maxlen=CHATTER_EDGES))
 
     def stuck(self, time_s: float) -> bool:
+        """Whether a port's beam has been broken for longer than an animal stays."""
         return self.is_port and self.high and time_s - self.since_s >= STUCK_S
 
     def chatters(self, time_s: float) -> bool:
+        """Whether it is changing faster than an animal can lick."""
         return len(self.edges_s) == CHATTER_EDGES and time_s - self.edges_s[0] < 1
 
 
-class Summary:
+class Summary(Assembler):
+    """How a session stands: its trials and water, and also its settings, box and quality."""
+
     def __init__(self) -> None:
-        self.header: Record = {}
-        self.settings: Record = {}  # `parameters` and `limits`, as last edited
-        self.connection: Record = {}
-        self.end: Record | None = None
-        self.reassigned: list[Record] = []
+        super().__init__()
+        self.header: HeaderRecord | None = None  # with the subject as last reassigned
+        self.settings: HeaderRecord | EditRecord | None = None  # the latest parameters and limits
+        self.connection: ConnectedRecord | None = None  # the latest
+        self.end: EndRecord | None = None
+        self.reassigned: list[ReassignRecord] = []
         self.time_s = 0.0
-        self.trials = self.rewards = self.free_drops = 0
-        self.earned_ul = self.free_ul = self.unconfirmed_ul = self.valve_time_s = 0.0
-        self.volumes_known = True
         self.state = ""
         self.outputs: dict[str, int] = {}
         self.beams: dict[str, Beam] = {}
@@ -80,33 +105,92 @@ class Summary:
         self._active_s = 0.0
         self._paused_s: float | None = None
         self._edges: dict[str, tuple[str, Beam, bool]] = {}
-        self._handlers = {name[4:]: getattr(self, name) for name in dir(self) if name[:4] == "_on_"}
 
     def add(self, record: Record) -> None:
-        if record["t"] > self.time_s:
-            self.time_s = record["t"]
-        if handler := self._handlers.get(record["type"]):
-            handler(record)
+        """Take in the journal's next record."""
+        super().add(record)
+        if record.t > self.time_s:
+            self.time_s = record.t
+        match record:  # the commonest first
+            case EventRecord():
+                self._on_event(record)
+            case StateRecord():
+                self.state = record.state
+                self.outputs = record.outputs
+            case StartRecord():
+                self.quality.gaps += record.gap_ms > NORMAL_GAP_MS
+                self.quality.longest_gap_ms = max(self.quality.longest_gap_ms, record.gap_ms)
+            case OutcomeRecord() if record.engaged:
+                self._active_s = record.t
+            case FinishRecord() if record.waited_ms:
+                self.quality.waits += 1
+                self.quality.longest_wait_ms = max(self.quality.longest_wait_ms, record.waited_ms)
+                self.quality.ignored_pokes += record.ignored_pokes
+            case HeaderRecord():
+                self.header = self.settings = record
+            case EditRecord():
+                self.settings = record
+            case ReassignRecord():
+                self.reassigned.append(record)
+                if self.header:
+                    self.header = msgspec.structs.replace(self.header, subject=record.subject)
+            case ConnectedRecord():
+                self._on_connected(record)
+            case PauseRecord():
+                if self._paused_s is not None:
+                    self._active_s += record.t - max(self._paused_s, self._active_s)
+                self._paused_s = record.t if record.paused else None
+            case ResumeRecord():
+                self._active_s = record.t
+                self._paused_s = None
+            case ClockFaultRecord():
+                self.quality.clock_faults += 1
+            case BoardCountsRecord():
+                for name, more in record.counts.items():
+                    self.quality.board[name] = self.quality.board.get(name, 0) + more
+            case BreakRecord():
+                self.linked = False
+                self.state, self.outputs = "", {}
+            case EndRecord():
+                self.end = record
+                self.state, self.outputs = "", {}
+
+    @property
+    def subject(self) -> str:
+        """Whose session it is, as last reassigned. Empty before it has begun."""
+        return self.header.subject if self.header else ""
+
+    @property
+    def rewards(self) -> int:
+        """How many rewards were earned."""
+        return self.water.rewards
 
     @property
     def water_ul(self) -> float | None:
         """Confirmed water, or None if the valves have no calibration."""
-        return round(self.earned_ul + self.free_ul, 6) if self.volumes_known else None
+        return self.water.confirmed_ul
+
+    @property
+    def ending(self) -> EndRecord:
+        """How a session that is over ended. One that was cut off ended in a fault."""
+        return self.end or EndRecord(self.time_s, reason="fault", message="it was cut off")
 
     @property
     def paused(self) -> bool:
+        """Whether a pause has been asked for, and not ended."""
         return self._paused_s is not None
 
     @property
     def idle_left_s(self) -> float | None:
-        limit_s = self.settings.get("limits", {}).get("idle_s")
+        """How long until the session stops for idleness, or None if it never does."""
+        limit_s = self.settings.limits.idle_s if self.settings else None
         clock_s = self.time_s if self._paused_s is None else max(self._paused_s, self._active_s)
         return limit_s and max(limit_s - (clock_s - self._active_s), 0.0)
 
     def alarms(self) -> list[str]:
         """What is wrong at this moment."""
         if self.end:
-            return [self.end["message"]] if self.end["reason"] == "fault" else []
+            return [self.end.message] if self.end.reason == "fault" else []
         alarms = ["the link to the board is lost"] if self.header and not self.linked else []
         for name, beam in self.beams.items():
             if beam.stuck(self.time_s):
@@ -116,67 +200,64 @@ class Summary:
         return alarms
 
     def as_json(self) -> dict[str, Any]:
-        """The content of session.json."""
+        """The content of session.json. What a damaged or missing header does not say is None."""
         for name, beam in self.beams.items():
             self._check_stuck(name, beam)
-        header, end = self.header, self.end or {"reason": "fault", "message": "it was cut off"}
-        known = self.volumes_known
+        header, water = self.header, self.water
+        about = {
+            "id": header and header.id,
+            "subject": header and header.subject,
+            "protocol": header and header.protocol,
+            "box": header and header.box,
+            "simulated": header and header.simulated,
+            "started": header and header.started,
+            "seed": header and header.seed,
+            "rig": header and header.rig,
+            "notes": header and msgspec.to_builtins(header.notes),
+        }
+        about |= {name: None for name in about if header and name in header.damaged}
         return {
             "format": FORMAT,
-            **{key: header.get(key) for key in ("id", "subject", "protocol", "box", "simulated")},
-            **{key: header.get(key) for key in ("started", "seed", "rig", "notes")},
-            "board": self.connection.get("board"),
-            "parameters": self.settings.get("parameters"),
+            **about,
+            "board": self.connection and msgspec.to_builtins(self.connection.board),
+            "parameters": self.settings and self.settings.parameters,
             "trials": self.trials,
-            "rewards": self.rewards,
-            "free_drops": self.free_drops,
-            "water_ul": self.water_ul,
-            "earned_ul": round(self.earned_ul, 6) if known else None,
-            "free_ul": round(self.free_ul, 6) if known else None,
-            "unconfirmed_ul": round(self.unconfirmed_ul, 6),
-            "valve_time_s": round(self.valve_time_s, 4),
-            "duration_s": self.end["t"] if self.end else self.time_s,
+            "rewards": water.rewards,
+            "free_drops": water.free_drops,
+            "water_ul": water.confirmed_ul,
+            "earned_ul": round(water.earned_ul, 6) if water.volumes_known else None,
+            "free_ul": round(water.free_ul, 6) if water.volumes_known else None,
+            "unconfirmed_ul": round(water.unconfirmed_ul, 6),
+            "valve_time_s": round(water.valve_time_s, 4),
+            "duration_s": self.ending.t,
             "finished": self.end is not None,
-            "end_reason": end["reason"],
-            "end_message": end["message"],
-            "reassigned": self.reassigned,
+            "end_reason": self.ending.reason,
+            "end_message": self.ending.message,
+            "reassigned": [
+                {name: value for name, value in msgspec.structs.asdict(each).items() if name != "t"}
+                for each in self.reassigned
+            ],
             "quality": asdict(self.quality),
         }
 
-    def _on_header(self, record: Record) -> None:
-        self.header = self.settings = record
-        self.volumes_known = record["valves"]["fixed_time_s"] is None
-
-    def _on_reassign(self, record: Record) -> None:
-        self.header = {**self.header, "subject": record["subject"]}
-        self.reassigned.append({key: record[key] for key in record if key not in ("type", "t")})
-
-    def _on_edit(self, record: Record) -> None:
-        self.settings = record
-
-    def _on_connected(self, record: Record) -> None:
+    def _on_connected(self, record: ConnectedRecord) -> None:
         self.quality.reconnects += bool(self.connection)
-        self.connection, self.linked, self.end = record, True, None
-        for event in record["events"]:
+        self.connection = record
+        self.linked = True
+        self.end = None
+        for event in record.events:
             name, _, verb = event.partition(".")
             if verb in _LEVELS:
-                beam = self.beams.setdefault(name, Beam(verb in ("in", "out")))
+                beam = self.beams.setdefault(name, Beam(is_port=verb in ("in", "out")))
                 self._edges[event] = (name, beam, _LEVELS[verb])
-                if _LEVELS[verb] and beam.high != (event in record["high"]):
+                if _LEVELS[verb] and beam.high != (event in record.high):
                     self.quality.unpaired_edges += bool(self.quality.reconnects)
-                    beam.high, beam.since_s = not beam.high, record["t"]
+                    beam.high, beam.since_s = not beam.high, record.t
 
-    def _on_resume(self, record: Record) -> None:
-        self._active_s, self._paused_s = record["t"], None
-
-    def _on_start(self, record: Record) -> None:
-        self.quality.gaps += record["gap_ms"] > NORMAL_GAP_MS
-        self.quality.longest_gap_ms = max(self.quality.longest_gap_ms, record["gap_ms"])
-
-    def _on_event(self, record: Record) -> None:
-        if edge := self._edges.get(record["event"]):
+    def _on_event(self, record: EventRecord) -> None:
+        if edge := self._edges.get(record.event):
             name, beam, high = edge
-            time_s = record["t"]
+            time_s = record.t
             if beam.high == high:
                 self.quality.unpaired_edges += 1
             elif time_s - beam.since_s >= STUCK_S:
@@ -191,47 +272,3 @@ class Summary:
     def _check_stuck(self, name: str, beam: Beam) -> None:
         if self.linked and beam.stuck(self.time_s) and name not in self.quality.stuck:
             self.quality.stuck.append(name)
-
-    def _on_state(self, record: Record) -> None:
-        self.state, self.outputs = record["state"], record["outputs"]
-
-    def _on_water(self, record: Record) -> None:
-        given = record["open_time_s"] > 0  # a stop that cuts an opening takes some back
-        self.valve_time_s += record["open_time_s"]
-        self.volumes_known &= record["volume_ul"] is not None
-        if record["free"]:
-            self.free_drops += given
-            self.free_ul += record["volume_ul"] or 0
-        else:
-            self.rewards += given
-            self.earned_ul += record["volume_ul"] or 0
-
-    def _on_outcome(self, record: Record) -> None:
-        self.trials += 1
-        if record["engaged"]:
-            self._active_s = record["t"]
-
-    def _on_finish(self, record: Record) -> None:
-        if record["waited_ms"]:
-            self.quality.waits += 1
-            self.quality.longest_wait_ms = max(self.quality.longest_wait_ms, record["waited_ms"])
-            self.quality.ignored_pokes += record["ignored_pokes"]
-
-    def _on_pause(self, record: Record) -> None:
-        if self._paused_s is not None:
-            self._active_s += record["t"] - max(self._paused_s, self._active_s)
-        self._paused_s = record["t"] if record["paused"] else None
-
-    def _on_clock_fault(self, record: Record) -> None:
-        self.quality.clock_faults += 1
-
-    def _on_board_counts(self, record: Record) -> None:
-        for name, more in record["counts"].items():
-            self.quality.board[name] = self.quality.board.get(name, 0) + more
-
-    def _on_break(self, record: Record) -> None:
-        self.unconfirmed_ul += record["unconfirmed_ul"]
-        self.linked, self.state, self.outputs = False, "", {}
-
-    def _on_end(self, record: Record) -> None:
-        self.end, self.state, self.outputs = record, "", {}

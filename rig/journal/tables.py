@@ -2,15 +2,18 @@
 
 import csv
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from itertools import count
 from pathlib import Path
-from typing import Any
 
-import orjson
+import msgspec
 
+from rig.errors import InputError
 from rig.files import sheet_text, whole_file
-from rig.journal.file import JournalReader, Record, read_header
+from rig.journal.file import JournalReader, read_header
+from rig.journal.records import EventRecord, HeaderRecord, Record
 from rig.journal.summary import Summary
+from rig.journal.trials import RecordedTrial
 from rig.task.task import LEADING_COLUMNS, TRAILING_COLUMNS
 
 EVENT_COLUMNS = ("time_s", "trial", "event")
@@ -18,135 +21,137 @@ STATE_COLUMNS = ("trial", "state", "start_s", "end_s")
 SUMMARY = "session.json"
 
 Reader = Callable[[Record], object]
-Sink = Callable[[Sequence[Any]], object]
+Sink = Callable[[Sequence[object]], object]
 
 
-def trial_columns(header: Record) -> list[str]:
-    return [*LEADING_COLUMNS, *header.get("columns", {}).values(), *TRAILING_COLUMNS]
+def trial_columns(header: HeaderRecord | None) -> list[str]:
+    """The headings of the trials table."""
+    own = header.columns.values() if header else ()
+    return [*LEADING_COLUMNS, *own, *TRAILING_COLUMNS]
 
 
-class Rows:
-    """Give it records; it gives each table's rows to that table's sink as they are complete."""
-
-    def __init__(self, on_trial: Sink, on_event: Sink, on_state: Sink) -> None:
-        self._trial, self._event, self._state = on_trial, on_event, on_state
-        self._names: list[str] = []
-        self._sent: dict[int, Record] = {}
-        self._row: Record = {}
-        self._values: Record = {}
-        self._visit: Record | None = None
-        self._decided = self._after_break = False
-        self._ignored_pokes = 0
-        self._no_water: float | None = 0.0
-        self._board_s = 0.0
-
-    def add(self, record: Record) -> None:
-        kind = record["type"]
-        if kind == "event":
-            self._board_s = record["t"]
-            self._event((self._board_s, record["trial"], record["event"]))
-        elif kind == "state":
-            self._board_s = record["t"]
-            self._end_visit()
-            self._visit = record
-        elif kind == "sent":
-            self._sent[record["trial"]] = record["values"]
-        elif kind == "start":
-            self._start(record)
-        elif kind == "outcome":
-            self._decided = True
-            self._values |= record["values"]
-        elif kind == "water" and self._row:
-            volumes = (self._row["water_ul"], record["volume_ul"])
-            self._row["water_ul"] = None if None in volumes else round(sum(volumes), 6)
-            self._row["free_drops"] += record["free"] and record["open_time_s"] > 0
-        elif kind == "finish":
-            self._board_s = record["t"]
-            self._values |= record["values"]
-            self._row["waited_ms"] = record["waited_ms"]
-            self.close()
-            self._ignored_pokes = record["ignored_pokes"]
-        elif kind == "beat":
-            self._board_s = record["t"]
-        elif kind in ("break", "resume"):
-            self.close()
-            self._after_break = True
-        elif kind == "header":
-            self._names = list(record["columns"])
-            self._no_water = 0.0 if record["valves"]["fixed_time_s"] is None else None
-
-    def close(self) -> None:
-        """End the open trial at the last time that the board was heard."""
-        self._end_visit()
-        if self._decided and "trial" in self._row:
-            self._row["end_s"] = self._board_s
-            self._trial(
-                [
-                    *map(self._row.get, LEADING_COLUMNS),
-                    *map(_cell, map(self._values.get, self._names)),
-                    *map(self._row.get, TRAILING_COLUMNS),
-                ]
-            )
-        self._row, self._decided = {}, False
-
-    def _start(self, record: Record) -> None:
-        self.close()
-        self._board_s = record["t"]
-        self._values = dict(self._sent.pop(record["trial"], ()))
-        self._row = {
-            "trial": record["trial"],
-            "start_s": record["t"],
-            "water_ul": self._no_water,
-            "gap_ms": record["gap_ms"],
-            "free_drops": 0,
-            "ignored_pokes": self._ignored_pokes,
-            "after_break": int(self._after_break),
-        }
-        self._ignored_pokes, self._after_break = 0, False
-
-    def _end_visit(self) -> None:
-        if visit := self._visit:
-            self._state((visit["trial"], visit["state"], visit["t"], self._board_s))
-        self._visit = None
-
-
-def _cell(value: Any) -> Any:
-    if type(value) is bool:
-        return int(value)
-    return orjson.dumps(value).decode() if type(value) is list else value
-
-
-def read_summary(folder: Path, *also: Reader | None) -> Summary:
-    """Fold a whole journal, showing each record to `also`."""
-    reader, summary, others = JournalReader(folder), Summary(), list(filter(None, also))
+def read_summary(folder: Path, *also: Reader | None, into: Summary | None = None) -> Summary:
+    """Sum up a whole journal, showing each record to `also`. `into` may have callbacks set."""
+    reader = JournalReader(folder)
+    summary = into or Summary()
+    readers = [summary.add, *filter(None, also)]
     for record in reader.new_records():
-        summary.add(record)
-        for show in others:
+        for show in readers:
             show(record)
+    summary.close()
     summary.quality.damaged_lines = reader.damaged_lines
     return summary
 
 
-def write_tables(folder: Path, also: Reader | None = None) -> Summary:
-    """Derive the CSV files and session.json from the journal, in place of earlier ones."""
-    with ExitStack() as stack:
+def read_rows(
+    folder: Path,
+    *also: Reader | None,
+    trials: Sink,
+    events: Sink,
+    states: Sink,
+    into: Summary | None = None,
+) -> Summary:
+    """Sum up a whole journal, giving each table's rows to its sink as they are complete."""
+    summary = into or Summary()
 
-        def table(name: str) -> Sink:
-            path = stack.enter_context(whole_file(folder / f"{name}.csv", replace=True))
-            file = stack.enter_context(path.open("w", encoding="utf-8", newline=""))
-            return csv.writer(file, lineterminator="\n").writerow
+    def on_record(record: Record) -> None:
+        if type(record) is EventRecord:
+            events((record.t, record.trial, record.event))
 
-        trials, events, states = table("trials"), table("events"), table("states")
-        rows = Rows(lambda row: trials([_as_text(cell) for cell in row]), events, states)
-        trials(trial_columns(read_header(folder)))
-        events(EVENT_COLUMNS)
-        states(STATE_COLUMNS)
-        summary = read_summary(folder, rows.add, also)
-        rows.close()
+    summary.on_trial = lambda trial: trials(_trial_row(trial, summary.header))
+    summary.on_visit = lambda entry, end_s: states((entry.trial, entry.state, entry.t, end_s))
+    return read_summary(folder, on_record, *also, into=summary)
+
+
+def _trial_row(trial: RecordedTrial, header: HeaderRecord | None) -> list[object]:
+    values = trial.values
+    return [
+        trial.number,
+        trial.start_s,
+        trial.end_s,
+        trial.water_ul,
+        trial.gap_ms,
+        trial.waited_ms,
+        *[_cell(values.get(name)) for name in (header.columns if header else ())],
+        trial.free_drops,
+        trial.ignored_pokes,
+        int(trial.after_break),
+    ]
+
+
+def _cell(value: object) -> object:
+    if type(value) is bool:
+        return int(value)
+    return msgspec.json.encode(value).decode() if type(value) in (list, dict) else value
+
+
+def _as_text(cell: object) -> object:
+    return sheet_text(cell) if type(cell) is str else cell
+
+
+def write_tables(folder: Path, also: Reader | None = None, *, if_whole: bool = False) -> Summary:
+    """Derive the CSV files and session.json from the journal, in place of earlier ones.
+
+    Earlier ones that hold more than the journal still does are first kept in a zip file. With
+    `if_whole`, a journal that has lost more than its damaged lines is an `InputError` instead.
+    """
+    written: dict[Path, Path] = {}  # each table, and the new file that will take its place
+    with ExitStack() as replacing:
+        with ExitStack() as writing:
+
+            def table(name: str, columns: Sequence[str]) -> Sink:
+                path = folder / name
+                written[path] = replacing.enter_context(whole_file(path, replace=True))
+                file = writing.enter_context(written[path].open("w", encoding="utf-8", newline=""))
+                write_row = csv.writer(file, lineterminator="\n").writerow
+                write_row(columns)
+                return write_row
+
+            write_trial = table("trials.csv", trial_columns(read_header(folder)))
+            summary = read_rows(
+                folder,
+                also,
+                trials=lambda row: write_trial([_as_text(cell) for cell in row]),
+                events=table("events.csv", EVENT_COLUMNS),
+                states=table("states.csv", STATE_COLUMNS),
+            )
+        earlier = [path for path in written if path.is_file()]
+        lost_rows = sum(max(_lines(path) - _lines(written[path]), 0) for path in earlier)
+        damaged = summary.quality.damaged_lines
+        if if_whole and lost_rows > damaged:
+            raise InputError(
+                f"the journal in {folder} has lost records: the tables there have {lost_rows} "
+                "rows that it lacks, so they were left as they are. Restore the journal from a "
+                "backup, or move the tables elsewhere to derive what is left"
+            )
+        if earlier and (lost_rows or damaged > _damaged_before(folder)):
+            _keep_in_zip(folder, [*earlier, *folder.glob(SUMMARY)])
     with whole_file(folder / SUMMARY, replace=True) as path:
-        path.write_bytes(orjson.dumps(summary.as_json(), option=orjson.OPT_INDENT_2) + b"\n")
+        path.write_bytes(msgspec.json.format(msgspec.json.encode(summary.as_json())) + b"\n")
     return summary
 
 
-def _as_text(cell: Any) -> Any:
-    return sheet_text(cell) if type(cell) is str else cell
+def _lines(path: Path) -> int:
+    with path.open("rb") as file:
+        return sum(1 for _ in file)
+
+
+def _damaged_before(folder: Path) -> int:
+    """The journal's damaged lines when its tables were last written."""
+    with suppress(OSError, msgspec.DecodeError, ValueError, KeyError, TypeError):
+        return int(msgspec.json.decode((folder / SUMMARY).read_bytes())["quality"]["damaged_lines"])
+    return 0
+
+
+def _keep_in_zip(folder: Path, files: list[Path]) -> None:
+    """Zipped, so that no search for tables finds the same trials twice."""
+    from zipfile import ZIP_DEFLATED, ZipFile
+
+    names = (folder / f"earlier-tables-{number}.zip" for number in count(1))
+    unused = next(name for name in names if not name.exists())
+    with (
+        whole_file(unused) as path,
+        ZipFile(path, "w", ZIP_DEFLATED, strict_timestamps=False) as archive,
+    ):
+        for file in files:
+            archive.write(file, file.name)

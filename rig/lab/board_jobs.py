@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import orjson
 
 from rig.errors import InputError, suggest
-from rig.journal.file import Record
+from rig.journal.records import Record
 from rig.journal.summary import Summary
 from rig.lab.connection import Connection
 from rig.lab.lab import Lab
@@ -72,7 +73,7 @@ def job(
     text = orjson.dumps({"format": 1, **protocol, "stop": stop}, option=orjson.OPT_INDENT_2)
     name = kind.replace("-", "_")
     task = checked_task(Protocol(name, ((f"{name}.yaml", text.decode()),)), connection.box)
-    notes = {**connection.notes, "by": lab.user}
+    notes = msgspec.structs.replace(connection.notes, by=lab.user)
     setup = Setup(task, Valves(), TEST, connection.simulated, notes=notes, started=lab.now())
     return Job(lab, connection, kind, setup, duration_s)
 

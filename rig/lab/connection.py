@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from rig.boards.link import Link, device_of
 from rig.errors import InputError
+from rig.journal.header import AddressNote, Notes
 from rig.lab import boxes
 from rig.lab.lab import Lab
 from rig.session.address import Address, address_of
@@ -30,7 +31,7 @@ class Connection:
     place: str | None  # what only one job at a time can use
     simulated: bool
     live: bool  # it runs by a real clock, and takes commands from other processes
-    notes: Mapping[str, Any] = field(default_factory=dict)  # for the journal
+    notes: Notes = field(default_factory=Notes)  # for the journal
     known_valves: Valves | None = None  # a simulation's own, for valves not calibrated in the lab
 
 
@@ -55,7 +56,13 @@ def to_address(box: Box, address: Address, *, simulated: bool = False) -> Connec
     is_path = sys.platform == "win32" or address.port[:1] == "/" or os.path.lexists(address.port)
     place = address.serial_number or (device_of(address.port) if is_path else address.port)
     return Connection(
-        box, address.link, board, place, simulated, True, {"address": asdict(address)}
+        box,
+        address.link,
+        board,
+        place,
+        simulated,
+        True,
+        Notes(address=AddressNote(address.port, address.serial_number)),
     )
 
 
@@ -65,7 +72,7 @@ def to_simulation(
     *,
     live: bool = False,
     calibrated: bool = True,
-    notes: Mapping[str, Any] | None = None,
+    notes: Notes | None = None,
 ) -> Connection:
     """`live` suits a `PacedLink`. Unless `calibrated`, its valves need calibrating as real ones."""
     from rig.sim.simulate import true_valves
@@ -73,4 +80,6 @@ def to_simulation(
     board = _SIMULATED.format(box.name)
     make = link if callable(link) else lambda: link
     valves = true_valves(box) if calibrated else None
-    return Connection(box, make, board, board if live else None, True, live, notes or {}, valves)
+    return Connection(
+        box, make, board, board if live else None, True, live, notes or Notes(), valves
+    )

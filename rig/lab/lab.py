@@ -42,7 +42,9 @@ class Lab:
         user: str | None = None,
         clock: Callable[[], datetime] = local_time,
     ) -> "Lab":
-        return cls(LabFolder.find(path), (user or "").strip() or login_name(), clock)
+        name = (user or "").strip() or login_name()
+        # A terminal in another encoding gives bytes that are not text, which no record can hold.
+        return cls(LabFolder.find(path), name.encode(errors="replace").decode(), clock)
 
     @property
     def exists(self) -> bool:

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rig.boards.link import PortUnavailable
 from rig.errors import InputError, Remedy
 from rig.journal.file import JOURNAL
+from rig.journal.header import CalibrationNote, DryBoxLimits
 from rig.lab import boxes, connection
 from rig.lab.calibration import curves
 from rig.lab.concerns import Concern
@@ -67,7 +68,8 @@ class Plan:
     connection: Connection | None  # None if the board was not found
     valves: Valves
     concerns: list[Concern]
-    notes: dict[str, Any]  # for the journal
+    calibrations: dict[str, CalibrationNote] | None  # by port, for the journal
+    watch: DryBoxLimits | None  # likewise
 
 
 def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
@@ -95,12 +97,15 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
 
     claimed = (subject.id if subject and recorded else None, to.place if to else None)
     concerns += filter(None, (each.conflict(*claimed) for each in others))
-    valves, notes = Valves(fixed_time_s=request.valve_time_s), dict[str, Any]()
+    valves = Valves(fixed_time_s=request.valve_time_s)
+    calibrations = watch = None
     if to and request.valve_time_s is None:
         valves = curves.valves_of(lab, to)
         concerns += _valve_concerns(lab, to, task, valves)
-        notes["calibrations"] = {
-            port: {"board": each.board, "id": each.id, "measured": each.measured}
+        calibrations = {
+            port: CalibrationNote(
+                each.board, each.id, str(each.measured) if each.measured else None
+            )
             for port, each in curves.in_use(lab, to).items()
         }
     weight, past = None, list[PastSession]()
@@ -109,7 +114,7 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
         weight, found = welfare(lab, subject, request.weight_g)
         concerns += [*found, *_history_concerns(lab, subject, past, others)]
         concerns += _notes(request, stage)
-        notes["watch"] = _watch(lab, [each for each in past if each.protocol == protocol.name])
+        watch = _watch(lab, [each for each in past if each.protocol == protocol.name])
     elif subject:
         concerns.append(_mismatch(subject))
     origins = {
@@ -122,7 +127,18 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
     }
     differences = list(_differences(past[0], task)) if past else []
     return Plan(
-        subject, recorded, stage, task, origins, differences, weight, to, valves, concerns, notes
+        subject,
+        recorded,
+        stage,
+        task,
+        origins,
+        differences,
+        weight,
+        to,
+        valves,
+        concerns,
+        calibrations,
+        watch,
     )
 
 
@@ -251,18 +267,18 @@ def _mismatch(subject: Subject) -> Concern:
     return Concern("note", "simulated", text)
 
 
-def _watch(lab: Lab, alike: list[PastSession]) -> dict[str, float | None]:
+def _watch(lab: Lab, alike: list[PastSession]) -> DryBoxLimits:
     def usual(values: list[float]) -> float | None:
         return median(values) if len(values) >= _FEWEST_FOR_USUAL else None
 
     rules = lab.settings().warnings
     whole = [each for each in alike if each.end_reason not in ("fault", "stopped")]
-    return {
-        "shortest_drink_s": rules.shortest_drink,
-        "early_quit": rules.early_quit,
-        "usual_drink_s": usual([each.drink_s for each in alike if each.drink_s]),
-        "usual_trials": usual([each.trials for each in whole]),
-    }
+    return DryBoxLimits(
+        shortest_drink_s=rules.shortest_drink,
+        early_quit=rules.early_quit,
+        usual_drink_s=usual([each.drink_s for each in alike if each.drink_s]),
+        usual_trials=usual([each.trials for each in whole]),
+    )
 
 
 def _differences(last: PastSession, task: Task) -> Iterator[Difference]:

@@ -24,7 +24,8 @@ from rig.session.setup import Setup
 def lab_of(folder: Path) -> Path | None:
     """The lab that a session is in, else the one that it was started from."""
     require_journal(folder)
-    started_from = read_header(folder).get("notes", {}).get("lab", {}).get("path")
+    header = read_header(folder)
+    started_from = header and header.notes.lab and header.notes.lab.path
     for path in (*folder.resolve().parents, *([Path(started_from)] if started_from else [])):
         if LabFolder(path).database.is_file():
             return path
@@ -45,17 +46,17 @@ def resume(
         raise InputError(f"the session in {folder} is still running")
     with history.readable(folder):
         setup, _ = recall(folder, lab.now())
-    if setup.notes.get("human"):
+    if setup.notes.human:
         raise InputError("a game cannot be resumed; its trials load as they are")
     claims.open_sessions(lab)
-    summary, tally = history.read(folder)
-    setup = replace(setup, subject=summary.header["subject"])
+    summary, _ = history.read(folder)
+    setup = replace(setup, subject=summary.subject)
     board = to or _same_board(lab, setup, port)
     if board.simulated != setup.simulated:
         raise InputError("a session cannot move between a real board and a simulated one")
-    was_recorded = "subject" in setup.notes.get("lab", {}) or bool(tally.reassignments)
+    was_recorded = bool((setup.notes.lab and setup.notes.lab.subject) or summary.reassigned)
     subject = subjects.find(lab, setup.subject) if was_recorded else None
-    if was_recorded and not subject and not tally.reassignments:
+    if was_recorded and not subject and not summary.reassigned:
         raise InputError(
             f"{lab.folder.path} has no subject {setup.subject}; name its lab with --lab"
         )
@@ -86,11 +87,11 @@ def _fitness(lab: Lab, subject: subjects.Subject) -> list[Concern]:
 
 
 def _same_board(lab: Lab, setup: Setup, port: str | None) -> Connection:
-    if "address" not in setup.notes:
+    if not (noted := setup.notes.address):
         if port:
             raise InputError("this session had a simulated box of its own, so it takes no --port")
         return _same_simulation(lab, setup)
-    before = Address(**setup.notes["address"])
+    before = Address(noted.port, noted.serial_number)
     now = address_of(setup.task.box, port) if port else before
     if setup.valves.curves and not now.emulated and now.serial_number != before.serial_number:
         raise InputError(
@@ -107,8 +108,8 @@ def _same_simulation(lab: Lab, setup: Setup) -> Connection:
     from rig.sim.animals.catalogue import animal_from_record
 
     notes = setup.notes
-    if "animal" not in notes:
+    if not (notes.animal and notes.board):
         raise InputError("this simulation had no virtual animal to go on with; run it again")
-    animal = animal_from_record(notes["animal"])
+    animal = animal_from_record(notes.animal)
     box, seed = setup.task.box, setup.seed + 1
-    return virtual_box.with_animal(lab, box, animal, seed, notes.get("speed"), notes["board"])
+    return virtual_box.with_animal(lab, box, animal, seed, notes.speed or None, notes.board)

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
+
 from rig.errors import RigError
+from rig.journal.header import LabNotes
 from rig.journal.summary import Summary
 from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
 from rig.lab.connection import Connection
@@ -78,15 +81,18 @@ def prepare(
         _keep_weight(lab, made, None)  # the vet needs it most when it stops the session
     settle(made.concerns, answers)
     assert made.connection
-    about = {"path": str(lab.folder.path), "by": lab.user, "stage": made.stage}
-    notes = {**made.connection.notes, **made.notes, "lab": about}
+    about = LabNotes(path=str(lab.folder.path), by=lab.user, stage=made.stage)
     if made.subject and made.recorded:
         today = made.weight if made.weight and made.weight.day == lab.today() else None
-        notes["lab"] = about | {
-            "subject": made.subject.record(),
-            "weight_g": today and today.grams,
-            "answered": [text for _, text in _answered(made.concerns, answers)],
-        }
+        about = msgspec.structs.replace(
+            about,
+            subject=made.subject.note(),
+            weight_g=today.grams if today else None,
+            answered=[text for _, text in _answered(made.concerns, answers)],
+        )
+    notes = msgspec.structs.replace(
+        made.connection.notes, calibrations=made.calibrations, watch=made.watch, lab=about
+    )
     name, simulated = made.subject.id if made.subject else TEST, made.connection.simulated
     setup = Setup(made.task, made.valves, name, simulated, seed, notes=notes, started=lab.now())
     if not made.connection.live:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rig.errors import InputError
+from rig.journal.header import Notes
 from rig.lab.connection import Connection, to_simulation
 from rig.lab.lab import Lab
 from rig.sim.animals.catalogue import AnimalFile, animal_of, animal_record
@@ -28,7 +29,7 @@ def with_animal(
         world = World(board, box, animal_of(animal, seed))
         return VirtualLink(world) if speed is None else _Steered(world, speed, _speed_file(lab))
 
-    notes = {"board": board, "animal": animal_record(animal), "speed": speed}
+    notes = Notes(board=board, animal=animal_record(animal), speed=speed)
     return to_simulation(box, link, live=speed is not None, notes=notes)
 
 

@@ -12,6 +12,7 @@ from statistics import fmean
 
 from rig.errors import RigError
 from rig.journal.file import JournalReader
+from rig.journal.header import Notes
 from rig.lab import running
 from rig.lab.connection import to_simulation
 from rig.lab.lab import Lab
@@ -176,8 +177,8 @@ class _Keeper:
         to = to_simulation(box, link, notes=simulation.setup.notes)
         request = Request(life.name, overrides=overrides, seed=seed)
         result = running.start(lab, request, to=to, inbox=inbox)
-        info = result.summary.as_json()
-        if inbox.waiting or info["end_reason"] == "stopped":  # a session takes signals for itself
+        end = result.summary.ending
+        if inbox.waiting or end.reason == "stopped":  # a session takes signals for itself
             raise KeyboardInterrupt
         if not (result.recorded and result.decision):
             raise RigError(f"the lab did not record the session: {'; '.join(result.warnings)}")
@@ -193,7 +194,10 @@ class _Keeper:
         day = LifeDay(
             number,
             stage,
-            **{key: info[key] for key in ("trials", "duration_s", "end_reason", "end_message")},
+            trials=result.summary.trials,
+            duration_s=end.t,
+            end_reason=end.reason,
+            end_message=end.message,
             decision=result.decision.words,
             edges=count_edges(probe.times(), account, self.entry.faults, edges.within)
             if edges
@@ -216,7 +220,7 @@ class _Keeper:
             probe.first_trial_starts()  # which is when it first acts
             yield from animal_of(file, seed, self.skills)(senses)
 
-        notes = {"animal": animal_record(file)}
+        notes = Notes(animal=animal_record(file))
         simulation = prepare(
             task, animal, seed, board=entry.board, faults=entry.faults, notes=notes
         )

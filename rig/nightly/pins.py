@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from rig.journal.file import Record
+from rig.journal.records import BreakRecord, EndRecord, EventRecord, Record, StartRecord
+from rig.journal.trials import Assembler, ValveOpening
 from rig.sim.faults import Faults
 from rig.sim.world import World
 from rig.task.box import Box
@@ -71,25 +72,27 @@ class Account:
 
     @classmethod
     def of(cls, records: Iterable[Record]) -> "Account":
-        account, heard_s, opening = cls(), 0.0, None
+        account, assembler = cls(), Assembler()
+        openings: list[ValveOpening] = []
+        assembler.on_opening = openings.append
         outages = account.outages
         for record in records:
-            kind, down = record["type"], bool(outages) and outages[-1][1] == math.inf
-            if kind in ("event", "state", "beat", "start"):
-                heard_s = record["t"]
-            if kind == "event":
-                account.times[record["event"]].append(heard_s)
-            elif kind == "water":
-                opening = record
-                account.valves[record["port"]].recorded_ul += record["volume_ul"] or 0
-            elif kind == "start" and down:
-                outages[-1] = (outages[-1][0], heard_s)
-            elif kind == "break" and not down:
-                outages.append((heard_s, math.inf))
-                if opening and opening["t"] + opening["open_time_s"] > heard_s + _CYCLE_S:
-                    account.valves[opening["port"]].cut_ul += opening["volume_ul"] or 0
-            elif kind == "end":
-                account.end_s = record["t"]
+            assembler.add(record)
+            down = bool(outages) and outages[-1][1] == math.inf
+            match record:
+                case EventRecord():
+                    account.times[record.event].append(record.t)
+                case StartRecord() if down:
+                    outages[-1] = (outages[-1][0], record.t)
+                case BreakRecord() if not down:
+                    outages.append((assembler.heard_s, math.inf))
+                    last = assembler.opening
+                    if last and last.time_s + last.open_time_s > assembler.heard_s + _CYCLE_S:
+                        account.valves[last.port].cut_ul += last.volume_ul or 0
+                case EndRecord():
+                    account.end_s = record.t
+        for opening in openings:
+            account.valves[opening.port].recorded_ul += opening.volume_ul or 0
         return account
 
 

@@ -61,7 +61,7 @@ def drive(
 
     def keep_records() -> None:
         if records := session.records:
-            journal.add(records)  # type: ignore[arg-type]
+            journal.add(records)
             for subscription in subscriptions:
                 subscription.add(records)
             records.clear()

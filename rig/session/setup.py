@@ -1,10 +1,8 @@
 """All that a session starts from, whether it is new or resumed."""
 
 import secrets
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, cast
 
 from rig import __version__
 from rig.journal.header import Limits, Notes
@@ -15,7 +13,7 @@ from rig.task.check import checked_task
 from rig.task.reading.protocol import Protocol
 from rig.task.task import Task
 from rig.task.trial_sequence import TrialSequence
-from rig.task.valves import Curve, Valves
+from rig.task.valves import Valves
 
 
 def new_seed() -> int:
@@ -40,7 +38,7 @@ class Setup:
     # Apart from the seed, so that two animals run on one seed get different sync pulses.
     sync_seed: int = field(default_factory=new_seed)
     # Whatever else should be on record, such as the port, the stage or the virtual mouse.
-    notes: Mapping[str, Any] = field(default_factory=dict)
+    notes: Notes = field(default_factory=Notes)
     started: datetime = field(default_factory=local_time)
     id: str = field(default_factory=lambda: secrets.token_hex(8))
 
@@ -67,25 +65,24 @@ class Setup:
             box=task.box.name,
             box_text=task.box.document.text,
             valves=self.valves,
-            notes=cast(Notes, self.notes),
+            notes=self.notes,
         )
 
     @classmethod
-    def from_header(cls, header: dict[str, Any]) -> "Setup":
+    def from_header(cls, header: HeaderRecord) -> "Setup":
         """The setup that a journal began with."""
-        protocol = Protocol(header["protocol"], tuple(map(tuple, header["sources"])))
-        box = parse_box(header["box"], header["box_text"])
-        curves = {port: Curve(**curve) for port, curve in header["valves"]["curves"].items()}
+        protocol = Protocol(header.protocol, header.sources)
+        box = parse_box(header.box, header.box_text)
         return cls(
-            checked_task(protocol, box, header["overrides"]),
-            Valves(curves, header["valves"]["fixed_time_s"]),
-            header["subject"],
-            header["simulated"],
-            header["seed"],
-            header["sync_seed"],
-            header["notes"],
-            datetime.fromisoformat(header["started"]),
-            header["id"],
+            checked_task(protocol, box, header.overrides),
+            header.valves,
+            header.subject,
+            header.simulated,
+            header.seed,
+            header.sync_seed,
+            header.notes,
+            datetime.fromisoformat(header.started),
+            header.id,
         )
 
 

@@ -1,11 +1,12 @@
 """Putting a task, a simulated board and a virtual animal together."""
 
-from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import msgspec
+
+from rig.journal.header import Notes
 from rig.journal.summary import Summary
 from rig.session.commands import Command, Inbox, StopCommand
 from rig.session.runner import run_session
@@ -65,7 +66,7 @@ def prepare(
     board: str | None = None,
     faults: Faults | None = None,
     subject: str = VIRTUAL,
-    notes: Mapping[str, Any] | None = None,
+    notes: Notes | None = None,
 ) -> Simulation:
     """By default the board is the one that the box file names."""
     board = board or task.box.file.board
@@ -73,7 +74,7 @@ def prepare(
         animal = bouncing(animal, faults.bounce, seed)
     world = World(board, task.box, animal)
     link = FaultyLink(world, faults, seed) if faults else VirtualLink(world)
-    notes = {"board": board, **(notes or {})}
+    notes = msgspec.structs.replace(notes or Notes(), board=board)
     setup = Setup(task, true_valves(task.box), subject, True, seed, seed, notes)
     return Simulation(setup, link, Inbox())
 
@@ -88,7 +89,7 @@ def with_animal(
     subject: str = VIRTUAL,
     skills: Skills | None = None,
 ) -> Simulation:
-    animal, notes = animal_of(file, seed, skills), {"animal": animal_record(file)}
+    animal, notes = animal_of(file, seed, skills), Notes(animal=animal_record(file))
     return prepare(task, animal, seed, board=board, faults=faults, subject=subject, notes=notes)
 
 

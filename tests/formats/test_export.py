@@ -18,7 +18,8 @@ from rig.errors import InputError
 from rig.formats.mat_export import export_mat, field_names
 from rig.formats.nwb_export import export_nwb
 from rig.formats.subject import SubjectDetails
-from rig.journal.file import JournalReader
+from rig.journal.header import LabNotes, Notes
+from rig.journal.records import EditRecord, Record
 from rig.lab.lab import Lab
 from rig.lab.records import subjects, weights
 from rig.sim.faults import Faults
@@ -82,7 +83,7 @@ def test_every_shipped_protocol_exports_validly_and_comes_back(tmp_path, protoco
     command("export", session.path, "--to", "mat", "--out", tmp_path / "s.mat")
     assert_fit_for_dandi(tmp_path / "s.nwb")
     assert_same_times(rig.load(tmp_path / "s.nwb"), session)
-    assert_same_times(rig.load(tmp_path / "s.mat"), session, session.connection["events"])
+    assert_same_times(rig.load(tmp_path / "s.mat"), session, session.connection.events)
 
 
 def test_nwb_holds_the_whole_of_an_eventful_session_in_core_types(tmp_path, eventful):
@@ -127,7 +128,7 @@ def test_session_cut_off_early_still_exports_validly(tmp_path, plain, last):
 def test_mat_keeps_undecided_trials_apart_and_gives_each_trial_its_settings(tmp_path, eventful):
     export_mat(eventful, tmp_path / "s.mat")
     back = rig.load(tmp_path / "s.mat")
-    assert_same_times(back, eventful, eventful.connection["events"])
+    assert_same_times(back, eventful, eventful.connection.events)
     assert (back.info["id"], back.info["quality"]) == (
         eventful.info["id"],
         eventful.info["quality"],
@@ -135,7 +136,7 @@ def test_mat_keeps_undecided_trials_apart_and_gives_each_trial_its_settings(tmp_
     data = scipy.io.loadmat(tmp_path / "s.mat", simplify_cells=True)["SessionData"]
     assert data["nTrials"] == len(data["RawEvents"]["Trial"]) == len(eventful.trials)
     assert data["Info"]["Simulated"] == 1 and "EMULATOR" in data["Info"]["StateMachineVersion"]
-    edited = next(record["trial"] for record in eventful.log if record["type"] == "edit")
+    edited = next(record.trial for record in eventful.log if isinstance(record, EditRecord))
     rewards = [settings["GUI"]["reward"] for settings in data["TrialSettings"]]
     assert rewards == [3 if trial >= edited else 2 for trial in eventful.trials.trial]
 
@@ -244,8 +245,8 @@ def test_details_come_from_the_labs_records_unless_given(tmp_path):
 
 
 def test_journal_gives_the_details_away_from_the_lab_and_keeps_its_affairs_private(tmp_path):
-    record = subjects.Subject("v2", "rat", "female", date(2020, 1, 1), virtual=True).record()
-    notes = {"lab": {"path": "/home/private/Rig", "by": "private", "subject": record}}
+    record = subjects.Subject("v2", "rat", "female", date(2020, 1, 1), virtual=True).note()
+    notes = Notes(lab=LabNotes("/home/private/Rig", "private", None, record))
     Run(tmp_path / "s", subject="v2", notes=notes).tell(5, "stop", by="private").go()
     for name in ("s.nwb", "s.mat"):
         command("export", tmp_path / "s", "--out", tmp_path / name)
@@ -256,8 +257,9 @@ def test_journal_gives_the_details_away_from_the_lab_and_keeps_its_affairs_priva
 
 def test_page_on_the_data_format_has_every_record_field_and_column(eventful):
     page = (shipped.ROOT / "docs" / "data.md").read_text("utf-8")
-    records = list(JournalReader(eventful.path).new_records())
-    names = {name for record in records for name in (record["type"], *record)} | set(eventful.info)
+    names = set(eventful.info)
+    for kind in Record.__subclasses__():
+        names |= {kind.__struct_config__.tag, *kind.__struct_fields__} - {"damaged"}
     names |= {*eventful.trials, *eventful.events, *eventful.states, *eventful.water}
     assert [name for name in sorted(names) if f"`{name}`" not in page] == []
 

@@ -246,7 +246,7 @@ def test_losing_the_focus_lets_go_of_the_keys_until_the_player_returns(player, q
     session = person.choose("right").leave()
     hold = ["center.in", "center.out"]
     assert list(session.events.event[:5]) == [*hold, *hold, "right.in"]
-    assert "the window lost the focus" in [each.get("text") for each in session.log]
+    assert "the window lost the focus" in [getattr(each, "text", "") for each in session.log]
 
 
 def test_a_space_bar_held_into_the_notice_starts_no_trial(player, tmp_path):

@@ -166,7 +166,7 @@ def test_closing_stops_a_flush(qtbot, closed):
             if closed == "dialog":
                 QTest.keyClick(flush, Qt.Key_Escape)
                 until(lambda: not claims.open_sessions(demo.lab))
-        assert read_summary(folder).end["reason"] == "stopped"
+        assert read_summary(folder).end.reason == "stopped"
 
 
 def test_a_past_session_is_reassigned_and_a_lost_one_is_named(window):

@@ -9,6 +9,7 @@ from rig.boards.link import PortUnavailable
 from rig.errors import InputError, RigError
 from rig.journal import file as journal
 from rig.journal.file import DurableJournal, JournalReader
+from rig.journal.records import NoteRecord
 from rig.journal.tables import write_tables
 from rig.session import runner
 from rig.session.commands import DropCommand, SetCommand, StopCommand
@@ -60,7 +61,7 @@ def test_reader_follows_a_growing_journal_without_loss_or_repeat(journal_bytes, 
         for start in range(0, len(journal_bytes), 7):
             file.write(journal_bytes[start : start + 7])
             seen += reader.new_records()
-    assert seen == pins.records(tmp_path)
+    assert seen == list(JournalReader(tmp_path).new_records())
     assert (len(seen), reader.damaged_lines) == (journal_bytes.count(b"\n"), 0)
 
 
@@ -69,7 +70,7 @@ def test_records_are_written_and_synced_by_other_threads(tmp_path, monkeypatch):
     monkeypatch.setattr(
         os, "fsync", lambda fd: synced.append((threading.current_thread(), os.fstat(fd).st_size))
     )
-    writer.add([{"type": "note", "t": 0}])
+    writer.add([NoteRecord(0.0, "hello")])
     wait_for(lambda: synced)
     assert synced[0][0] is not threading.current_thread()
     assert synced[0][1] == writer.path.stat().st_size > 0
@@ -106,7 +107,7 @@ def test_full_disk_stops_the_session_and_the_rest_is_rescued(tmp_path, monkeypat
     with (run.folder / "journal.jsonl").open("ab") as file:
         file.write(next(tmp_path.glob("rig-unwritten-*")).read_bytes())
     summary = write_tables(run.folder)
-    assert (summary.end["reason"], summary.quality.damaged_lines) == ("fault", 0)
+    assert (summary.end.reason, summary.quality.damaged_lines) == ("fault", 0)
     assert summary.rewards == len(pins.openings(run.truth))
 
 

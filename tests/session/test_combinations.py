@@ -146,7 +146,7 @@ def test_session_whose_folder_is_deleted_stops_and_saves_its_journal(tmp_path, m
     (rescued,) = tmp_path.glob("rig-rescued-*")
     summary = write_tables(rescued)
     assert str(rescued) in str(caught.value)
-    assert summary.end["reason"] == "fault"
+    assert summary.end.reason == "fault"
     assert summary.rewards == len(pins.openings(run.truth)) > 0
 
 

@@ -66,11 +66,11 @@ def flush(
         except RigError as error:
             failed.append(f"{job.connection.box.name}: {error}")
             return ""
-        end = summary.end or {}
-        said = f"{job.connection.box.name}: {summary.valve_time_s:.3g} s of open valve in all"
-        if end["reason"] == "fault":
-            failed.append(f"{job.connection.box.name}: {end['message']}")
-        return said + ("" if end["reason"] == "trials" else f", then {end['message']}")
+        end = summary.ending
+        said = f"{job.connection.box.name}: {summary.water.valve_time_s:.3g} s of open valve in all"
+        if end.reason == "fault":
+            failed.append(f"{job.connection.box.name}: {end.message}")
+        return said + ("" if end.reason == "trials" else f", then {end.message}")
 
     jobs = []
     for name in names:

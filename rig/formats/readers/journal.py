@@ -8,41 +8,72 @@ import pandas as pd
 
 from rig.errors import InputError
 from rig.formats.session import WATER_COLUMNS, SessionTables
-from rig.journal.file import JOURNAL, Record
-from rig.journal.tables import EVENT_COLUMNS, STATE_COLUMNS, Rows, read_summary, trial_columns
+from rig.journal.file import JOURNAL
+from rig.journal.records import (
+    BreakRecord,
+    ClockFaultRecord,
+    ConnectedRecord,
+    EditRecord,
+    FinishRecord,
+    NoteRecord,
+    PauseRecord,
+    Record,
+    ResumeRecord,
+    StartRecord,
+    StateRecord,
+    TookEffectRecord,
+)
+from rig.journal.summary import Summary
+from rig.journal.tables import EVENT_COLUMNS, STATE_COLUMNS, read_rows, trial_columns
+from rig.journal.trials import ValveOpening
 
-_LOGGED = frozenset(["note", "pause", "edit", "break", "resume", "connected", "clock_fault"])
+_LOGGED = frozenset(
+    [
+        NoteRecord,
+        PauseRecord,
+        EditRecord,
+        TookEffectRecord,
+        BreakRecord,
+        ResumeRecord,
+        ConnectedRecord,
+        ClockFaultRecord,
+    ]
+)
 
 
 def read_folder(folder: Path) -> SessionTables:
+    """Load one of Rig's own sessions."""
     trials: list[Sequence[Any]] = []
     events: list[Sequence[Any]] = []
     states: list[Sequence[Any]] = []
     causes: list[str | None] = []
-    openings: list[Record] = []
+    openings: list[ValveOpening] = []
     log: list[Record] = []
     clock_breaks_s: list[float] = []
     clock_in_doubt = False
-    rows = Rows(trials.append, events.append, states.append)
 
     def add(record: Record) -> None:
         nonlocal clock_in_doubt
-        rows.add(record)
-        kind = record["type"]
-        if kind == "state":
-            causes.append(record["cause"])
-        elif kind == "water":
-            _add_opening(openings, record)
-        elif kind in _LOGGED:
+        if type(record) is StateRecord:
+            causes.append(record.cause)
+        elif type(record) in _LOGGED:
             log.append(record)
-            clock_in_doubt |= kind in ("connected", "clock_fault")
-        elif kind in ("start", "finish"):  # a fault in a trial's own timing moves no later one
-            if clock_in_doubt and kind == "start" and causes:
-                clock_breaks_s.append(record["t"])
+            clock_in_doubt |= isinstance(record, ConnectedRecord | ClockFaultRecord)
+        elif type(record) in (StartRecord, FinishRecord):
+            # A fault in a trial's own timing moves no later one.
+            if clock_in_doubt and type(record) is StartRecord and causes:
+                clock_breaks_s.append(record.t)
             clock_in_doubt = False
 
-    summary = read_summary(folder, add)
-    rows.close()
+    summary = Summary()
+    summary.on_opening = openings.append
+    read_rows(
+        folder, add, trials=trials.append, events=events.append, states=states.append, into=summary
+    )
+    water = [
+        (each.time_s, each.trial, each.port, int(each.free), each.volume_ul, each.open_time_s)
+        for each in openings
+    ]
     damaged = summary.quality.damaged_lines
     if not summary.header and (damaged or events or states):
         raise InputError(f"{folder / JOURNAL} is damaged or is not a journal: it has no header")
@@ -52,7 +83,7 @@ def read_folder(folder: Path) -> SessionTables:
         _table(trials, trial_columns(summary.header)),
         _table(events, EVENT_COLUMNS),
         _table(states, STATE_COLUMNS),
-        _table(openings, WATER_COLUMNS),
+        _table(water, WATER_COLUMNS),
         summary.header,
         summary.connection,
         log,
@@ -60,14 +91,6 @@ def read_folder(folder: Path) -> SessionTables:
         clock_breaks_s,
         notes=(f"Damaged lines in the journal were left out: {damaged}.",) if damaged else (),
     )
-
-
-def _add_opening(openings: list[Record], record: Record) -> None:
-    if record["open_time_s"] > 0:
-        openings.append({**record, "time_s": record["t"], "free": int(record["free"])})
-    elif openings:  # a stop cut the last one short
-        for key in ("volume_ul", "open_time_s"):
-            openings[-1][key] = openings[-1][key] and round(openings[-1][key] + record[key], 6)
 
 
 def _table(rows: Sequence[Any], columns: Sequence[str]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from PyQt5.QtWidgets import QWidget
 
 from rig.game.settings import Words
 from rig.gui.game import drawing
-from rig.journal.file import Record
+from rig.journal.records import OutcomeRecord, PauseRecord, Record, StartRecord, WaterRecord
 
 PORTS: dict[int, str] = {Qt.Key_Space: "center", Qt.Key_Left: "left", Qt.Key_Right: "right"}
 SIDES = {"left": -1, "right": 1}
@@ -57,17 +57,16 @@ class Orchard(QWidget):
         self.update()
 
     def show_record(self, record: Record) -> None:
-        kind = record["type"]
-        if kind == "start":
+        if isinstance(record, StartRecord):
             self.choice = self.falling = None
-        elif kind == "outcome" and record["values"].get("choice") in SIDES:
-            self.choice = record["values"]["choice"]
+        elif isinstance(record, OutcomeRecord) and record.values.get("choice") in SIDES:
+            self.choice = str(record.values["choice"])
             self._choice_s = self._move_for(WALK_S + FALL_S)
-        elif kind == "water" and record["open_time_s"] > 0 and record["port"] in SIDES:
+        elif isinstance(record, WaterRecord) and record.open_time_s > 0 and record.port in SIDES:
             self.apples += 1
-            self.falling, self._apple_s = record["port"], self._move_for(WALK_S + FALL_S)
-        elif kind == "pause":
-            self.paused = record["paused"]
+            self.falling, self._apple_s = record.port, self._move_for(WALK_S + FALL_S)
+        elif isinstance(record, PauseRecord):
+            self.paused = record.paused
         else:
             return
         self.update()

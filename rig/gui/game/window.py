@@ -8,7 +8,7 @@ from rig.game.play import Play
 from rig.gui.game.orchard import Orchard
 from rig.gui.game.pages import ENTER, MessageScreen, Questionnaire, style_sheet
 from rig.gui.game.repeats import NoRepeats
-from rig.journal.file import Record
+from rig.journal.records import Record, StartRecord
 
 _EMS_WIDE, _EMS_HIGH = 48, 35  # the window, in heights of its text
 
@@ -108,7 +108,7 @@ class GameWindow(QStackedWidget):
 
     def _on_record(self, record: Record) -> None:
         self.orchard.show_record(record)
-        if record["type"] == "start" and self._notice_due:
+        if isinstance(record, StartRecord) and self._notice_due:
             self._notice_due = False
             self._show(self.notice)
             self.orchard.take_keys(True)

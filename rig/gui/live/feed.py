@@ -8,7 +8,21 @@ from typing import NamedTuple
 
 from rig.errors import InputError
 from rig.gui.live.trials import Trials
-from rig.journal.file import Record
+from rig.journal.edits import EditFollower, ParameterChange, assignments
+from rig.journal.records import (
+    BreakRecord,
+    DropAskedRecord,
+    EditRecord,
+    EndRecord,
+    EventRecord,
+    HeaderRecord,
+    NoteRecord,
+    PauseRecord,
+    ReassignRecord,
+    Record,
+    ResumeRecord,
+    WaterRecord,
+)
 from rig.lab.monitor.vitals import Vitals, VitalsReader
 from rig.lab.records import history
 
@@ -16,6 +30,7 @@ _GLIMPSE_S = 0.15  # how long a poke or a drop stays on screen, however short it
 _TICK_S = 0.5
 _COAST_S = 2.5  # clocks run on for this long with no news; a quiet board is heard every 2 s
 _MOST_LOG = 200
+_SIGNED = (NoteRecord, EditRecord, PauseRecord, DropAskedRecord, ReassignRecord)
 _BREATH = 100  # records read before other threads get a turn
 
 
@@ -28,9 +43,9 @@ class PortActivity(NamedTuple):
 
 @dataclass(frozen=True)
 class Snapshot:
-    header: Record  # empty until the session has begun
-    settings: Record
-    end: Record | None
+    header: HeaderRecord | None  # None until the session has begun
+    settings: HeaderRecord | EditRecord | None
+    end: EndRecord | None
     time_s: float
     trials: int
     rewards: int
@@ -54,6 +69,7 @@ class Feed:
         self._reader = VitalsReader(folder)
         self._series = Trials()
         self._log: tuple[tuple[float, str], ...] = ()
+        self._edits = EditFollower()
         self._records = 0
         self._due_at = 0.0
         self._glimpses: dict[str, float] = {}  # until when each input or valve shows as on
@@ -74,15 +90,16 @@ class Feed:
 
     def _add(self, record: Record) -> None:
         self._series.add(record)
-        if record["type"] == "event":
-            name, _, verb = record["event"].partition(".")
+        if isinstance(record, EventRecord):
+            name, _, verb = record.event.partition(".")
             if verb in ("in", "rise"):
                 self._glimpses[name] = time.monotonic() + _GLIMPSE_S
-        elif record["type"] == "water":
-            self._glimpses[f"{record['port']}.valve"] = time.monotonic() + 2 * _GLIMPSE_S
-        if said := _logged(record):
-            by = f" ({record['by']})" if record.get("by") else ""
-            self._log = (*self._log[-_MOST_LOG:], (record["t"], said + by))
+        elif isinstance(record, WaterRecord):
+            self._glimpses[f"{record.port}.valve"] = time.monotonic() + 2 * _GLIMPSE_S
+        change = self._edits.add(record)
+        if said := _changed(change) if change else _logged(record):
+            by = f" ({record.by})" if isinstance(record, _SIGNED) and record.by else ""
+            self._log = (*self._log[-_MOST_LOG:], (record.t, said + by))
         self._records += 1
         if not self._records % _BREATH:
             time.sleep(0)
@@ -132,26 +149,30 @@ def read_past(folder: Path) -> Snapshot:
     return snapshot
 
 
+def _changed(change: ParameterChange) -> str:
+    parts = [f"From trial {change.trial}: {assignments(change.changed)}"] if change.changed else []
+    if change.waiting:
+        parts.append(f"Not yet in effect: {assignments(change.waiting)}")
+    return ". ".join(parts)
+
+
 def _logged(record: Record) -> str | None:
     """What a person did, or what befell the session."""
-    match record["type"]:
-        case "note":
-            return f"Note: {record['text']}"
-        case "edit":
-            changes = ", ".join(f"{name} = {text}" for name, text in record["changes"].items())
-            return f"From trial {record['trial']}: {changes}"
-        case "pause":
-            return "Paused" if record["paused"] else "Continued"
-        case "drop_asked":
-            return f"Free drop asked for at {record['port']}"
-        case "water" if record["free"] and record["open_time_s"] > 0:
-            return f"Free drop given at {record['port']}"
-        case "break":
-            return f"Break: {record['reason']}"
-        case "resume":
+    match record:
+        case NoteRecord():
+            return f"Note: {record.text}"
+        case PauseRecord():
+            return "Paused" if record.paused else "Continued"
+        case DropAskedRecord():
+            return f"Free drop asked for at {record.port}"
+        case WaterRecord() if record.free and record.open_time_s > 0:
+            return f"Free drop given at {record.port}"
+        case BreakRecord():
+            return f"Break: {record.reason}"
+        case ResumeRecord():
             return "Resumed"
-        case "reassign":
-            return f"Moved from {record['was']} to {record['subject']}: {record['reason']}"
-        case "end":
-            return f"Ended: {record['message']}"
+        case ReassignRecord():
+            return f"Moved from {record.was} to {record.subject}: {record.reason}"
+        case EndRecord():
+            return f"Ended: {record.message}"
     return None

@@ -5,9 +5,9 @@ One thread adds records while another plots. Lists only grow, and `numbers` grow
 
 import math
 from collections import deque
-from typing import Any
 
-from rig.journal.file import Record
+from rig.journal.records import HeaderRecord, Record, Values, WaterRecord
+from rig.journal.trials import Assembler, RecordedTrial
 from rig.units import KINDS
 
 RUNNING = 20  # the trials in a running share
@@ -16,11 +16,10 @@ CHOSE_RIGHT = "chose right"
 _MOST_LANES = 8
 
 
-def units_of(header: Record) -> dict[str, str]:
+def units_of(header: HeaderRecord | None) -> dict[str, str]:
     """Each value's unit, which is the suffix of its column."""
-    suffixes = {
-        name: column.rpartition("_")[2] for name, column in header.get("columns", {}).items()
-    }
+    columns = header.columns if header else {}
+    suffixes = {name: column.rpartition("_")[2] for name, column in columns.items()}
     return {name: KINDS[suffix][1] for name, suffix in suffixes.items() if suffix in KINDS}
 
 
@@ -38,8 +37,9 @@ class Trials:
         self.water: list[tuple[float, float]] = [(0.0, 0.0)]  # time, and the total by then
         self.by_valve_time = False  # volumes are unknown, so the total is in seconds
         self.revision = 0
-        self._sent: dict[int, Record] = {}
-        self._paid_trial = 0
+        self._assembler = Assembler()
+        self._assembler.on_decided = self._decide
+        self._assembler.on_trial = self._finish
         self._recent: dict[str, deque[bool]] = {}
         self._rights: deque[bool] = deque(maxlen=BIAS_TRIALS)
 
@@ -49,24 +49,22 @@ class Trials:
         return sum(self._rights) / len(self._rights) if self._rights else None
 
     def add(self, record: Record) -> None:
-        kind = record["type"]
-        if kind == "sent":
-            self._sent[record["trial"]] = record["values"]
-        elif kind == "outcome":
-            self._decide(record["trial"], record["values"])
-        elif kind == "finish" and self.numbers[-1:] == [record["trial"]]:
-            self._keep(record["values"], len(self.numbers) - 1, measured=True)
-        elif kind == "water":
-            self._on_water(record)
-        elif kind == "header":
-            self.by_valve_time = record["valves"]["fixed_time_s"] is not None
+        self._assembler.add(record)
+        if isinstance(record, WaterRecord):
+            self._on_water(record.t)
+        elif isinstance(record, HeaderRecord):
+            self.by_valve_time = record.valves.fixed_time_s is not None
             self.units = units_of(record)
 
-    def _decide(self, number: int, outcome: Record) -> None:
+    def _finish(self, trial: RecordedTrial) -> None:
+        self._keep(trial.measured, len(self.numbers) - 1, measured=True)
+
+    def _decide(self, trial: RecordedTrial) -> None:
+        outcome = trial.recorded
         index = len(self.numbers)
         for values in self.values.values():
             values.append(math.nan)
-        self._keep(self._sent.pop(number, {}), index, measured=False)
+        self._keep(trial.drawn, index, measured=False)
         self._keep({k: v for k, v in outcome.items() if type(v) is not bool}, index, measured=True)
         flags = {name: value for name, value in outcome.items() if type(value) is bool}
         if outcome.get("choice") in ("left", "right"):
@@ -74,11 +72,11 @@ class Trials:
             self._rights.append(flags[CHOSE_RIGHT])
         self._share(flags, index)
         self.lanes.append(self._lane(outcome))
-        self.paid.append(self._paid_trial == number)
-        self.numbers.append(number)
+        self.paid.append(trial.rewards > 0)
+        self.numbers.append(trial.number)
         self.revision += 1
 
-    def _keep(self, values: Record, index: int, *, measured: bool) -> None:
+    def _keep(self, values: Values, index: int, *, measured: bool) -> None:
         for name, value in values.items():
             if isinstance(value, int | float):
                 if name not in self.values:
@@ -96,7 +94,7 @@ class Trials:
         for name, recent in self._recent.items():
             self.shares[name].append(sum(recent) / len(recent))
 
-    def _lane(self, outcome: dict[str, Any]) -> str:
+    def _lane(self, outcome: Values) -> str:
         said = [name for name, value in outcome.items() if isinstance(value, str)]
         if said and not self.lane_title:
             self.lane_title = "choice" if "choice" in said else said[0]
@@ -109,11 +107,10 @@ class Trials:
             self.lane_names = tuple(ordered)
         return lane
 
-    def _on_water(self, record: Record) -> None:
-        more = record["open_time_s"] if self.by_valve_time else record["volume_ul"] or 0.0
-        self.water.append((record["t"], self.water[-1][1] + more))
-        if not record["free"]:
-            self._paid_trial = record["trial"]
-            if self.numbers[-1:] == [record["trial"]]:
-                self.paid[-1] = True
+    def _on_water(self, time_s: float) -> None:
+        water, trial = self._assembler.water, self._assembler.trial
+        total = water.valve_time_s if self.by_valve_time else water.earned_ul + water.free_ul
+        self.water.append((time_s, total))
+        if trial and trial.decided:
+            self.paid[-1] = trial.rewards > 0
         self.revision += 1

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import msgspec
 from PyQt5.QtWidgets import QWidget
 
 from rig.errors import RigError
@@ -81,7 +82,8 @@ class EditDialog(Dialog):
         snapshot: Snapshot,
         done: Callable[[str], object],
     ) -> None:
-        super().__init__(context, parent, f"Change {snapshot.header['subject']}’s parameters")
+        assert snapshot.header and snapshot.settings
+        super().__init__(context, parent, f"Change {snapshot.header.subject}’s parameters")
         self._folder, self._done = folder, done
         self.form, self.notice = ParameterForm(), Notice()
         self.ok = button("&Apply", self._apply, main=True)
@@ -97,7 +99,7 @@ class EditDialog(Dialog):
         self.resize(860, 520)
         self.form.edited.connect(self._mark)
         self._mark()
-        header = {**snapshot.header, "overrides": snapshot.settings["overrides"]}
+        header = msgspec.structs.replace(snapshot.header, overrides=snapshot.settings.overrides)
         context.work.run(self, lambda: Setup.from_header(header).task, self._fill, self._refused)
 
     def _fill(self, task: Task) -> None:

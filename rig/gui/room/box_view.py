@@ -67,7 +67,7 @@ class Controls(QWidget):
     def _find_drops(self, folder: Path, snapshot: Snapshot) -> None:
         self._context.work.run(
             self,
-            lambda: Setup.from_header(snapshot.header).task.drop_ports,
+            lambda: Setup.from_header(snapshot.header).task.drop_ports if snapshot.header else [],
             lambda ports: self._offer_drops(folder, ports),
             self.answer.refuse,
         )

@@ -25,7 +25,7 @@ from rig.gui.base.widgets import (
 from rig.gui.base.work import Latest
 from rig.gui.context import Context
 from rig.gui.subjects import forms
-from rig.gui.subjects.record import Record, read_past
+from rig.gui.subjects.record import SubjectHistory, read_past
 from rig.lab.lab import Lab
 from rig.lab.monitor.survey import Animal, Survey
 from rig.lab.records import subjects, weights
@@ -79,7 +79,7 @@ class SubjectsPage(QWidget):
         self.add = button("&Add…", self._add)
         self.import_ = button("&Import…", lambda: forms.ask_import(context, self, self._say))
         self.vet = button("&Vet sheet…", lambda: forms.ask_vet_sheet(context, self, self._say))
-        self.name, self.about, self.record = title(), Line(quiet=True), Record()
+        self.name, self.about, self.record = title(), Line(quiet=True), SubjectHistory()
         self.edit = button("&Edit…", self._on_animal(lambda a: forms.ask_edit(context, self, a)))
         self.move_ = button("&Move stage…", self._on_animal(self._move))
         self._scale_label, self.weight = Name(bold=True), entry("Weight in grams", "", "grams", 90)

@@ -53,7 +53,7 @@ def _units(sessions: list[PastSession]) -> dict[str, str]:
     return found
 
 
-class Record(QWidget):
+class SubjectHistory(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._past: SubjectPast | None = None

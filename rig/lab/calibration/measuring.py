@@ -40,8 +40,8 @@ class Batch:
         lab, to, summary = self.job.lab, self.job.connection, self.job.run()
         assert summary.end
         wanted = self.pulses * len(self.open_times_s)
-        if summary.end["reason"] != "trials" or summary.quality.reconnects:
-            why = "the link broke" if summary.quality.reconnects else summary.end["message"]
+        if summary.end.reason != "trials" or summary.quality.reconnects:
+            why = "the link broke" if summary.quality.reconnects else summary.end.message
             raise RigError(
                 f"the batch is void, after {summary.rewards} of {wanted} pulses: {why}; "
                 "empty the cups and repeat it"

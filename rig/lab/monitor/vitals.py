@@ -8,7 +8,8 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from rig.errors import RigError
-from rig.journal.file import JOURNAL, Record
+from rig.journal.file import JOURNAL
+from rig.journal.records import Record
 from rig.journal.summary import Summary
 from rig.lab.concerns import Concern
 from rig.lab.records import history
@@ -40,14 +41,15 @@ def session_alarms(summary: Summary) -> Iterator[Concern]:
     """All that needs someone at this session's box now."""
     if not summary.header:
         return
-    started = datetime.fromisoformat(summary.header["started"])
+    header = summary.header
+    started = None if "started" in header.damaged else datetime.fromisoformat(header.started)
 
     def alarm(kind: str, fact: str, since_s: float) -> Concern:
-        return Concern("alarm", kind, fact, since=started + timedelta(seconds=since_s))
+        return Concern("alarm", kind, fact, since=started and started + timedelta(seconds=since_s))
 
     if summary.end:
-        if summary.end["reason"] == "fault":
-            yield alarm("fault", summary.end["message"], summary.time_s)
+        if summary.end.reason == "fault":
+            yield alarm("fault", summary.end.message, summary.time_s)
         return
     if not summary.linked:
         yield alarm("link_lost", "the link to the board is lost", summary.time_s)
@@ -102,14 +104,15 @@ class VitalsReader:
         vitals = Vitals(concerns=tuple(concerns), heard=self._heard, silent_s=silent_s)
         if not (header := summary.header):
             return vitals
+        trial_limit = (summary.settings or header).limits.trials
         return replace(
             vitals,
-            session=header["id"],
-            subject=header["subject"],
-            stage=header.get("notes", {}).get("lab", {}).get("stage") or header["protocol"],
-            simulated=header["simulated"],
+            session=header.id,
+            subject=header.subject,
+            stage=(header.notes.lab and header.notes.lab.stage) or header.protocol,
+            simulated=header.simulated,
             trials=summary.trials,
-            trial_limit=summary.settings.get("limits", {}).get("trials"),
+            trial_limit=int(trial_limit) if trial_limit else None,
             paused=summary.paused,
-            ending=summary.end["message"] if summary.end else None,
+            ending=summary.end.message if summary.end else None,
         )

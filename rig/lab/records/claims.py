@@ -206,9 +206,9 @@ def _booked(
         with lab.writing():
             if subject := history.book(lab, claim.folder, summary, tally):
                 decision = stages.decide(lab, subject, claim.id)
-    if summary.end and summary.end["reason"] != "fault":
+    if summary.end and summary.end.reason != "fault":
         return replace(claim, state="running", message=""), decision
-    message = summary.end["message"] if summary.end else "its process ended"
+    message = summary.end.message if summary.end else "its process ended"
     return replace(claim, state="cut off", message=message), decision
 
 

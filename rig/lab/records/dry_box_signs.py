@@ -12,8 +12,11 @@ from itertools import dropwhile
 from pathlib import Path
 from statistics import median
 
-from rig.journal.file import JournalReader, Record
+from rig.journal.file import JournalReader
+from rig.journal.header import DryBoxLimits
+from rig.journal.records import ConnectedRecord, EndRecord, EventRecord, HeaderRecord, Record
 from rig.journal.summary import Summary
+from rig.journal.trials import ValveOpening
 
 STAYS = 6  # the rewards at one port that are judged together
 _OF_USUAL = 0.5
@@ -33,10 +36,12 @@ class Drink:
 
 
 class Watch:
+    """Looks for the signs in one session. Give it each record, and each opening of a valve."""
+
     def __init__(self) -> None:
         self.stays_s: list[float] = []
         self.doubtful: list[Drink] = []  # given while their valve seemed dry
-        self._limits: Record = {}
+        self._limits = DryBoxLimits()
         self._shortest_s = self._since_s = 0.0
         self._recent: dict[str, deque[Drink]] = defaultdict(lambda: deque(maxlen=STAYS))
         self._dry_now: dict[str, float] = {}
@@ -46,34 +51,37 @@ class Watch:
         self._port = ""
 
     def add(self, record: Record) -> None:
-        kind = record["type"]
-        if kind == "event":
-            self._edge(record["event"], record["t"])
-        elif kind == "water" and not record["free"] and record["open_time_s"] > 0:
-            self._moved_on(record["t"])
-            self._drink = Drink(record["t"], record["volume_ul"] or 0.0)
-            self._port, self._since_s = record["port"], record["t"]
-        elif kind == "end":
-            self._moved_on(record["t"])
-        elif kind == "connected":
-            self._drink = None  # how it ended was not seen
-            self._occupied = {name[:-3] for name in record["high"] if name.endswith(".in")}
-        elif kind == "header":
-            self._limits = limits = record["notes"].get("watch", {})
-            if limits.get("shortest_drink_s"):
-                usual_s = limits["usual_drink_s"] or 0
-                self._shortest_s = max(limits["shortest_drink_s"], _OF_USUAL * usual_s)
+        match record:
+            case EventRecord():
+                self._edge(record.event, record.t)
+            case EndRecord():
+                self._moved_on(record.t)
+            case ConnectedRecord():
+                self._drink = None  # how it ended was not seen
+                self._occupied = {name[:-3] for name in record.high if name.endswith(".in")}
+            case HeaderRecord():
+                self._limits = limits = record.notes.watch or DryBoxLimits()
+                if limits.shortest_drink_s:
+                    usual_s = limits.usual_drink_s or 0
+                    self._shortest_s = max(limits.shortest_drink_s, _OF_USUAL * usual_s)
+
+    def add_opening(self, opening: ValveOpening) -> None:
+        if not opening.free:
+            self._moved_on(opening.time_s)
+            self._drink = Drink(opening.time_s, opening.volume_ul or 0.0)
+            self._port = opening.port
+            self._since_s = opening.time_s
 
     def warnings(self, summary: Summary) -> list[str]:
         """What seems wrong now; once the session is over, all that did."""
-        usual_s = self._limits.get("usual_drink_s")
+        usual_s = self._limits.usual_drink_s
         usually = f", and usually {usual_s:.2f} s" if usual_s else ""
         found = [
             f"the {port} valve may be dry: the animal stays {stay_s:.2f} s after a reward{usually}"
             for port, stay_s in (self._ever_dry if summary.end else self._dry_now).items()
         ]
-        usual = self._limits.get("usual_trials")
-        if usual and summary.trials < usual * self._limits["early_quit"] and _has_quit(summary):
+        usual = self._limits.usual_trials
+        if usual and summary.trials < usual * self._limits.early_quit and _has_quit(summary):
             found.append(
                 f"the animal quit after {summary.trials} trials, and usually does {usual:.0f}; "
                 "check the water and the animal"
@@ -121,9 +129,9 @@ class Watch:
 
 def _has_quit(summary: Summary) -> bool:
     if summary.end:
-        return bool(summary.end["reason"] == "idle")
-    left_s = summary.idle_left_s
-    return left_s is not None and summary.settings["limits"]["idle_s"] - left_s >= _QUIET_S
+        return summary.end.reason == "idle"
+    limit_s = summary.settings and summary.settings.limits.idle_s
+    return bool(limit_s and limit_s - (summary.idle_left_s or 0.0) >= _QUIET_S)
 
 
 class Follower:
@@ -131,6 +139,7 @@ class Follower:
 
     def __init__(self, folder: Path) -> None:
         self.summary, self.watch = Summary(), Watch()
+        self.summary.on_opening = self.watch.add_opening
         self._reader = JournalReader(folder)
 
     def catch_up(self, also: Callable[[Record], object] | None = None) -> None:
@@ -141,6 +150,7 @@ class Follower:
                 self.watch.add(record)
                 if also:
                     also(record)
+        self.summary.quality.damaged_lines = self._reader.damaged_lines
 
     def alarms(self) -> list[str]:
         return self.summary.alarms() + self.watch.warnings(self.summary)

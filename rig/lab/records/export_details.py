@@ -15,8 +15,9 @@ def on_record(lab: Lab, session: SessionTables, name: str | None = None) -> Subj
     name = name or session.info.get("subject")
     subject = subjects.find(lab, name) if name and lab.exists else None
     if not subject:  # away from the lab, the journal has its record as it stood that day
-        noted = (session.header.get("notes") or {}).get("lab", {}).get("subject")
-        subject = subjects.Subject.from_record(noted) if noted and noted["id"] == name else None
+        notes = session.header and session.header.notes.lab
+        if notes and notes.subject and notes.subject.id == name:
+            subject = subjects.Subject.from_note(notes.subject)
     # A simulation that borrowed a real animal's name is not that animal, nor the other way round.
     if not subject or subject.virtual != bool(session.info.get("simulated")):
         return SubjectDetails()

@@ -9,13 +9,14 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from statistics import median
 
-import msgspec
 import orjson
 
 from rig.errors import InputError, RigError
-from rig.journal.file import Record, require_journal
+from rig.journal.file import require_journal
+from rig.journal.records import BreakRecord, HeaderRecord, Record
 from rig.journal.summary import Summary
 from rig.journal.tables import read_summary
+from rig.journal.trials import Assembler, RecordedTrial, ValveOpening
 from rig.lab.lab import Lab
 from rig.lab.records import subjects
 from rig.lab.records.dry_box_signs import Watch
@@ -52,37 +53,47 @@ class Tally:
 
     def __init__(self) -> None:
         self.watch = Watch()
-        self.water: list[tuple[float, str, float]] = []  # time, column, amount
-        self.reassignments: list[Record] = []
+        self._openings: list[ValveOpening] = []
+        self._breaks: list[BreakRecord] = []
         self._sums: dict[str, float] = defaultdict(float)
         self._counts: dict[str, int] = defaultdict(int)
+        self._assembler = Assembler()
+        self._assembler.on_trial = self._add_trial
+        self._assembler.on_opening = self._add_opening
 
     def add(self, record: Record) -> None:
-        kind = record["type"]
-        if kind == "outcome" or kind == "finish":
-            for name, value in record["values"].items():
-                if isinstance(value, int | float):
-                    self._sums[name] += value
-                    self._counts[name] += 1
-        elif kind != "state":
-            self.watch.add(record)
-            if kind == "water" and record["volume_ul"] is None:
-                self.water.append((record["t"], "unmeasured", record["open_time_s"] > 0))
-            elif kind == "water":
-                column = "free_ul" if record["free"] else "earned_ul"
-                self.water.append((record["t"], column, record["volume_ul"]))
-            elif kind == "break":
-                self.water.append((record["t"], "unconfirmed_ul", record["unconfirmed_ul"]))
-            elif kind == "reassign":
-                self.reassignments.append(record)
+        self._assembler.add(record)
+        self.watch.add(record)
+        if type(record) is BreakRecord:
+            self._breaks.append(record)
+
+    def _add_trial(self, trial: RecordedTrial) -> None:
+        for name, value in (trial.recorded | trial.measured).items():
+            if isinstance(value, int | float):
+                self._sums[name] += value
+                self._counts[name] += 1
+
+    def _add_opening(self, opening: ValveOpening) -> None:
+        self._openings.append(opening)
+        self.watch.add_opening(opening)
 
     def means(self) -> dict[str, float]:
+        """The mean of each flag and number that trials record, once the journal is all read."""
+        self._assembler.close()
         return {name: round(total / self._counts[name], 6) for name, total in self._sums.items()}
 
     def by_day(self, started: datetime) -> dict[str, Counter[str]]:
+        """The amount in each of `WATER_COLUMNS` on each day of the session."""
         days: dict[str, Counter[str]] = defaultdict(Counter, {str(started.date()): Counter()})
-        doubtful = [(each.time_s, "doubtful_ul", each.volume_ul) for each in self.watch.doubtful]
-        for time_s, column, amount in self.water + doubtful:
+        amounts = [(each.time_s, "doubtful_ul", each.volume_ul) for each in self.watch.doubtful]
+        amounts += [(each.t, "unconfirmed_ul", each.unconfirmed_ul) for each in self._breaks]
+        for each in self._openings:
+            if each.volume_ul is None:
+                amounts.append((each.time_s, "unmeasured", 1))
+            else:
+                column = "free_ul" if each.free else "earned_ul"
+                amounts.append((each.time_s, column, each.volume_ul))
+        for time_s, column, amount in amounts:
             days[str((started + timedelta(seconds=time_s)).date())].update({column: amount})
         return days
 
@@ -99,53 +110,69 @@ def readable(folder: Path) -> Iterator[None]:
         raise InputError(f"the journal in {folder} is damaged ({error!r})") from None
 
 
+def sound_header(summary: Summary, folder: Path) -> HeaderRecord:
+    """A session's header, if the lab's records can rest on it. Else it raises `InputError`."""
+    if not summary.header:
+        raise InputError(f"the journal in {folder} is empty, or its first line is damaged")
+    if fields := ", ".join(summary.header.damaged):
+        raise InputError(f"the first line of the journal in {folder} is damaged, at: {fields}")
+    return summary.header
+
+
 def read(folder: Path) -> tuple[Summary, Tally]:
     """Raises `InputError` if the journal cannot be read."""
     tally = Tally()
     with readable(folder):
         summary = read_summary(folder, tally.add)
-    if not summary.header:
-        raise InputError(f"the journal in {folder} is empty, or its first line is damaged")
+    started = datetime.fromisoformat(sound_header(summary, folder).started)
     if not summary.end:
         # What a resume would add: the water that the board may have given unseen.
         with suppress(RigError), readable(folder):
-            _, progress = recall(folder, datetime.fromisoformat(summary.header["started"]))
+            _, progress = recall(folder, started)
             for record in progress.opening:
-                tally.add(msgspec.to_builtins(record))
+                tally.add(record)
     return summary, tally
 
 
 def book(lab: Lab, folder: Path, summary: Summary, tally: Tally) -> str | None:
     """Put a session on record in place of any earlier row. Returns whom it counts for."""
-    header, info = summary.header, summary.as_json()
-    notes, started = header["notes"].get("lab", {}), datetime.fromisoformat(header["started"])
+    header = sound_header(summary, folder)
+    started = datetime.fromisoformat(header.started)
+    notes = header.notes.lab
+    stage = summary.reassigned[-1].stage if summary.reassigned else notes and notes.stage
     with lab.writing() as db:
-        db.execute("DELETE FROM sessions WHERE id = ?", (header["id"],))
-        subject = subjects.find(lab, header["subject"])
-        if not subject or subject.virtual != header["simulated"]:
+        db.execute("DELETE FROM sessions WHERE id = ?", (header.id,))
+        subject = subjects.find(lab, header.subject)
+        if not subject or subject.virtual != header.simulated:
             return None
         stays_s = tally.watch.stays_s
         insert(
             db,
             "sessions",
-            **{key: info[key] for key in ("id", "started", "box", "protocol", "trials", "rewards")},
-            **{key: info[key] for key in ("water_ul", "duration_s", "finished", "end_reason")},
+            id=header.id,
+            started=header.started,
+            box=header.box,
+            protocol=header.protocol,
+            trials=summary.trials,
+            rewards=summary.rewards,
+            water_ul=summary.water_ul,
+            duration_s=summary.ending.t,
+            finished=summary.end is not None,
+            end_reason=summary.ending.reason,
             subject=subject.id,
             folder=lab.folder.stored(folder),
             day=str(started.date()),
             started_s=started.timestamp(),
-            who=notes.get("by", ""),
-            stage=[notes, *tally.reassignments][-1].get("stage"),
+            who=notes.by if notes else "",
+            stage=stage,
             drink_s=round(median(stays_s), 4) if stays_s else None,
-            parameters=as_json(info["parameters"]),
+            parameters=as_json((summary.settings or header).parameters),
             means=as_json(tally.means()),
             warnings=as_json(tally.watch.warnings(summary)),
         )
         for day, water in tally.by_day(started).items():
             amounts = {column: round(water[column], 6) for column in WATER_COLUMNS}
-            insert(
-                db, "session_water", session=header["id"], day=day, subject=subject.id, **amounts
-            )
+            insert(db, "session_water", session=header.id, day=day, subject=subject.id, **amounts)
     return subject.id
 
 

@@ -10,7 +10,9 @@ import orjson
 
 from rig import units
 from rig.errors import InputError
-from rig.journal.file import JournalReader, Record
+from rig.journal.summary import Summary
+from rig.journal.tables import read_summary
+from rig.journal.trials import RecordedTrial
 from rig.lab.lab import Lab
 from rig.lab.records import history, subjects
 from rig.lab.records.history import PastSession
@@ -177,26 +179,17 @@ def _last_values(name: str, window: int, past: Sequence[PastSession]) -> list[fl
     for session in past:
         if len(values) >= window:
             break
+        trials: list[RecordedTrial] = []
+        summary = Summary()
+        summary.on_trial = trials.append
         with history.readable(session.folder):
-            trials = _trial_values(JournalReader(session.folder))
-        if len(trials) < session.trials:
+            read_summary(session.folder, into=summary)
+        if len(trials) + summary.quality.damaged_lines < session.trials:
             raise InputError(
                 f"the journal in {session.folder} has {len(trials)} of its {session.trials} trials"
             )
-        values[:0] = [v for trial in trials if isinstance(v := trial.get(name), int | float)]
+        values[:0] = [v for trial in trials if isinstance(v := trial.values.get(name), int | float)]
     return values[-window:]
-
-
-def _trial_values(reader: JournalReader) -> list[Record]:
-    values: dict[int, Record] = {}
-    decided = []
-    for record in reader.new_records():
-        if record["type"] in ("sent", "outcome", "finish"):
-            trial = values.setdefault(record["trial"], {})
-            trial |= record["values"]
-            if record["type"] == "outcome":
-                decided.append(trial)
-    return decided
 
 
 def _keep(lab: Lab, subject: str, decision: Decision) -> Decision:

@@ -7,7 +7,10 @@ from dataclasses import asdict, dataclass, replace
 from datetime import date, datetime
 from typing import Any
 
+import msgspec
+
 from rig.errors import InputError, Remedy, suggest
+from rig.journal.header import SubjectNote
 from rig.lab.lab import Lab
 from rig.lab.storage.database import insert
 from rig.lab.storage.folder import TEST
@@ -36,6 +39,14 @@ class Subject:
 
     def record(self) -> dict[str, Any]:
         return asdict(self) | {"born": self.born and self.born.isoformat()}
+
+    def note(self) -> SubjectNote:
+        """The subject as a journal's header has it."""
+        return msgspec.convert(self.record(), SubjectNote)
+
+    @classmethod
+    def from_note(cls, note: SubjectNote) -> "Subject":
+        return cls.from_record(msgspec.structs.asdict(note))
 
     @classmethod
     def from_record(cls, record: sqlite3.Row | dict[str, Any]) -> "Subject":

@@ -9,13 +9,13 @@ from pathlib import Path
 from statistics import median
 from typing import Any, Literal
 
+import msgspec
 import orjson
 
 from rig import __version__
-from rig.boards.profiles import Hardware
 from rig.errors import Remedy, RigError, advised
 from rig.files import whole_file
-from rig.journal.file import Record
+from rig.journal.records import EventRecord, FinishRecord, Record, StartRecord, StateRecord
 from rig.journal.summary import NORMAL_GAP_MS, Summary
 from rig.lab import board_jobs, boxes
 from rig.lab.calibration import curves
@@ -155,24 +155,27 @@ def check_box(lab: Lab, connection: Connection) -> list[Finding]:
 
 
 def _board(connection: Connection, summary: Summary) -> Finding:
-    board, quality, end = summary.connection["board"], summary.quality, summary.end or {}
-    text = f"{connection.board or 'no serial number'}, firmware {board['version']}"
-    text += f", machine type {board['machine_type']}"
-    numbers = {**connection.notes, "board": board, "modules": summary.connection["modules"]}
+    assert summary.connection
+    board, quality, end = summary.connection.board, summary.quality, summary.ending
+    text = f"{connection.board or 'no serial number'}, firmware {board.version}"
+    text += f", machine type {board.machine_type}"
+    numbers = msgspec.to_builtins(connection.notes)
+    numbers |= {"board": msgspec.to_builtins(board), "modules": summary.connection.modules}
     numbers |= {"simulated": connection.simulated, "quality": asdict(quality)}
     status: Status = "ok"
-    if end["reason"] != "trials":
-        status, text = "fail", f"{text}; the test did not finish: {end['message']}"
+    if end.reason != "trials":
+        status, text = "fail", f"{text}; the test did not finish: {end.message}"
     elif quality.reconnects or quality.clock_faults or any(quality.board.values()):
         status, text = "fail", f"{text}; {'; '.join(quality.findings())}"
     return Finding(connection.box.name, "board", status, text, numbers)
 
 
 def _timing(name: str, summary: Summary, records: list[Record]) -> Iterator[Finding]:
-    gaps = {r["trial"]: r["gap_ms"] for r in records if r["type"] == "start"}
-    waits = {r["trial"]: r["waited_ms"] for r in records if r["type"] == "finish"}
+    gaps = {r.trial: r.gap_ms for r in records if isinstance(r, StartRecord)}
+    waits = {r.trial: r.waited_ms for r in records if isinstance(r, FinishRecord)}
     # An r0.5 cannot take a trial ahead, so there a gap is to be expected.
-    queues = Hardware.from_record(summary.connection["board"]).capabilities.queues_trials
+    assert summary.connection
+    queues = summary.connection.board.hardware().capabilities.queues_trials
     for check, samples, limit_ms in (
         (
             "gap between trials",
@@ -193,7 +196,7 @@ def _timing(name: str, summary: Summary, records: list[Record]) -> Iterator[Find
 
 
 def _beams_at_rest(name: str, summary: Summary, records: list[Record]) -> Finding:
-    moved = {r["event"].partition(".")[0] for r in records if r["type"] == "event"}
+    moved = {r.event.partition(".")[0] for r in records if isinstance(r, EventRecord)}
     ports = {port: beam for port, beam in summary.beams.items() if beam.is_port}
     if blocked := [port for port, beam in ports.items() if beam.high and port not in moved]:
         return Finding(name, "beams", "fail", f"broken throughout: {', '.join(blocked)}")
@@ -248,8 +251,8 @@ class PortTest:
     def run(self) -> Finding:
         records: list[Record] = []
         self.job.run(records.append)
-        states = [r["state"] for r in records if r["type"] == "state"]
-        events = [r["event"] for r in records if r["type"] == "event"]
+        states = [r.state for r in records if isinstance(r, StateRecord)]
+        events = [r.event for r in records if isinstance(r, EventRecord)]
         others = sorted({e[:-3] for e in events if e.endswith(".in")} - {self.port})
         finding = partial(Finding, self.job.connection.box.name, f"{self.port} beam")
         if "beam_cleared" in states:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rig.errors import InputError, RigError
 from rig.journal.file import JOURNAL, Journal, read_header
+from rig.journal.records import ReassignRecord
 from rig.journal.tables import write_tables
 from rig.lab.lab import Lab
 from rig.lab.records import claims, history, stages, subjects, weights
@@ -40,27 +41,34 @@ def reassign(lab: Lab, folder: Path, name: str, reason: str) -> Reassigned:
         raise InputError(f"the session in {folder} is still running; stop it first")
     listed = claims.open_sessions(lab)
     summary, _ = history.read(folder)
-    header, was = summary.header, summary.header["subject"]
-    if header["notes"].get("human"):
+    header = history.sound_header(summary, folder)
+    was = header.subject
+    if header.notes.human:
         raise InputError("a person played that session, so it cannot count for an animal")
     new = None if subjects.folded(name) == TEST else subjects.get(lab, name)
     name = new.id if new else TEST
     if name == was:
         raise InputError(f"that session is already {was}'s")
-    if new and new.virtual != header["simulated"]:
+    if new and new.virtual != header.simulated:
         kinds = ("real", "virtual") if new.virtual else ("simulated", "real")
         raise InputError("a {} session cannot count for a {} subject".format(*kinds))
-    if any(each.id == header["id"] for each in listed):
-        claims.dismiss(lab, header["id"])
-    old = history.with_id(lab, header["id"])
+    if any(each.id == header.id for each in listed):
+        claims.dismiss(lab, header.id)
+    old = history.with_id(lab, header.id)
     with ExitStack() as stack:
         for each in filter(None, (old.subject if old else None, new.id if new else None)):
-            where = (header["box"], None, header["protocol"], folder, lab.now())
+            where = (header.box, None, header.protocol, folder, lab.now())
             claim = claims.Claim(secrets.token_hex(8), "reassignment", each, True, *where)
             stack.enter_context(claims.holding(lab, claim))
-        record = {"type": "reassign", "t": summary.time_s, "subject": name, "was": was}
-        record |= {"by": lab.user, "at": lab.stamp()["at"], "reason": reason.strip()}
-        record |= {"stage": new and _stage_for(lab, new, header["protocol"])}
+        record = ReassignRecord(
+            summary.time_s,
+            subject=name,
+            was=was,
+            by=lab.user,
+            at=lab.stamp()["at"],
+            reason=reason.strip(),
+            stage=_stage_for(lab, new, header.protocol) if new else None,
+        )
         journal = Journal(folder, append=True)
         journal.add([record])
         journal.close()
@@ -94,7 +102,9 @@ def _rebook(
     lab: Lab, folder: Path, old: PastSession | None, new: Subject | None, words: str
 ) -> dict[str, Decision]:
     summary, tally = history.read(folder)
-    session, day = summary.header["id"], datetime.fromisoformat(summary.header["started"]).date()
+    header = history.sound_header(summary, folder)
+    session = header.id
+    day = datetime.fromisoformat(header.started).date()
     made: dict[str, Decision | None] = {}
     with lab.writing() as db:
         history.book(lab, folder, summary, tally)
@@ -169,10 +179,12 @@ def _fullest_copies(folders: Iterable[Path]) -> dict[str, Path]:
     """By session id, oldest first. A folder whose id cannot be read stands for itself."""
     copies: dict[str, list[tuple[str, int, Path]]] = defaultdict(list)
     for folder in dict.fromkeys(folders):
-        try:
+        header, size = None, 0
+        with suppress(OSError, InputError):
             header, size = read_header(folder), (folder / JOURNAL).stat().st_size
-            copies[header["id"]].append((header["started"], size, folder))
-        except (OSError, KeyError, InputError):
+        if header and not header.damaged:
+            copies[header.id].append((header.started, size, folder))
+        else:
             copies[str(folder)].append(("", 0, folder))
     best = {session: max(own, key=lambda copy: copy[1]) for session, own in copies.items()}
     return {session: best[session][2] for session in sorted(best, key=best.__getitem__)}
@@ -191,16 +203,17 @@ def _set_aside_if_damaged(lab: Lab) -> Path | None:
 def _take(lab: Lab, folder: Path, old: PastSession | None, recovered: list[str]) -> str | None:
     """Put one journal on record. Returns whom it counts for."""
     summary, tally = history.read(folder)
-    header = summary.header
-    notes, name = header["notes"].get("lab", {}), header["subject"]
-    if not ("subject" in notes or tally.reassignments):
+    header = history.sound_header(summary, folder)
+    notes, name = header.notes.lab, header.subject
+    noted = notes.subject if notes else None
+    if not (noted or summary.reassigned):
         return None
     if old and summary.trials < old.trials:
         raise InputError(f"the journal in {folder} has {summary.trials} of its {old.trials} trials")
-    own = None if tally.reassignments else Subject.from_record(notes["subject"])
+    own = Subject.from_note(noted) if noted and not summary.reassigned else None
     with lab.writing():
         if name != TEST and not subjects.find(lab, name):
-            subject = subjects.checked(own or Subject(name, virtual=header["simulated"]), date.max)
+            subject = subjects.checked(own or Subject(name, virtual=header.simulated), date.max)
             subjects.enter(lab, subject, lab.curriculum().first, "Recovered from its journals.")
             subjects.set_status(lab, name, subjects.RESTRICTED)
             recovered.append(name)
@@ -208,11 +221,17 @@ def _take(lab: Lab, folder: Path, old: PastSession | None, recovered: list[str])
             details = {k: v for k, v in vars(own).items() if k not in ("id", "virtual")}
             subjects.edit(lab, name, **details)
         counts_for = history.book(lab, folder, summary, tally)
-        day = datetime.fromisoformat(header["started"]).date()
-        weighed = counts_for and not old and own and notes["weight_g"]
-        if own and weighed and not weights.history(lab, name, day, day):
-            weight = (notes["weight_g"], own.baseline_g, own.implant_g, notes["by"])
-            weights.record(lab, name, weights.Weight(day, *weight), header["id"])
+        day = datetime.fromisoformat(header.started).date()
+        newly_booked = counts_for and not old
+        if (
+            newly_booked
+            and own
+            and notes
+            and notes.weight_g
+            and not weights.history(lab, name, day, day)
+        ):
+            weight = (notes.weight_g, own.baseline_g, own.implant_g, notes.by)
+            weights.record(lab, name, weights.Weight(day, *weight), header.id)
     return counts_for
 
 

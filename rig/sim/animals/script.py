@@ -9,6 +9,16 @@ from pydantic import Field
 from rig import units
 from rig.errors import suggest
 from rig.journal.file import JournalReader
+from rig.journal.records import (
+    EventRecord,
+    FinishRecord,
+    HeaderRecord,
+    OutcomeRecord,
+    SentRecord,
+    StartRecord,
+    StateRecord,
+    WaterRecord,
+)
 from rig.sim.world import Animal, Behaviour, Surroundings
 from rig.task.box import Box
 from rig.task.expressions.values import show
@@ -80,27 +90,29 @@ def timeline(folder: Path) -> Iterator[str]:
     def listed(values: dict[str, object]) -> str:
         return ", ".join(f"{name} = {show(each, unit_of[name])}" for name, each in values.items())
 
-    for record in sorted(JournalReader(folder).new_records(), key=lambda each: each["t"]):
+    for record in sorted(JournalReader(folder).new_records(), key=lambda each: each.t):
         match record:
-            case {"type": "header", "columns": columns}:
+            case HeaderRecord(columns=columns):
                 unit_of = {name: _unit(name, column) for name, column in columns.items()}
                 continue
-            case {"type": "sent", "trial": trial, "values": values} if values:
+            case SentRecord(trial=trial, values=values) if values:
                 what = f"trial {trial} is drawn: {listed(values)}"
-            case {"type": "start", "trial": trial}:
+            case StartRecord(trial=trial):
                 what = f"trial {trial} starts"
-            case {"type": "event", "event": event}:
+            case EventRecord(event=event):
                 what = f"  {event}"
-            case {"type": "state", "state": state, "outputs": outputs}:
+            case StateRecord(state=state, outputs=outputs):
                 what = f"  -> {state}" + (f"  [{', '.join(outputs)}]" if outputs else "")
-            case {"type": "water", "port": port, "volume_ul": volume, "open_time_s": open_s}:
+            case WaterRecord(port=port, volume_ul=volume, open_time_s=open_s):
                 amount = units.show(open_s, "s") if volume is None else units.show(volume, "ul")
                 what = f"     water: {amount} at {port}"
-            case {"type": "outcome" | "finish" as kind, "values": values} if values:
-                what = f"     {'decided' if kind == 'outcome' else 'measured'}: {listed(values)}"
+            case OutcomeRecord(values=values) if values:
+                what = f"     decided: {listed(values)}"
+            case FinishRecord(values=values) if values:
+                what = f"     measured: {listed(values)}"
             case _:
                 continue
-        yield f"{record['t']:10.4f} s  {what}"
+        yield f"{record.t:10.4f} s  {what}"
 
 
 def _unit(name: str, column: str) -> str:

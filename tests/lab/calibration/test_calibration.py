@@ -53,8 +53,8 @@ def test_after_noisy_weighings_a_2_ul_reward_is_within_5_percent(empty):
     choices = (result.folder / "trials.csv").read_text(encoding="utf-8")
     for port, delivered_ul in world.delivered_ul.items():
         assert delivered_ul / choices.count(port) == pytest.approx(2, rel=0.05)
-    copy = result.summary.header["valves"]["curves"]["left"]
-    assert copy == vars(curves.in_use(empty, to)["left"].curve)
+    copy = result.summary.header.valves.curves["left"]
+    assert copy == curves.in_use(empty, to)["left"].curve
 
 
 @given(st.lists(st.tuples(st.integers(1, 500), st.floats(0, 50)), min_size=2, max_size=12))

@@ -27,7 +27,7 @@ def test_a_mouse_goes_through_the_shipped_stages_and_each_decision_has_its_numbe
     assert f"correct is {correct * 100:.0f} % over the last 100 trials" in naive.decision.words
     assert stage(lab) == "follow_light"
     assert run(lab, trials=100).decision.moved
-    assert run(lab, trials=3).summary.header["protocol"] == "vi"
+    assert run(lab, trials=3).summary.header.protocol == "vi"
 
 
 def test_a_window_spans_sessions_and_must_be_full(lab):

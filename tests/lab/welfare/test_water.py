@@ -20,6 +20,7 @@ from rig.sim.animals.script import Poke, scripted
 from rig.sim.faults import Faults, FaultyLink
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import SimulatedValve, World
+from tests import truth as pins
 from tests.lab.bench import MONDAY, add_mouse, concerns, real_board, rewrite, run, world_of
 
 
@@ -38,7 +39,7 @@ def test_the_ledger_agrees_with_the_valves_and_parts_earned_free_and_top_up(lab)
 
 def test_a_session_across_local_midnight_is_split_between_its_days(lab):
     lab.clock.time = MONDAY.replace(hour=23, minute=59, second=40)
-    records = list(JournalReader(run(lab).folder).new_records())
+    records = pins.records(run(lab).folder)
     before_ul = 2 * sum(r["type"] == "water" and r["t"] < 20 for r in records)
     assert 0 < before_ul < 40
     days = water.ledger(lab, MONDAY.date(), lab.today())
@@ -107,7 +108,7 @@ def test_an_underweight_mouse_runs_only_with_a_recorded_override(lab):
     with pytest.raises(Unsettled, match=r"79.9 % of baseline"):  # not weighing is no way round
         run(lab)
     result = run(lab, trials=1, weight_g=19.9, answers=Answers(override="the vet agrees"))
-    assert "the vet agrees" in result.summary.header["notes"]["lab"]["answered"][0]
+    assert "the vet agrees" in result.summary.header.notes.lab.answered[0]
     (line,) = vet.lines(lab, lab.today(), lab.today())
     assert line.exceptions[0] == "below 80 % of baseline"
     assert line.exceptions[-1].endswith("reason: the vet agrees (AB)")
@@ -160,7 +161,7 @@ def test_water_lost_in_a_break_is_listed_and_counts_as_nothing(lab):
     link.at(10, lambda: link.unplug(1))
     summary = run(lab, to=real_board(lab, link=link)).summary
     day = water.day_of(lab, "m1")
-    assert day.unconfirmed_ul == summary.unconfirmed_ul > 0
+    assert day.unconfirmed_ul == summary.water.unconfirmed_ul > 0
     assert day.total_ul == summary.water_ul
 
 
@@ -180,6 +181,7 @@ def test_the_vets_sheet_has_every_day_with_who_did_what(lab, tmp_path):
 def first_warning(folder):
     """The summary as it stood when a watcher of the running session would first be warned."""
     summary, watch = Summary(), Watch()
+    summary.on_opening = watch.add_opening
     for record in JournalReader(folder).new_records():
         summary.add(record)
         watch.add(record)

@@ -62,7 +62,7 @@ class AlarmBar(QFrame):
         context, alarms = self._context, {}
         for key, place in context.survey.places.items():
             if place.claim and (found := context.status(place).alarms):
-                alarms[key] = f"{place.box}: {'; '.join(map(words.told, found))}"
+                alarms[key] = f"{place.box}: {'; '.join(each.fact for each in found)}"
         if alarms != self.alarms:
             if alarms.keys() - self.alarms.keys():
                 QApplication.alert(self.window())

@@ -30,10 +30,10 @@ from tests.sim.emulator import RIG, emulator, posix_only, read_truth, run, start
 _STARTS_A_SESSION = """
 from rig.gui.application import make_application
 application = make_application()
-from rig.lab.bench import Bench
+from rig.lab.room_boards import RoomBoards
 from rig.lab.lab import Lab
 from tests.gui.using import *
-with opened(Lab.at(), Bench()) as window:
+with opened(Lab.at(), RoomBoards()) as window:
     press(tile(window, "box1"), "Start")
     form = dialog(window)
     pick(form.mice, "M1")

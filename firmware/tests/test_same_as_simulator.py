@@ -9,7 +9,7 @@ from firmware.tests.machines import DIGITAL, random_machine
 from rig.boards.arduino import mega, sealed_line
 from rig.boards.bpod.encode import encode, library_commands
 from rig.boards.machine import Message
-from rig.sim import Device
+from rig.sim import Device, ToHost
 
 
 def random_command(rng):
@@ -101,3 +101,34 @@ def test_random_machines_give_the_same_bytes_and_outputs_in_the_same_cycles(seed
                 pair.give("receive", b"X")
                 pair.run(1)
     assert pair.compared > 100
+
+
+@pytest.fixture
+def core():
+    with HostCore() as board:
+        yield board
+
+
+def test_the_simulated_mega_answers_on_a_sealed_line_as_the_firmware_does(core):
+    frame = sealed_line.frame
+    simulator = Device("mega")
+    for data in (
+        frame(3, b"G"),  # still locked
+        bytes(sealed_line.UNSEALING_ZEROS) + b"6",
+        mega.IDENTIFY + b"FH",
+        b"\xf1\0",
+        b"\xf1\0",  # again, as when the first answer is lost
+        frame(0, b"G"),
+        frame(0, b"G"),
+        frame(2, b"G"),
+        frame(1, b"G").replace(b"G", b"F"),
+        frame(1, b"G"),
+        bytes(sealed_line.UNSEALING_ZEROS) + b"G",
+    ):
+        answers = []
+        for board in (core, simulator):
+            board.receive(data)
+            items = board.run_until(board.cycle + 1200)
+            sent = b"".join(item.data for item in items if isinstance(item, ToHost))
+            answers.append(sent.lstrip(b"\xde"))
+        assert answers[0] == answers[1], data

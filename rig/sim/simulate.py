@@ -39,6 +39,7 @@ class Simulation:
 
     @property
     def world(self) -> World:
+        """The simulated board, box and animal."""
         return self.link.world
 
     def tell(self, time_s: float, command: Command) -> Future[str]:
@@ -55,6 +56,7 @@ class Simulation:
         return answer
 
     def run(self, folder: Path) -> Summary:
+        """Run it to its end, into this folder."""
         return run_session(self.setup, self.link, folder, live=False, inbox=self.inbox)
 
 
@@ -68,7 +70,7 @@ def prepare(
     subject: str = VIRTUAL,
     notes: Notes | None = None,
 ) -> Simulation:
-    """By default the board is the one that the box file names."""
+    """Make a session ready, by default on the board that the box file names."""
     board = board or task.box.file.board
     if animal and faults and faults.bounce:
         animal = bouncing(animal, faults.bounce, seed)
@@ -89,11 +91,13 @@ def with_animal(
     subject: str = VIRTUAL,
     skills: Skills | None = None,
 ) -> Simulation:
+    """Make a session ready for the virtual animal that a file describes."""
     animal, notes = animal_of(file, seed, skills), Notes(animal=animal_record(file))
     return prepare(task, animal, seed, board=board, faults=faults, subject=subject, notes=notes)
 
 
 def with_script(task: Task, script: ScriptFile, seed: int, board: str | None = None) -> Simulation:
+    """Make a session ready that makes a script's pokes, and stops at the script's end."""
     def animal(senses: Surroundings) -> Behaviour:
         # It first acts as the first trial starts, which is when the script's times begin.
         simulation.tell(

@@ -2,15 +2,7 @@
 
 from collections.abc import Callable
 
-from rig.journal.records import (
-    EventRecord,
-    FinishRecord,
-    OutcomeRecord,
-    Record,
-    StartRecord,
-    StateRecord,
-    WaterRecord,
-)
+from rig.journal import records
 from rig.task.compiling.variant import Variant
 from rig.task.expressions.values import TrialValues
 from rig.task.task import Task
@@ -22,7 +14,11 @@ class Trial:
     """Follows one trial through its states, and emits its records."""
 
     def __init__(
-        self, task: Task, frame: TrialValues, variant: Variant, emit: Callable[[Record], None]
+        self,
+        task: Task,
+        frame: TrialValues,
+        variant: Variant,
+        emit: Callable[[records.Record], None],
     ) -> None:
         self.task = task  # as it was when this was sent
         self.frame = frame
@@ -50,11 +46,11 @@ class Trial:
         """Record the start, which came `gap_s` after the last trial ended."""
         self._start_s = self._entered_s = time_s
         self._cycle_s = cycle_s
-        self._emit(StartRecord(time_s, self.number, gap_ms=round(gap_s * 1000, 1)))
+        self._emit(records.StartRecord(time_s, self.number, gap_ms=round(gap_s * 1000, 1)))
 
     def event(self, name: str, time_s: float) -> None:
         """Record an event, and keep it for the task's expressions."""
-        self._emit(EventRecord(time_s, self.number, name))
+        self._emit(records.EventRecord(time_s, self.number, name))
         if name in self.task.watched:
             self._note(name, time_s)
         if self.step.role == "handover" and name.endswith(_POKES) and self._waiting_s(time_s):
@@ -66,7 +62,7 @@ class Trial:
             self._waited_s += self._waiting_s(time_s)
         step = self.step = self.variant.steps[state]
         self._entered_s = time_s
-        self._emit(StateRecord(time_s, self.number, step.name, cause, step.outputs))
+        self._emit(records.StateRecord(time_s, self.number, step.name, cause, step.outputs))
         if step.opening:
             self._water(time_s, 1.0)
         if step.role in ("own", "handover"):
@@ -80,7 +76,7 @@ class Trial:
         """Record the outcome."""
         self.decided = True
         values = dict(self._recorded)
-        self._emit(OutcomeRecord(time_s, self.number, values, engaged, self.to_come_ul))
+        self._emit(records.OutcomeRecord(time_s, self.number, values, engaged, self.to_come_ul))
 
     def cut_water(self, time_s: float) -> None:
         """Take back what a valve had yet to give when the trial was stopped."""
@@ -100,7 +96,9 @@ class Trial:
                 measured[name] = self.frame.values[name] = expr.run(self.frame)
         finally:
             waited_ms = round(self._waited_s * 1000, 1)
-            self._emit(FinishRecord(time_s, self.number, measured, waited_ms, self._ignored_pokes))
+            self._emit(
+                records.FinishRecord(time_s, self.number, measured, waited_ms, self._ignored_pokes)
+            )
 
     def _waiting_s(self, time_s: float) -> float:
         """Time in the handover state beyond the one cycle that it always takes."""
@@ -121,7 +119,7 @@ class Trial:
         assert opening
         self.given_ul += 0 if free else opening.counts_ul * share
         self._emit(
-            WaterRecord(
+            records.WaterRecord(
                 t=time_s,
                 trial=self.number,
                 port=opening.port,

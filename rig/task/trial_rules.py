@@ -14,7 +14,7 @@ from rig import units
 from rig.errors import suggest
 from rig.models.baiting import bait
 from rig.task.expressions.draws import options_of, shuffled_index
-from rig.task.expressions.scope import DECIDED, DRAWING, FIXED, Scope, Sight, Use
+from rig.task.expressions.scope import DECIDED, DRAWING, FIXED, Scope, Sight
 from rig.task.expressions.values import (
     ANY,
     ANYTHING,
@@ -48,7 +48,6 @@ class HeldSettings:
     """The settings that a rule reads only now and then, so that an edit of them has to wait."""
 
     places: tuple[Location, ...]
-    uses: list[Use]  # of every name in the protocol, which may read a parameter elsewhere too
     in_force: Callable[[dict[Any, Any]], bool]  # by the memory: the next draw will not read them
     until: str  # when an edit applies, in words
 
@@ -75,12 +74,6 @@ class _Entry:
 
     def read(self, key: str, sight: Sight, want: Want = ANYTHING) -> Expr:
         return self.scope.expression(getattr(self.spec, key), (*self.where, key), sight, want)
-
-    def held(
-        self, *keys: str, in_force: Callable[[dict[Any, Any]], bool], until: str
-    ) -> HeldSettings:
-        places = tuple((*self.where, key) for key in keys)
-        return HeldSettings(places, self.scope.uses, in_force, until)
 
     def checked(self, key: str, run: Run, *parts: Expr) -> Run:
         """A function that can fail: now if its parts are fixed, else naming its line."""
@@ -194,9 +187,8 @@ def _blocks(entry: _Entry) -> TrialRule:
     kinds = dict.fromkeys(into, item.element if item.shape == "list" else item)
     if listed.constant and item.shape == "list":
         kinds |= _column_kinds(into, item.element, listed.value)
-    held = entry.held(
-        "length",
-        "draw",
+    held = HeldSettings(
+        places=((*entry.where, "length"), (*entry.where, "draw")),
         in_force=lambda memory: key in memory and not memory[key].over,
         until="from the next block",
     )
@@ -268,8 +260,8 @@ def _staircase(entry: _Entry) -> TrialRule:
         value = current(frame)
         frame.memory[key] = (value * 10**change if log else value + change, in_a_row)
 
-    held = entry.held(
-        "start",
+    held = HeldSettings(
+        places=((*entry.where, "start"),),
         in_force=lambda memory: key in memory,
         until=f"to no effect, as the staircase '{entry.name}' has already started",
     )

@@ -53,9 +53,10 @@ class TrialSequence:
 
     def _unread(self) -> dict[str, str]:
         """The names that nothing reads at present, each with when an edit of it will apply."""
-        holding = [r.held for r in self.task.rules if r.held and r.held.in_force(self._memory)]
+        settings = (rule.held for rule in self.task.rules if rule.held)
+        holding = (held for held in settings if held.in_force(self._memory))
         until = {place: held.until for held in holding for place in held.places}
-        uses = holding[0].uses if holding else []
+        uses = self.task.uses
         read = {use.name for use in uses if use.location not in until}
         return {use.name: until[use.location] for use in uses if use.name not in read}
 

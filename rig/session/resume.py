@@ -20,52 +20,77 @@ UNKNOWN_TRIALS = 2  # the one that was running, and the one that may have been s
 
 
 class _Replay:
+    """Draws and settles a journal's trials again, which brings back their blocks and baits.
+
+    It also follows what the board had been promised. What was given is the assembler's to count.
+    """
+
     def __init__(self, setup: Setup) -> None:
-        self.schedule = TrialSequence(setup.task, setup.seed)
-        self.frames: dict[int, TrialValues] = {}
-        self.first_unknown = self.next_number = 1
-        self.away_s = self.drop_ul = 0.0
-        self.decided_ul = 0.0  # what the last decided trial may still give
-        self.sent_with = setup.task  # an edit does not reach the trial that is already sent
-        self.drops_waiting = 0
+        self.sequence = TrialSequence(setup.task, setup.seed)
+        self.next_number = 1
+        self.away_s = 0.0
         self.ending: Ending | None = None
+        self._valves = setup.valves
+        self._undecided: dict[int, TrialValues] = {}
+        self._first_unknown = 1  # the first trial whose outcome is not on record
+        self._to_come_ul = 0.0  # what the last decided trial may still give
+        self._sent_with = setup.task  # an edit does not reach the trial that is already sent
+        self._drops_waiting = 0
+        self._largest_drop_ul = 0.0
 
     def add(self, record: records.Record) -> None:
-        schedule = self.schedule
-        if isinstance(record, records.SentRecord):
-            frame = self.frames[record.trial] = schedule.draw(record.trial)
-            frame.values |= record.values
-            self.next_number, self.sent_with = record.trial + 1, schedule.task
-        elif isinstance(record, records.OutcomeRecord) and record.trial in self.frames:
-            frame = self.frames.pop(record.trial)
-            frame.values |= record.values
-            schedule.settle(frame)
-            self.ending = by_outcome(schedule.task.stop, frame)
-            self.first_unknown, self.decided_ul = record.trial + 1, record.to_come_ul
-        elif isinstance(record, records.WaterRecord):
-            if record.free:
-                self.drops_waiting = max(self.drops_waiting - 1, 0)
-            elif record.trial < self.first_unknown:
-                self.decided_ul = max(self.decided_ul - record.counts_ul, 0.0)
-        elif isinstance(record, records.FinishRecord):
-            self.decided_ul = 0.0
-        elif isinstance(record, records.DropAskedRecord):
-            self.drops_waiting += 1
-            self.drop_ul = max(self.drop_ul, record.counts_ul)
-        elif isinstance(record, records.EditRecord):
-            task = schedule.task
-            schedule.edit(checked_task(task.protocol, task.box, record.overrides), record.changes)
-        elif isinstance(record, records.BreakRecord):
-            schedule.forget()
-            self.first_unknown = self.next_number = record.next_trial
-            self.decided_ul = 0.0
-        elif isinstance(record, records.ResumeRecord):
-            self.away_s += record.away_s
-            self.drops_waiting = 0
+        sequence = self.sequence
+        match record:
+            case records.SentRecord():
+                frame = self._undecided[record.trial] = sequence.draw(record.trial)
+                frame.values |= record.values
+                self.next_number = record.trial + 1
+                self._sent_with = sequence.task
+            case records.OutcomeRecord() if record.trial in self._undecided:
+                frame = self._undecided.pop(record.trial)
+                frame.values |= record.values
+                sequence.settle(frame)
+                self.ending = by_outcome(sequence.task.stop, frame)
+                self._first_unknown = record.trial + 1
+                self._to_come_ul = record.to_come_ul
+            case records.WaterRecord() if record.free:
+                self._drops_waiting = max(self._drops_waiting - 1, 0)
+            case records.WaterRecord() if record.trial < self._first_unknown:
+                self._to_come_ul = max(self._to_come_ul - record.counts_ul, 0.0)
+            case records.FinishRecord():
+                self._to_come_ul = 0.0
+            case records.DropAskedRecord():
+                self._drops_waiting += 1
+                self._largest_drop_ul = max(self._largest_drop_ul, record.counts_ul)
+            case records.EditRecord():
+                edited = checked_task(sequence.task.protocol, sequence.task.box, record.overrides)
+                sequence.edit(edited, record.changes)
+            case records.BreakRecord():
+                sequence.forget()
+                self._first_unknown = self.next_number = record.next_trial
+                self._to_come_ul = 0.0
+            case records.ResumeRecord():
+                self.away_s += record.away_s
+                self._drops_waiting = 0
+
+    def break_record(self, time_s: float) -> records.BreakRecord:
+        """The break that a killed session could not record, with the most that went unseen."""
+        tasks = (self._sent_with, self.sequence.task)
+        most_ul = max(most_ul_of_any_trial(task, self._valves) for task in tasks)
+        unseen_ul = self._to_come_ul + UNKNOWN_TRIALS * most_ul
+        if self._drops_waiting:
+            edited_ul = (most_drop_ul(port, tasks, self._valves) for port in tasks[0].drop_ports)
+            unseen_ul += self._drops_waiting * max(self._largest_drop_ul, *edited_ul)
+        return records.BreakRecord(
+            t=time_s,
+            reason="the session was cut off",
+            unconfirmed_ul=round(unseen_ul, 6),
+            next_trial=max(self._first_unknown + UNKNOWN_TRIALS, self.next_number),
+        )
 
 
 def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Progress]:
-    """Raises `InputError` if the session cannot be continued."""
+    """Work out where a session that was cut off stands; raises `InputError` if it cannot go on."""
     if not (header := read_header(folder)):
         raise InputError(f"{folder} was cut off before it began; start a new session")
     if fields := ", ".join(header.damaged):
@@ -81,26 +106,15 @@ def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Progress]:
     elapsed_s = round(max((wall_time - setup.started).total_seconds(), last_s + 0.001), 4)
     opening: list[records.Record] = []
     if not summary.end:  # even in a break, since the record of a reconnection can be lost
-        tasks = (replay.sent_with, replay.schedule.task)
-        most_ul = max(most_ul_of_any_trial(task, setup.valves) for task in tasks)
-        unseen_ul = replay.decided_ul + UNKNOWN_TRIALS * most_ul
-        if replay.drops_waiting:
-            edited_ul = (most_drop_ul(port, tasks, setup.valves) for port in tasks[0].drop_ports)
-            unseen_ul += replay.drops_waiting * max(replay.drop_ul, *edited_ul)
-        cut = records.BreakRecord(
-            t=last_s,
-            reason="the session was cut off",
-            unconfirmed_ul=round(unseen_ul, 6),
-            next_trial=max(replay.first_unknown + UNKNOWN_TRIALS, replay.next_number),
-        )
+        cut = replay.break_record(last_s)
         opening.append(cut)
         replay.add(cut)
         summary.add(cut)
-    replay.schedule.forget()
+    replay.sequence.forget()
     used_s = last_s - replay.away_s
     opening.append(records.ResumeRecord(elapsed_s, away_s=round(elapsed_s - last_s, 4)))
     progress = Progress(
-        sequence=replay.schedule,
+        sequence=replay.sequence,
         opening=opening,
         next_number=replay.next_number,
         counted_ul=summary.water.counted_ul,

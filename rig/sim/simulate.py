@@ -98,6 +98,7 @@ def with_animal(
 
 def with_script(task: Task, script: ScriptFile, seed: int, board: str | None = None) -> Simulation:
     """Make a session ready that makes a script's pokes, and stops at the script's end."""
+
     def animal(senses: Surroundings) -> Behaviour:
         # It first acts as the first trial starts, which is when the script's times begin.
         simulation.tell(

@@ -18,6 +18,7 @@ from rig.units import counted
 
 if TYPE_CHECKING:
     from rig.lab.board_jobs import Job
+    from rig.lab.concerns import Concern
 
 T = TypeVar("T")
 
@@ -36,14 +37,13 @@ def _water(summary: Summary) -> str:
     return f"{summary.water_ul:.10g} uL"
 
 
-def _status(follower: Follower) -> str:
-    summary = follower.summary
+def _status(summary: Summary, concerns: Sequence["Concern"]) -> str:
     parts = [
         clock(summary.time_s),
         counted(summary.trials, "trial"),
         counted(summary.rewards, "reward"),
     ]
-    parts += ["PAUSED"] * summary.paused + [alarm.upper() for alarm in follower.alarms()]
+    parts += ["PAUSED"] * summary.paused + [each.fact.upper() for each in concerns]
     return "  ".join([*parts, _water(summary), summary.state])
 
 
@@ -59,18 +59,21 @@ def progress(folder: Path, *, live: bool) -> Iterator[None]:
     on_terminal, done = sys.stderr.isatty(), threading.Event()
 
     def follow() -> None:
-        follower = Follower(folder)
+        from rig.lab.monitor.vitals import VitalsReader
+
+        reader = VitalsReader(folder)
+        summary = reader.summary
         logged: tuple[float, int] | None = None
         while not done.wait(_REDRAW_S):
             with suppress(OSError):
-                follower.catch_up()
-                begun = follower.summary.header
-                due = (follower.summary.time_s // _LOG_EVERY_S, len(follower.alarms()))
+                reader.catch_up()
+                concerns = reader.vitals().concerns
+                due = (summary.time_s // _LOG_EVERY_S, len(concerns))
                 if on_terminal:
-                    _redraw(_status(follower) if begun else "connecting")
-                elif begun and due != logged:
+                    _redraw(_status(summary, concerns) if summary.header else "connecting")
+                elif summary.header and due != logged:
                     logged = due
-                    print(_status(follower), file=sys.stderr, flush=True)
+                    print(_status(summary, concerns), file=sys.stderr, flush=True)
         if on_terminal:
             with suppress(OSError):
                 _redraw("")

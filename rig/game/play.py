@@ -100,7 +100,8 @@ class Play:
         if error := self._session.exception():
             return str(error)
         self._saver.submit(lambda: None).result()
-        return self._unsaved or next(iter(self._session.result().alarms()), None)
+        ending = self._session.result().ending
+        return self._unsaved or (ending.message if ending.reason == "fault" else None)
 
     def close(self) -> None:
         """End the session. No callback is called after this returns."""

@@ -187,18 +187,6 @@ class Summary(Assembler):
         clock_s = self.time_s if self._paused_s is None else max(self._paused_s, self._active_s)
         return limit_s and max(limit_s - (clock_s - self._active_s), 0.0)
 
-    def alarms(self) -> list[str]:
-        """What is wrong at this moment."""
-        if self.end:
-            return [self.end.message] if self.end.reason == "fault" else []
-        alarms = ["the link to the board is lost"] if self.header and not self.linked else []
-        for name, beam in self.beams.items():
-            if beam.stuck(self.time_s):
-                alarms.append(f"the {name} beam is stuck")
-            elif beam.chatters(self.time_s):
-                alarms.append(f"the {name} beam is chattering")
-        return alarms
-
     def as_json(self) -> dict[str, Any]:
         """The content of session.json. What a damaged or missing header does not say is None."""
         for name, beam in self.beams.items():

@@ -37,7 +37,7 @@ class Vitals:
         return next((each for each in self.concerns if each.kind == kind), None)
 
 
-def session_alarms(summary: Summary) -> Iterator[Concern]:
+def _alarms(summary: Summary) -> Iterator[Concern]:
     """All that needs someone at this session's box now."""
     if not summary.header:
         return
@@ -97,7 +97,7 @@ class VitalsReader:
         """The session as it stood at the last `catch_up`, and its silence up to now."""
         summary = self.summary
         concerns = [self._unreadable] if self._unreadable else []
-        concerns += session_alarms(summary)
+        concerns += _alarms(summary)
         for fact in self._follower.watch.warnings(summary):
             concerns.append(Concern("warning", "dry_box", fact))
         silent_s = time.monotonic() - self._heard_at
@@ -108,7 +108,7 @@ class VitalsReader:
         return replace(
             vitals,
             session=header.id,
-            subject=header.subject,
+            subject=summary.subject,
             stage=(header.notes.lab and header.notes.lab.stage) or header.protocol,
             simulated=header.simulated,
             trials=summary.trials,

@@ -151,6 +151,3 @@ class Follower:
                 if also:
                     also(record)
         self.summary.quality.damaged_lines = self._reader.damaged_lines
-
-    def alarms(self) -> list[str]:
-        return self.summary.alarms() + self.watch.warnings(self.summary)

@@ -10,9 +10,10 @@ from rig.journal.summary import Summary
 from rig.lab import running
 from rig.lab.concerns import NO_ANSWERS, YES, Answers, Unsettled
 from rig.lab.connection import to_simulation
+from rig.lab.monitor.vitals import VitalsReader
 from rig.lab.planning import Request
 from rig.lab.records import history, stages, subjects, weights
-from rig.lab.records.dry_box_signs import Follower, Watch
+from rig.lab.records.dry_box_signs import Watch
 from rig.lab.welfare import vet, water
 from rig.session.commands import DropCommand, Inbox
 from rig.sim.animals.catalogue import animal_of, load_animal
@@ -203,9 +204,10 @@ def test_a_valve_that_runs_dry_is_named_while_it_runs_and_its_water_does_not_cou
     day = water.day_of(lab, "m1")
     assert day.total_ul == pytest.approx(sum(world.delivered_ul.values()), abs=4.5)
     assert day.doubtful_ul > 20
-    follower = Follower(result.folder)
-    follower.catch_up()
-    assert follower.alarms() == [warning] and warning in concerns(lab)["last-time"].text
+    reader = VitalsReader(result.folder)
+    reader.catch_up()
+    assert [(each.level, each.fact) for each in reader.vitals().concerns] == [("warning", warning)]
+    assert warning in concerns(lab)["last-time"].text
 
 
 def test_a_mouse_that_quits_early_is_reported_before_the_idle_stop(lab):

@@ -19,15 +19,8 @@ from rig.formats import exporting
 from rig.formats.readers.nwb import INTERVENTIONS, REWARDS
 from rig.formats.session import SessionTables
 from rig.formats.subject import SubjectDetails
+from rig.journal import records
 from rig.journal.edits import EditFollower, assignments
-from rig.journal.records import (
-    BreakRecord,
-    ClockFaultRecord,
-    ConnectedRecord,
-    NoteRecord,
-    PauseRecord,
-    Record,
-)
 from rig.task.wiring import SYNC_EVENT
 
 try:
@@ -167,11 +160,11 @@ def _described(
 
 def _intervals(session: SessionTables) -> Iterator[tuple[str, pd.DataFrame]]:
     breaks = []
-    lost: BreakRecord | None = None
+    lost: records.BreakRecord | None = None
     for record in session.log:
-        if isinstance(record, BreakRecord):
+        if isinstance(record, records.BreakRecord):
             lost = lost or record
-        elif isinstance(record, ConnectedRecord) and lost:
+        elif isinstance(record, records.ConnectedRecord) and lost:
             breaks.append((_last_heard_s(session, lost.t), record.t, lost.reason))
             lost = None
     invalid = pd.DataFrame(breaks, columns=["start_s", "end_s", "reason"])
@@ -214,15 +207,15 @@ def _events(session: SessionTables) -> Iterator[tuple[str, pd.DataFrame]]:
             yield name, table.rename(columns={"time_s": "timestamp"})
 
 
-def _interventions(log: list[Record]) -> Iterator[tuple[float, str, str]]:
+def _interventions(log: list[records.Record]) -> Iterator[tuple[float, str, str]]:
     edits = EditFollower()
     for record in log:
         match record:
-            case NoteRecord():
+            case records.NoteRecord():
                 yield record.t, "note", record.text
-            case ClockFaultRecord():
+            case records.ClockFaultRecord():
                 yield record.t, "clock_fault", record.message
-            case PauseRecord():
+            case records.PauseRecord():
                 yield record.t, "pause" if record.paused else "continue", ""
         if change := edits.add(record):
             if change.changed:

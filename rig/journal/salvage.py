@@ -9,9 +9,6 @@ from rig.errors import RigError
 from rig.journal.header import Limits, Notes
 from rig.journal.migrations import RawRecord
 from rig.journal.records import HeaderRecord
-from rig.task.box import parse_box
-from rig.task.check import checked_task
-from rig.task.reading.protocol import Protocol
 from rig.task.valves import Valves
 from rig.units import KINDS
 
@@ -56,9 +53,7 @@ def salvaged_header(raw: RawRecord) -> HeaderRecord:
     if "columns" in damaged or not all(map(_is_column_of, columns, columns.values())):
         damaged.append("columns")
         with suppress(RigError):
-            protocol = Protocol(header.protocol, header.sources)
-            box = parse_box(header.box, header.box_text)
-            columns = checked_task(protocol, box, header.overrides).columns
+            columns = _columns_of_protocol(header)
     return msgspec.structs.replace(header, columns=columns, damaged=tuple(sorted(set(damaged))))
 
 
@@ -71,6 +66,16 @@ def _field_by_field(raw: RawRecord) -> tuple[HeaderRecord, list[str]]:
             except (KeyError, msgspec.ValidationError, RigError):
                 damaged.append(field.name)
     return msgspec.structs.replace(_STAND_INS, **sound), damaged
+
+
+def _columns_of_protocol(header: HeaderRecord) -> dict[str, str]:
+    # Slow to import, and only a damaged header needs them.
+    from rig.task.box import parse_box
+    from rig.task.check import checked_task
+    from rig.task.reading.protocol import Protocol
+
+    protocol = Protocol(header.protocol, header.sources)
+    return checked_task(protocol, parse_box(header.box, header.box_text), header.overrides).columns
 
 
 def _is_column_of(name: str, column: str) -> bool:

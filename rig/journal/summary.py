@@ -6,25 +6,7 @@ from typing import Any
 
 import msgspec
 
-from rig.journal.records import (
-    FORMAT,
-    BoardCountsRecord,
-    BreakRecord,
-    ClockFaultRecord,
-    ConnectedRecord,
-    EditRecord,
-    EndRecord,
-    EventRecord,
-    FinishRecord,
-    HeaderRecord,
-    OutcomeRecord,
-    PauseRecord,
-    ReassignRecord,
-    Record,
-    ResumeRecord,
-    StartRecord,
-    StateRecord,
-)
+from rig.journal import records
 from rig.journal.trials import Assembler
 
 STUCK_S = 30.0
@@ -90,11 +72,13 @@ class Summary(Assembler):
 
     def __init__(self) -> None:
         super().__init__()
-        self.header: HeaderRecord | None = None  # with the subject as last reassigned
-        self.settings: HeaderRecord | EditRecord | None = None  # the latest parameters and limits
-        self.connection: ConnectedRecord | None = None  # the latest
-        self.end: EndRecord | None = None
-        self.reassigned: list[ReassignRecord] = []
+        self.header: records.HeaderRecord | None = None  # with the subject as last reassigned
+        self.settings: records.HeaderRecord | records.EditRecord | None = (
+            None  # the latest parameters and limits
+        )
+        self.connection: records.ConnectedRecord | None = None  # the latest
+        self.end: records.EndRecord | None = None
+        self.reassigned: list[records.ReassignRecord] = []
         self.time_s = 0.0
         self.state = ""
         self.outputs: dict[str, int] = {}
@@ -106,54 +90,53 @@ class Summary(Assembler):
         self._paused_s: float | None = None
         self._edges: dict[str, tuple[str, Beam, bool]] = {}
 
-    def add(self, record: Record) -> None:
+    def add(self, record: records.Record) -> None:
         """Take in the journal's next record."""
         super().add(record)
         if record.t > self.time_s:
             self.time_s = record.t
-        match record:  # the commonest first
-            case EventRecord():
-                self._on_event(record)
-            case StateRecord():
-                self.state = record.state
-                self.outputs = record.outputs
-            case StartRecord():
-                self.quality.gaps += record.gap_ms > NORMAL_GAP_MS
-                self.quality.longest_gap_ms = max(self.quality.longest_gap_ms, record.gap_ms)
-            case OutcomeRecord() if record.engaged:
-                self._active_s = record.t
-            case FinishRecord() if record.waited_ms:
-                self.quality.waits += 1
-                self.quality.longest_wait_ms = max(self.quality.longest_wait_ms, record.waited_ms)
-                self.quality.ignored_pokes += record.ignored_pokes
-            case HeaderRecord():
-                self.header = self.settings = record
-            case EditRecord():
-                self.settings = record
-            case ReassignRecord():
-                self.reassigned.append(record)
-                if self.header:
-                    self.header = msgspec.structs.replace(self.header, subject=record.subject)
-            case ConnectedRecord():
-                self._on_connected(record)
-            case PauseRecord():
-                if self._paused_s is not None:
-                    self._active_s += record.t - max(self._paused_s, self._active_s)
-                self._paused_s = record.t if record.paused else None
-            case ResumeRecord():
-                self._active_s = record.t
-                self._paused_s = None
-            case ClockFaultRecord():
-                self.quality.clock_faults += 1
-            case BoardCountsRecord():
-                for name, more in record.counts.items():
-                    self.quality.board[name] = self.quality.board.get(name, 0) + more
-            case BreakRecord():
-                self.linked = False
-                self.state, self.outputs = "", {}
-            case EndRecord():
-                self.end = record
-                self.state, self.outputs = "", {}
+        if type(record) is records.EventRecord:
+            self._on_event(record)
+        elif type(record) is records.StateRecord:
+            self.state = record.state
+            self.outputs = record.outputs
+        elif type(record) is records.StartRecord:
+            self.quality.gaps += record.gap_ms > NORMAL_GAP_MS
+            self.quality.longest_gap_ms = max(self.quality.longest_gap_ms, record.gap_ms)
+        elif type(record) is records.OutcomeRecord and record.engaged:
+            self._active_s = record.t
+        elif type(record) is records.FinishRecord and record.waited_ms:
+            self.quality.waits += 1
+            self.quality.longest_wait_ms = max(self.quality.longest_wait_ms, record.waited_ms)
+            self.quality.ignored_pokes += record.ignored_pokes
+        elif type(record) is records.HeaderRecord:
+            self.header = self.settings = record
+        elif type(record) is records.EditRecord:
+            self.settings = record
+        elif type(record) is records.ReassignRecord:
+            self.reassigned.append(record)
+            if self.header:
+                self.header = msgspec.structs.replace(self.header, subject=record.subject)
+        elif type(record) is records.ConnectedRecord:
+            self._on_connected(record)
+        elif type(record) is records.PauseRecord:
+            if self._paused_s is not None:
+                self._active_s += record.t - max(self._paused_s, self._active_s)
+            self._paused_s = record.t if record.paused else None
+        elif type(record) is records.ResumeRecord:
+            self._active_s = record.t
+            self._paused_s = None
+        elif type(record) is records.ClockFaultRecord:
+            self.quality.clock_faults += 1
+        elif type(record) is records.BoardCountsRecord:
+            for name, more in record.counts.items():
+                self.quality.board[name] = self.quality.board.get(name, 0) + more
+        elif type(record) is records.BreakRecord:
+            self.linked = False
+            self.state, self.outputs = "", {}
+        elif type(record) is records.EndRecord:
+            self.end = record
+            self.state, self.outputs = "", {}
 
     @property
     def subject(self) -> str:
@@ -171,9 +154,9 @@ class Summary(Assembler):
         return self.water.confirmed_ul
 
     @property
-    def ending(self) -> EndRecord:
+    def ending(self) -> records.EndRecord:
         """How a session that is over ended. One that was cut off ended in a fault."""
-        return self.end or EndRecord(self.time_s, reason="fault", message="it was cut off")
+        return self.end or records.EndRecord(self.time_s, reason="fault", message="it was cut off")
 
     @property
     def paused(self) -> bool:
@@ -205,7 +188,7 @@ class Summary(Assembler):
         }
         about |= {name: None for name in about if header and name in header.damaged}
         return {
-            "format": FORMAT,
+            "format": records.FORMAT,
             **about,
             "board": self.connection and msgspec.to_builtins(self.connection.board),
             "parameters": self.settings and self.settings.parameters,
@@ -228,7 +211,7 @@ class Summary(Assembler):
             "quality": asdict(self.quality),
         }
 
-    def _on_connected(self, record: ConnectedRecord) -> None:
+    def _on_connected(self, record: records.ConnectedRecord) -> None:
         self.quality.reconnects += bool(self.connection)
         self.connection = record
         self.linked = True
@@ -242,7 +225,7 @@ class Summary(Assembler):
                     self.quality.unpaired_edges += bool(self.quality.reconnects)
                     beam.high, beam.since_s = not beam.high, record.t
 
-    def _on_event(self, record: EventRecord) -> None:
+    def _on_event(self, record: records.EventRecord) -> None:
         if edge := self._edges.get(record.event):
             name, beam, high = edge
             time_s = record.t

@@ -3,21 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from rig.journal.records import (
-    BeatRecord,
-    BreakRecord,
-    EventRecord,
-    FinishRecord,
-    HeaderRecord,
-    OutcomeRecord,
-    Record,
-    ResumeRecord,
-    SentRecord,
-    StartRecord,
-    StateRecord,
-    Values,
-    WaterRecord,
-)
+from rig.journal import records
 
 
 @dataclass(slots=True)
@@ -28,19 +14,19 @@ class RecordedTrial:
     start_s: float
     end_s: float  # until it is over, its start
     gap_ms: float | None  # None if its start record was damaged
-    drawn: Values
+    drawn: records.Values
     water_ul: float | None  # free drops included; None if volumes are unknown
     ignored_pokes: int  # in the wait before it
     after_break: bool
     decided: bool = False
-    recorded: Values = field(default_factory=dict)
-    measured: Values = field(default_factory=dict)
+    recorded: records.Values = field(default_factory=dict)
+    measured: records.Values = field(default_factory=dict)
     rewards: int = 0
     free_drops: int = 0
     waited_ms: float | None = None  # after it; None if its end was not recorded
 
     @property
-    def values(self) -> Values:
+    def values(self) -> records.Values:
         """All that the protocol drew, recorded and measured."""
         return self.drawn | self.recorded | self.measured
 
@@ -89,52 +75,54 @@ class Assembler:
     def __init__(self) -> None:
         self.on_decided: Callable[[RecordedTrial], object] = _ignore
         self.on_trial: Callable[[RecordedTrial], object] = _ignore  # a decided trial is over
-        self.on_visit: Callable[[StateRecord, float], object] = _ignore  # with the time it ended
+        self.on_visit: Callable[[records.StateRecord, float], object] = (
+            _ignore  # with the time it ended
+        )
         self.on_opening: Callable[[ValveOpening], object] = _ignore
         self.trials = 0  # that were decided
         self.water = WaterTotals()
         self.heard_s = 0.0  # when the board was last heard
         self.trial: RecordedTrial | None = None  # the one that is running
         self.opening: ValveOpening | None = None  # the latest
-        self._visit: StateRecord | None = None
-        self._drawn: dict[int, Values] = {}
+        self._visit: records.StateRecord | None = None
+        self._drawn: dict[int, records.Values] = {}
         self._by_valve_time = False
         self._after_break = False
         self._ignored_pokes = 0
 
-    def add(self, record: Record) -> None:
+    def add(self, record: records.Record) -> None:
         """Take in the journal's next record."""
-        match record:  # the commonest first
-            case EventRecord() | BeatRecord():
-                self.heard_s = record.t
-            case StateRecord():
-                if not self.trial:  # its start record was damaged, and had the same time
-                    self._begin(record.trial, record.t, gap_ms=None)
-                self.heard_s = record.t
-                if self._visit:
-                    self.on_visit(self._visit, record.t)
-                self._visit = record
-            case SentRecord():
-                self._drawn[record.trial] = record.values
-            case StartRecord():
-                self._begin(record.trial, record.t, record.gap_ms)
-            case OutcomeRecord():
-                self._decide(record)
-            case FinishRecord():
-                self._finish(record)
-            case WaterRecord():
-                self._count_water(record)
-            case BreakRecord():
-                self.water.unconfirmed_ul += record.unconfirmed_ul
-                self.water.counted_ul += record.unconfirmed_ul
-                self.close()
-                self._after_break = True
-            case ResumeRecord():
-                self.close()
-                self._after_break = True
-            case HeaderRecord():
-                self._by_valve_time = record.valves.fixed_time_s is not None
-                self.water.volumes_known = not self._by_valve_time
+        # The commonest come first, and `type(…) is` takes a fraction of the time of `match`.
+        if type(record) is records.EventRecord or type(record) is records.BeatRecord:
+            self.heard_s = record.t
+        elif type(record) is records.StateRecord:
+            if not self.trial:  # its start record was damaged, and had the same time
+                self._begin(record.trial, record.t, gap_ms=None)
+            self.heard_s = record.t
+            if self._visit:
+                self.on_visit(self._visit, record.t)
+            self._visit = record
+        elif type(record) is records.SentRecord:
+            self._drawn[record.trial] = record.values
+        elif type(record) is records.StartRecord:
+            self._begin(record.trial, record.t, record.gap_ms)
+        elif type(record) is records.OutcomeRecord:
+            self._decide(record)
+        elif type(record) is records.FinishRecord:
+            self._finish(record)
+        elif type(record) is records.WaterRecord:
+            self._count_water(record)
+        elif type(record) is records.BreakRecord:
+            self.water.unconfirmed_ul += record.unconfirmed_ul
+            self.water.counted_ul += record.unconfirmed_ul
+            self.close()
+            self._after_break = True
+        elif type(record) is records.ResumeRecord:
+            self.close()
+            self._after_break = True
+        elif type(record) is records.HeaderRecord:
+            self._by_valve_time = record.valves.fixed_time_s is not None
+            self.water.volumes_known = not self._by_valve_time
 
     def close(self) -> None:
         """End the running trial at the last time that the board was heard."""
@@ -162,14 +150,14 @@ class Assembler:
         self._ignored_pokes = 0
         self._after_break = False
 
-    def _decide(self, record: OutcomeRecord) -> None:
+    def _decide(self, record: records.OutcomeRecord) -> None:
         if self.trial and not self.trial.decided:
             self.trials += 1
             self.trial.decided = True
             self.trial.recorded = record.values
             self.on_decided(self.trial)
 
-    def _finish(self, record: FinishRecord) -> None:
+    def _finish(self, record: records.FinishRecord) -> None:
         self.heard_s = record.t
         if self.trial:
             self.trial.measured = record.values
@@ -177,7 +165,7 @@ class Assembler:
         self.close()
         self._ignored_pokes = record.ignored_pokes
 
-    def _count_water(self, record: WaterRecord) -> None:
+    def _count_water(self, record: records.WaterRecord) -> None:
         opened = record.open_time_s > 0  # else a stop takes back part of the last opening
         water = self.water
         water.valve_time_s += record.open_time_s

@@ -8,35 +8,22 @@ import pandas as pd
 
 from rig.errors import InputError
 from rig.formats.session import WATER_COLUMNS, SessionTables
+from rig.journal import records
 from rig.journal.file import JOURNAL
-from rig.journal.records import (
-    BreakRecord,
-    ClockFaultRecord,
-    ConnectedRecord,
-    EditRecord,
-    FinishRecord,
-    NoteRecord,
-    PauseRecord,
-    Record,
-    ResumeRecord,
-    StartRecord,
-    StateRecord,
-    TookEffectRecord,
-)
 from rig.journal.summary import Summary
 from rig.journal.tables import EVENT_COLUMNS, STATE_COLUMNS, read_rows, trial_columns
 from rig.journal.trials import ValveOpening
 
 _LOGGED = frozenset(
     [
-        NoteRecord,
-        PauseRecord,
-        EditRecord,
-        TookEffectRecord,
-        BreakRecord,
-        ResumeRecord,
-        ConnectedRecord,
-        ClockFaultRecord,
+        records.NoteRecord,
+        records.PauseRecord,
+        records.EditRecord,
+        records.TookEffectRecord,
+        records.BreakRecord,
+        records.ResumeRecord,
+        records.ConnectedRecord,
+        records.ClockFaultRecord,
     ]
 )
 
@@ -48,20 +35,20 @@ def read_folder(folder: Path) -> SessionTables:
     states: list[Sequence[Any]] = []
     causes: list[str | None] = []
     openings: list[ValveOpening] = []
-    log: list[Record] = []
+    log: list[records.Record] = []
     clock_breaks_s: list[float] = []
     clock_in_doubt = False
 
-    def add(record: Record) -> None:
+    def add(record: records.Record) -> None:
         nonlocal clock_in_doubt
-        if type(record) is StateRecord:
+        if type(record) is records.StateRecord:
             causes.append(record.cause)
         elif type(record) in _LOGGED:
             log.append(record)
-            clock_in_doubt |= isinstance(record, ConnectedRecord | ClockFaultRecord)
-        elif type(record) in (StartRecord, FinishRecord):
+            clock_in_doubt |= isinstance(record, records.ConnectedRecord | records.ClockFaultRecord)
+        elif type(record) in (records.StartRecord, records.FinishRecord):
             # A fault in a trial's own timing moves no later one.
-            if clock_in_doubt and type(record) is StartRecord and causes:
+            if clock_in_doubt and type(record) is records.StartRecord and causes:
                 clock_breaks_s.append(record.t)
             clock_in_doubt = False
 

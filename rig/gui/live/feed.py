@@ -8,21 +8,8 @@ from typing import NamedTuple
 
 from rig.errors import InputError
 from rig.gui.live.trials import Trials
+from rig.journal import records
 from rig.journal.edits import EditFollower, ParameterChange, assignments
-from rig.journal.records import (
-    BreakRecord,
-    DropAskedRecord,
-    EditRecord,
-    EndRecord,
-    EventRecord,
-    HeaderRecord,
-    NoteRecord,
-    PauseRecord,
-    ReassignRecord,
-    Record,
-    ResumeRecord,
-    WaterRecord,
-)
 from rig.lab.monitor.vitals import Vitals, VitalsReader
 from rig.lab.records import history
 
@@ -30,7 +17,13 @@ _GLIMPSE_S = 0.15  # how long a poke or a drop stays on screen, however short it
 _TICK_S = 0.5
 _COAST_S = 2.5  # clocks run on for this long with no news; a quiet board is heard every 2 s
 _MOST_LOG = 200
-_SIGNED = (NoteRecord, EditRecord, PauseRecord, DropAskedRecord, ReassignRecord)
+_SIGNED = (
+    records.NoteRecord,
+    records.EditRecord,
+    records.PauseRecord,
+    records.DropAskedRecord,
+    records.ReassignRecord,
+)
 _BREATH = 100  # records read before other threads get a turn
 
 
@@ -43,9 +36,9 @@ class PortActivity(NamedTuple):
 
 @dataclass(frozen=True)
 class Snapshot:
-    header: HeaderRecord | None  # None until the session has begun
-    settings: HeaderRecord | EditRecord | None
-    end: EndRecord | None
+    header: records.HeaderRecord | None  # None until the session has begun
+    settings: records.HeaderRecord | records.EditRecord | None
+    end: records.EndRecord | None
     time_s: float
     trials: int
     rewards: int
@@ -88,13 +81,13 @@ class Feed:
         self._due_at = min([tick_at, *self._glimpses.values()])
         return self._snapshot()
 
-    def _add(self, record: Record) -> None:
+    def _add(self, record: records.Record) -> None:
         self._series.add(record)
-        if isinstance(record, EventRecord):
+        if isinstance(record, records.EventRecord):
             name, _, verb = record.event.partition(".")
             if verb in ("in", "rise"):
                 self._glimpses[name] = time.monotonic() + _GLIMPSE_S
-        elif isinstance(record, WaterRecord):
+        elif isinstance(record, records.WaterRecord):
             self._glimpses[f"{record.port}.valve"] = time.monotonic() + 2 * _GLIMPSE_S
         change = self._edits.add(record)
         if said := _changed(change) if change else _logged(record):
@@ -156,23 +149,23 @@ def _changed(change: ParameterChange) -> str:
     return ". ".join(parts)
 
 
-def _logged(record: Record) -> str | None:
+def _logged(record: records.Record) -> str | None:
     """What a person did, or what befell the session."""
     match record:
-        case NoteRecord():
+        case records.NoteRecord():
             return f"Note: {record.text}"
-        case PauseRecord():
+        case records.PauseRecord():
             return "Paused" if record.paused else "Continued"
-        case DropAskedRecord():
+        case records.DropAskedRecord():
             return f"Free drop asked for at {record.port}"
-        case WaterRecord() if record.free and record.open_time_s > 0:
+        case records.WaterRecord() if record.free and record.open_time_s > 0:
             return f"Free drop given at {record.port}"
-        case BreakRecord():
+        case records.BreakRecord():
             return f"Break: {record.reason}"
-        case ResumeRecord():
+        case records.ResumeRecord():
             return "Resumed"
-        case ReassignRecord():
+        case records.ReassignRecord():
             return f"Moved from {record.was} to {record.subject}: {record.reason}"
-        case EndRecord():
+        case records.EndRecord():
             return f"Ended: {record.message}"
     return None

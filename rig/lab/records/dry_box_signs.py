@@ -51,19 +51,18 @@ class Watch:
         self._port = ""
 
     def add(self, record: Record) -> None:
-        match record:
-            case EventRecord():
-                self._edge(record.event, record.t)
-            case EndRecord():
-                self._moved_on(record.t)
-            case ConnectedRecord():
-                self._drink = None  # how it ended was not seen
-                self._occupied = {name[:-3] for name in record.high if name.endswith(".in")}
-            case HeaderRecord():
-                self._limits = limits = record.notes.watch or DryBoxLimits()
-                if limits.shortest_drink_s:
-                    usual_s = limits.usual_drink_s or 0
-                    self._shortest_s = max(limits.shortest_drink_s, _OF_USUAL * usual_s)
+        if type(record) is EventRecord:
+            self._edge(record.event, record.t)
+        elif type(record) is EndRecord:
+            self._moved_on(record.t)
+        elif type(record) is ConnectedRecord:
+            self._drink = None  # how it ended was not seen
+            self._occupied = {name[:-3] for name in record.high if name.endswith(".in")}
+        elif type(record) is HeaderRecord:
+            self._limits = limits = record.notes.watch or DryBoxLimits()
+            if limits.shortest_drink_s:
+                usual_s = limits.usual_drink_s or 0
+                self._shortest_s = max(limits.shortest_drink_s, _OF_USUAL * usual_s)
 
     def add_opening(self, opening: ValveOpening) -> None:
         if not opening.free:

@@ -13,7 +13,7 @@ import orjson
 
 from rig.errors import InputError, RigError
 from rig.journal.file import require_journal
-from rig.journal.records import BreakRecord, HeaderRecord, Record
+from rig.journal.records import BreakRecord, EventRecord, HeaderRecord, Record
 from rig.journal.summary import Summary
 from rig.journal.tables import read_summary
 from rig.journal.trials import Assembler, RecordedTrial, ValveOpening
@@ -62,7 +62,9 @@ class Tally:
         self._assembler.on_opening = self._add_opening
 
     def add(self, record: Record) -> None:
-        self._assembler.add(record)
+        """Take in the journal's next record."""
+        if type(record) is not EventRecord:  # the commonest, and it changes no value or water
+            self._assembler.add(record)
         self.watch.add(record)
         if type(record) is BreakRecord:
             self._breaks.append(record)

@@ -8,17 +8,8 @@ from pydantic import Field
 
 from rig import units
 from rig.errors import suggest
+from rig.journal import records
 from rig.journal.file import JournalReader
-from rig.journal.records import (
-    EventRecord,
-    FinishRecord,
-    HeaderRecord,
-    OutcomeRecord,
-    SentRecord,
-    StartRecord,
-    StateRecord,
-    WaterRecord,
-)
 from rig.sim.world import Animal, Behaviour, Surroundings
 from rig.task.box import Box
 from rig.task.expressions.values import show
@@ -92,23 +83,23 @@ def timeline(folder: Path) -> Iterator[str]:
 
     for record in sorted(JournalReader(folder).new_records(), key=lambda each: each.t):
         match record:
-            case HeaderRecord(columns=columns):
+            case records.HeaderRecord(columns=columns):
                 unit_of = {name: _unit(name, column) for name, column in columns.items()}
                 continue
-            case SentRecord(trial=trial, values=values) if values:
+            case records.SentRecord(trial=trial, values=values) if values:
                 what = f"trial {trial} is drawn: {listed(values)}"
-            case StartRecord(trial=trial):
+            case records.StartRecord(trial=trial):
                 what = f"trial {trial} starts"
-            case EventRecord(event=event):
+            case records.EventRecord(event=event):
                 what = f"  {event}"
-            case StateRecord(state=state, outputs=outputs):
+            case records.StateRecord(state=state, outputs=outputs):
                 what = f"  -> {state}" + (f"  [{', '.join(outputs)}]" if outputs else "")
-            case WaterRecord(port=port, volume_ul=volume, open_time_s=open_s):
+            case records.WaterRecord(port=port, volume_ul=volume, open_time_s=open_s):
                 amount = units.show(open_s, "s") if volume is None else units.show(volume, "ul")
                 what = f"     water: {amount} at {port}"
-            case OutcomeRecord(values=values) if values:
+            case records.OutcomeRecord(values=values) if values:
                 what = f"     decided: {listed(values)}"
-            case FinishRecord(values=values) if values:
+            case records.FinishRecord(values=values) if values:
                 what = f"     measured: {listed(values)}"
             case _:
                 continue

@@ -29,12 +29,17 @@ def test_damaged_lines_in_a_journal_are_noted(folder):
     assert rig.load(folder).notes == ("Damaged lines in the journal were left out: 1.",)
 
 
+def test_trials_whose_start_records_are_damaged_lose_only_their_gaps(folder):
+    whole, journal = rig.load(folder).trials, folder / "journal.jsonl"
+    journal.write_bytes(journal.read_bytes().replace(b'"gap_ms"', b'"gap_mz"'))
+    pd.testing.assert_frame_equal(rig.load(folder).trials, whole.assign(gap_ms=float("nan")))
+
+
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
         (lambda whole: whole.partition(b"\n")[2], "no header"),
         (lambda whole: random.Random(1).randbytes(5000), "no header"),
-        (lambda whole: whole.replace(b'"gap_ms"', b'"gap_mz"'), "lacks 'gap_ms'"),
         (lambda whole: whole.replace(b'"format":1', b'"format":2', 1), "update Rig"),
     ],
 )

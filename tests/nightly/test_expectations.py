@@ -146,7 +146,7 @@ def test_ledger_that_disagrees_with_the_journal_is_caught(run, monkeypatch):
     by_day = history.Tally.by_day
 
     def forgetful(tally, started):
-        del tally.water[0]
+        del tally.openings[0]
         return by_day(tally, started)
 
     monkeypatch.setattr(history.Tally, "by_day", forgetful)

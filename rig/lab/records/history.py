@@ -53,7 +53,7 @@ class Tally:
 
     def __init__(self) -> None:
         self.watch = Watch()
-        self._openings: list[ValveOpening] = []
+        self.openings: list[ValveOpening] = []
         self._breaks: list[BreakRecord] = []
         self._sums: dict[str, float] = defaultdict(float)
         self._counts: dict[str, int] = defaultdict(int)
@@ -76,7 +76,7 @@ class Tally:
                 self._counts[name] += 1
 
     def _add_opening(self, opening: ValveOpening) -> None:
-        self._openings.append(opening)
+        self.openings.append(opening)
         self.watch.add_opening(opening)
 
     def means(self) -> dict[str, float]:
@@ -89,7 +89,7 @@ class Tally:
         days: dict[str, Counter[str]] = defaultdict(Counter, {str(started.date()): Counter()})
         amounts = [(each.time_s, "doubtful_ul", each.volume_ul) for each in self.watch.doubtful]
         amounts += [(each.t, "unconfirmed_ul", each.unconfirmed_ul) for each in self._breaks]
-        for each in self._openings:
+        for each in self.openings:
             if each.volume_ul is None:
                 amounts.append((each.time_s, "unmeasured", 1))
             else:

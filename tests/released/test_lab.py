@@ -33,9 +33,9 @@ def lab(tmp_path):
     return unpack_lab(tmp_path)
 
 
-def command(lab, *words):
+def command(lab, *words, exit_code=0):
     result = CliRunner().invoke(app, [*map(str, words)], env={"RIG_LAB": str(lab.folder.path)})
-    assert result.exit_code == 0, result.exception
+    assert result.exit_code == exit_code, result.exception
     return result.stdout
 
 
@@ -102,9 +102,10 @@ def test_tables_are_written_as_they_were_and_no_journal_changes(lab):
     assert journals(lab) == before
 
 
-@pytest.mark.parametrize("first", ["status", "rebuild"])
-def test_every_subject_keeps_its_records(lab, first):
-    command(lab, first)  # either puts the session that was killed last on record
+@pytest.mark.parametrize(("first", "exit_code"), [("status", 1), ("rebuild", 0)])
+def test_every_subject_keeps_its_records(lab, first, exit_code):
+    # Either puts the session that was killed last on record. To `status`, that is an alarm.
+    command(lab, first, exit_code=exit_code)
     assert [each.id for each in subjects.everyone(lab)] == list(RELEASED["subjects"])
     for name, released in RELEASED["subjects"].items():
         assert_same(subjects.get(lab, name), released["details"])

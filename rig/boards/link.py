@@ -31,8 +31,36 @@ else:
     _TERMINAL_ERRORS: tuple[type[Exception], ...] = (termios.error,)  # which is no OSError
 
 
+class DeviceLink(Protocol):
+    """Bytes to and from a device beside the board. It never waits. Raises `LinkError`."""
+
+    def open(self) -> None:
+        """Reach the device. It may be called again after `close`."""
+
+    def close(self) -> None:
+        """Let go of the device, whether or not the link is open."""
+
+    def write(self, data: bytes) -> None:
+        """Have these bytes sent in one piece, after those before them."""
+
+    def read(self) -> bytes:
+        """What has come by now."""
+
+
+class Wire(Protocol):
+    """How a real device is reached."""
+
+    def link(self, name: str, board_port: Callable[[], str]) -> DeviceLink:
+        """An unopened link to the device of this name, in the box of the board at that port."""
+
+
 class Link(Protocol):
     """Bytes to and from a board, and the clock that they are timed by. Raises `LinkError`."""
+
+    virtual: bool  # whether it leads to a simulated world in this process
+
+    def device_link(self, name: str, wire: Wire) -> DeviceLink:
+        """An unopened link to one of the box's devices, which is as real as the board."""
 
     def open(self) -> None:
         """Reach the board. It may be called again after `close`."""
@@ -121,6 +149,8 @@ class SerialLink:
     `locate` gives the port at each opening, since a replugged board can get a new one.
     """
 
+    virtual = False
+
     def __init__(
         self, locate: Callable[[], str], is_arduino: Callable[[str], bool] = lambda port: False
     ) -> None:
@@ -128,6 +158,10 @@ class SerialLink:
         self._is_arduino = is_arduino
         self._port: serial.Serial | None = None
         self._bell: tuple[socket.socket, ...] = ()  # its ringing end, and its listening one
+
+    def device_link(self, name: str, wire: Wire) -> DeviceLink:
+        """An unopened link to one of the box's devices."""
+        return wire.link(name, self._locate)
 
     def open(self) -> None:
         """Open the port, and wait out an Arduino's bootloader."""

@@ -19,6 +19,7 @@ from typing import Union
 
 import msgspec
 
+import rig.devices.records  # noqa: F401  # so that its records are among those below
 from rig.errors import InputError, RigError
 from rig.journal.migrations import Migration, steps_from
 from rig.journal.records import HeaderRecord, Record

@@ -1,4 +1,4 @@
-"""Every kind of record in a journal. docs/data.md describes them for users.
+"""Every kind of record in a journal, but for those of `rig.devices.records`. See docs/data.md.
 
 To add a kind, derive a class from `Record` here and give it a `tag`, which is its `type` in the
 file. That is all that writing and reading need. A field added to an existing kind needs a default;
@@ -11,22 +11,15 @@ from msgspec import Meta, Struct, convert
 
 from rig.boards.profiles import Hardware
 from rig.journal.header import Limits, Notes
+from rig.record import Record as Record
+from rig.record import Seconds, TrialNumber
 from rig.task.valves import Valves
 
 FORMAT = 1
 
-# The bounds are far beyond any session. They keep a damaged number out of sums and dates.
-Seconds = Annotated[float, Meta(ge=-1e9, le=1e9)]
 Microlitres = Annotated[float, Meta(ge=-1e9, le=1e9)]
-TrialNumber = Annotated[int, Meta(ge=1, le=10**9)]
 Values = dict[str, object]  # by the protocol's names: numbers, flags, words, lists or None
 EndReason = Literal["idle", "trials", "duration", "water", "stopped", "fault"]
-
-
-class Record(Struct, frozen=True, tag_field="type", omit_defaults=True, gc=False):
-    """One line of a journal."""
-
-    t: Seconds  # from the first trial's start
 
 
 # Timed by the board.

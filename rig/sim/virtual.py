@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Callable
 
+from rig.boards.link import DeviceLink, PortUnavailable, Wire
 from rig.sim.world import World
 
 _LONGEST_STEP_S = 60.0
@@ -14,6 +15,8 @@ _POLL_S = 0.04
 
 class VirtualLink:
     """A perfect cable, on a clock that jumps to the next thing that happens."""
+
+    virtual = True
 
     def __init__(self, world: World) -> None:
         self.world = world
@@ -24,6 +27,10 @@ class VirtualLink:
     def at(self, time_s: float, action: Callable[[], object]) -> None:
         """Do something at that time by this link's clock, such as leaving a command."""
         heapq.heappush(self._agenda, (self._cycle_at(time_s), next(self._order), action))
+
+    def device_link(self, name: str, wire: Wire) -> DeviceLink:
+        """A cable to the twin of one of the box's devices."""
+        raise PortUnavailable(f"the simulated box has no twin of '{name}'")
 
     def open(self) -> None:
         pass

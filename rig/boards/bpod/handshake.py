@@ -73,6 +73,14 @@ class BoardSettings:
     messages: Sequence[Message] = ()
 
 
+class ModuleAnswer(NamedTuple):
+    """What a module says of itself when the board probes it."""
+
+    name: str
+    firmware: int
+    hardware: int | None = None  # old firmware does not tell
+
+
 @dataclass(frozen=True)
 class Board:
     """A connected board."""

@@ -1,0 +1,96 @@
+"""What a trial asks of one device: all that must be ready beforehand, and what each state does."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Tones:
+    """A tone, or a chord."""
+
+    frequencies_hz: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Noise:
+    """White noise, or a band of it."""
+
+    band_hz: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Clicks:
+    """A train of clicks for each ear."""
+
+    left_hz: float
+    right_hz: float
+    regular: bool = False  # evenly spaced, and not at random
+
+
+@dataclass(frozen=True)
+class SoundFile:
+    """A WAV file."""
+
+    path: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sound:
+    """All that decides a sound's samples, so two that are equal need loading only once."""
+
+    name: str
+    source: Tones | Noise | Clicks | SoundFile
+    duration_s: float | None = None  # only a file may leave it out
+    ramp_s: float = 0.0  # at each end
+    side: Literal["both", "left", "right"] = "both"
+    level_db: float | None = None  # by the box's speaker calibration
+    amplitude: float | None = None  # in its place, as a share of full scale
+    seed: int = 0  # of its random parts
+    each_trial: bool = False  # whether it may differ from one trial to the next
+
+
+@dataclass(frozen=True, kw_only=True)
+class Threshold:
+    """Something that a sensor is to watch for, and raise an event at."""
+
+    name: str  # of the event, after the device's name and a dot
+    test: Literal["past", "beyond", "still", "faster", "slower", "above", "below"]
+    value: float  # in degrees, degrees a second or volts
+    channel: str = ""  # of an analog input
+    time_s: float = 0.0  # for which a wheel must be still
+    each_trial: bool = False  # whether it may differ from one trial to the next
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrialNeeds:
+    """What must be in place on one device before a trial is sent.
+
+    Every trial of a task has the same sounds and thresholds, by name and in order.
+    """
+
+    number: int = 1  # the trial's; two that are on the board together have consecutive ones
+    sounds: tuple[Sound, ...] = ()
+    thresholds: tuple[Threshold, ...] = ()
+
+    @property
+    def bank(self) -> int:
+        """0 or 1, and never that of the trial which runs while this one is prepared."""
+        return self.number % 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Actions:
+    """What one state does to one device as it is entered."""
+
+    begins_trial: bool = False  # true once in each trial, for every device
+    play: str | None = None  # a sound's name
+    stop: bool = False  # whatever is playing
+    zero: bool = False  # a wheel's position
+    watch: tuple[str, ...] = ()  # the thresholds that the state listens for
+    # The level of each of the device's outputs that is on, by its channel: `Valve3` or `PWM1`.
+    # None where they all stay as they are.
+    levels: Mapping[str, int] | None = field(default=None, hash=False)
+
+
+Told = Mapping[str, object]  # what a state tells a program: numbers, flags, words or None

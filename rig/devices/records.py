@@ -1,0 +1,51 @@
+"""The journal's records about devices. A new type derives directly from `Record`, here."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from rig.record import Record, Seconds
+
+
+class DeviceConnectedRecord(Record, frozen=True, tag="device"):
+    """A device was checked and set up, at the start or after its link was lost."""
+
+    device: str
+    kind: str
+    firmware: int | None = None  # a module's
+
+
+class DeviceNoteRecord(Record, frozen=True, tag="device_note"):
+    """Whatever else a driver puts on record. A lab's own kind has only this type."""
+
+    device: str
+    what: str
+    details: dict[str, object] = {}
+
+
+class Column(Struct, frozen=True, omit_defaults=True):
+    """One field of a stream's rows. Its value is `offset + scale * stored`."""
+
+    name: str
+    stored_as: Literal["u1", "u2", "u4", "i2", "i4", "i8", "f4", "f8"]  # little-endian, unpadded
+    unit: str = ""
+    scale: float = 1.0
+    offset: float = 0.0
+
+
+class StreamRecord(Record, frozen=True, tag="stream"):
+    """A file of a stream was begun. A stream has one for each unbroken run of its clock."""
+
+    device: str
+    stream: str
+    file: str  # within the session's folder, with forward slashes
+    columns: tuple[Column, ...]
+    # Row k is at k / rate_hz by the device's clock. With no rate, the first column is that time.
+    rate_hz: float | None = None
+
+
+class ClockPairRecord(Record, frozen=True, tag="clock_pair"):
+    """At `t` on the session's time line, the clock of a stream's file read `device_s`."""
+
+    file: str
+    device_s: Seconds

@@ -15,6 +15,7 @@ from rig.formats.tables.sheets import (
     is_blank,
     read_sheet,
 )
+from rig.formats.tables.workbooks import is_workbook
 
 MAX_PULSES = 2_000_000
 MAX_BYTES = 200_000_000
@@ -45,7 +46,8 @@ def read_pulses(
         name, values = "", _array(path)
     else:
         wanted = (column,) if column else _SAMPLES + _TIMES if rate_hz else _TIMES + _SAMPLES
-        sheet = _list(path) or read_sheet(path, [wanted], "name the column with --column")
+        plain = None if is_workbook(path) else _list(path)
+        sheet = plain or read_sheet(path, [wanted], "name the column with --column")
         name = sheet.header[0] if len(sheet.header) == 1 else str(sheet.find(*wanted))
         values = np.array(sheet.numbers(name, unit="" if rate_hz else "s"), float)
     values = values[np.isfinite(values)]

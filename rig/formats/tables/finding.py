@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rig.formats.load import kind_of
+from rig.formats.tables.workbooks import SUFFIXES
 
-_DATA_FILE = re.compile(r"(?i)[^.].*\.(csv|tsv|mat|nwb)")
+_TABLES = ("csv", "tsv", *SUFFIXES)
+# Excel keeps a ~$ file beside a workbook that is open.
+_DATA_FILE = re.compile(rf"(?i)(?!~\$)[^.].*\.({'|'.join(_TABLES)}|mat|nwb)")
 _BPOD_SETTINGS = "Session Settings"
 
 
@@ -32,7 +35,7 @@ def contents(top: Path) -> Contents:
             continue
         for match in filter(None, map(_DATA_FILE.fullmatch, names)):
             path = Path(folder, match[0])
-            is_table = match[1].lower() in ("csv", "tsv") and not kind_of(path)
+            is_table = match[1].lower() in _TABLES and not kind_of(path)
             (found.tables if is_table else found.recordings).append(path)
     for paths in (found.sessions, found.recordings, found.tables):
         paths.sort(key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))

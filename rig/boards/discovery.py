@@ -114,6 +114,26 @@ def port_of(serial_number: str) -> str:
     return _examine(serial_number, ports).port if len(ports) > 1 else ports[0].device
 
 
+def device_port(serial_number: str) -> str:
+    """Where the module or other serial device with this serial number is now."""
+    ports = [each.device for each in _listed() if each.serial_number == serial_number]
+    if not ports:
+        raise PortUnavailable(f"no device with serial number {serial_number} is plugged in")
+    if len(ports) > 1:
+        raise PortUnavailable(
+            f"{serial_number} has {len(ports)} ports, as only a state machine has"
+        )
+    return ports[0]
+
+
+def analog_port_beside(port: str) -> str:
+    """The last of the three ports of the state machine 2+ that has this one."""
+    for ports in _candidates().values():
+        if len(ports) == 3 and any(_is_at(each, port) for each in ports):
+            return [each.device for each in ports if not _is_at(each, port)][-1]
+    raise PortUnavailable(f"the board on {port} has no analog port")
+
+
 def _is_at(found: ListPortInfo, port: str) -> bool:
     return device_of(found.device).casefold() == device_of(port).casefold()
 

@@ -117,7 +117,7 @@ def holder(port: str) -> str | None:
     return None
 
 
-def open_port(port: str, baud: int = BPOD_BAUD) -> serial.Serial:
+def open_port(port: str, baud: int = BPOD_BAUD, read_s: float = _POLL_S) -> serial.Serial:
     """Open a port for this process alone. Nothing is written to it."""
     if "://" in port and not re.fullmatch(r"socket://(127\.0\.0\.1|localhost):\d{1,5}", port):
         raise InputError(f"'{port}' is neither a serial port nor an address from `rig emulate`")
@@ -125,7 +125,7 @@ def open_port(port: str, baud: int = BPOD_BAUD) -> serial.Serial:
         raise PortBusy(f"{port} is in use by {program}; close that program or stop its session")
     try:
         return serial.serial_for_url(
-            port, baudrate=baud, timeout=_POLL_S, write_timeout=_WRITE_S, exclusive=True
+            port, baudrate=baud, timeout=read_s, write_timeout=_WRITE_S, exclusive=True
         )
     except _TERMINAL_ERRORS as error:  # the device went as it was opened
         raise PortUnavailable(f"cannot open {port} ({error.args[-1]})") from None

@@ -54,6 +54,8 @@ class Host(Protocol):
 
     name: str  # the device's, in the box file
     virtual: bool  # in a simulated world, where no real program or sound card may be touched
+    simulated: bool  # virtual, or beside an emulated board: no animal is there
+    earlier: Sequence[Record]  # in a resumed session, the records so far with this `device`
     module: ModuleAnswer | None  # what a module told the board; known from `open` on
 
     @property

@@ -93,4 +93,4 @@ class ModuleKind(DeviceKind):
     def wire(self) -> Wire:
         from rig.devices.wires import SerialWire
 
-        return SerialWire(self.serial_number, self.port)
+        return SerialWire(self.serial_number, self.port, is_greeted=True)

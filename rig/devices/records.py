@@ -15,6 +15,14 @@ class DeviceConnectedRecord(Record, frozen=True, tag="device"):
     firmware: int | None = None  # a module's
 
 
+class DeviceLostRecord(Record, frozen=True, tag="device_lost"):
+    """A device failed or went away. What it did since `heard_s` is in doubt."""
+
+    device: str
+    reason: str
+    heard_s: Seconds  # when its link was last known to work
+
+
 class DeviceNoteRecord(Record, frozen=True, tag="device_note"):
     """Whatever else a driver puts on record. A lab's own kind has only this type."""
 

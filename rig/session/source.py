@@ -44,7 +44,7 @@ class TrialSource:
         return ConnectedRecord(
             t=time_s,
             board=account,
-            modules={str(port): name for port, name in board.modules.items()},
+            modules={str(port): answer.name for port, answer in board.modules.items()},
             events=wiring.events,
             outputs=wiring.outputs,
             high=[name for name in rising if name],

@@ -90,6 +90,7 @@ class Driver:
         self._host_zero = host_zero
         self._failed_attempts = 0
         self._now = 0.0
+        self._modules_off = b""  # the commands that make the box's modules safe
         self._plain = PlainLine(self.writes)
         self._sealed: SealedLine | None = None  # it keeps its counts from one link to the next
         self.link_lost()
@@ -148,15 +149,17 @@ class Driver:
     def stop(self, messages: dict[int, bytes]) -> None:
         """End all trials now, send these bytes to modules, and let go of the board."""
         self._move("stop")
-        self._farewell = [bytes([ord("T"), n, len(data)]) + data for n, data in messages.items()]
+        # Modules are made safe at once, and again when no late trial can undo that.
+        self._farewell = [self._modules_off, handshake.to_modules(messages)]
         self._plain.parser.stopping = True
-        self._send(b"XXS" + bytes([ECHO]))
+        self._send(b"XX" + self._modules_off + b"S" + bytes([ECHO]))
 
     def abort(self) -> None:
         """Switch everything off and let go of the board, without waiting to hear from it."""
         self.link_lost()
         self.phase = Phase.CLOSED
-        self.writes.append(self._sealed.last_words(b"XXZ") if self._sealed else b"XXZ")
+        words = b"XX" + self._modules_off + b"Z"
+        self.writes.append(self._sealed.last_words(words) if self._sealed else words)
 
     def feed(self, data: bytes, now: float) -> None:
         """Take in bytes from the board. Raises `LinkError` if they make no sense."""
@@ -229,6 +232,7 @@ class Driver:
         self._failed_attempts += 1
         hardware, minor = yield from handshake.identify(self._send, attempt)
         settings = self._listener.configure(hardware)
+        self._modules_off = handshake.to_modules(settings.safe_bytes)
         can = hardware.capabilities
         self._plain.parser = StreamParser(can.events_per_cycle, sealed=can.seals_line)
         if can.seals_line:
@@ -250,7 +254,7 @@ class Driver:
         self._listener.connected(self._board)
 
     def _disconnect(self) -> Steps[None]:
-        for command in [*self._farewell, b"Z"]:
+        for command in filter(None, [*self._farewell, b"Z"]):
             self._send(command)
         yield Wait(1, _QUIET_S)
         self._move("done")

@@ -4,8 +4,8 @@ The steps are generators, which yield what they wait for and are sent the bytes 
 """
 
 import struct
-from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -20,6 +20,7 @@ FIRMWARE = (22, 23)
 _MACHINE_TYPES = {build.machine_type for build in NAMED_BOARDS.values()}
 _DISABLE_FLEX = b"Q\x04\x04\x04\x04"
 _REPLY_S = 1.5
+_MODULES_SETTLE_S = 0.01
 _END_PACKET_BYTES = 19
 _EVERYTHING = 1 << 30
 _LETTERS = set("UXZFBWPV")
@@ -71,6 +72,9 @@ class BoardSettings:
     latch: int  # the disabled input that ends trials
     sync: tuple[int, int] = (255, 0)  # output and mode for `K`
     messages: Sequence[Message] = ()
+    # By module port, what switches that module off whatever was half sent to it.
+    safe_bytes: Mapping[int, bytes] = field(default_factory=dict)
+    commands: Sequence[bytes] = ()  # further set-up, each acknowledged
 
 
 class ModuleAnswer(NamedTuple):
@@ -88,7 +92,7 @@ class Board:
     hardware: Hardware
     settings: BoardSettings
     minor_version: int | None
-    modules: dict[int, str]  # the names that modules gave, by port
+    modules: dict[int, ModuleAnswer]  # by port
     high_inputs: tuple[int, ...]  # those already high, which give no event
 
     @property
@@ -127,11 +131,15 @@ def set_up(
     ports = range(hardware.outputs.count("U"))
     for port in ports:
         send(bytes([ord("J"), port, 0]))  # another program may have left a relay on
+    # A module that is waiting for an argument would take the probe for it, and open every valve.
+    for _ in range(2 if settings.safe_bytes else 0):  # a sound can start just after its stop
+        send(to_modules(settings.safe_bytes))
+        yield Wait(_EVERYTHING, _MODULES_SETTLE_S)
     send(b"M")
     modules = {}
     for port in ports:
-        if name := (yield from _module_name()):
-            modules[port + 1] = name
+        if answer := (yield from _module_answer()):
+            modules[port + 1] = answer
     for command in _setup_commands(hardware, settings):
         yield from confirmed(send, command)
     high = []
@@ -141,6 +149,11 @@ def set_up(
         if (yield from _read(1)) != b"\0":
             high.append(index)
     return Board(hardware, settings, minor, modules, tuple(high))
+
+
+def to_modules(messages: Mapping[int, bytes]) -> bytes:
+    """The commands that send these bytes to the modules on these ports."""
+    return b"".join(bytes([ord("T"), port, len(data)]) + data for port, data in messages.items())
 
 
 def confirmed(send: Send, command: bytes) -> Steps[None]:
@@ -228,17 +241,20 @@ def _describe(send: Send, version: int, machine_type: int) -> Steps[Hardware]:
     )
 
 
-def _module_name() -> Steps[str]:
+def _module_answer() -> Steps[ModuleAnswer | None]:
     if (yield from _read(1)) == b"\0":
-        return ""
-    yield from _read(4)  # its firmware version
+        return None
+    (firmware,) = yield from _numbers("<I")
     name = yield from _counted_text()
+    hardware = None
     while (yield from _read(1)) == b"\x01":
         tag, value = yield from _read(2)
         if tag == ord("E"):
             for _ in range(value):
                 yield from _counted_text()
-    return name
+        elif tag == ord("V"):
+            hardware = value
+    return ModuleAnswer(name, firmware, hardware) if name else None
 
 
 def _setup_commands(hardware: Hardware, settings: BoardSettings) -> list[bytes]:
@@ -248,4 +264,5 @@ def _setup_commands(hardware: Hardware, settings: BoardSettings) -> list[bytes]:
         b"K" + bytes(settings.sync),
         *([_DISABLE_FLEX] if hardware.capabilities.has_flex_channels else []),
         *library_commands(settings.messages, hardware),
+        *settings.commands,
     ]

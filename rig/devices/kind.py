@@ -1,6 +1,7 @@
 """A kind of device: its settings in the box file, and what follows from them without any I/O."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -40,6 +41,14 @@ class DeviceKind(Section):
     def problems(self, needs: TrialNeeds) -> Iterator[str]:
         """Each reason why it cannot meet these needs. Asked by the check, and before each trial."""
         return iter(())
+
+    def real_problems(self, needs: TrialNeeds) -> Iterator[str]:
+        """Further reasons that hold only on a real board, such as a missing calibration."""
+        return iter(())
+
+    def located(self, box_path: Path, name: str) -> Self:
+        """Itself, with whatever is kept beside its box's file for the device of this name."""
+        return self
 
     def line_bytes(self, actions: Actions, needs: TrialNeeds) -> bytes:
         """What the board must send it as a state is entered.

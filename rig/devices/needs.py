@@ -4,50 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-
-@dataclass(frozen=True)
-class Tones:
-    """A tone, or a chord."""
-
-    frequencies_hz: tuple[float, ...]
-
-
-@dataclass(frozen=True)
-class Noise:
-    """White noise, or a band of it."""
-
-    band_hz: tuple[float, float] | None = None
-
-
-@dataclass(frozen=True)
-class Clicks:
-    """A train of clicks for each ear."""
-
-    left_hz: float
-    right_hz: float
-    regular: bool = False  # evenly spaced, and not at random
-
-
-@dataclass(frozen=True)
-class SoundFile:
-    """A WAV file."""
-
-    path: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class Sound:
-    """All that decides a sound's samples, so two that are equal need loading only once."""
-
-    name: str
-    source: Tones | Noise | Clicks | SoundFile
-    duration_s: float | None = None  # only a file may leave it out
-    ramp_s: float = 0.0  # at each end
-    side: Literal["both", "left", "right"] = "both"
-    level_db: float | None = None  # by the box's speaker calibration
-    amplitude: float | None = None  # in its place, as a share of full scale
-    seed: int = 0  # of its random parts
-    each_trial: bool = False  # whether it may differ from one trial to the next
+from rig.devices.sound.description import Sound
 
 
 @dataclass(frozen=True, kw_only=True)

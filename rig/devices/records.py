@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from rig.record import Record, Seconds
+from rig.record import Record, Seconds, TrialNumber
 
 
 class DeviceConnectedRecord(Record, frozen=True, tag="device"):
@@ -29,6 +29,44 @@ class DeviceNoteRecord(Record, frozen=True, tag="device_note"):
     device: str
     what: str
     details: dict[str, object] = {}
+
+
+class SpeakerRecord(Record, frozen=True, tag="speaker"):
+    """The calibration by which a player's levels in dB were set."""
+
+    device: str
+    calibration: dict[str, object]  # as in its file
+
+
+class SoundMadeRecord(Record, frozen=True, tag="sound"):
+    """What a sound was from this trial on, until the next such record of the same name."""
+
+    trial: TrialNumber
+    device: str
+    sound: str
+    description: dict[str, object]  # all that decides its samples, with its seed
+    duration_s: Seconds | None = None  # None for a background, which also has no samples
+    rate_hz: float | None = None
+    crc32: int | None = None  # of its 16-bit samples, little-endian and left first
+    left_clicks_s: tuple[Seconds, ...] = ()  # from its start
+    right_clicks_s: tuple[Seconds, ...] = ()
+    files: dict[str, str] = {}  # the SHA-256 of each file that it is made from, by path
+
+
+class SoundPlayedRecord(Record, frozen=True, tag="play"):
+    """A state that was entered at `t` started a sound, or stopped whatever was playing."""
+
+    trial: TrialNumber
+    device: str
+    sound: str | None = None  # None for a stop
+
+
+class SoundDelayRecord(Record, frozen=True, tag="play_delay"):
+    """How the sound that a state asked for at `t` came out of the computer's sound card."""
+
+    device: str
+    delay_s: Seconds | None = None  # until its first sample was due out; None if it never was
+    gaps: int = 0  # times that the card ran out of samples while it played
 
 
 class Column(Struct, frozen=True, omit_defaults=True):

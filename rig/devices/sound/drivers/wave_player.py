@@ -1,0 +1,158 @@
+"""Driving a WavePlayer over USB. docs/sound.md lists its hazards, and how each is avoided.
+
+Slot s is trigger profile s, which plays wave 2s, and wave 2s + 1 on the right if it is stereo.
+"""
+
+import struct
+
+from rig.boards.bpod.handshake import Wait
+from rig.boards.bpod.stream import LinkError
+from rig.devices.driver import REPLY_S, Host, Stage
+from rig.devices.sound.drivers.playing import Made, PlayerDriver
+from rig.devices.sound.synthesis import Frames
+from rig.devices.sound.wave_player import WAVE_SAMPLES, WavePlayer
+from rig.errors import RigError
+from rig.units import show
+
+_HELLO, _WELCOME = b"\xe3", b"\xe4"
+_GREETING_S = 0.3
+_PADDING_BYTES = 16_384  # of zeros, which it ignores at one a tick unless a load takes them
+_MEMORY_SAMPLES = 1280  # of each wave; the rest is on its card
+_STALL_S = 0.8  # after 1 s without a byte it takes stale samples, and still reports success
+_LOOK_AGAIN_S = 0.1
+_SLOWEST_BYTES_A_SECOND = 100_000
+_NO_WAVE = 255
+_RESTART_WHEN_TRIGGERED = 1  # which also starts at once, with no countdown for a stop to miss
+# How many channels hardware 1 can play at once, up to each rate.
+_CHANNELS_AT_ONCE = ((30_000, 8), (50_000, 4), (75_000, 3), (100_000, 2), (200_000, 1))
+
+
+class WavePlayerDriver(PlayerDriver[WavePlayer]):
+    """Loads each trial's waves while nothing that a load would disturb can play."""
+
+    one_at_a_time = False
+
+    def __init__(self, settings: WavePlayer, host: Host) -> None:
+        super().__init__(settings, host)
+        self._firmware = self._hardware = self._channel_count = self._profile_count = 0
+        self._profiles = b""  # the table that it has
+
+    def greet(self) -> Stage[None]:
+        """If a load was left unfinished, the greeting is taken for a sample: so finish the load."""
+        for attempt in range(2 + 2 * WAVE_SAMPLES // _PADDING_BYTES):
+            self.host.send(bytes(_PADDING_BYTES if attempt else 0) + _HELLO)
+            if (reply := (yield Wait(1, _GREETING_S))) == b"\1":
+                # The zeros have finished a load, and the rest of them have yet to be read.
+                reply = yield Wait(1, REPLY_S + _PADDING_BYTES / self.settings.rate)
+            if reply == _WELCOME:
+                self._firmware = int.from_bytes((yield Wait(4, REPLY_S)), "little")
+                break
+            if reply:
+                raise LinkError("it does not answer as a WavePlayer does")
+        else:
+            raise RigError(
+                "it does not answer as a WavePlayer does; check its serial_number in the box "
+                "file, and that its firmware is WavePlayer"
+            )
+        if attempt:
+            while (yield from self.pause(REPLY_S)):
+                pass  # the replies to later greetings
+        if self._firmware not in self.settings.firmware:
+            raise RigError(f"it has firmware {self._firmware}, and Rig needs 5 or 6")
+
+    def open(self) -> Stage[None]:
+        self.held.clear()
+        yield from self.go_safe()
+        yield from self._identify()
+        none = bytes(self._channel_count)
+        yield from self.confirm(b"R" + bytes([self.settings.voltages.code]))
+        period = b"S" + struct.pack("<f", 1e6 / self.settings.rate)
+        if self._firmware >= 6:
+            yield from self.confirm(period)
+            yield from self.confirm(b"O" + none)
+        else:
+            self.host.send(period)
+            yield from self.confirm(b"O" + none + 4 * none)
+        yield from self.confirm(b"V" + none)
+        yield from self.confirm(b"T" + bytes([_RESTART_WHEN_TRIGGERED]))
+        self._profiles = b""
+        yield from self._set_profiles({})
+        yield from self.confirm(b"B\1")
+
+    def go_safe(self) -> Stage[None]:
+        """A stop can miss a wave that another program's settings have delayed, so it goes twice."""
+        self.host.send(b"X")
+        yield from self.pause(0.003)
+        self.host.send(b"X")
+        yield from self._check_in_step()
+        self.note_silence()
+
+    def load(self, new: dict[int, Made]) -> Stage[None]:
+        after = self.held | new
+        in_memory = all(len(made.samples.frames) <= _MEMORY_SAMPLES for made in after.values())
+        if self._hardware < 2 or not in_memory or self._table(after) != self._profiles:
+            yield from self.await_free(set(range(1 + self.settings.slots)))
+        for slot, made in new.items():
+            for column, samples in enumerate(made.samples.frames.T):
+                yield from self._load_wave(2 * slot + column, samples)
+        yield from self._check_in_step()
+        yield from self._set_profiles(after)
+
+    def _identify(self) -> Stage[None]:
+        self._hardware, _ = yield from self.ask(b"H", 2)
+        if self._firmware >= 6:
+            count, waves, profiles = struct.unpack("<BHB", (yield from self.ask(b"N", 4)))
+        else:
+            count, waves, profiles = struct.unpack("<BHxxB5x", (yield from self.ask(b"N", 11)))
+            yield Wait(6 * count, REPLY_S)  # its settings for each channel
+        self._channel_count, self._profile_count = count, profiles
+        wired, rate = self.settings.wired_channels, self.settings.rate
+        if min(waves // 2, profiles) <= self.settings.slots:
+            raise RigError(f"its firmware has only {waves} waves and {profiles} profiles")
+        if max(wired) > count:
+            raise RigError(f"it has {count} channels, and the box file uses channel {max(wired)}")
+        most = next(channels for top_hz, channels in _CHANNELS_AT_ONCE if rate <= top_hz)
+        if self._hardware < 2 and len(wired) > most:
+            raise RigError(
+                f"at {show(rate, 'hz')} it can play {most} of its channels at once, and the box "
+                f"file uses {len(wired)}; lower its rate"
+            )
+
+    def _check_in_step(self) -> Stage[None]:
+        """Make sure that it has taken all that was sent, and as it was meant."""
+        yield from self.confirm(_HELLO, _WELCOME + self._firmware.to_bytes(4, "little"))
+
+    def _load_wave(self, wave: int, samples: Frames) -> Stage[None]:
+        codes = samples.astype("<u2")
+        if self.settings.voltages.bipolar:
+            codes ^= 0x8000
+        else:
+            codes = (codes << 1) | (codes >> 14)  # so that 32767 is the top of the range
+        self.host.send(struct.pack("<cBI", b"L", wave, len(codes)) + codes.tobytes())
+        give_up = self.host.now + REPLY_S + codes.nbytes / _SLOWEST_BYTES_A_SECOND
+        reply = b""
+        while not reply and (asked := self.host.now) < give_up:
+            reply = yield Wait(1, _LOOK_AGAIN_S)
+            if self.host.now - asked > _STALL_S:
+                raise LinkError("the computer stalled while it was sending a wave")
+        if reply != b"\1":
+            raise LinkError("a wave did not reach it")
+
+    def _set_profiles(self, held: dict[int, Made]) -> Stage[None]:
+        if (table := self._table(held)) != self._profiles:
+            yield from self.confirm(b"F" + table)
+            self._profiles = table
+
+    def _table(self, held: dict[int, Made]) -> bytes:
+        """The wave that each profile plays, channel by channel."""
+        table = bytearray([_NO_WAVE]) * (self._channel_count * self._profile_count)
+        for slot, made in held.items():
+            sound, settings = made.recipe.sound, self.settings
+            if sound.output:
+                waves: dict[int | None, int] = {settings.outputs[sound.output]: 2 * slot}
+            else:
+                waves = {settings.left: 2 * slot, settings.right: 2 * slot + sound.is_stereo}
+            for channel, wave in waves.items():
+                if channel:
+                    table[(channel - 1) * self._profile_count + slot] = wave
+        return bytes(table)

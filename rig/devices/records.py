@@ -59,6 +59,7 @@ class SoundPlayedRecord(Record, frozen=True, tag="play"):
     trial: TrialNumber
     device: str
     sound: str | None = None  # None for a stop
+    crc32: int | None = None  # as in the `sound` record that describes it
 
 
 class SoundDelayRecord(Record, frozen=True, tag="play_delay"):

@@ -121,12 +121,14 @@ class PlayerDriver(DeviceDriver[AnyPlayer]):
             self.note_silence()
             self.host.record(SoundPlayedRecord(time_s, self._trial, self.host.name))
         if actions.play:
-            length_s = self.running[actions.play].recipe.sound.length_s
+            made = self.running[actions.play]
             if self.one_at_a_time:
                 self.note_silence()
-            ends = self.host.now + length_s * _CLOCKS_APART + _SETTLE_S
+            ends = self.host.now + made.recipe.sound.length_s * _CLOCKS_APART + _SETTLE_S
             self._sounding_until[self._running_slots[actions.play]] = ends
-            self.host.record(SoundPlayedRecord(time_s, self._trial, self.host.name, actions.play))
+            self.host.record(
+                SoundPlayedRecord(time_s, self._trial, self.host.name, actions.play, made.crc32)
+            )
 
     # For a subclass to use.
 

@@ -128,9 +128,10 @@ def _folder_of(session: Path, lab: Path | None, state: Literal["running", "cut o
 
     if len(session.parts) != 1 or is_file(session / JOURNAL):
         return session
+    from rig.lab.lab import Lab
     from rig.lab.records.claims import session_named
 
-    return session_named(shared.open_lab(lab), session.name, state)
+    return session_named(Lab.at(lab), session.name, state)  # it books nothing, so cannot be held up
 
 
 def _show(plan: "Plan", *, every_concern: bool) -> None:

@@ -1,23 +1,32 @@
 """A lab: its folder, its clock and who is at work. Every function of this package takes one."""
 
 import getpass
+import platform
+import secrets
 import sqlite3
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import date, datetime, time, timezone
 from pathlib import Path
+from typing import TypeVar
 
 from rig import shipped
 from rig.errors import InputError
 from rig.files import whole_file
 from rig.journal.file import JOURNAL
-from rig.lab.storage import database
+from rig.lab.storage import database, facts
 from rig.lab.storage.curriculum import Curriculum, load_curriculum
+from rig.lab.storage.fact_kinds import ClockWentBack, Statement, StruckOut
+from rig.lab.storage.facts import Fact
 from rig.lab.storage.folder import LabFolder
 from rig.lab.storage.settings import LabSettings, load_settings
 from rig.named_files import yaml_files
 from rig.session.setup import local_time
+
+S = TypeVar("S", bound=Statement)
+
+_FIRST_YEAR = 1980
 
 
 def login_name() -> str:
@@ -34,6 +43,8 @@ class Lab:
     folder: LabFolder
     user: str = field(default_factory=login_name)  # goes on record with all that is done
     clock: Callable[[], datetime] = local_time  # local time, with its offset from UTC
+    computer: str = field(default_factory=platform.node)
+    wait_s: float = database.WRITE_WAIT_S  # for another process that is using the records
 
     @classmethod
     def at(
@@ -64,6 +75,105 @@ class Lab:
     def today(self) -> date:
         return self.now().date()
 
+    def local(self, moment: datetime) -> datetime:
+        """A moment by the lab's wall clock, daylight saving included. A naive one is by that."""
+        now = self.now()
+        # The system's time has only today's offset, so its zone's rules must be asked for.
+        is_system = isinstance(now.tzinfo, timezone) and now.utcoffset() == (
+            now.astimezone().utcoffset()
+        )
+        if is_system:
+            return moment.astimezone()
+        return moment.astimezone(now.tzinfo) if moment.tzinfo else moment.replace(tzinfo=now.tzinfo)
+
+    def moment(self, when: date | None) -> datetime:
+        """When something was done: now, at a stated time, or at noon of an earlier day."""
+        now = self.now()
+        if isinstance(when, datetime):
+            if (moment := self.local(when)) > now + facts.CLOCK_SLACK:
+                raise InputError(f"{moment:%Y-%m-%d %H:%M} is in the future")
+            return moment
+        if when is None or when == now.date():
+            return now
+        if when > now.date():
+            raise InputError(f"{when} is in the future")
+        if when.year < _FIRST_YEAR:
+            raise InputError(f"{when} is before {_FIRST_YEAR}; check the year")
+        return self.local(datetime.combine(when, time(12)))
+
+    def require(self) -> None:
+        """Raise `InputError` if there is no lab, whose empty lists would pass for an all-clear."""
+        self._check_not_lost()
+        if not self.exists:
+            raise InputError(
+                f"there is no lab in {self.folder.path}, so nothing is known of its animals; "
+                "check the folder's name and its disk"
+            )
+
+    def record(
+        self,
+        subject: str,
+        says: S,
+        at: datetime | None = None,
+        replaces: Fact[Statement] | None = None,
+    ) -> Fact[S]:
+        """Enter a fact about a subject, or with "" about the lab. By default it is about now."""
+        now = self.now()
+        with self.writing() as db:
+            newest = subject and facts.entered_after(db, now, self.computer, subject)
+            if newest and not isinstance(says, ClockWentBack):
+                noted = self.facts(ClockWentBack, subject)
+                if all(each.says.newest != newest for each in noted):
+                    self.record(subject, ClockWentBack(newest))
+            fact = Fact(
+                id=secrets.token_hex(16),
+                computer=self.computer,
+                who=self.user,
+                entered=now,
+                tick=facts.next_tick(db, now),
+                at=at or now,
+                subject=subject,
+                replaces=replaces.id if replaces else None,
+                says=says,
+            )
+            facts.append(db, fact)
+        return fact
+
+    def strike(self, fact: Fact[Statement]) -> None:
+        """Take a fact back. It stays in the table, and no longer stands."""
+        self.record(fact.subject, StruckOut(), fact.at, replaces=fact)
+
+    def facts(
+        self,
+        kind: type[S],
+        subject: str | None = None,
+        *,
+        topic: str | None = None,
+        first: date | None = None,
+        last: date | None = None,
+        most: int = -1,
+        by_entry: bool = False,
+        replaced: bool = False,
+    ) -> list[Fact[S]]:
+        """The standing facts of a kind that bear on the days from `first` to `last`.
+
+        They are in the order of the moments that they are about, or `by_entry` in that of their
+        entry, which suits values of which the last one set counts. `most` keeps only the last few.
+        `replaced` gives those that no longer stand instead.
+        """
+        with self.reading() as db:
+            return facts.select(
+                db,
+                kind,
+                subject,
+                topic=topic,
+                first=first,
+                last=last,
+                most=most,
+                by_entry=by_entry,
+                replaced=replaced,
+            )
+
     def stamp(self) -> dict[str, str]:
         """The columns that say when a row was made, and by whom."""
         return {"at": self.now().isoformat(timespec="seconds"), "who": self.user}
@@ -88,13 +198,20 @@ class Lab:
                         scratch.write_bytes((shipped.CONFIGS / path.name).read_bytes())
 
     def reading(self) -> AbstractContextManager[sqlite3.Connection]:
+        """One unchanging view of the records, for all that is read inside it."""
+        if joined := database.under_way(self.folder.database):
+            return nullcontext(joined)
         self._check_not_lost()
-        return database.transaction(self.folder.database if self.exists else None, write=False)
+        path = self.folder.database if self.exists else None
+        return database.transaction(path, write=False, wait_s=self.wait_s)
 
     def writing(self) -> AbstractContextManager[sqlite3.Connection]:
+        """All that is recorded inside it is kept, or none of it."""
+        if joined := database.under_way(self.folder.database):
+            return nullcontext(joined)
         if not self.exists:
             self.create()
-        return database.transaction(self.folder.database, write=True)
+        return database.transaction(self.folder.database, write=True, wait_s=self.wait_s)
 
     def settings(self) -> LabSettings:
         return load_settings(self._own_or_shipped(self.folder.settings))

@@ -82,7 +82,7 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
         raise InputError(f"'{TEST}' has no stage", remedy=Remedy.NAME_PROTOCOL)
     if request.out:
         check_unused(request.out)
-    others = claims.open_sessions(lab)  # first, since a session that died may move its subject on
+    others = claims.open_sessions(lab)
     subject = None if is_test else subjects.get(lab, request.subject)
     stage, protocol = _stage_and_protocol(lab, subject, request)
     concerns: list[Concern] = []

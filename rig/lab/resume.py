@@ -1,10 +1,11 @@
 """Continuing a cut-off session on the board, real or simulated, that it ran on."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
 from rig.errors import InputError
-from rig.journal.file import read_header, require_journal
+from rig.journal.file import JOURNAL, read_header, require_journal
 from rig.journal.summary import Summary
 from rig.lab import connection, planning
 from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
@@ -22,10 +23,11 @@ from rig.session.setup import Setup
 
 
 def lab_of(folder: Path) -> Path | None:
-    """The lab that a session is in, else the one that it was started from."""
-    require_journal(folder)
-    header = read_header(folder)
+    """The lab that a session is in. Else, unless RIG_LAB names one, that which it started from."""
+    header = read_header(folder) if (folder / JOURNAL).is_file() else None
     started_from = header and header.notes.lab and header.notes.lab.path
+    if os.environ.get("RIG_LAB"):
+        started_from = None
     for path in (*folder.resolve().parents, *([Path(started_from)] if started_from else [])):
         if LabFolder(path).database.is_file():
             return path
@@ -48,7 +50,7 @@ def resume(
         setup, _ = recall(folder, lab.now())
     if setup.notes.human:
         raise InputError("a game cannot be resumed; its trials load as they are")
-    claims.open_sessions(lab)
+    claims.book_dead_sessions(lab)
     summary, _ = history.read(folder)
     setup = replace(setup, subject=summary.subject)
     board = to or _same_board(lab, setup, port)

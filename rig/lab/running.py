@@ -13,7 +13,7 @@ from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
 from rig.lab.connection import Connection
 from rig.lab.lab import Lab
 from rig.lab.planning import Plan, Request, plan
-from rig.lab.records import claims, subjects, weights
+from rig.lab.records import claims, filing, history, subjects, weights
 from rig.lab.records.history import Tally
 from rig.lab.records.stages import Decision
 from rig.lab.storage.folder import TEST
@@ -74,6 +74,7 @@ def prepare(
     lab: Lab, request: Request, answers: Answers = NO_ANSWERS, to: Connection | None = None
 ) -> Ready:
     """It plans afresh, since the records may have changed while the user read an earlier plan."""
+    claims.book_dead_sessions(lab)
     seed = new_seed() if request.seed is None else request.seed
     made, weighed = plan(lab, replace(request, seed=seed), to), request.weight_g is not None
     unsettled = {each.key for each in made.concerns if not answers.settles(each)}
@@ -122,6 +123,15 @@ def on_record(
             decision = holder.conclude(summary, tally)
         except RigError as error:
             warnings.append(f"the data are safe, but not yet in the lab's records: {error}")
+    if recorded and holder.claim.subject != setup.subject:  # it was swapped as it ran
+        try:
+            if holder.claim.state == "running":
+                folder = filing.file_away(lab, folder, setup.id)
+            else:
+                filing.tell_journal(lab, folder, summary)
+            summary, _ = history.read(folder)
+        except (RigError, OSError) as error:
+            warnings.append(f"it counts for {holder.claim.subject}, but its files lag: {error}")
     return Result(folder, summary, recorded and holder.booked, decision, warnings)
 
 

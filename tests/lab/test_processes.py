@@ -174,7 +174,7 @@ def test_a_database_that_fails_at_the_end_loses_nothing(lab):
     link.at(3, damage)
     result = run(lab, to=real_board(lab, link=link))
     assert not result.recorded and "not yet in the lab's records" in result.warnings[0]
-    assert claims.open_sessions(lab)[0].state == "unrecorded"
+    assert claims.book_dead_sessions(lab)[0].state == "unrecorded"
     lab.folder.database.write_bytes(sound[0])
     assert water.day_of(lab, "m1").earned_ul == 40 and claims.open_sessions(lab) == []
 

@@ -13,9 +13,8 @@ from typer.testing import CliRunner
 
 import rig
 from rig.cli import app
-from rig.lab import planning
 from rig.lab.calibration import curves
-from rig.lab.records import history, stages, subjects, weights
+from rig.lab.records import claims, history, stages, subjects, weights
 from rig.lab.welfare import vet, water
 from tests.released.unpack import FIRST_DAY, LAST_DAY, SERIAL_NUMBER, readings, unpack_lab
 
@@ -121,7 +120,7 @@ def test_every_subject_keeps_its_records(lab, first, exit_code):
 
 
 def test_every_stage_decision_is_kept(lab):
-    planning.plan(lab, planning.Request("V5", mouse="dt"))  # it judges the last killed session
+    claims.book_dead_sessions(lab)
     for name, released in RELEASED["subjects"].items():
         assert_same(stages.decisions(lab, name), released["decisions"])
 
@@ -133,6 +132,7 @@ def test_calibrations_are_kept_with_their_spot_checks(lab):
 
 
 def test_the_vets_sheet_has_the_same_weights_and_water(lab, tmp_path):
+    claims.book_dead_sessions(lab)
     vet.write(lab, tmp_path / "vet.csv", FIRST_DAY, LAST_DAY, ())
     sheet = (tmp_path / "vet.csv").read_text(encoding="utf-8-sig")
     assert_same(rows(sheet), rows(RELEASED["vet_sheet"]))

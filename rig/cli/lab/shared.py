@@ -51,9 +51,13 @@ def group() -> typer.Typer:
 
 
 def open_lab(path: Path | None, by: str | None = None) -> "Lab":
+    """The lab, with any session that died put on record if that can be done at once."""
     from rig.lab.lab import Lab
+    from rig.lab.records.claims import try_booking_dead_sessions
 
-    return Lab.at(path, by)
+    lab = Lab.at(path, by)
+    try_booking_dead_sessions(lab)
+    return lab
 
 
 def at_terminal() -> bool:

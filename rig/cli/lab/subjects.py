@@ -156,11 +156,10 @@ def show(
     lab: options.Lab = None,
 ) -> None:
     """Show a subject's sessions, the decisions on its stage, and what was changed."""
-    from rig.lab.records import claims, history, stages, subjects
+    from rig.lab.records import history, stages, subjects
     from rig.lab.welfare import vet
 
     home = open_lab(lab)
-    claims.open_sessions(home)
     subject = subjects.get(home, name)
     decisions = stages.decisions(home, subject.id, last)
     say(f"{subject.id}: {vet.describe(subject)}; stage {decisions[0].stage}", "")

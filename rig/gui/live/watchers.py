@@ -11,6 +11,7 @@ from PyQt5.QtCore import QObject, pyqtSignal
 from rig.gui.live.feed import Feed, Snapshot
 from rig.lab.lab import Lab
 from rig.lab.monitor.survey import Survey, Surveyor, unreadable
+from rig.lab.records import claims
 
 _SURVEY_S = 1.0
 _TAIL_S = 0.012
@@ -27,6 +28,7 @@ class Watchers(QObject):
         super().__init__()
         self.survey = Survey(lab.today())
         self.snapshots: dict[Path, Snapshot] = {}
+        self._lab = lab
         self._surveyor = Surveyor(lab)
         self._feeds: dict[Path, Feed] = {}
         self._lock = threading.Lock()
@@ -68,6 +70,7 @@ class Watchers(QObject):
                 wake.wait(every_s)
 
     def _survey(self) -> None:
+        claims.try_booking_dead_sessions(self._lab)
         self._wanted.clear()
         survey = self._surveyor.survey()
         self._post(survey, {})

@@ -1,12 +1,12 @@
 """What is running on which board, and what was cut off.
 
 A process claims its subject and its board with a small file, and holds a lock on it. The system
-frees the lock of a process that dies, so a claim never blocks for longer than its owner lives,
-and whoever looks next puts the dead session's water on record.
+frees the lock of a process that dies, so a claim never blocks for longer than its owner lives.
+`open_sessions` only looks. `book_dead_sessions` is the step that puts their water on record.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -22,19 +22,20 @@ from rig.journal.summary import Summary
 from rig.journal.tables import write_tables
 from rig.lab.concerns import Concern, Unsettled
 from rig.lab.lab import Lab
-from rig.lab.records import history, stages
+from rig.lab.records import filing, history, stages
 from rig.lab.records.history import Tally
 
 FORMAT = 1
 SESSION = "session"
 _OFFERED_FOR = timedelta(hours=12)  # how long a cut-off session stays on the list
-_GATE_S = 120.0
+_GLANCE_S = 0.5  # the longest that a look waits for another process
+NOT_BOOKED = "its process ended, and its water is not in the records yet"
 
 
 @dataclass(frozen=True)
 class Claim:
     id: str
-    kind: str  # session, flush, calibration, self-test or reassignment
+    kind: str  # session, flush, calibration or self-test
     subject: str
     recorded: bool  # whether it counts for that subject
     box: str
@@ -45,6 +46,7 @@ class Claim:
     # `unrecorded`: it is over, but its journal or the database could not be used.
     state: Literal["running", "cut off", "unrecorded"] = "running"
     message: str = ""
+    found_dead_s: float = 0.0  # when it was booked as cut off, in seconds since 1970
 
     def conflict(self, subject: str | None, place: str | None) -> Concern | None:
         if self.state != "running":
@@ -59,11 +61,45 @@ class Claim:
 
 
 def open_sessions(lab: Lab) -> list[Claim]:
-    """All that runs or was lately cut off, oldest first. It puts dead sessions on record."""
+    """All that runs or was lately cut off, oldest first. It needs no database, and writes nothing.
+
+    A session that died and is not booked yet is cut off, with the message `NOT_BOOKED`.
+    """
+    if not any(lab.folder.running.glob("*.json")):
+        return []
+    claims = []
+    with ExitStack() as stack:
+        with suppress(RigError, OSError):  # without the gate, a claim may be seen as it changes
+            stack.enter_context(_gate(replace(lab, wait_s=_GLANCE_S / 2)))
+        for claim in _all(lab):
+            if claim.state != "running" or _is_held(lab, claim):
+                claims += [] if _has_lapsed(lab, claim) else [claim]
+            elif claim.kind == SESSION and _path(lab, claim, ".json").exists():
+                claims.append(replace(claim, state="cut off", message=NOT_BOOKED))
+    return claims
+
+
+def book_dead_sessions(lab: Lab) -> list[Claim]:
+    """Put every session whose process died on record. Returns what `open_sessions` then would."""
     if not any(lab.folder.running.glob("*.json")):
         return []
     with _gate(lab):
         return _caught_up(lab)
+
+
+def try_booking_dead_sessions(lab: Lab) -> None:
+    """For a shell that is about to show the records, which a full disk or a lock must not stop."""
+    with suppress(RigError, OSError):
+        book_dead_sessions(replace(lab, wait_s=_GLANCE_S))
+
+
+def rename(lab: Lab, session: str, subject: str) -> bool:
+    """Show a listed session under the subject that it now counts for. False if it is not listed."""
+    with _gate(lab):
+        found = [each for each in _all(lab) if each.id == session]
+        for claim in found:
+            _write(lab, replace(claim, subject=subject))
+    return bool(found)
 
 
 def session_named(lab: Lab, name: str, state: Literal["running", "cut off"]) -> Path:
@@ -86,7 +122,8 @@ def session_named(lab: Lab, name: str, state: Literal["running", "cut off"]) -> 
 
 def dismiss(lab: Lab, session: str) -> None:
     """Take a session that is not running off the list. Its data and records stay."""
-    found = [each for each in open_sessions(lab) if each.id == session and each.state != "running"]
+    listed = book_dead_sessions(lab)
+    found = [each for each in listed if each.id == session and each.state != "running"]
     if not found:
         raise InputError(f"no cut-off session has the id '{session}'")
     with _gate(lab):
@@ -149,33 +186,43 @@ def _is_held(lab: Lab, claim: Claim) -> bool:
             return False
     except Timeout:
         return True
+    except OSError:
+        return True  # it cannot be asked, as on a read-only disk; if it is dead, its silence tells
 
 
 @contextmanager
 def _gate(lab: Lab) -> Iterator[None]:
     """Claims are made, probed and removed by one process at a time."""
     lab.folder.running.mkdir(exist_ok=True)
+    wait_s = 2 * lab.wait_s  # its holder may be waiting for the database
     try:
-        held = FileLock(lab.folder.running / "gate.lock").acquire(_GATE_S, poll_interval=0.005)
+        held = FileLock(lab.folder.running / "gate.lock").acquire(wait_s, poll_interval=0.005)
     except Timeout:
         raise RigError(f"another Rig process has kept {lab.folder.path} busy; end it") from None
     with held:
         yield
 
 
+def _all(lab: Lab) -> list[Claim]:
+    found = (_read(lab, path) for path in lab.folder.running.glob("[!.]*.json"))
+    return sorted(filter(None, found), key=lambda each: each.since)
+
+
+def _has_lapsed(lab: Lab, claim: Claim) -> bool:
+    known_for_s = lab.now().timestamp() - max(claim.since.timestamp(), claim.found_dead_s)
+    return claim.state == "cut off" and known_for_s > _OFFERED_FOR.total_seconds()
+
+
 def _caught_up(lab: Lab) -> list[Claim]:
     claims = []
-    for path in lab.folder.running.glob("[!.]*.json"):
-        claim = _read(lab, path)
-        if claim and claim.state == "cut off":
-            if lab.now() - claim.since > _OFFERED_FOR:
-                _forget(lab, claim)
-                continue
-        elif claim and not _is_held(lab, claim):
-            claim = _after_death(lab, claim)
-        if claim:
+    for claim in _all(lab):
+        if _has_lapsed(lab, claim):
+            _forget(lab, claim)
+        elif claim.state == "cut off" or _is_held(lab, claim):
             claims.append(claim)
-    return sorted(claims, key=lambda each: each.since)
+        elif after := _after_death(lab, claim):
+            claims.append(after)
+    return claims
 
 
 def _after_death(lab: Lab, claim: Claim, *, never_began: bool = False) -> Claim | None:
@@ -183,8 +230,11 @@ def _after_death(lab: Lab, claim: Claim, *, never_began: bool = False) -> Claim 
     never_began = never_began or (journal.is_file() and not journal.stat().st_size)
     if claim.kind == SESSION and not never_began:
         try:
-            after, _ = _booked(lab, claim, *history.read(claim.folder))
+            summary, tally = history.read(claim.folder)
+            after, _ = _booked(lab, claim, summary, tally)
             with suppress(OSError, RigError):
+                if claim.recorded:
+                    filing.tell_journal(lab, claim.folder, summary)
                 write_tables(claim.folder)
         except RigError as error:
             if claim.recorded:
@@ -206,10 +256,12 @@ def _booked(
         with lab.writing():
             if subject := history.book(lab, claim.folder, summary, tally):
                 decision = stages.decide(lab, subject, claim.id)
+                claim = replace(claim, subject=subject)
     if summary.end and summary.end.reason != "fault":
         return replace(claim, state="running", message=""), decision
     message = summary.end.message if summary.end else "its process ended"
-    return replace(claim, state="cut off", message=message), decision
+    now_s = lab.now().timestamp()
+    return replace(claim, state="cut off", message=message, found_dead_s=now_s), decision
 
 
 def _path(lab: Lab, claim: Claim, suffix: str) -> Path:

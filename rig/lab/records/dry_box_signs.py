@@ -79,13 +79,21 @@ class Watch:
             f"the {port} valve may be dry: the animal stays {stay_s:.2f} s after a reward{usually}"
             for port, stay_s in (self._ever_dry if summary.end else self._dry_now).items()
         ]
-        usual = self._limits.usual_trials
-        if usual and summary.trials < usual * self._limits.early_quit and _has_quit(summary):
+        if self.quit_early(summary):
+            usual = self._limits.usual_trials
+            usually = f", and usually does {usual:.0f}" if usual else ""
             found.append(
-                f"the animal quit after {summary.trials} trials, and usually does {usual:.0f}; "
+                f"the animal quit after {summary.trials} trials{usually}; "
                 "check the water and the animal"
             )
         return found
+
+    def quit_early(self, summary: Summary) -> bool:
+        """Whether the animal gave up after far fewer trials than usual, or did none at all."""
+        if not self._limits.early_quit:
+            return False
+        fewest = (self._limits.usual_trials or 0) * self._limits.early_quit
+        return summary.trials < max(fewest, 1) and _has_quit(summary)
 
     def _edge(self, event: str, time_s: float) -> None:
         port, _, verb = event.partition(".")
@@ -127,8 +135,10 @@ class Watch:
 
 
 def _has_quit(summary: Summary) -> bool:
-    if summary.end:
-        return summary.end.reason == "idle"
+    if summary.end and summary.end.reason == "idle":
+        return True
+    if summary.end and summary.end.reason != "fault" and not summary.trials:
+        return True
     limit_s = summary.settings and summary.settings.limits.idle_s
     return bool(limit_s and limit_s - (summary.idle_left_s or 0.0) >= _QUIET_S)
 

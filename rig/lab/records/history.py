@@ -1,11 +1,11 @@
-"""The sessions on record. Each row is derived from a journal, and can be derived again."""
+"""The sessions on record. Each is a fact derived from a journal, and can be derived again."""
 
-import sqlite3
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 from statistics import median
 
@@ -20,7 +20,13 @@ from rig.journal.trials import Assembler, RecordedTrial, ValveOpening
 from rig.lab.lab import Lab
 from rig.lab.records import subjects
 from rig.lab.records.dry_box_signs import Watch
-from rig.lab.storage.database import insert
+from rig.lab.storage.fact_kinds import (
+    DayOfWater,
+    SessionBooked,
+    SessionExcluded,
+    SessionReassigned,
+)
+from rig.lab.storage.facts import Fact
 from rig.session.resume import recall
 
 WATER_COLUMNS = ("earned_ul", "free_ul", "doubtful_ul", "unconfirmed_ul", "unmeasured")
@@ -46,6 +52,14 @@ class PastSession:
     parameters: dict[str, str]
     means: dict[str, float]  # of the flags and numbers that trials record, for learning curves
     warnings: list[str]
+
+    @property
+    def whole(self) -> bool:
+        """Whether it came to its end, and so will not be resumed."""
+        return self.finished and self.end_reason != "fault"
+
+
+_AS_BOOKED = {*PastSession.__dataclass_fields__} & {*SessionBooked.__struct_fields__} - {"folder"}
 
 
 class Tally:
@@ -84,9 +98,9 @@ class Tally:
         self._assembler.close()
         return {name: round(total / self._counts[name], 6) for name, total in self._sums.items()}
 
-    def by_day(self, started: datetime) -> dict[str, Counter[str]]:
-        """The amount in each of `WATER_COLUMNS` on each day of the session."""
-        days: dict[str, Counter[str]] = defaultdict(Counter, {str(started.date()): Counter()})
+    def by_day(self, lab: Lab, started: datetime) -> list[DayOfWater]:
+        """The water of each local day of the session."""
+        days: dict[int, Counter[str]] = defaultdict(Counter, {0: Counter()})
         amounts = [(each.time_s, "doubtful_ul", each.volume_ul) for each in self.watch.doubtful]
         amounts += [(each.t, "unconfirmed_ul", each.unconfirmed_ul) for each in self._breaks]
         for each in self.openings:
@@ -95,9 +109,24 @@ class Tally:
             else:
                 column = "free_ul" if each.free else "earned_ul"
                 amounts.append((each.time_s, column, each.volume_ul))
+        midnights_s = _midnights_s(lab, started, max((each[0] for each in amounts), default=0.0))
         for time_s, column, amount in amounts:
-            days[str((started + timedelta(seconds=time_s)).date())].update({column: amount})
-        return days
+            days[bisect_right(midnights_s, time_s)].update({column: amount})
+        return [
+            DayOfWater(days_on, **{column: round(amount, 6) for column, amount in water.items()})
+            for days_on, water in days.items()
+        ]
+
+
+def _midnights_s(lab: Lab, started: datetime, until_s: float) -> list[float]:
+    """When each new day began, on a session's time line. A day may have 23 or 25 hours."""
+    in_this_zone = lab.local(started).utcoffset() == started.utcoffset()
+    found: list[float] = []
+    while not found or found[-1] <= until_s:
+        midnight = datetime.combine(started.date() + timedelta(len(found) + 1), time.min)
+        moment = lab.local(midnight) if in_this_zone else midnight.replace(tzinfo=started.tzinfo)
+        found.append(moment.timestamp() - started.timestamp())
+    return found
 
 
 @contextmanager
@@ -136,54 +165,74 @@ def read(folder: Path) -> tuple[Summary, Tally]:
     return summary, tally
 
 
+def reassignment(lab: Lab, session: str, summary: Summary) -> Fact[SessionReassigned] | None:
+    """The last word on whose a session is, unless its journal has a later one."""
+    found = lab.facts(SessionReassigned, topic=session, by_entry=True)
+    if not found:
+        return None
+    known = {each.entered.isoformat(timespec="seconds") for each in found}
+    written = summary.reassigned[-1].at if summary.reassigned else None
+    if written and written not in known and datetime.fromisoformat(written) > found[-1].entered:
+        return None  # the database is older than the journal
+    return found[-1]
+
+
 def book(lab: Lab, folder: Path, summary: Summary, tally: Tally) -> str | None:
-    """Put a session on record in place of any earlier row. Returns whom it counts for."""
+    """Put a session on record in place of any earlier account. Returns whom it counts for."""
     header = sound_header(summary, folder)
     started = datetime.fromisoformat(header.started)
-    notes = header.notes.lab
-    stage = summary.reassigned[-1].stage if summary.reassigned else notes and notes.stage
-    with lab.writing() as db:
-        db.execute("DELETE FROM sessions WHERE id = ?", (header.id,))
-        subject = subjects.find(lab, header.subject)
+    notes, stays_s = header.notes.lab, tally.watch.stays_s
+    name = header.subject
+    stage = summary.reassigned[-1].stage if summary.reassigned else notes.stage if notes else None
+    with lab.writing():
+        if given := reassignment(lab, header.id, summary):
+            name, stage = given.subject, given.says.stage
+        old = booking(lab, header.id)
+        subject = subjects.find(lab, name)
         if not subject or subject.virtual != header.simulated:
+            if old:
+                lab.strike(old)
             return None
-        stays_s = tally.watch.stays_s
-        insert(
-            db,
-            "sessions",
-            id=header.id,
-            started=header.started,
+        says = SessionBooked(
+            session=header.id,
+            folder=lab.folder.stored(folder),
+            by=notes.by if notes else "",
             box=header.box,
             protocol=header.protocol,
+            stage=stage,
             trials=summary.trials,
             rewards=summary.rewards,
             water_ul=summary.water_ul,
             duration_s=summary.ending.t,
             finished=summary.end is not None,
             end_reason=summary.ending.reason,
-            subject=subject.id,
-            folder=lab.folder.stored(folder),
-            day=str(started.date()),
-            started_s=started.timestamp(),
-            who=notes.by if notes else "",
-            stage=stage,
             drink_s=round(median(stays_s), 4) if stays_s else None,
-            parameters=as_json((summary.settings or header).parameters),
-            means=as_json(tally.means()),
-            warnings=as_json(tally.watch.warnings(summary)),
+            parameters=(summary.settings or header).parameters,
+            means=tally.means(),
+            warnings=tally.watch.warnings(summary),
+            water=tally.by_day(lab, started),
+            quit_early=tally.watch.quit_early(summary),
         )
-        for day, water in tally.by_day(started).items():
-            amounts = {column: round(water[column], 6) for column in WATER_COLUMNS}
-            insert(db, "session_water", session=header.id, day=day, subject=subject.id, **amounts)
+        if not old or (old.subject, old.says) != (subject.id, says):
+            # An earlier account's time may have been corrected for a wrong clock.
+            lab.record(subject.id, says, old.at if old else started, replaces=old)
     return subject.id
+
+
+def booking(lab: Lab, session: str) -> Fact[SessionBooked] | None:
+    """The standing account of a session."""
+    found = lab.facts(SessionBooked, topic=session, by_entry=True)
+    return found[-1] if found else None
 
 
 def sessions(lab: Lab, subject: str | None = None, most: int = -1) -> list[PastSession]:
     """Newest first."""
-    where, given = ("WHERE subject = ?", [subject]) if subject else ("", [])
-    query = f"SELECT * FROM sessions {where} ORDER BY started_s DESC, rowid DESC LIMIT ?"
-    with lab.reading() as db:
-        return [_session(lab, row) for row in db.execute(query, (*given, most))]
+    return [_session(lab, each) for each in reversed(lab.facts(SessionBooked, subject, most=most))]
+
+
+def excluded(lab: Lab) -> set[str]:
+    """The ids of the sessions whose trials count for nothing."""
+    return {each.says.session for each in lab.facts(SessionExcluded)}
 
 
 def with_subjects_expanded(lab: Lab, paths: list[Path]) -> list[Path]:
@@ -200,26 +249,43 @@ def with_subjects_expanded(lab: Lab, paths: list[Path]) -> list[Path]:
     return found
 
 
+def staged(lab: Lab, subject: str, since_s: float) -> list[PastSession]:
+    """The sessions from that time on that count in some stage, newest first."""
+    first = datetime.fromtimestamp(max(since_s - 86400, 0), UTC).date()
+    with lab.reading():
+        left_out = excluded(lab)
+        found = [
+            _session(lab, each)
+            for each in lab.facts(SessionBooked, subject, first=first)
+            if each.says.stage
+            and each.at.timestamp() >= since_s
+            and each.says.session not in left_out
+        ]
+    return sorted(found, key=lambda each: each.started)[::-1]
+
+
 def in_stage(lab: Lab, subject: str, stage: str, since_s: float) -> list[PastSession]:
     """Newest first."""
-    query = """SELECT * FROM sessions WHERE subject = ? AND stage = ? AND started_s >= ?
-        ORDER BY started_s DESC, rowid DESC"""
-    with lab.reading() as db:
-        return [_session(lab, row) for row in db.execute(query, (subject, stage, since_s))]
+    return [each for each in staged(lab, subject, since_s) if each.stage == stage]
 
 
 def with_id(lab: Lab, session: str) -> PastSession | None:
-    with lab.reading() as db:
-        row = db.execute("SELECT * FROM sessions WHERE id = ?", (session,)).fetchone()
-    return _session(lab, row) if row else None
+    """The session on record that has this id."""
+    fact = booking(lab, session)
+    return _session(lab, fact) if fact else None
 
 
 def as_json(value: object) -> str:
     return orjson.dumps(value).decode()
 
 
-def _session(lab: Lab, row: sqlite3.Row) -> PastSession:
-    fields = {name: row[name] for name in PastSession.__dataclass_fields__}
-    fields |= {name: orjson.loads(row[name]) for name in ("parameters", "means", "warnings")}
-    fields |= {"folder": lab.folder.path / row["folder"], "finished": bool(row["finished"])}
-    return PastSession(**{**fields, "started": datetime.fromisoformat(row["started"])})
+def _session(lab: Lab, fact: Fact[SessionBooked]) -> PastSession:
+    says = fact.says
+    return PastSession(
+        id=says.session,
+        subject=fact.subject,
+        folder=lab.folder.path / says.folder,
+        started=fact.at,
+        who=says.by,
+        **{name: getattr(says, name) for name in _AS_BOOKED},
+    )

@@ -1,12 +1,20 @@
-"""Which stage a subject is in, and why. Every decision is kept, and the last one stands."""
+"""Which stage a subject is in, and why.
 
-import sqlite3
+The stage follows from the facts alone, in whatever order they came. Take the stage that a person
+last put the subject in, and the sessions since. The last of those ran in some stage, whose rules
+are judged over the unbroken run of sessions in it. So a promotion that has been trained on stands,
+and one that has not is judged anew whenever its sessions change.
+
+`rejudge` works that out and records the result with its numbers. Whatever changes a subject's
+sessions calls it in the same transaction, so the last decision on record is the one that stands.
+"""
+
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import dropwhile, takewhile
 from typing import Any
-
-import orjson
 
 from rig import units
 from rig.errors import InputError
@@ -17,7 +25,8 @@ from rig.lab.lab import Lab
 from rig.lab.records import history, subjects
 from rig.lab.records.history import PastSession
 from rig.lab.storage.curriculum import Mean, StageRule
-from rig.lab.storage.database import insert
+from rig.lab.storage.fact_kinds import DecisionCause, StageDecided, StageHeld
+from rig.lab.storage.facts import Fact
 
 Clause = tuple[bool, str]  # whether it holds, and in words
 
@@ -26,7 +35,7 @@ Clause = tuple[bool, str]  # whether it holds, and in words
 class Decision:
     at: datetime
     who: str
-    kind: str  # start, rule, manual, unjudged or undone
+    kind: DecisionCause
     was: str | None
     stage: str  # from now on
     since_s: float  # sessions that start from this time count in the stage
@@ -41,9 +50,8 @@ class Decision:
 
 def decisions(lab: Lab, subject: str, most: int = -1) -> list[Decision]:
     """Newest first."""
-    query = "SELECT * FROM decisions WHERE subject = ? ORDER BY id DESC LIMIT ?"
-    with lab.reading() as db:
-        return [_decision(row) for row in db.execute(query, (subject, most))]
+    found = lab.facts(StageDecided, subject, most=most, by_entry=True)
+    return [_decision(each) for each in reversed(found)]
 
 
 def current(lab: Lab, name: str) -> Decision:
@@ -59,55 +67,94 @@ def move(lab: Lab, name: str, stage: str, reason: str) -> Decision:
     if not reason.strip():
         raise InputError("a move by hand needs a reason, which goes on record")
     with lab.writing():
-        was, now = current(lab, name).stage, lab.now()
+        was = current(lab, name).stage
         words = f"Moved by hand from {was} to {stage}: {reason.strip()}"
-        moved = Decision(now, lab.user, "manual", was, stage, now.timestamp(), words, {}, None)
-        return _keep(lab, subject.id, moved)
+        moved = StageDecided("manual", was, stage, lab.now().timestamp(), words)
+        return _decision(lab.record(subject.id, moved))
+
+
+def hold_on(lab: Lab, subject: str) -> Fact[StageHeld] | None:
+    """The hold that keeps a subject in its stage, if there is one."""
+    last = lab.facts(StageHeld, subject, most=1, by_entry=True)
+    return last[0] if last and last[0].says.held else None
 
 
 def decide(lab: Lab, subject: str, session: str) -> Decision | None:
-    """Judge the stage's rules after a session, if that one counts in the stage."""
+    """Judge the stage's rules after a session. None if that one does not count in the stage."""
     with lab.writing():
+        made = rejudge(lab, subject)
         standing = current(lab, subject)
-        past = history.in_stage(lab, subject, standing.stage, standing.since_s)
-        if all(each.id != session for each in past):
-            return None
-        return _keep(lab, subject, replace(_judge(lab, subject, standing, past), session=session))
+    return made or (standing if standing.session == session else None)
 
 
-def reconsider(lab: Lab, subject: str, gone: PastSession) -> Decision | None:
-    """Judge again a stage that counted a session which has proved to be another animal's."""
+def rejudge(lab: Lab, subject: str) -> Decision | None:
+    """Bring a subject's stage in line with the facts. None if the standing decision still holds."""
     with lab.writing():
-        started_s, made = gone.started.timestamp(), decisions(lab, subject)
-        then = next((d for d in made if d.stage == gone.stage and d.since_s <= started_s), None)
-        if not then:
+        (standing,) = lab.facts(StageDecided, subject, most=1, by_entry=True)
+        placed = lab.facts(StageDecided, subject, topic="placed", by_entry=True)[-1]
+        since_s, run = _last_run(lab, subject, placed.says)
+        hold = hold_on(lab, subject)
+        judged = (placed.id, hold and hold.id, since_s, [(e.id, e.trials, e.whole) for e in run])
+        basis = hashlib.sha256(repr(judged).encode()).hexdigest()[:16]
+        if standing.says.basis == basis and standing.says.cause != "unjudged":
             return None
-        standing, since = made[0], made[: made.index(then)]
-        # A move by hand stands, and so does one that the subject has since been trained on.
-        if since and (
-            any(each.kind == "manual" for each in since)
-            or len({each.since_s for each in since}) > 1
-            or history.in_stage(lab, subject, standing.stage, standing.since_s)
-        ):
+        if run:
+            verdict = _verdict(lab, subject, replace(_decision(placed), since_s=since_s), run, hold)
+        elif standing.id == placed.id:
             return None
-        past = history.in_stage(lab, subject, then.stage, then.since_s)
-        anew = _judge(lab, subject, then, past)
-        if anew.stage == standing.stage:
-            anew = replace(anew, since_s=standing.since_s)
-        words = f"Judged again without a session that was another animal's. {anew.words}"
-        return _keep(lab, subject, replace(anew, kind="undone", was=standing.stage, words=words))
+        else:
+            words = f"In {placed.says.stage}, with no session that counts in it."
+            verdict = replace(_decision(placed), kind="undone", was=standing.says.stage, words=words)
+        if run and standing.says.stage not in (verdict.was, verdict.stage):
+            words = f"Judged again, as its sessions have changed. {verdict.words}"
+            verdict = replace(verdict, kind="undone", was=standing.says.stage, words=words)
+        says = StageDecided(
+            verdict.kind,
+            verdict.was,
+            verdict.stage,
+            verdict.since_s,
+            verdict.words,
+            verdict.numbers,
+            verdict.session,
+            basis,
+        )
+        if says == standing.says:
+            return None
+        return _decision(lab.record(subject, says))
 
 
-def recover(lab: Lab, subject: str, first: PastSession) -> None:
-    """Put a subject in the stage that its journals show it to be in, since that session."""
-    assert first.stage
-    words = f"In {first.stage} since {first.started.date()}, as its journals show."
-    since_s = first.started.timestamp()
-    _keep(
-        lab,
-        subject,
-        Decision(lab.now(), lab.user, "start", None, first.stage, since_s, words, {}, None),
-    )
+def _last_run(lab: Lab, subject: str, placed: StageDecided) -> tuple[float, list[PastSession]]:
+    """When the subject entered the stage that it last ran in, and its sessions, newest first."""
+    oldest_first = history.staged(lab, subject, placed.since_s)[::-1]
+    if placed.was != placed.stage:  # a computer that had not heard of the move cannot undo it
+        oldest_first = list(dropwhile(lambda each: each.stage == placed.was, oldest_first))
+    past = oldest_first[::-1]
+    run = list(takewhile(lambda each: each.stage == past[0].stage, past))
+    if len(run) < len(past):
+        return past[len(run)].started.timestamp(), run
+    if run and run[0].stage != placed.stage:
+        return run[-1].started.timestamp(), run
+    return placed.since_s, run
+
+
+def _verdict(
+    lab: Lab, subject: str, entered: Decision, run: list[PastSession], hold: Fact[StageHeld] | None
+) -> Decision:
+    """What the rules say of a run of sessions, unless something keeps the subject where it is."""
+    last = run[0]
+    assert last.stage
+    verdict = _judge(lab, subject, replace(entered, stage=last.stage), run)
+    verdict = replace(verdict, session=last.id)
+    if not verdict.moved:
+        return verdict
+    if hold:
+        why = f"is held there by {hold.who}: {hold.says.reason}"
+    elif not last.whole:
+        why = "is judged once its cut-off session is resumed, or after its next"
+    else:
+        return replace(verdict, since_s=last.started.timestamp())
+    words = f"Stays in {last.stage}, and {why}."
+    return replace(verdict, stage=last.stage, since_s=entered.since_s, words=words)
 
 
 def _judge(lab: Lab, subject: str, standing: Decision, past: list[PastSession]) -> Decision:
@@ -192,14 +239,16 @@ def _last_values(name: str, window: int, past: Sequence[PastSession]) -> list[fl
     return values[-window:]
 
 
-def _keep(lab: Lab, subject: str, decision: Decision) -> Decision:
-    row = {**vars(decision), **lab.stamp(), "numbers": history.as_json(decision.numbers)}
-    with lab.writing() as db:
-        insert(db, "decisions", subject=subject, **row)
-    return decision
-
-
-def _decision(row: sqlite3.Row) -> Decision:
-    fields = {name: row[name] for name in Decision.__dataclass_fields__}
-    fields |= {"at": datetime.fromisoformat(row["at"]), "numbers": orjson.loads(row["numbers"])}
-    return Decision(**fields)
+def _decision(fact: Fact[StageDecided]) -> Decision:
+    says = fact.says
+    return Decision(
+        at=fact.entered,
+        who=fact.who,
+        kind=says.cause,
+        was=says.was,
+        stage=says.stage,
+        since_s=says.since_s,
+        words=says.words,
+        numbers=says.numbers,
+        session=says.session,
+    )

@@ -1,10 +1,11 @@
 """Subjects: who they are, whether their water is restricted, and the trace of what was changed."""
 
 import re
-import sqlite3
 import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from datetime import date, datetime
+from datetime import date, datetime, time
 from typing import Any
 
 import msgspec
@@ -12,7 +13,14 @@ import msgspec
 from rig.errors import InputError, Remedy, suggest
 from rig.journal.header import SubjectNote
 from rig.lab.lab import Lab
-from rig.lab.storage.database import insert
+from rig.lab.storage.fact_kinds import (
+    DetailsChanged,
+    StageDecided,
+    StatusSet,
+    SubjectAdded,
+    TraceLeft,
+)
+from rig.lab.storage.facts import CLOCK_SLACK, Fact
 from rig.lab.storage.folder import TEST
 
 MAX_NAME = 40
@@ -49,7 +57,7 @@ class Subject:
         return cls.from_record(msgspec.structs.asdict(note))
 
     @classmethod
-    def from_record(cls, record: sqlite3.Row | dict[str, Any]) -> "Subject":
+    def from_record(cls, record: dict[str, Any]) -> "Subject":
         fields = {name: record[name] for name in cls.__dataclass_fields__}
         born = fields["born"] and date.fromisoformat(fields["born"])
         return cls(**{**fields, "born": born, "virtual": bool(fields["virtual"])})
@@ -115,26 +123,39 @@ def add(lab: Lab, subject: Subject, stage: str | None = None, status: str = REST
     subject = checked(subject, lab.today())
     curriculum = lab.curriculum(subject.curriculum)
     curriculum.stage(stage := stage or curriculum.first)
-    with lab.writing() as db:
+    status = _status(status)
+    with lab.writing():
         if known := find(lab, subject.id):
             raise InputError(f"there is already a subject '{known.id}'")
-        enter(lab, subject, stage, f"Starts in {stage}.")
-        insert(db, "statuses", subject=subject.id, day=str(lab.today()), status=_status(status))
+        enter(lab, subject, stage, status, f"Starts in {stage}.")
     return subject
 
 
-def enter(lab: Lab, subject: Subject, stage: str, words: str, since_s: float = 0.0) -> None:
-    """Write a checked subject and its first stage."""
-    with lab.writing() as db:
-        insert(db, "subjects", folded=folded(subject.id), **subject.record())
-        first = {"kind": "start", "stage": stage, "since_s": since_s, "numbers": "{}"}
-        insert(db, "decisions", subject=subject.id, words=words, **first, **lab.stamp())
+def enter(
+    lab: Lab, subject: Subject, stage: str, status: str, words: str, *, recovered: bool = False
+) -> None:
+    """Record a checked subject, its first stage, and the status that it has had all day."""
+    with lab.writing():
+        lab.record(subject.id, SubjectAdded(folded(subject.id), subject.record(), recovered))
+        lab.record(subject.id, StageDecided("start", None, stage, 0.0, words))
+        midnight = lab.local(datetime.combine(lab.today(), time.min))
+        lab.record(subject.id, StatusSet(status), midnight)
 
 
 def find(lab: Lab, name: str) -> Subject | None:
-    with lab.reading() as db:
-        row = db.execute("SELECT * FROM subjects WHERE folded = ?", (folded(name),)).fetchone()
-    return Subject.from_record(row) if row else None
+    """The subject with this id in any letter case, with its details as they are now."""
+    topic = folded(name).encode(errors="replace").decode()
+    with lab.reading():
+        if not (added := lab.facts(SubjectAdded, topic=topic, by_entry=True)):
+            return None
+        return _as_changed(added[0], lab.facts(DetailsChanged, added[0].subject, by_entry=True))
+
+
+def _as_changed(added: Fact[SubjectAdded], changes: Iterable[Fact[DetailsChanged]]) -> Subject:
+    details = dict(added.says.details)
+    for change in changes:
+        details |= change.says.details
+    return Subject.from_record(details)
 
 
 def get(lab: Lab, name: str) -> Subject:
@@ -146,8 +167,12 @@ def get(lab: Lab, name: str) -> Subject:
 
 def everyone(lab: Lab) -> list[Subject]:
     """In natural order: m2 before m10."""
-    with lab.reading() as db:
-        found = [Subject.from_record(row) for row in db.execute("SELECT * FROM subjects")]
+    changes: dict[str, list[Fact[DetailsChanged]]] = defaultdict(list)
+    with lab.reading():
+        for change in lab.facts(DetailsChanged, by_entry=True):
+            changes[change.subject].append(change)
+        firsts = {e.says.folded: e for e in reversed(lab.facts(SubjectAdded, by_entry=True))}
+    found = [_as_changed(each, changes[each.subject]) for each in firsts.values()]
     return sorted(found, key=lambda s: re.sub(r"\d+", lambda n: n[0].zfill(MAX_NAME), folded(s.id)))
 
 
@@ -156,57 +181,84 @@ def edit(lab: Lab, name: str, **changes: Any) -> Subject:
     if fixed := changes.keys() & {"id", "virtual"}:
         raise InputError(f"a subject's '{min(fixed)}' cannot be changed")
     get(lab, name)
-    with lab.writing() as db:
+    with lab.writing():
         old = get(lab, name)
         new = checked(replace(old, **changes), lab.today())
         if new.curriculum != old.curriculum:
             lab.curriculum(new.curriculum)
-        for key, value in new.record().items():
-            if value != (was := old.record()[key]):
-                db.execute(f"UPDATE subjects SET {key} = ? WHERE id = ?", (value, old.id))
-                leave_trace(lab, old.id, "edit", f"{key}: {was or 'none'} to {value or 'none'}")
-        db.execute(
-            "UPDATE weights SET baseline_g = ?1, implant_g = ?2 WHERE subject = ?3 AND day = ?4",
-            (new.baseline_g, new.implant_g, old.id, str(lab.today())),
-        )
-        db.execute(
-            "UPDATE weights SET baseline_g = ? WHERE subject = ? AND baseline_g IS NULL",
-            (new.baseline_g, old.id),
-        )
+        was = old.record()
+        changed = {key: value for key, value in new.record().items() if value != was[key]}
+        if changed:
+            lab.record(old.id, DetailsChanged(changed))
+        for key, value in changed.items():
+            leave_trace(lab, old.id, "edit", f"{key}: {was[key] or 'none'} to {value or 'none'}")
     return new
 
 
-def set_status(lab: Lab, name: str, status: str) -> None:
-    """From today on: `restricted` needs its daily water, `free` has a bottle, `retired` is gone."""
-    subject, status = get(lab, name), _status(status)
-    with lab.writing() as db:
-        insert(db, "statuses", subject=subject.id, day=str(lab.today()), status=status)
-        words = {RESTRICTED: "water restricted", FREE: "on free water", RETIRED: "retired"}
-        leave_trace(lab, subject.id, "status", words[status])
+def set_status(lab: Lab, name: str, status: str, when: date | None = None) -> None:
+    """`restricted` needs its daily water, `free` has a bottle, and `retired` is gone.
+
+    It holds from now, or from an earlier day or moment. One that already holds is left alone.
+    """
+    subject, status, at = get(lab, name), _status(status), lab.moment(when)
+    with lab.writing():
+        known = statuses(lab, subject.id)
+        before = [each for each in known if each.at <= at]
+        misdated = known and known[-1].at > lab.now()
+        if before and before[-1].says.status == status and not misdated:
+            return
+        fact = lab.record(subject.id, StatusSet(status), at)
+        words = {RESTRICTED: "water restricted", FREE: "on free water", RETIRED: "retired"}[status]
+        if when:
+            words += f" from {at:%H:%M}"
+        if fact.late:
+            words += f", entered late on {fact.entered:%Y-%m-%d at %H:%M}"
+        leave_trace(lab, subject.id, "status", words, at.date())
+
+
+def statuses(lab: Lab, subject: str) -> list[Fact[StatusSet]]:
+    """Each change of status, in order of time.
+
+    One that was entered by a clock that ran ahead cannot overrule one that was entered after it.
+    Nor can the status that a subject was added with, which is only a default.
+    """
+    kept: list[Fact[StatusSet]] = []
+    for number, fact in enumerate(lab.facts(StatusSet, subject, by_entry=True)):
+        if number == 0:
+            initial = fact
+        kept = [
+            each
+            for each in kept
+            if each.at <= fact.at
+            or (each is not initial and each.entered <= fact.entered + CLOCK_SLACK)
+        ]
+        kept.append(fact)
+    return sorted(kept, key=lambda each: each.at)
 
 
 def status_on(lab: Lab, subject: str, day: date) -> str | None:
-    """None before it was added."""
-    query = "SELECT status FROM statuses WHERE subject = ? AND day <= ? ORDER BY day DESC, id DESC"
-    with lab.reading() as db:
-        row = db.execute(query, (subject, str(day))).fetchone()
-    return str(row["status"]) if row else None
+    """The status at the end of a day. None before the subject was added."""
+    return status_by(statuses(lab, subject), day, lab.today())
+
+
+def status_by(changes: list[Fact[StatusSet]], day: date, today: date) -> str | None:
+    """As `status_on`. Today every subject has a status, whatever the clock says."""
+    so_far = [each for each in changes if each.day <= day] or (changes[:1] if day >= today else [])
+    return so_far[-1].says.status if so_far else None
 
 
 def leave_trace(lab: Lab, subject: str, kind: str, words: str, day: date | None = None) -> None:
-    about = {"subject": subject, "day": str(day or lab.today())}
-    with lab.writing() as db:
-        insert(db, "trace", **about, kind=kind, words=words, **lab.stamp())
+    """Add a line to what people read of a subject's history."""
+    at = lab.local(datetime.combine(day, time(12))) if day and day != lab.today() else None
+    lab.record(subject, TraceLeft(kind, words), at)
 
 
 def trace(lab: Lab, subject: str, first: date = date.min, last: date = date.max) -> list[Entry]:
-    query = """SELECT day, at, who, kind, words FROM trace
-        WHERE subject = ? AND day BETWEEN ? AND ? ORDER BY id"""
-    with lab.reading() as db:
-        return [
-            Entry(date.fromisoformat(day), datetime.fromisoformat(at), *rest)
-            for day, at, *rest in db.execute(query, (subject, str(first), str(last)))
-        ]
+    """The lines about those days, in the order of their entry."""
+    return [
+        Entry(each.day, each.entered, each.who, each.says.heading, each.says.words)
+        for each in lab.facts(TraceLeft, subject, first=first, last=last, by_entry=True)
+    ]
 
 
 def _status(given: str) -> str:

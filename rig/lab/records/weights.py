@@ -1,16 +1,16 @@
 """Body weights, as a share of the baseline, and the lab's limits on them."""
 
-import sqlite3
 from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
 
 from rig.errors import InputError
 from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
 from rig.lab.lab import Lab
 from rig.lab.records import subjects
 from rig.lab.records.subjects import Subject
-from rig.lab.storage.database import insert
+from rig.lab.storage.fact_kinds import DetailsChanged, SubjectAdded, WeightTaken
+from rig.lab.storage.facts import Fact
 from rig.lab.storage.settings import WeightRules
 
 _RECENT_DAYS = 14  # an older weight says little about today's
@@ -19,11 +19,15 @@ _FROM_BASELINE = 0.3
 
 @dataclass(frozen=True)
 class Weight:
+    """One weighing."""
+
     day: date
     grams: float  # as weighed, with the implant
     baseline_g: float | None  # as they were that day
     implant_g: float
     who: str
+    at: datetime | None = field(default=None, compare=False)  # if the time of day is known
+    fact: Fact[WeightTaken] | None = field(default=None, compare=False)  # once it is on record
 
     @property
     def body_g(self) -> float:
@@ -46,57 +50,59 @@ class Weight:
 def of(lab: Lab, subject: Subject, grams: float, day: date | None = None) -> Weight:
     """A weight that is not on record yet."""
     subjects.check_grams(subject.species, grams, "a weight")
-    if day and day > lab.today():
-        raise InputError(f"{day} is in the future")
-    return Weight(day or lab.today(), grams, subject.baseline_g, subject.implant_g, lab.user)
+    at = lab.moment(day)
+    return Weight(at.date(), grams, subject.baseline_g, subject.implant_g, lab.user, at)
 
 
 def weigh(
     lab: Lab, name: str, grams: float, day: date | None = None, answers: Answers = NO_ANSWERS
 ) -> Weight:
-    """Record a weight. Of several on one day, the last counts."""
+    """Record a weight, of now or of an earlier day or moment. Every weight of a day is kept."""
     subject = subjects.get(lab, name)
     weight = of(lab, subject, grams, day)
-    settle(
-        doubts(subject, weight, latest(lab, subject.id, weight.day), lab.settings().weight), answers
-    )
-    record(lab, subject.id, weight)
+    with lab.writing():
+        last = latest(lab, subject.id, weight.day)
+        if last and (last.day, last.grams) == (weight.day, grams):
+            return last  # typed twice
+        settle(doubts(subject, weight, last, lab.settings().weight), answers)
+        record(lab, subject.id, weight)
     return weight
 
 
 def record(lab: Lab, subject: str, weight: Weight, session: str | None = None) -> None:
-    row = {**lab.stamp(), **vars(weight), "day": str(weight.day)}
-    with lab.writing() as db:
-        insert(db, "weights", subject=subject, session=session, **row)
+    """Put a weight on record without a question."""
+    at = weight.at or lab.moment(weight.day)
+    replace(lab, user=weight.who).record(subject, WeightTaken(weight.grams, session), at)
 
 
 def strike_last(lab: Lab, name: str) -> Weight:
     """Take back the weight that was entered last. The trace keeps it."""
     subject = subjects.get(lab, name).id
-    with lab.writing() as db:
-        query = "SELECT * FROM weights WHERE subject = ? AND NOT struck ORDER BY id DESC"
-        if not (row := db.execute(query, (subject,)).fetchone()):
+    with lab.writing():
+        if not (last := lab.facts(WeightTaken, subject, most=1, by_entry=True)):
             raise InputError(f"{subject} has no weight on record")
-        db.execute("UPDATE weights SET struck = 1 WHERE id = ?", (row["id"],))
-        weight = _weight(row)
+        (weight,) = _weights(lab, subject, last)
+        lab.strike(last[0])
         subjects.leave_trace(lab, subject, "struck", f"struck out {weight.grams:g} g", weight.day)
     return weight
 
 
 def latest(lab: Lab, subject: str, day: date) -> Weight | None:
     """The last weight on or before that day."""
-    query = """SELECT * FROM weights WHERE subject = ? AND day <= ? AND NOT struck
-        ORDER BY day DESC, id DESC"""
-    with lab.reading() as db:
-        row = db.execute(query, (subject, str(day))).fetchone()
-    return _weight(row) if row else None
+    with lab.reading():
+        found = _weights(lab, subject, lab.facts(WeightTaken, subject, last=day, most=1))
+    return found[0] if found else None
 
 
 def history(lab: Lab, subject: str, first: date = date.min, last: date = date.max) -> list[Weight]:
-    query = """SELECT * FROM weights WHERE subject = ? AND day BETWEEN ? AND ? AND NOT struck
-        ORDER BY day, id"""
-    with lab.reading() as db:
-        return [_weight(row) for row in db.execute(query, (subject, str(first), str(last)))]
+    """Every weight of those days, in order of time."""
+    with lab.reading():
+        return _weights(lab, subject, lab.facts(WeightTaken, subject, first=first, last=last))
+
+
+def by_todays_baseline(weight: Weight, subject: Subject) -> Weight:
+    """A weight as limits judge it: a baseline that was corrected since applies at once."""
+    return replace(weight, baseline_g=subject.baseline_g)
 
 
 def doubts(
@@ -130,6 +136,22 @@ def too_light(subject: str, weight: Weight, rules: WeightRules) -> Concern | Non
     return None
 
 
-def _weight(row: sqlite3.Row) -> Weight:
-    day = date.fromisoformat(row["day"])
-    return Weight(day, row["grams"], row["baseline_g"], row["implant_g"], row["who"])
+def _weights(lab: Lab, subject: str, taken: list[Fact[WeightTaken]]) -> list[Weight]:
+    """Each with the baseline and implant of its day. With no baseline yet, the first one since."""
+    if not taken:
+        return []
+    added = lab.facts(SubjectAdded, subject, by_entry=True)[0].says.details
+    changes = lab.facts(DetailsChanged, subject, by_entry=True)
+    found = []
+    for fact in taken:
+        day, says = fact.day, fact.says
+        baseline_g, implant_g = added["baseline_g"], added["implant_g"]
+        if says.implant_g is not None:
+            baseline_g, implant_g = says.baseline_g, says.implant_g
+        for change in changes:
+            if change.day <= day or baseline_g is None:
+                baseline_g = change.says.details.get("baseline_g", baseline_g)
+            if change.day <= day:
+                implant_g = change.says.details.get("implant_g", implant_g)
+        found.append(Weight(day, says.grams, baseline_g, implant_g, fact.who, fact.at, fact))
+    return found

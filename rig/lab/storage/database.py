@@ -17,17 +17,19 @@ from pathlib import Path
 
 from rig.errors import RigError
 from rig.files import whole_file
+from rig.lab.storage import to_facts
 
 # Takes a database from one format to the next. It may not commit, so no `executescript`. Foreign
 # keys are checked after the last step, so a table can be dropped and built anew.
 Migration = Callable[[sqlite3.Connection], None]
 
-MIGRATIONS: list[Migration] = []  # the first goes from format 1 to 2, the next from 2 to 3
+MIGRATIONS: list[Migration] = [to_facts.migrate]  # from format 1 to 2, then from 2 to 3
 
-_WAIT_S = 60.0
+WRITE_WAIT_S = 60.0
+_READ_WAIT_S = 5.0  # a reader is held up only while a writer commits
 
-# `at` and `started` are local times with their offset, `day` is a local date, and a name that
-# ends in `_s` is seconds since 1970. Only `sessions` and `session_water` come from journals.
+# Format 1, of which `lab`, `calibrations` and `weighings` remain; `to_facts` has today's others.
+# `at` is a local time with its offset, and a name that ends in `_s` is seconds since 1970.
 _FIRST_TABLES = """
 CREATE TABLE lab (id TEXT NOT NULL);
 CREATE TABLE subjects (
@@ -105,8 +107,15 @@ def current_format() -> int:
     return 1 + len(MIGRATIONS)
 
 
+def under_way(path: Path) -> sqlite3.Connection | None:
+    """The transaction that this thread has open on a database, if any."""
+    return _open.connections.get(path)
+
+
 @contextmanager
-def transaction(path: Path | None, *, write: bool) -> Iterator[sqlite3.Connection]:
+def transaction(
+    path: Path | None, *, write: bool, wait_s: float = WRITE_WAIT_S
+) -> Iterator[sqlite3.Connection]:
     """Use the database for work that is done whole or not at all.
 
     A transaction inside another joins it. With no path, it sees an empty lab. A database in an
@@ -116,7 +125,7 @@ def transaction(path: Path | None, *, write: bool) -> Iterator[sqlite3.Connectio
         yield _open.connections[path]
         return
     try:
-        with closing(_connect(path)) as db:
+        with closing(_connect(path, wait_s if write else min(wait_s, _READ_WAIT_S))) as db:
             _begin(db, path, write=write)
             _open.connections[path] = db
             try:
@@ -150,8 +159,8 @@ def _check_pages(db: sqlite3.Connection, path: Path) -> None:
         raise DatabaseDamaged(f"{path} is damaged ({verdict}); {RECOVERY}")
 
 
-def _connect(path: Path | None) -> sqlite3.Connection:
-    db = sqlite3.connect(path or ":memory:", timeout=_WAIT_S, isolation_level=None)
+def _connect(path: Path | None, wait_s: float = WRITE_WAIT_S) -> sqlite3.Connection:
+    db = sqlite3.connect(path or ":memory:", timeout=wait_s, isolation_level=None)
     db.row_factory = sqlite3.Row
     return db
 

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from rig.session.setup import Setup
@@ -22,7 +23,7 @@ class LabFolder:
 
         return cls((user_documents_path() / "Rig").resolve())
 
-    @property
+    @cached_property
     def database(self) -> Path:
         return self.path / "lab.sqlite"
 
@@ -73,6 +74,11 @@ class LabFolder:
     @property
     def running(self) -> Path:
         return self.path / ".running"
+
+    @property
+    def rebuilding(self) -> Path:
+        """It exists from the start of a rebuild to its end."""
+        return self.path / ".rebuilding"
 
     def session_folder(self, setup: Setup, *, recorded: bool = False) -> Path:
         apart = self.path / "simulated" if setup.simulated else self.unrecorded

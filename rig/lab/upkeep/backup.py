@@ -24,6 +24,7 @@ from rig.journal.file import JOURNAL
 from rig.lab.lab import Lab
 from rig.lab.records import claims
 from rig.lab.storage import database
+from rig.lab.storage.fact_kinds import SessionBooked
 
 FORMAT = 1
 MANIFEST = "rig-backup.json"
@@ -63,7 +64,7 @@ def backup(lab: Lab, destination: Path | None = None, *, verify: bool = False) -
     if not lab.begun:
         raise InputError(f"there is no lab in {lab.folder.path} to back up")
     destination = _checked_destination(lab, destination)
-    claims.open_sessions(lab)
+    claims.try_booking_dead_sessions(lab)
     lock = FileLock(destination / ".lock", timeout=0)
     try:
         lock.acquire()
@@ -249,8 +250,8 @@ def _sources(lab: Lab, failures: list[str]) -> Iterator[tuple[str, Path]]:
     own = {home.database.name, _LAST, MANIFEST, SUMS, _EARLIER}
     yield from _walk(home.path, "", failures, set(), own)
     rows = []
-    with suppress(RigError), lab.reading() as db:  # if so, its copy fails too, and says why
-        rows = db.execute("SELECT id, folder FROM sessions").fetchall()
+    with suppress(RigError):  # if so, its copy fails too, and says why
+        rows = [(each.says.session, each.says.folder) for each in lab.facts(SessionBooked)]
     for session, folder in rows:
         if Path(folder).is_absolute():
             name = f"{home.elsewhere.name}/{session}/"

@@ -1,129 +1,207 @@
 """Mending the records: a session under the wrong id, and rebuilding from the journals."""
 
-import secrets
+import glob
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from itertools import takewhile
 from pathlib import Path
 
-from rig.errors import InputError, RigError
-from rig.journal.file import JOURNAL, Journal, read_header
-from rig.journal.records import ReassignRecord
-from rig.journal.tables import write_tables
+from rig.errors import InputError, RigError, explained
+from rig.journal.file import JOURNAL, read_header
+from rig.journal.summary import Summary
 from rig.lab.lab import Lab
-from rig.lab.records import claims, history, stages, subjects, weights
-from rig.lab.records.history import PastSession
+from rig.lab.records import claims, filing, history, stages, subjects, weights
+from rig.lab.records.history import PastSession, Tally
 from rig.lab.records.stages import Decision
 from rig.lab.records.subjects import Subject
 from rig.lab.storage import database
+from rig.lab.storage.fact_kinds import SessionBooked, SessionReassigned, SubjectAdded, WeightTaken
 from rig.lab.storage.folder import TEST
 from rig.session.runner import is_running
 
 
 @dataclass(frozen=True)
 class Reassigned:
+    """What came of giving a session to another subject."""
+
     folder: Path  # where it is now
     was: str
     decisions: dict[str, Decision]  # by subject
 
 
-def reassign(lab: Lab, folder: Path, name: str, reason: str) -> Reassigned:
+@dataclass(frozen=True)
+class _Transfer:
+    """One session on its way from one subject to another."""
+
+    folder: Path
+    summary: Summary
+    tally: Tally
+    session: str
+    day: date
+    was: str
+    to: str
+    stage: str | None
+    running: bool
+
+
+def reassign(
+    lab: Lab, folder: Path, name: str, reason: str, *, with_weight: bool = True
+) -> Reassigned:
     """Give a session, its water and the weight typed with it to another subject, or to `test`.
 
-    The journal gains a last record that says so, and nothing in it is changed.
+    The journal gains a last record that says so, and nothing in it is changed. Repeating this
+    finishes whatever an interruption left undone.
     """
-    if not reason.strip():
-        raise InputError("a reassignment needs a reason, which goes on record")
+    folder = _where_now(lab, folder)
     if is_running(folder):
         raise InputError(f"the session in {folder} is still running; stop it first")
+    listed = claims.book_dead_sessions(lab)
+    transfer = _transfer(lab, folder, name)
+    if transfer.was == transfer.to and not lab.facts(SessionReassigned, topic=transfer.session):
+        raise InputError(f"that session is already {transfer.was}'s")
+    decisions = _record(lab, [transfer], reason, with_weight)
+    if any(each.id == transfer.session for each in listed):
+        claims.dismiss(lab, transfer.session)
+    was = lab.facts(SessionReassigned, topic=transfer.session, by_entry=True)[-1].says.was
+    return Reassigned(_file_away(lab, folder, transfer.session), was, decisions)
+
+
+def swap(
+    lab: Lab, one: str, other: str, reason: str, day: date | None = None, *, with_weights: bool = False
+) -> dict[str, Decision]:
+    """Two animals were in each other's boxes: exchange their last sessions of a day.
+
+    Either may still be running, and keeps the parameters that it started with. The weights typed
+    with the sessions stay, unless those were mixed up too. `finish_swap` then moves the files.
+    """
+    names = [subjects.get(lab, each).id for each in (one, other)]
+    if names[0] == names[1]:
+        raise InputError("a swap needs two different subjects")
     listed = claims.open_sessions(lab)
-    summary, _ = history.read(folder)
-    header = history.sound_header(summary, folder)
-    was = header.subject
-    if header.notes.human:
-        raise InputError("a person played that session, so it cannot count for an animal")
-    new = None if subjects.folded(name) == TEST else subjects.get(lab, name)
-    name = new.id if new else TEST
-    if name == was:
-        raise InputError(f"that session is already {was}'s")
-    if new and new.virtual != header.simulated:
-        kinds = ("real", "virtual") if new.virtual else ("simulated", "real")
-        raise InputError("a {} session cannot count for a {} subject".format(*kinds))
-    if any(each.id == header.id for each in listed):
-        claims.dismiss(lab, header.id)
-    old = history.with_id(lab, header.id)
-    with ExitStack() as stack:
-        for each in filter(None, (old.subject if old else None, new.id if new else None)):
-            where = (header.box, None, header.protocol, folder, lab.now())
-            claim = claims.Claim(secrets.token_hex(8), "reassignment", each, True, *where)
-            stack.enter_context(claims.holding(lab, claim))
-        record = ReassignRecord(
-            summary.time_s,
-            subject=name,
-            was=was,
-            by=lab.user,
-            at=lab.stamp()["at"],
-            reason=reason.strip(),
-            stage=_stage_for(lab, new, header.protocol) if new else None,
-        )
-        journal = Journal(folder, append=True)
-        journal.add([record])
-        journal.close()
-        if trouble := journal.trouble():
-            raise RigError(trouble)
-        write_tables(folder)
-        folder = _moved(lab, folder, name, recorded=new is not None)
-        words = f"the session {folder.name} went from {was} to {name}: {reason.strip()}"
-        return Reassigned(folder, was, _rebook(lab, folder, old, new, words))
+    transfers = [
+        _transfer(lab, _last_folder(lab, name, day, listed), to)
+        for name, to in (names, names[::-1])
+    ]
+    return _record(lab, transfers, reason, with_weights)
 
 
-def _stage_for(lab: Lab, subject: Subject, protocol: str) -> str | None:
-    """The session counts in the new subject's stage if it ran that stage's protocol."""
-    stage = stages.current(lab, subject.id).stage
-    own = lab.curriculum(subject.curriculum).stages.get(stage)
-    return stage if own and Path(own.protocol).stem == protocol else None
+def finish_swap(lab: Lab, one: str, other: str) -> None:
+    """Rename the boxes that still run, and file the sessions that are over. It can be repeated."""
+    for name in (subjects.get(lab, each).id for each in (one, other)):
+        for given in lab.facts(SessionReassigned, name, most=1, by_entry=True):
+            session = given.says.session
+            if not claims.rename(lab, session, name) and (past := history.with_id(lab, session)):
+                _file_away(lab, _where_now(lab, past.folder), session)
 
 
-def _moved(lab: Lab, folder: Path, name: str, *, recorded: bool) -> Path:
-    """A folder outside the lab stays where its owner put it."""
-    if Path(lab.folder.stored(folder)).is_absolute():
-        return folder
-    home = lab.folder.sessions if recorded else lab.folder.unrecorded
-    (home / name).mkdir(parents=True, exist_ok=True)
-    with suppress(OSError):  # on Windows, one of its files may be open
-        return folder.resolve().rename(home / name / folder.resolve().name)
+def _last_folder(lab: Lab, name: str, day: date | None, listed: list[claims.Claim]) -> Path:
+    for claim in listed:
+        is_own = claim.recorded and claim.kind == claims.SESSION and claim.subject == name
+        if is_own and claim.state == "running" and day in (None, claim.since.date()):
+            return claim.folder
+    day = day or lab.today()
+    if not (found := lab.facts(SessionBooked, name, first=day, last=day)):
+        raise InputError(f"{name} has no session on {day} to swap")
+    return _where_now(lab, lab.folder.path / found[-1].says.folder)
+
+
+def _where_now(lab: Lab, folder: Path) -> Path:
+    """A folder that an earlier try has moved is found under its new subject."""
+    if not folder.exists():
+        for home in (lab.folder.sessions, lab.folder.unrecorded):
+            for found in home.glob(f"*/{glob.escape(folder.name)}"):
+                return found
     return folder
 
 
-def _rebook(
-    lab: Lab, folder: Path, old: PastSession | None, new: Subject | None, words: str
-) -> dict[str, Decision]:
+def _transfer(lab: Lab, folder: Path, name: str) -> _Transfer:
+    running = is_running(folder)
     summary, tally = history.read(folder)
     header = history.sound_header(summary, folder)
-    session = header.id
-    day = datetime.fromisoformat(header.started).date()
-    made: dict[str, Decision | None] = {}
-    with lab.writing() as db:
-        history.book(lab, folder, summary, tally)
-        typed = db.execute("SELECT * FROM weights WHERE session = ? AND NOT struck", (session,))
-        for row in typed.fetchall():
-            db.execute("UPDATE weights SET struck = 1 WHERE id = ?", (row["id"],))
-            words += f"; with it went the weight of {row['grams']:g} g"
-            if new:
-                weight = weights.Weight(
-                    day, row["grams"], new.baseline_g, new.implant_g, row["who"]
-                )
-                weights.record(lab, new.id, weight, session)
-        if old:
-            made[old.subject] = stages.reconsider(lab, old.subject, old)
-        if new:
-            made[new.id] = stages.decide(lab, new.id, session)
-        for subject in made:
-            subjects.leave_trace(lab, subject, "reassigned", words, day)
-    return {subject: decision for subject, decision in made.items() if decision}
+    if header.notes.human:
+        raise InputError("a person played that session, so it cannot count for an animal")
+    new = None if subjects.folded(name) == TEST else subjects.get(lab, name)
+    if new and new.virtual != header.simulated:
+        kinds = ("real", "virtual") if new.virtual else ("simulated", "real")
+        raise InputError("a {} session cannot count for a {} subject".format(*kinds))
+    booked = history.booking(lab, header.id)
+    given = history.reassignment(lab, header.id, summary)
+    day = booked.day if booked else datetime.fromisoformat(header.started).date()
+    return _Transfer(
+        folder,
+        summary,
+        tally,
+        session=header.id,
+        day=day,
+        was=given.subject if given else booked.subject if booked else header.subject,
+        to=new.id if new else TEST,
+        stage=_stage_for(lab, new, header.protocol, day) if new else None,
+        running=running and not booked,
+    )
+
+
+def _stage_for(lab: Lab, subject: Subject, protocol: str, day: date) -> str | None:
+    """The stage that the subject was in on that day, if the session ran that stage's protocol."""
+    staged = [e for e in lab.facts(SessionBooked, subject.id, first=day) if e.says.stage]
+    that_day = [each.says.stage for each in staged if each.day <= day]
+    next_up = [each.says.stage for each in staged if each.day > day][:1]
+    known = lab.curriculum(subject.curriculum).stages
+    for stage in (*that_day, *(next_up or [stages.current(lab, subject.id).stage])):
+        if stage in known and Path(known[stage].protocol).stem == protocol:
+            return stage
+    return None
+
+
+def _record(
+    lab: Lab, transfers: list[_Transfer], reason: str, with_weights: bool
+) -> dict[str, Decision]:
+    """Change all the records at once, before any file."""
+    if not (reason := reason.strip()):
+        raise InputError("a reassignment needs a reason, which goes on record")
+    involved: dict[str, None] = {}
+    with lab.writing():
+        for each in (each for each in transfers if each.was != each.to):
+            lab.record(each.to, SessionReassigned(each.session, each.was, each.stage, reason))
+            # It may have ended, and been booked, since its journal was read.
+            if not each.running or history.booking(lab, each.session):
+                read = history.read(each.folder) if each.running else (each.summary, each.tally)
+                history.book(lab, each.folder, *read)
+            words = f"the session {each.folder.name} went from {each.was} to {each.to}: {reason}"
+            if with_weights:
+                words += _move_weights(lab, each.session, each.to)
+            for name in (each.was, each.to):
+                if subjects.find(lab, name):
+                    subjects.leave_trace(lab, name, "reassigned", words, each.day)
+                    involved[name] = None
+        before = {name: stages.current(lab, name) for name in involved}
+        made = {name: stages.rejudge(lab, name) for name in involved}
+    return {name: new for name, new in made.items() if new and new.words != before[name].words}
+
+
+def _move_weights(lab: Lab, session: str, to: str) -> str:
+    words = ""
+    for typed in lab.facts(WeightTaken, topic=session):
+        if typed.subject == to:
+            continue
+        words += f"; with it went the weight of {typed.says.grams:g} g"
+        if to == TEST:
+            lab.strike(typed)
+        else:
+            moved = WeightTaken(typed.says.grams, session)
+            replace(lab, user=typed.who).record(to, moved, typed.at, replaces=typed)
+    return words
+
+
+def _file_away(lab: Lab, folder: Path, session: str) -> Path:
+    try:
+        return filing.file_away(lab, folder, session)
+    except (RigError, OSError) as error:
+        raise RigError(
+            f"the lab's records are changed, but not yet all of the session's files: "
+            f"{explained(error)}; mend that and do the same again"
+        ) from None
 
 
 @dataclass
@@ -137,10 +215,13 @@ class Rebuilt:
 def rebuild(lab: Lab, also: Sequence[Path] = ()) -> Rebuilt:
     """Derive sessions and their water anew: those in the lab, those it knows of, and `also`.
 
-    What was typed in is kept. An unreadable journal is reported, and its old row stays.
+    What was typed in is kept. An unreadable journal is reported, and its old account stays.
+    Each journal goes in whole, with its effect on the stage, so an interruption loses nothing.
     """
     if not (lab.begun or lab.folder.sessions.is_dir() or also):
         raise InputError(f"there is no lab in {lab.folder.path}")
+    lab.folder.path.mkdir(parents=True, exist_ok=True)
+    lab.folder.rebuilding.touch()
     done = Rebuilt(set_aside=_set_aside_if_damaged(lab))
     lab.create_anew()
     listed = claims.open_sessions(lab)
@@ -157,7 +238,6 @@ def rebuild(lab: Lab, also: Sequence[Path] = ()) -> Rebuilt:
         for each in known.values()
         if each.id not in found and not each.folder.exists()
     )
-    newly: set[str] = set()  # subjects with sessions that the database did not have
     for session, folder in found.items():
         if session in running:
             continue
@@ -168,10 +248,8 @@ def rebuild(lab: Lab, also: Sequence[Path] = ()) -> Rebuilt:
             done.problems.append(str(error))
             continue
         done.sessions += bool(subject)
-        if subject and session not in known:
-            newly.add(subject)
-    for name in sorted(newly):
-        _restage(lab, name, recovered=name in done.recovered)
+    claims.book_dead_sessions(lab)
+    lab.folder.rebuilding.unlink(missing_ok=True)
     return done
 
 
@@ -206,43 +284,43 @@ def _take(lab: Lab, folder: Path, old: PastSession | None, recovered: list[str])
     header = history.sound_header(summary, folder)
     notes, name = header.notes.lab, header.subject
     noted = notes.subject if notes else None
-    if not (noted or summary.reassigned):
+    given = history.reassignment(lab, header.id, summary)
+    if not (noted or summary.reassigned or given):
         return None
     if old and summary.trials < old.trials:
         raise InputError(f"the journal in {folder} has {summary.trials} of its {old.trials} trials")
-    own = Subject.from_note(noted) if noted and not summary.reassigned else None
+    name = given.subject if given else name
+    own = Subject.from_note(noted) if noted and not (summary.reassigned or given) else None
     with lab.writing():
         if name != TEST and not subjects.find(lab, name):
             subject = subjects.checked(own or Subject(name, virtual=header.simulated), date.max)
-            subjects.enter(lab, subject, lab.curriculum().first, "Recovered from its journals.")
-            subjects.set_status(lab, name, subjects.RESTRICTED)
+            first, words = lab.curriculum().first, "Recovered from its journals."
+            subjects.enter(lab, subject, first, subjects.RESTRICTED, words, recovered=True)
             recovered.append(name)
-        elif own and name in recovered:  # a later session has later details
+        elif own and not old and _known_from_journals(lab, name, header.started):
             details = {k: v for k, v in vars(own).items() if k not in ("id", "virtual")}
-            subjects.edit(lab, name, **details)
+            subjects.edit(lab, name, **details)  # a later session has later details
         counts_for = history.book(lab, folder, summary, tally)
-        day = datetime.fromisoformat(header.started).date()
-        newly_booked = counts_for and not old
-        if (
-            newly_booked
-            and own
-            and notes
-            and notes.weight_g
-            and not weights.history(lab, name, day, day)
-        ):
-            weight = (notes.weight_g, own.baseline_g, own.implant_g, notes.by)
-            weights.record(lab, name, weights.Weight(day, *weight), header.id)
+        started = datetime.fromisoformat(header.started)
+        day = started.date()
+        typed_g = notes.weight_g if notes and own and counts_for and not old else None
+        if notes and typed_g and not weights.history(lab, name, day, day):
+            replace(lab, user=notes.by).record(name, WeightTaken(typed_g, header.id), started)
+        if old and old.subject != counts_for:
+            _move_weights(lab, header.id, counts_for or TEST)
+            stages.rejudge(lab, old.subject)
+        if counts_for and _as_judged(history.with_id(lab, header.id)) != _as_judged(old):
+            stages.rejudge(lab, counts_for)
+    if given and given.subject != header.subject:
+        filing.file_away(lab, folder, header.id)
     return counts_for
 
 
-def _restage(lab: Lab, name: str, *, recovered: bool) -> None:
-    """Journals newer than the last decision show which stage the subject had really reached."""
-    staged = [each for each in history.sessions(lab, name) if each.stage]
-    standing = stages.current(lab, name)
-    if not staged:
-        return
-    last = staged[0]
-    if last.stage != standing.stage and (recovered or last.started > standing.at):
-        first = list(takewhile(lambda each: each.stage == last.stage, staged))[-1]
-        stages.recover(lab, name, first)
-    stages.decide(lab, name, last.id)
+def _as_judged(session: PastSession | None) -> object:
+    return session and (session.subject, session.stage, session.trials, session.whole)
+
+
+def _known_from_journals(lab: Lab, name: str, started: str) -> bool:
+    """Whether the subject was recovered, and this session is from before that."""
+    added = lab.facts(SubjectAdded, topic=subjects.folded(name))[0]
+    return added.says.recovered and datetime.fromisoformat(started) <= added.entered

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rig.lab.lab import Lab
-from rig.lab.records import claims, history, stages, subjects, weights
+from rig.lab.records import history, stages, subjects, weights
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,6 @@ class Standing:
 
 
 def overview(lab: Lab, *, retired: bool = False) -> list[Standing]:
-    claims.open_sessions(lab)
     today = lab.today()
     with lab.reading():
         return [

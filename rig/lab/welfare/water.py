@@ -13,7 +13,7 @@ from rig.lab.records import claims, subjects, weights
 from rig.lab.records.history import WATER_COLUMNS
 from rig.lab.records.subjects import Subject
 from rig.lab.records.weights import Weight
-from rig.lab.storage.database import insert
+from rig.lab.storage.fact_kinds import SessionBooked, TopUpGiven
 from rig.lab.storage.settings import WaterRules
 
 MOST_DAYS = 3660
@@ -109,22 +109,20 @@ def give(
         total, most = millilitres(before.top_up_ul + volume_ul), millilitres(before.most_top_up_ul)
         text = f"{name}'s top-ups would come to {total}, more than the lab's most of {most}"
         settle([Concern("confirm", "top-up", text)], answers)
-    with lab.writing() as db:
-        insert(db, "top_ups", subject=name, day=str(before.day), volume_ul=volume_ul, **lab.stamp())
+    lab.record(name, TopUpGiven(volume_ul), lab.moment(day))
     return volume_ul
 
 
 def strike_last(lab: Lab, name: str) -> float:
     """Take back the top-up that was entered last, and return its volume. The trace keeps it."""
     subject = subjects.get(lab, name).id
-    with lab.writing() as db:
-        query = "SELECT * FROM top_ups WHERE subject = ? AND NOT struck ORDER BY id DESC"
-        if not (row := db.execute(query, (subject,)).fetchone()):
+    with lab.writing():
+        if not (last := lab.facts(TopUpGiven, subject, most=1, by_entry=True)):
             raise InputError(f"{subject} has no top-up on record")
-        db.execute("UPDATE top_ups SET struck = 1 WHERE id = ?", (row["id"],))
-        words = f"struck out a top-up of {millilitres(row['volume_ul'])}"
-        subjects.leave_trace(lab, subject, "struck", words, date.fromisoformat(row["day"]))
-    return float(row["volume_ul"])
+        lab.strike(last[0])
+        words = f"struck out a top-up of {millilitres(last[0].says.volume_ul)}"
+        subjects.leave_trace(lab, subject, "struck", words, last[0].day)
+    return last[0].says.volume_ul
 
 
 def _days(
@@ -136,19 +134,17 @@ def _days(
     running: bool,
     named: bool,
 ) -> Iterator[WaterDay]:
-    name, span = subject.id, (subject.id, str(first), str(last))
-    within = "WHERE subject = ? AND day BETWEEN ? AND ?"
+    name = subject.id
     water: dict[str, Counter[str]] = defaultdict(Counter)
     givers: dict[str, list[str]] = defaultdict(list)
-    with lab.reading() as db:
-        for row in db.execute(f"SELECT * FROM session_water {within}", span):
-            water[row["day"]].update({key: row[key] for key in WATER_COLUMNS})
-        for row in db.execute(f"SELECT * FROM top_ups {within} AND NOT struck ORDER BY id", span):
-            water[row["day"]].update(top_up_ul=row["volume_ul"])
-            givers[row["day"]].append(row["who"])
-        changes = dict(
-            db.execute(f"SELECT day, status FROM statuses {within} ORDER BY id", span).fetchall()
-        )
+    for session in lab.facts(SessionBooked, name, first=first, last=last):
+        for part in session.says.water:
+            amounts = {key: getattr(part, key) for key in WATER_COLUMNS}
+            water[str(session.day + timedelta(part.days_on))].update(amounts)
+    for top_up in lab.facts(TopUpGiven, name, first=first, last=last):
+        water[str(top_up.day)].update({"top_up_ul": top_up.says.volume_ul})
+        givers[str(top_up.day)].append(top_up.who)
+    changes = {str(each.day): each.says.status for each in subjects.statuses(lab, name)}
     weighed = {each.day: each for each in weights.history(lab, name, first, last)}
     status, weight = subjects.status_on(lab, name, first), weights.latest(lab, name, first)
     today = lab.today()

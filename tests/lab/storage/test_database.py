@@ -30,11 +30,11 @@ def add_steps(monkeypatch):
 
 
 def add_cage(db):
-    db.execute("ALTER TABLE subjects ADD COLUMN cage TEXT")
+    db.execute("ALTER TABLE calibrations ADD COLUMN cage TEXT")
 
 
 def fill_cage(db):
-    db.execute("UPDATE subjects SET cage = 'A1'")
+    db.execute("UPDATE calibrations SET cage = 'A1'")
 
 
 def query(path, text):
@@ -56,7 +56,7 @@ def test_an_older_database_is_copied_and_goes_through_each_step_once(path, add_s
     before = content(path)
     add_steps(add_cage, fill_cage)
     for _ in range(2):
-        assert query(path, "SELECT DISTINCT cage FROM subjects") == [("A1",)]
+        assert query(path, "SELECT DISTINCT cage FROM calibrations") == [("A1",)]
     assert content(path)[0] == NOW + 2
     assert [each.name for each in copies(path)] == ["lab.sqlite.format-1"]
     assert content(copies(path)[0]) == before
@@ -64,9 +64,9 @@ def test_an_older_database_is_copied_and_goes_through_each_step_once(path, add_s
 
 def test_only_the_steps_after_its_own_format_are_run(path, add_steps):
     add_steps(add_cage)
-    assert query(path, "SELECT DISTINCT cage FROM subjects") == [(None,)]
+    assert query(path, "SELECT DISTINCT cage FROM calibrations") == [(None,)]
     add_steps(fill_cage)
-    assert query(path, "SELECT DISTINCT cage FROM subjects") == [("A1",)]
+    assert query(path, "SELECT DISTINCT cage FROM calibrations") == [("A1",)]
     assert [content(each)[0] for each in copies(path)] == [1, NOW + 1]
 
 
@@ -83,8 +83,8 @@ def test_a_new_database_has_the_tables_of_a_migrated_one(path, add_steps, tmp_pa
     [
         (lambda db: db.execute("SELECT * FROM cages"), "no such table: cages"),
         (lambda db: float("heavy"), "heavy"),
-        (lambda db: db.executescript("DELETE FROM weights"), "not authorized"),
-        (lambda db: db.execute("DELETE FROM subjects"), "lose the rows that they refer to"),
+        (lambda db: db.executescript("DELETE FROM weighings"), "not authorized"),
+        (lambda db: db.execute("DELETE FROM calibrations"), "lose the rows that they refer to"),
     ],
 )
 def test_a_step_that_fails_undoes_all_the_steps(path, add_steps, step, cause):
@@ -116,7 +116,7 @@ import os, pathlib, sys
 from rig.lab.storage import database
 def step(db):
     db.execute("PRAGMA cache_size = 1")  # so that changes reach the file
-    db.execute("UPDATE subjects SET strain = zeroblob(100000)")
+    db.execute("UPDATE calibrations SET source = zeroblob(100000)")
     os._exit(9)
 database.MIGRATIONS.append(step)
 database.check_sound(pathlib.Path(sys.argv[1]))
@@ -124,22 +124,22 @@ database.check_sound(pathlib.Path(sys.argv[1]))
     assert subprocess.run([sys.executable, "-c", dying, path]).returncode == 9
     assert path.with_name("lab.sqlite-journal").exists()
     add_steps(add_cage)
-    assert query(path, "SELECT strain, cage FROM subjects WHERE id = 'M1'") == [("C57BL/6J", None)]
+    assert query(path, "SELECT DISTINCT source, cage FROM calibrations") == [("weighed", None)]
     assert [content(each) for each in copies(path)] == [before, before]
 
 
 def test_a_table_can_be_built_anew_and_keeps_the_rows_that_refer_to_it(path, add_steps):
     def build_anew(db):
-        db.execute("CREATE TABLE rebuilt (id TEXT PRIMARY KEY)")
-        db.execute("INSERT INTO rebuilt SELECT id FROM sessions")
-        db.execute("DROP TABLE sessions")
-        db.execute("ALTER TABLE rebuilt RENAME TO sessions")
+        db.execute("CREATE TABLE rebuilt (id INTEGER PRIMARY KEY)")
+        db.execute("INSERT INTO rebuilt SELECT id FROM calibrations")
+        db.execute("DROP TABLE calibrations")
+        db.execute("ALTER TABLE rebuilt RENAME TO calibrations")
 
-    water = query(path, "SELECT * FROM session_water")
+    weighings = query(path, "SELECT * FROM weighings")
     add_steps(build_anew)
     with database.transaction(path, write=False) as db:
         assert db.execute("PRAGMA foreign_keys").fetchone()[0] == 1
-    assert water and query(path, "SELECT * FROM session_water") == water
+    assert weighings and query(path, "SELECT * FROM weighings") == weighings
 
 
 def test_a_migration_stands_if_the_work_that_caused_it_fails(path, add_steps):
@@ -148,7 +148,7 @@ def test_a_migration_stands_if_the_work_that_caused_it_fails(path, add_steps):
         fill_cage(db)
         raise KeyError
     assert content(path)[0] == NOW + 1
-    assert query(path, "SELECT DISTINCT cage FROM subjects") == [(None,)]
+    assert query(path, "SELECT DISTINCT cage FROM calibrations") == [(None,)]
 
 
 def test_many_that_open_it_at_once_migrate_it_once(path, add_steps):
@@ -157,7 +157,7 @@ def test_many_that_open_it_at_once_migrate_it_once(path, add_steps):
 
     def cages(_):
         start.wait()
-        return query(path, "SELECT DISTINCT cage FROM subjects")
+        return query(path, "SELECT DISTINCT cage FROM calibrations")
 
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(cages, range(6))) == [[("A1",)]] * 6

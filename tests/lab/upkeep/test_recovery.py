@@ -12,6 +12,7 @@ from rig.lab.concerns import YES
 from rig.lab.lab import Lab
 from rig.lab.planning import Request
 from rig.lab.records import history, stages, subjects, weights
+from rig.lab.storage.fact_kinds import SessionBooked
 from rig.lab.upkeep import backup, repair
 from rig.lab.welfare import water
 from rig.sim.virtual import VirtualLink
@@ -141,8 +142,8 @@ def test_rebuilding_gives_the_same_records_and_keeps_what_was_typed(lab):
     run(lab, trials=30)
     water.give(lab, "m1")
     before = (history.sessions(lab), water.ledger(lab), stages.current(lab, "m1").stage)
-    with lab.writing() as db:
-        db.execute("DELETE FROM sessions")
+    for booked in lab.facts(SessionBooked):
+        lab.strike(booked)
     assert water.day_of(lab, "m1").earned_ul == 0
     assert repair.rebuild(lab).sessions == 2
     assert (history.sessions(lab), water.ledger(lab), stages.current(lab, "m1").stage) == before

@@ -72,6 +72,8 @@ def test_a_killed_session_blocks_nothing_and_its_water_is_counted_once(live, tmp
         with pytest.raises(InputError, match="top-up is not known yet"):
             water.give(live, "v1")
     assert refusals(live, "v1", "box1") == []
+    assert history.sessions(live) == []  # looking writes nothing
+    claims.book_dead_sessions(live)
     (past,) = history.sessions(live)
     day = water.day_of(live, "v1", past.started.date())
     assert not past.finished and earned_ul(live, "v1") == 2 * rewards(out)
@@ -176,7 +178,7 @@ def test_a_database_that_fails_at_the_end_loses_nothing(lab):
     assert not result.recorded and "not yet in the lab's records" in result.warnings[0]
     assert claims.book_dead_sessions(lab)[0].state == "unrecorded"
     lab.folder.database.write_bytes(sound[0])
-    assert water.day_of(lab, "m1").earned_ul == 40 and claims.open_sessions(lab) == []
+    assert claims.book_dead_sessions(lab) == [] and water.day_of(lab, "m1").earned_ul == 40
 
 
 def test_a_running_box_loads_nothing_heavy(live, monkeypatch):

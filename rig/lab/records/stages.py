@@ -104,7 +104,9 @@ def rejudge(lab: Lab, subject: str) -> Decision | None:
             return None
         else:
             words = f"In {placed.says.stage}, with no session that counts in it."
-            verdict = replace(_decision(placed), kind="undone", was=standing.says.stage, words=words)
+            verdict = replace(
+                _decision(placed), kind="undone", was=standing.says.stage, words=words
+            )
         if run and standing.says.stage not in (verdict.was, verdict.stage):
             words = f"Judged again, as its sessions have changed. {verdict.words}"
             verdict = replace(verdict, kind="undone", was=standing.says.stage, words=words)

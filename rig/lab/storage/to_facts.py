@@ -70,7 +70,7 @@ class _Converter:
         self._tick = 0
 
     def subjects_and_statuses(self) -> None:
-        added = {}
+        added: dict[str, tuple[str, str]] = {}
         for row in self._rows("decisions"):
             added.setdefault(row["subject"], (row["who"], row["at"]))
         for row in self._rows("subjects"):

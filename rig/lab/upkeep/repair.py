@@ -69,7 +69,13 @@ def reassign(
 
 
 def swap(
-    lab: Lab, one: str, other: str, reason: str, day: date | None = None, *, with_weights: bool = False
+    lab: Lab,
+    one: str,
+    other: str,
+    reason: str,
+    day: date | None = None,
+    *,
+    with_weights: bool = False,
 ) -> dict[str, Decision]:
     """Two animals were in each other's boxes: exchange their last sessions of a day.
 

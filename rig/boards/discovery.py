@@ -32,9 +32,13 @@ _BPODS = {
 _CLONE = "CH340, perhaps a Mega copy"
 _KINDS = _BPODS | dict.fromkeys(mega.USB_IDS, MEGA) | dict.fromkeys(mega.CLONE_USB_IDS, _CLONE)
 _LISTEN_S = 0.25  # the byte comes every 101 ms
+_ANNOUNCED = bytes([DISCOVERY_BYTE]) * 2
+_SHARED_WITH_MODULES = (0x16C0, 0x0483)
+_VALVE_DRIVER = (0x1B4F, 0x8D21)  # hardware 1
 READY = "ready"
 BUSY = "in use"
 UNOPENED = "not opened, since that would reset it"
+_SILENT = "silent: a module, another device, or a Bpod whose last program crashed"
 
 
 @dataclass(frozen=True)
@@ -73,16 +77,19 @@ def _status(port: str, *, arduino: bool = False) -> str:
     try:
         with open_port(port, mega.BAUD if arduino else BPOD_BAUD) as opened:
             until = time.monotonic() + _LISTEN_S + (mega.BOOTLOADER_S if arduino else 0)
-            while time.monotonic() < until:
-                if opened.read(1) == bytes([DISCOVERY_BYTE]):
-                    return READY
+            heard = b""
+            while time.monotonic() < until and not heard.endswith(_ANNOUNCED):
+                heard += opened.read(1)
+            # A module that was left streaming sends that byte too, among others.
+            if DISCOVERY_BYTE in heard and (arduino or set(heard) == {DISCOVERY_BYTE}):
+                return READY
     except PortBusy:
         return BUSY
     except (PortUnavailable, OSError) as error:
         return str(error)
     if arduino:
         return "an Arduino without Rig's firmware, which `rig firmware flash` puts on it"
-    return "silent: a module, another device, or a Bpod whose last program crashed"
+    return _SILENT
 
 
 def _examine(serial_number: str, ports: list[ListPortInfo]) -> Found:
@@ -154,6 +161,24 @@ def may_be_arduino(port: str) -> bool:
     return not is_emulated(port) and not any(
         _is_at(each, port) and (each.vid, each.pid) in _BPODS for each in _listed()
     )
+
+
+def require_state_machine(port: str) -> None:
+    """Raise `PortUnavailable` if a module may be on this port, since a greeting opens its valves.
+
+    Modules have the USB ids of a state machine r2 with firmware 22, but never announce themselves.
+    """
+    for each in _listed():
+        if not _is_at(each, port):
+            continue
+        if (each.vid, each.pid) == _VALVE_DRIVER:
+            raise PortUnavailable(f"{port} is a valve driver", remedy=Remedy.LIST_BOARDS)
+        if (each.vid, each.pid) == _SHARED_WITH_MODULES and _status(port) == _SILENT:
+            raise PortUnavailable(
+                f"{port} is silent, so it may be a module, which Rig must not greet as a board. "
+                "If it is a Bpod whose last program crashed, replug it, or put "
+                f'`serial_number: "{each.serial_number}"` in its box file'
+            )
 
 
 def only_board() -> Found:

@@ -76,3 +76,8 @@ class Notes(Struct, frozen=True, omit_defaults=True):
     calibrations: dict[str, CalibrationNote] | None = None  # by port
     watch: DryBoxLimits | None = None
     lab: LabNotes | None = None
+
+    @property
+    def is_upkeep(self) -> bool:
+        """Whether it was a job on the board, with no animal."""
+        return self.by is not None

@@ -6,11 +6,14 @@ from typing import Any
 
 import msgspec
 
+from rig.devices.records import DeviceLostRecord
 from rig.journal import records
 from rig.journal.trials import Assembler
 
 STUCK_S = 30.0
 CHATTER_EDGES = 60  # within a second; a licking mouse makes about 20
+SILENT_AFTER_S = 120.0  # with as many trials, by when every input should have fired
+SILENT_AFTER_TRIALS = 10
 NORMAL_GAP_MS = 0.2  # the cycle between trials, and one more for rounding
 _LEVELS = {"in": True, "rise": True, "out": False, "fall": False}
 
@@ -27,6 +30,7 @@ class Quality:
     unpaired_edges: int = 0
     chattering: list[str] = field(default_factory=list)
     stuck: list[str] = field(default_factory=list)
+    silent: list[str] = field(default_factory=list)
     clock_faults: int = 0
     reconnects: int = 0
     damaged_lines: int = 0
@@ -41,6 +45,7 @@ class Quality:
             "edges without their pair": self.unpaired_edges,
             "chattering": ", ".join(self.chattering),
             "stuck": ", ".join(self.stuck),
+            "inputs that never fired": ", ".join(self.silent),
             "clock faults": self.clock_faults,
             "reconnections": self.reconnects,
             "damaged lines in the journal": self.damaged_lines,
@@ -85,6 +90,7 @@ class Summary(Assembler):
         self.beams: dict[str, Beam] = {}
         self.last_poke_s: float | None = None
         self.linked = False
+        self.lost_device: DeviceLostRecord | None = None  # until trials go on
         self.quality = Quality()
         self._active_s = 0.0
         self._paused_s: float | None = None
@@ -131,6 +137,8 @@ class Summary(Assembler):
         elif type(record) is records.BoardCountsRecord:
             for name, more in record.counts.items():
                 self.quality.board[name] = self.quality.board.get(name, 0) + more
+        elif type(record) is DeviceLostRecord:
+            self.lost_device = record
         elif type(record) is records.BreakRecord:
             self.linked = False
             self.state, self.outputs = "", {}
@@ -170,10 +178,20 @@ class Summary(Assembler):
         clock_s = self.time_s if self._paused_s is None else max(self._paused_s, self._active_s)
         return limit_s and max(limit_s - (clock_s - self._active_s), 0.0)
 
+    @property
+    def silent_inputs(self) -> list[str]:
+        """The box's inputs, ports apart, that should have fired by now and never have."""
+        if self.time_s < SILENT_AFTER_S or self.trials < SILENT_AFTER_TRIALS:
+            return []
+        if self.header and self.header.notes.is_upkeep:
+            return []
+        return [name for name, beam in self.beams.items() if not (beam.is_port or beam.edges_s)]
+
     def as_json(self) -> dict[str, Any]:
         """The content of session.json. What a damaged or missing header does not say is None."""
         for name, beam in self.beams.items():
             self._check_stuck(name, beam)
+        self.quality.silent = self.silent_inputs
         header, water = self.header, self.water
         about = {
             "id": header and header.id,
@@ -215,6 +233,7 @@ class Summary(Assembler):
         self.quality.reconnects += bool(self.connection)
         self.connection = record
         self.linked = True
+        self.lost_device = None
         self.end = None
         for event in record.events:
             name, _, verb = event.partition(".")

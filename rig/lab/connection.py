@@ -47,6 +47,8 @@ def to_board(
     if named and not address.emulated and address.serial_number != named:
         has = f"board {address.serial_number}" if address.serial_number else "no known board"
         raise InputError(f"{found.name} has board {named}, but {address.port} has {has}")
+    if not named:
+        address.require_state_machine()
     return to_address(found, address)
 
 

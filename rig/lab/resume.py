@@ -95,6 +95,8 @@ def _same_board(lab: Lab, setup: Setup, port: str | None) -> Connection:
         return _same_simulation(lab, setup)
     before = Address(noted.port, noted.serial_number)
     now = address_of(setup.task.box, port) if port else before
+    if now.serial_number not in (before.serial_number, setup.task.box.file.serial_number):
+        now.require_state_machine()
     if setup.valves.curves and not now.emulated and now.serial_number != before.serial_number:
         raise InputError(
             f"the session's calibration is for board {before.serial_number}, "

@@ -19,6 +19,11 @@ class Address:
         """Whether a program, and so no board, is at the other end."""
         return is_emulated(self.port)
 
+    def require_state_machine(self) -> None:
+        """Raise `PortUnavailable` if a module may be here. For a board that no box file names."""
+        if not self.emulated:
+            discovery.require_state_machine(self.port)
+
     def link(self) -> SerialLink:
         """An unopened link, which looks for the board anew at each opening."""
         return SerialLink(self._locate, discovery.may_be_arduino)

@@ -26,6 +26,7 @@ R2_V23, R1 = (0x16C0, 0x048B), (0x2341, 0x003E)
 class Usb:
     def __init__(self):
         self.ports, self.ends, self.announcing = [], {}, set()
+        self.says = {}  # by end, in place of a board's byte
 
     def plug(self, ids, serial_number, location, announces=False):
         ours, theirs = os.openpty()
@@ -50,7 +51,7 @@ def usb(monkeypatch):
     def announce():
         while not done.wait(0.01):
             for end in list(bus.announcing):
-                os.write(end, b"\xde")
+                os.write(end, bus.says.get(end, b"\xde"))
 
     thread = threading.Thread(target=announce)
     thread.start()
@@ -75,6 +76,23 @@ def test_boards_are_listed_by_their_command_port_and_nothing_is_written(usb):
         "222": (crashed, "silent"),
         "usb-1-4": (due, "ready"),
     }
+    assert not usb.written_to()
+
+
+def test_module_is_never_taken_for_a_board_even_if_it_streams_the_boards_byte(usb):
+    shared_ids = (0x16C0, 0x0483)
+    board = usb.plug(shared_ids, "111", "1-1:1.0", announces=True)
+    valves = usb.plug(shared_ids, "222", "1-2:1.0")
+    old_valves = usb.plug((0x1B4F, 0x8D21), "333", "1-3:1.0")
+    wheel = usb.plug(shared_ids, "444", "1-4:1.0", announces=True)
+    usb.says[usb.ends[wheel][0]] = b"P\xde\xde\x10\x27\0\0"
+    assert discovery.only_board().port == board
+    discovery.require_state_machine(board)
+    for port in (valves, wheel):
+        with pytest.raises(PortUnavailable, match="may be a module"):
+            discovery.require_state_machine(port)
+    with pytest.raises(PortUnavailable, match="is a valve driver"):
+        discovery.require_state_machine(old_valves)
     assert not usb.written_to()
 
 

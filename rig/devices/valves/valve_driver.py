@@ -1,11 +1,11 @@
 """The valve driver module: eight valves, with no timer and no events."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rig.boards.bpod.stream import LinkError
 from rig.devices.driver import DeviceDriver, Host, Stage
-from rig.devices.kind import DeviceKind, ModuleKind
+from rig.devices.kind import ModuleKind
 from rig.devices.needs import Actions, TrialNeeds
 
 VALVES = 8
@@ -21,7 +21,7 @@ def mask_of(levels: Mapping[str, int], stem: str, count: int) -> bytes:
     return bytes([sum(bool(levels.get(f"{stem}{n + 1}")) << n for n in range(count))])
 
 
-def handshake(driver: DeviceDriver[DeviceKind]) -> Stage[None]:
+def handshake(driver: DeviceDriver[Any]) -> Stage[None]:
     """Greet either of the two modules that hold valves, which answer alike."""
     yield from driver.pause(_SETTLE_S)  # for what another program left unread
     if not (yield from driver.ask(_HANDSHAKE, _GREETING_BYTES)).startswith(_GREETING):

@@ -51,7 +51,9 @@ def _alarms(summary: Summary) -> Iterator[Concern]:
         if summary.end.reason == "fault":
             yield alarm("fault", summary.end.message, summary.time_s)
         return
-    if not summary.linked:
+    if not summary.linked and (lost := summary.lost_device):
+        yield alarm("link_lost", f"the link to '{lost.device}' is lost", lost.t)
+    elif not summary.linked:
         yield alarm("link_lost", "the link to the board is lost", summary.time_s)
     for name, beam in summary.beams.items():
         if beam.stuck(summary.time_s):
@@ -100,6 +102,9 @@ class VitalsReader:
         concerns += _alarms(summary)
         for fact in self._follower.watch.warnings(summary):
             concerns.append(Concern("warning", "dry_box", fact))
+        for name in summary.silent_inputs:
+            fact = f"the input '{name}' has never fired; check its cable and what drives it"
+            concerns.append(Concern("warning", "silent_input", fact))
         silent_s = time.monotonic() - self._heard_at
         vitals = Vitals(concerns=tuple(concerns), heard=self._heard, silent_s=silent_s)
         if not (header := summary.header):

@@ -17,6 +17,11 @@ KINDS = {
     "g": ("weight", "g", "24.5 g"),
     "mm": ("length", "mm", "4 mm"),
     "hz": ("rate", "Hz", "20 Hz"),
+    "deg": ("turn", "deg", "35 deg"),
+    "deg/s": ("speed", "deg/s", "90 deg/s"),
+    "ul/s": ("flow", "µL/s", "10 uL/s"),
+    "v": ("voltage", "V", "2.5 V"),
+    "db": ("sound level", "dB", "70 dB"),
 }
 # spellings: (base unit, the power of ten to shift by, a further factor)
 _SPELLINGS = {
@@ -37,13 +42,22 @@ _SPELLINGS = {
     "cm": ("mm", 1, 1),
     "hz": ("hz", 0, 1),
     "khz": ("hz", 3, 1),
+    "deg degree degrees °": ("deg", 0, 1),
+    "deg/s °/s": ("deg/s", 0, 1),
+    "ul/s": ("ul/s", 0, 1),
+    "ul/min": ("ul/s", 0, 1 / 60),
+    "ml/min": ("ul/s", 3, 1 / 60),
+    "mv": ("v", -3, 1),
+    "v volt volts": ("v", 0, 1),
+    "db": ("db", 0, 1),
     "%": ("", -2, 1),
 }
 UNITS = {name: meaning for names, meaning in _SPELLINGS.items() for name in names.split()}
 
 DASHES = str.maketrans("−–", "--")  # a minus sign, as pasted from a paper
 NUMBER = r"(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
-_UNIT = r"\s*+([^\W\d_]++|%)?\s*+"
+COMPOUND_UNIT = r"(?i:(?:deg|°|[uµμ]l)/s|[uµμm]l/min)\b|°"
+_UNIT = rf"\s*+({COMPOUND_UNIT}|[^\W\d_]++|%)?\s*+"
 _QUANTITY = re.compile(rf"\s*+([-+]?{NUMBER}){_UNIT}")
 _DECIMAL_COMMA = re.compile(rf"\s*+[-+]?[0-9]++,[0-9]++{_UNIT}")
 

@@ -75,6 +75,11 @@ def _quantity(unit: str, given: object) -> float:
     return value
 
 
+def quantity(unit: str) -> BeforeValidator:
+    """What makes an annotated float read a quantity of this base unit, which is not negative."""
+    return BeforeValidator(partial(_quantity, unit))
+
+
 def _whole_number_as_text(given: object) -> object:
     return str(given) if type(given) is int else given
 

@@ -36,6 +36,7 @@ class Capabilities:
     queues_trials: bool = True  # the next trial can be sent while one runs
     has_state_line: bool = True  # an output can toggle at each change of state (§7.6)
     reports_module_bytes: bool = True  # as events (§7.3)
+    drives_modules: bool = True  # its module ports run at the rate that Bpod modules need
     module_messages: int = 256  # places in each module's library
     events_per_cycle: int = 10  # more overwrite a Bpod's memory, and cannot arise on a Mega
     max_transitions: int | None = None  # in one trial, not counting those on a state's own timer
@@ -197,11 +198,16 @@ _R05_CAN = Capabilities(
     queues_trials=False,
     has_state_line=False,
     reports_module_bytes=False,
+    drives_modules=False,
     module_messages=128,
     inverts_ttl_inputs=False,
 )
 _MEGA_CAN = Capabilities(
-    events_per_cycle=66, max_transitions=255, has_crystal=False, seals_line=True
+    events_per_cycle=66,
+    drives_modules=False,
+    max_transitions=255,
+    has_crystal=False,
+    seals_line=True,
 )
 
 # All that a box file or `--board` can name.

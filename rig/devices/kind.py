@@ -1,6 +1,6 @@
 """A kind of device: its settings in the box file, and what follows from them without any I/O."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
@@ -23,6 +23,8 @@ class DeviceKind(Section):
     kind: ClassVar[str]  # its name in box files and in the registry
     title: ClassVar[str]  # as messages call it, such as "HiFi module"
     can: ClassVar[frozenset[str]] = frozenset()  # of: play, zero, tell, and a threshold's tests
+    # How many arguments each command on its line has, so that none is split between cycles.
+    argument_bytes: ClassVar[Mapping[int, int]] = {}
 
     def driver(self, host: "Host") -> "DeviceDriver[Any]":
         """A new driver, for one session. Import anything heavy here, and no sooner."""
@@ -36,6 +38,11 @@ class DeviceKind(Section):
     @property
     def channels(self) -> Sequence[str]:
         """Its inputs and outputs, named as a board's are: `Port1`, `Valve1`, `PWM1`."""
+        return ()
+
+    @property
+    def analog_channels(self) -> Sequence[str]:
+        """The names of its analog inputs, on which protocols can set thresholds."""
         return ()
 
     def problems(self, needs: TrialNeeds) -> Iterator[str]:

@@ -35,7 +35,7 @@ def _findings(context: Context, names: tuple[str, ...]) -> list[Finding]:
                 raise RigError(
                     f"board {number} is not plugged in" if number else "no board was found"
                 )
-            concerns = list(curves.concerns(lab, to, to.box.file.ports))
+            concerns = list(curves.concerns(lab, to, to.box.water_ports))
         except RigError as error:
             found.append(Finding(name, "", "fail", words.told(error)))
             continue

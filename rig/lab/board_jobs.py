@@ -114,8 +114,8 @@ def seconds(time_s: float) -> str:
 def chosen_ports(box: Box, ports: Sequence[str] = ()) -> list[str]:
     """Those named, or else all."""
     for port in ports:
-        if port not in box.file.ports:
-            raise InputError(f"{box.name} has no port '{port}'{suggest(port, box.file.ports)}")
-    if not box.file.ports:
+        if port not in box.water_ports:
+            raise InputError(f"{box.name} has no port '{port}'{suggest(port, box.water_ports)}")
+    if not box.water_ports:
         raise InputError(f"{box.name} has no ports, and so no valves")
-    return list(dict.fromkeys(ports or box.file.ports))
+    return list(dict.fromkeys(ports or box.water_ports))

@@ -147,7 +147,7 @@ class Demo(RoomBoards):
         to, valve = self.connect(self.lab, box), SimulatedValve()
         day, noise = self.lab.today() - timedelta(days_ago), Random(box)
         with self.lab.writing():
-            for port in to.box.file.ports:
+            for port in to.box.water_ports:
                 points = [
                     curves.Point(time_s, round(valve.volume_ul(time_s) * error, 3))
                     for time_s, error in ((each, noise.gauss(1, 0.02)) for each in OPEN_TIMES_S)

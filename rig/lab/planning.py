@@ -224,8 +224,8 @@ def _valve_concerns(lab: Lab, to: Connection, task: Task, valves: Valves) -> lis
     rewards = [state.reward for state in task.states.values() if state.reward]
     by_volume = [each for each in rewards if not each.by_time]
     paid = {*task.drop_ports, *(port for each in by_volume for port in each.port.kind.words)}
-    concerns = list(curves.concerns(lab, to, [p for p in task.box.file.ports if p in paid]))
-    if paid <= valves.curves.keys():
+    concerns = list(curves.concerns(lab, to, [p for p in task.box.water_ports if p in paid]))
+    if paid <= {*valves.curves, *task.box.file.pumps}:
         texts = dict.fromkeys(text for _, text in valve_misfits(task, valves))
         concerns += (Concern("refuse", "calibration", text) for text in texts)
     return concerns

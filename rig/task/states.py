@@ -203,7 +203,7 @@ class StateReader:
         if switch.part or not may_dim:  # a port's light can always be dimmed
             return
         for name in sorted(switch.name.kind.words):
-            if not self._box.outputs[name].startswith("PWM"):
+            if "PWM" not in self._box.outputs[name].channel:
                 self._scope.report(where, f"'{name}' is either on or off; give it true or false")
 
     def messages(

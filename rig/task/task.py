@@ -68,11 +68,11 @@ class Task:
         """Where a free drop can be given: at the ports that pay, or at any if none does."""
         rewards = (state.reward for state in self.states.values() if state.reward)
         paid = {port for reward in rewards for port in reward.port.kind.words}
-        ports = [port for port in self.box.file.ports if port in paid or not paid]
+        ports = [port for port in self.box.water_ports if port in paid or not paid]
         return ports if self.free_drop else []
 
 
 def column(name: str, kind: Kind) -> str:
     """The heading of a value in trials.csv: its name and its unit, as in `delay_s`."""
-    unit = innermost(kind).unit
+    unit = innermost(kind).unit.replace("/", "_per_")
     return f"{name}_{unit}" if unit and not name.endswith(f"_{unit}") else name

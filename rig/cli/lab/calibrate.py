@@ -256,7 +256,7 @@ def show(box: BoxName = None, port: Port = None, lab: options.Lab = None) -> Non
                 if each.checks
                 else "",
             }
-            for name, number in wiring.file.ports.items()
+            for name, number in wiring.water_ports.items()
             for each in curves.history(home, board, number)
         ),
         f"No valve is calibrated on board {board}.",

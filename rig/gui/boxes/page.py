@@ -48,7 +48,7 @@ class BoxState:
 
     @property
     def ports(self) -> list[str]:
-        return list(self.box.file.ports) if self.box else []
+        return list(self.box.water_ports) if self.box else []
 
     def verdict(self) -> Cell:
         if self.trouble:
@@ -69,10 +69,10 @@ def _state(context: Context, name: str) -> BoxState:
         if not to:
             return BoxState(box, "this box has no board that can be found; choose one under Wiring")
         found = {
-            p: calibration.history(lab, to.board or "", n, 2) for p, n in box.file.ports.items()
+            p: calibration.history(lab, to.board or "", n, 2) for p, n in box.water_ports.items()
         }
         curves = {port: own for port, own in found.items() if own}
-        return BoxState(box, "", curves, list(calibration.concerns(lab, to, box.file.ports)))
+        return BoxState(box, "", curves, list(calibration.concerns(lab, to, box.water_ports)))
     except RigError as error:
         return BoxState(box, words.told(error))
 
@@ -128,12 +128,13 @@ class BoxDetails(QWidget):
         self._name, self._state, curves = name, state, state.curves
         self.name.setText(name)
         file = state.box and state.box.file
-        others = file and {**file.inputs, **file.outputs, **file.modules}
+        outputs = {name: each.channel for name, each in file.outputs.items()} if file else {}
+        others = file and {**file.inputs, **outputs, **file.modules}
         wires = [f"{wire} on {where}" for wire, where in (others or {}).items()]
         self.about.setText("  ·  ".join(filter(None, [file.about if file else "", *wires])))
         due = [words.told(each) for each in state.concerns]
         self.notice.say(state.trouble or "\n".join(due[:3]), "bad" if state.trouble else "warn")
-        today, ports = self._context.survey.today, file.ports if file else {}
+        today, ports = self._context.survey.today, state.box.water_ports if state.box else {}
         self.valves.fill(
             {p: _valve_cells(p, n, curves.get(p, []), today) for p, n in ports.items()}
         )

@@ -37,10 +37,10 @@ def import_file(
     box = connection.box
     tables = _read(path)
     named = board_jobs.chosen_ports(box, ports)
-    found = {port: tables[n] for port in named if (n := box.file.ports[port]) in tables}
+    found = {port: tables[n] for port in named if (n := box.water_ports[port]) in tables}
     if missing := [port for port in (ports if found else named) if port not in found]:
         raise InputError(
-            f"{path} has no points for valve {box.file.ports[missing[0]]} ({missing[0]})"
+            f"{path} has no points for valve {box.water_ports[missing[0]]} ({missing[0]})"
         )
     text = f"{path.name} does not name its board; it must be from board {board} in {box.name}"
     concerns = [Concern("confirm", "same-board", text)]

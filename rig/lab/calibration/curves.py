@@ -121,7 +121,7 @@ def keep(
 ) -> int:
     """Store a valve's new calibration, and return its id."""
     box = connection.box
-    valve = {"board": board_needed(connection), "valve": box.file.ports[port], "box": box.name}
+    valve = {"board": board_needed(connection), "valve": box.water_ports[port], "box": box.name}
     data = {"points": as_json([*map(tuple, points)]), "curve": as_json(asdict(fit(points)))}
     measured = day and str(day)
     with lab.writing() as db:
@@ -141,7 +141,7 @@ def in_use(lab: Lab, connection: Connection) -> dict[str, Calibration]:
     """By port, for this very board."""
     board = connection.board or ""
     with lab.reading():
-        found = {port: history(lab, board, n, 1) for port, n in connection.box.file.ports.items()}
+        found = {port: history(lab, board, n, 1) for port, n in connection.box.water_ports.items()}
     return {port: latest[0] for port, latest in found.items() if latest}
 
 
@@ -156,7 +156,7 @@ def concerns(lab: Lab, connection: Connection, ports: Iterable[str]) -> Iterator
     for port in ports:
         if found := calibrations.get(port):
             yield from _concerns_of(lab, f"the {port} valve", box.name, found)
-        elif not connection.known_valves:
+        elif not connection.known_valves and port not in box.file.pumps:  # its rate is declared
             text = f"the {port} valve is not calibrated{_other_board(lab, connection, port)}"
             yield Concern("refuse", "calibration", text, Remedy.CALIBRATE_OR_TIME)
 
@@ -180,7 +180,7 @@ def _other_board(lab: Lab, connection: Connection, port: str) -> str:
     query = "SELECT board FROM calibrations WHERE box = ? AND valve = ? ORDER BY id DESC"
     box = connection.box
     with lab.reading() as db:
-        row = db.execute(query, (box.name, box.file.ports[port])).fetchone()
+        row = db.execute(query, (box.name, box.water_ports[port])).fetchone()
     return f" on this board ({box.name}'s curve is for board '{row['board']}')" if row else ""
 
 

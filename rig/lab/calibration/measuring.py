@@ -53,7 +53,7 @@ class Batch:
                     db,
                     "weighings",
                     board=to.board,
-                    valve=to.box.file.ports[port],
+                    valve=to.box.water_ports[port],
                     box=to.box.name,
                     **{"port": port, "batch": self.job.setup.id, **lab.stamp()},
                     at_s=lab.now().timestamp(),
@@ -162,7 +162,7 @@ def save(lab: Lab, connection: Connection, answers: Answers = NO_ANSWERS) -> dic
             db.execute(
                 "UPDATE weighings SET calibration = ? "
                 "WHERE board = ? AND valve = ? AND calibration IS NULL",
-                (kept, connection.board, connection.box.file.ports[port]),
+                (kept, connection.board, connection.box.water_ports[port]),
             )
     return {
         port: each for port, each in calibration.in_use(lab, connection).items() if port in points
@@ -186,6 +186,6 @@ def drift(old: Calibration, new: Calibration) -> float | None:
 def _recent(lab: Lab, connection: Connection) -> list[sqlite3.Row]:
     query = "SELECT * FROM weighings WHERE board = ? AND box = ? AND at_s > ? ORDER BY id"
     given = (board_needed(connection), connection.box.name, lab.now().timestamp() - _KEPT_S)
-    ports = connection.box.file.ports
+    ports = connection.box.water_ports
     with lab.reading() as db:
         return [row for row in db.execute(query, given) if ports.get(row["port"]) == row["valve"]]

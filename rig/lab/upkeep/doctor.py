@@ -211,7 +211,7 @@ def _calibration(lab: Lab, connection: Connection) -> Iterator[Finding]:
     try:
         in_use = curves.in_use(lab, connection)
         concerns = {
-            p: list(curves.concerns(lab, connection, [p])) for p in connection.box.file.ports
+            p: list(curves.concerns(lab, connection, [p])) for p in connection.box.water_ports
         }
     except RigError as error:
         yield Finding(name, "calibration", "fail", error.fact, remedy=error.remedy)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
+from rig import units
 from rig.task.expressions.values import (
     ANY,
     FLAG,
@@ -61,6 +62,8 @@ def _unit_of(op: ast.operator, left: Kind, right: Kind) -> str:
         return ""
     if not left.unit and right.unit in _RECIPROCAL:
         return _RECIPROCAL[right.unit]
+    if isinstance(op, ast.Div) and right.unit == "s" and f"{left.unit}/s" in units.KINDS:
+        return f"{left.unit}/s"
     verb = "multiplied" if isinstance(op, ast.Mult) else "divided"
     raise Mistake(f"{left} cannot be {verb} by {right}")
 

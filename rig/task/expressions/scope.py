@@ -46,6 +46,8 @@ EVENTS = {
     "input": ("rise", "fall"),
     "timer": ("start", "end"),
     "counter": ("reached",),
+    "wheel": (),
+    "channel": (),
     "module": tuple(str(byte) for byte in range(1, 16)),
 }
 # verb: the logical level that it waits for

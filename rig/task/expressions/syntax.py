@@ -18,7 +18,7 @@ MAX_DEPTH = 30
 NAME = r"[^\W\d]\w*"
 KEYWORDS = frozenset(["and", "or", "not", "if", "else", "in"])
 CONSTANTS = {"true": True, "yes": True, "false": False, "no": False, "none": None}
-_UNIT = rf"(?:\s*(?!(?:{'|'.join(KEYWORDS)})\b)(?:[^\W\d_]+\b|%))?"
+_UNIT = rf"(?:\s*(?!(?:{'|'.join(KEYWORDS)})\b)(?:{units.COMPOUND_UNIT}|[^\W\d_]+\b|%))?"
 _ATOM = re.compile(rf"""'[^']*'|"[^"]*"|{NAME}(?:\.\w+)?|{units.NUMBER}{_UNIT}""")
 _STRAY_HINTS = {
     "%": "; for a remainder write mod(a, b)",

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from rig.boards.profiles import Hardware
 from rig.sim.board.clock import NEVER
 from rig.sim.board.engine import Engine
+from rig.sim.board.flex_commands import flex_commands
 from rig.sim.board.loader import Loader
 from rig.sim.board.reader import Reader
 
@@ -14,7 +15,6 @@ _OK = b"\x01"
 _HANDSHAKE_CYCLES = 1000
 _DISCOVERY_MS = 101
 _MINOR_VERSION = 10
-_FLEX_DISABLED = b"\x04" * 4
 
 # The number of argument bytes, or a way to tell it from those that have come; then the action,
 # which is given the arguments and returns the reply.
@@ -37,7 +37,6 @@ class Commands:
         self._handshake_end = NEVER
         self._probe_cycle = NEVER
         self._discovery_cycle = self._next_discovery()
-        self._flex_types = _FLEX_DISABLED
         self._table = {ord(letter): command for letter, command in self._known().items()}
         self._find_command = re.compile(b"[%b]" % re.escape(bytes(self._table))).search
 
@@ -73,9 +72,8 @@ class Commands:
             known["f"] = (0, lambda _: struct.pack("<H", _MINOR_VERSION))
             known["v"] = (0, lambda _: b"\0")
             known[":"] = (1, lambda _: _OK)
-        if hardware.capabilities.has_flex_channels:
-            known["q"] = (0, lambda _: self._flex_types)
-            known["Q"] = (4, self._set_flex_types)
+        if engine.flex:
+            known |= flex_commands(engine.flex, engine.inputs)
         return known
 
     def receive(self, data: bytes, cycle: int) -> None:
@@ -93,6 +91,8 @@ class Commands:
                 self.frozen = False
                 engine.clock.resume(cycle)
             return
+        if engine.flex:
+            engine.flex.sample_before(cycle)
         if cycle >= self._discovery_cycle:
             engine.outputs.to_host += b"\xde"
             self._discovery_cycle = self._next_discovery()
@@ -164,7 +164,7 @@ class Commands:
         if self._cycle < self._handshake_end:
             return False
         self._handshake_end = NEVER
-        self._engine.clock.reset(self._cycle)
+        self._reset_clock(b"")
         self._engine.modules.library.clear()
         self._engine.outputs.power_valves(True)
         return True
@@ -192,10 +192,8 @@ class Commands:
 
     def _reset_clock(self, _: bytes) -> bytes:
         self._engine.clock.reset(self._cycle)
-        return _OK
-
-    def _set_flex_types(self, types: bytes) -> bytes:
-        self._flex_types = types
+        if self._engine.flex:
+            self._engine.flex.reset_session()
         return _OK
 
     def _pause_or_resume(self, resume: bytes) -> None:
@@ -247,6 +245,8 @@ class Commands:
     def _end_trial(self, _: bytes) -> None:
         self._engine.halt(self._cycle)
         self._engine.ending = True
+        if self._engine.flex:
+            self._engine.flex.stop_stream()
 
 
 def _hardware_reply(hardware: Hardware) -> bytes:

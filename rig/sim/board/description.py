@@ -30,6 +30,7 @@ class StateRow:
     cancels: tuple[int, ...] = ()
     triggers: tuple[int, ...] = ()
     reset_counter: int | None = None
+    flex: Mapping[int, int] = field(default_factory=dict)  # values, by channel from 0
 
 
 class TimerRow(NamedTuple):
@@ -51,6 +52,7 @@ class Structure:
     declared_timers: int
     counted_events: Mapping[int, int]  # by counter, for those in use
     times: struct.Struct  # fields 17 and 18
+    flex_switches: tuple[Mapping[int, int], Mapping[int, int]]  # field 15
 
 
 class Description(NamedTuple):
@@ -128,9 +130,8 @@ def _structure(reader: Reader, hardware: Hardware, outputs: Outputs) -> Structur
     counted = {i: event for i, event in counted.items() if event not in _UNUSED_EVENTS}
     conditions = _conditions(reader.take(k), reader.take(k), hardware)
     resets = reader.pairs() if hardware.version >= 23 else dict(enumerate(reader.take(n)))
-    if hardware.capabilities.has_flex_channels:  # analog thresholds
-        reader.pairs()
-        reader.pairs()
+    flex_switches = (reader.pairs(), reader.pairs()) if outputs.flex else ({}, {})
+    first_flex = hardware.outputs.find("F")
     triggers, cancels, onset_triggers = timer_lists(n), timer_lists(n), timer_lists(t)
 
     def state(number: int) -> StateRow:
@@ -147,6 +148,7 @@ def _structure(reader: Reader, hardware: Hardware, outputs: Outputs) -> Structur
             cancels=cancels[number],
             triggers=triggers[number],
             reset_counter=reset if reset in counted else None,
+            flex={i - first_flex: v for letter, i, v in listed if letter == "F"},
         )
 
     def timer(i: int) -> TimerRow:
@@ -161,6 +163,7 @@ def _structure(reader: Reader, hardware: Hardware, outputs: Outputs) -> Structur
         declared_timers=t,
         counted_events=counted,
         times=struct.Struct(f"<{n + 3 * t + c}I"),
+        flex_switches=flex_switches,
     )
 
 

@@ -30,6 +30,7 @@ class Device:
         self.cycle = 0  # the last one run
         self._traits = TRAITS[profile]
         self._engine = Engine(self.hardware, self._traits)
+        self.flex = self._engine.flex  # None on a board without Flex I/O
         self._loader = Loader(self.hardware, self._traits, self._engine)
         port = SealedCommands if self.hardware.capabilities.seals_line else Commands
         self._commands = port(self.hardware, self._engine, self._loader)
@@ -60,6 +61,21 @@ class Device:
         self._engine.inputs.drive(index, level)
         if self._engine.running:
             self._next_cycle = self.cycle + 1
+
+    def set_flex(self, channel: int, value: int) -> None:
+        """What a Flex channel, numbered from 1, reads: a level, or a code from 0 to 4095."""
+        if not self.flex or not 1 <= channel <= len(self.flex.inputs):
+            raise InputError(f"the board has no Flex channel {channel}")
+        if not self._commands.frozen:
+            self.flex.sample_before(self.cycle + 1)
+        self.flex.inputs[channel - 1] = value
+        self.set_input(self.flex.first_input + channel - 1, value != 0)
+
+    def take_analog(self) -> bytes:
+        """All that has gone to the analog port since this was last asked."""
+        if not self.flex:
+            return b""
+        return self.flex.take_stream(0 if self._commands.frozen else self.cycle)
 
     def receive_module(self, module: int, data: bytes) -> None:
         """Bytes from a module, numbered from 1."""

@@ -30,6 +30,7 @@ class Engine:
         self.inputs = Inputs(hardware)
         self.outputs = Outputs(hardware, traits)
         self.modules = Modules(hardware, self.outputs)
+        self.flex = self.outputs.flex
         self.running = False
         self.ending = False  # the trial has exited, or `X` was taken, in this tick
         self.due = NEVER
@@ -69,6 +70,8 @@ class Engine:
         first_counter = first_timer + 3 * structure.declared_timers
         self._timers.load(structure.timers, times[first_timer:], structure.declared_timers)
         self._counters.load(structure.counted_events, times[first_counter:])
+        if self.flex:
+            self.flex.load_switches(*structure.flex_switches)
         if library is not None:
             self.modules.library = library
 
@@ -100,6 +103,8 @@ class Engine:
         """Account for cycles that a freeze left without a tick."""
         self._time_origin += cycles
         self._tick_origin += cycles
+        if self.flex:
+            self.flex.postpone(cycles)
 
     def end(self, cycle: int) -> None:
         self.ending = False
@@ -126,6 +131,8 @@ class Engine:
         edges = self.inputs.scan() if self.inputs.touched else ()
         if self._row.conditions:
             events += self._conditions_met()
+        if self.flex:
+            events += self.flex.test_thresholds(cycle)
         events += edges
         if self.modules.waiting and self._module_events:
             events += self.modules.take_events()
@@ -155,6 +162,8 @@ class Engine:
         self.outputs.to_host += _pack_start(self.clock.session_us(cycle))
         if self.outputs.sync_mode is not None:
             self.outputs.toggle_sync()
+        if self.flex:
+            self.flex.begin_trial(cycle)
         self._enter(0)
         self._plan(0)
         if self.soft_code != NO_SOFT_CODE or self.inputs.touched:  # not read at time 0
@@ -200,6 +209,8 @@ class Engine:
             self.modules.send_message(module, index)
         self.outputs.to_host += row.soft_code
         self.outputs.write_state(row.lines)
+        if self.flex:
+            self.flex.enter(self._state, row.flex)
         if row.reset_counter is not None:
             self._counters.counts[row.reset_counter] = 0
 
@@ -214,6 +225,8 @@ class Engine:
         time = self._tup_time
         if self._timers.runs:
             time = min(time, self._timers.due())
+        if self.flex:
+            time = min(time, self.flex.due(now + self._time_origin) - self._time_origin)
         if self.outputs.sync_mode == self._periodic_sync:
             time = min(time, now - now % _SYNC_PERIOD + _SYNC_PERIOD)
         if (
@@ -224,4 +237,4 @@ class Engine:
             or (self._counters.counted_events and self._counters.about_to_fire())
         ):
             time = now + 1
-        self.due = time + self._time_origin if time < NEVER else NEVER
+        self.due = time + self._time_origin if time < NEVER - self._time_origin else NEVER

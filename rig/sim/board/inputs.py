@@ -13,23 +13,31 @@ class Inputs:
         self.real = 0
         self.stored = 0
         self.touched = False  # since the last scan; otherwise the next would find nothing
-        # Flex channels are simulated only as disabled, so they are never read.
         self._wired = having("BWP")
         self._hardware = hardware
         self._serial = having("UXZ")
         self._enabled = having("BW")
+        self._flex = 0  # the Flex channels that are digital inputs, and so always enabled
         self._latched = 0
         self._reported = 0
         self._falling_codes = [hardware.rising_code(i) + 1 for i in range(len(hardware.inputs))]
 
     def drive(self, index: int, level: int) -> None:
-        bit = 1 << index & self._wired
+        bit = 1 << index & (self._wired | self._flex)
         self.real = self.real | bit if level else self.real & ~bit
         self.touched = True
 
     def enable(self, flags: bytes) -> None:
         self._enabled = self._wired & sum(1 << index for index, on in enumerate(flags) if on)
+        self._enabled |= self._flex
         self.touched = True
+
+    def choose_flex(self, indexes: list[int]) -> None:
+        """Make these Flex channels the digital inputs."""
+        self.real &= ~self._flex
+        self._enabled &= ~self._flex
+        self._flex = sum(1 << index for index in indexes)
+        self._enabled |= self._flex
 
     def latch(self, index: int, pin_level: int) -> None:
         if index < len(self._hardware.inputs):
@@ -39,8 +47,10 @@ class Inputs:
             self.touched = True
 
     def start_trial(self) -> None:
-        self._latched, self.touched = 0, False
-        self.stored = self._reported = self.real & self._enabled | self.stored & self._serial
+        self._latched &= self._flex
+        self.touched = self.real & self._flex != 0
+        read = self._enabled & ~self._flex
+        self.stored = self._reported = self.real & read | self.stored & self._serial
 
     def scan(self) -> list[int]:
         """Refresh the stored levels, and return the event codes of the new edges."""

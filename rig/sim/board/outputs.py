@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from rig.boards.profiles import Hardware
+from rig.sim.board.flex import Flex
 from rig.sim.board.traits import Traits
 
 
@@ -57,6 +58,8 @@ class Outputs:
         self.to_modules: dict[int, bytes] = {}
         self.sync_mode: int | None = None  # None while no line is chosen
         self.letters = dict(enumerate(hardware.outputs))
+        self.flex = Flex(hardware) if hardware.capabilities.has_flex_channels else None
+        self._flex_shown = self.flex.values.copy() if self.flex else []
         self._traits = traits
         self._values = 0
         self._shown = 0  # as last reported
@@ -96,6 +99,8 @@ class Outputs:
             self._write_sync(self.sync_mode != 0 and not self._sync_bit)
         self._values &= self._sync_line
         self._held = 0
+        if self.flex:
+            self.flex.values = [0] * len(self.flex.values)
 
     def power_valves(self, on: bool) -> None:
         self._powered = ~0 if on else ~self._driven_valves
@@ -119,6 +124,11 @@ class Outputs:
         if self.to_host:
             items.append(_build(ToHost, (cycle, self.to_host)))
             self.to_host = b""
+        if self.flex and self.flex.values != self._flex_shown:
+            for channel, value in enumerate(self.flex.values):
+                if value != self._flex_shown[channel]:
+                    items.append(Output(cycle, self.flex.first_output + channel, value))
+            self._flex_shown = self.flex.values.copy()
         visible = self._values & self._powered
         if visible != self._shown:
             for index, value in _changes(self._shown, visible):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from rig.boards.profiles import Hardware
 from rig.sim.board.clock import NEVER
 from rig.sim.board.description import TimerRow
+from rig.sim.board.flex import ANALOG_OUT
 from rig.sim.board.outputs import Outputs
 from rig.sim.board.serial_channels import Modules
 
@@ -104,6 +105,9 @@ class Timers:
             self._outputs.override(row.channel, value if on else 0, hold=on)
         elif letter in ("B", "W", "V"):
             self._outputs.override(row.channel, on, hold=on)
+        elif letter == "F" and (flex := self._outputs.flex):
+            channel = row.channel - flex.first_output
+            flex.write(channel, value if flex.types[channel] == ANALOG_OUT else on)
         elif letter == "U" and value not in _NO_MESSAGE:
             self._modules.send_message(row.channel, value)
         elif letter == "X" and self._hardware.version >= 23:

@@ -68,6 +68,9 @@ class _Turn:
 class CountingTwin(Twin):
     """The part of the encoder module that runs in interrupts."""
 
+    position: int  # as the module has it
+    _counter: int  # hardware 2's, of edges
+
     def __init__(self, hardware: int = 1, version: int = 6) -> None:
         self.edges = 0  # where the wheel truly is, at `EDGES_PER_TURN`
         self._turn = _Turn()

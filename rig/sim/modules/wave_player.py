@@ -50,7 +50,7 @@ class _Channel:
 
 
 class WavePlayerTwin(Twin):
-    """Four or eight outputs. Its truth is `waves`, `volts`, and what `on_play` and `on_dac` hear."""
+    """Four or eight outputs. Its truth is `waves`, `volts`, `playing`, and what listeners hear."""
 
     name = "WavePlayer"
 

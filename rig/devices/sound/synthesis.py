@@ -164,6 +164,7 @@ def _shape(wave: Wave, part: Sound, rate_hz: float) -> None:
         return
     period = rate_hz / part.pulse_hz
     width = round(period / 2 if part.pulse_s is None else part.pulse_s * rate_hz)
+    width = min(width, len(wave))
     gate = np.ones((width, 1), np.float32)
     _ramp(gate, ramp)
     starts = np.rint(np.arange(math.ceil(len(wave) / period)) * period).astype(np.intp)

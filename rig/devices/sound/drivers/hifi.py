@@ -15,8 +15,6 @@ _HELLO, _WELCOME = b"\xf3", b"\xf4"
 _GREETING_S = 0.3
 _BLOCK_BYTES = 128_000  # in which it takes samples, and reads them from its card
 _MOST_BLOCKS = 180  # of a load that any program can have left unfinished
-_MEMORY_BYTES = 12_000  # of each sound, which play while its first block is read
-_BLOCK_TRANSFER_S = 0.1  # four times what a block should take
 _SLOWEST_BYTES_A_SECOND = 200_000
 _SLOTS = 20
 _SILENCE = bytes(32)
@@ -83,8 +81,8 @@ class HiFiDriver(PlayerDriver[HiFi]):
         yield from self.pause(0.001)
 
     def load(self, new: dict[int, Made]) -> Stage[None]:
-        if not self._may_start_during_load(new):
-            yield from self.await_quiet_board()
+        """A sound that starts during a load can come out wrong, and so can a later one."""
+        yield from self.await_quiet_board()
         for slot, made in new.items():
             frames = made.samples.frames
             yield from self._stage(slot, frames.data.cast("B"), channels=frames.shape[1])
@@ -102,17 +100,6 @@ class HiFiDriver(PlayerDriver[HiFi]):
             yield from self.confirm(b"G" + bytes([_UNITY_HEADPHONE_GAIN]))
         elif self.settings.headphones:
             raise RigError("it is the HD model, which has no amplifier for headphones")
-
-    def _may_start_during_load(self, new: dict[int, Made]) -> bool:
-        """Whether every sound would still be right if the board started it in mid-load."""
-        for made in (*self.held.values(), *new.values()):
-            frames = made.samples.frames
-            memory_s = _MEMORY_BYTES / (2 * frames.shape[1] * self.settings.rate)
-            if frames.nbytes > _BLOCK_BYTES:
-                return False
-            if frames.nbytes > _MEMORY_BYTES and memory_s < _BLOCK_TRANSFER_S:
-                return False
-        return True
 
     def _stage(self, slot: int, data: bytes | memoryview, channels: int) -> Stage[None]:
         frames = len(data) // (2 * channels)

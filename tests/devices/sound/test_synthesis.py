@@ -141,7 +141,7 @@ def test_laser_pulses_keep_their_rate_and_width():
 
 def test_a_tone_on_an_output_never_goes_below_zero():
     made = frames(sound(Tones((40,)), volts=5, output="laser"))
-    assert (made[3972674679, 4070528390], made.min(), made.max()) == (0, 0, 32767)
+    assert (made[0, 0], made.min(), made.max()) == (0, 0, 32767)
 
 
 def test_a_background_goes_on_beneath_a_sound():

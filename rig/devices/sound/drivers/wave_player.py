@@ -10,13 +10,14 @@ from rig.boards.bpod.stream import LinkError
 from rig.devices.driver import REPLY_S, Host, Stage
 from rig.devices.sound.drivers.playing import Made, PlayerDriver
 from rig.devices.sound.synthesis import Frames
-from rig.devices.sound.wave_player import WAVE_SAMPLES, WavePlayer
+from rig.devices.sound.wave_player import WavePlayer
 from rig.errors import RigError
 from rig.units import show
 
 _HELLO, _WELCOME = b"\xe3", b"\xe4"
 _GREETING_S = 0.3
-_PADDING_BYTES = 16_384  # of zeros, which it ignores at one a tick unless a load takes them
+_GREETINGS = 4
+_LONGEST_COMMAND_BYTES = 1025  # a table of profiles
 _MEMORY_SAMPLES = 1280  # of each wave; the rest is on its card
 _STALL_S = 0.8  # after 1 s without a byte it takes stale samples, and still reports success
 _LOOK_AGAIN_S = 0.1
@@ -38,27 +39,23 @@ class WavePlayerDriver(PlayerDriver[WavePlayer]):
         self._profiles = b""  # the table that it has
 
     def greet(self) -> Stage[None]:
-        """If a load was left unfinished, the greeting is taken for a sample: so finish the load."""
-        for attempt in range(2 + 2 * WAVE_SAMPLES // _PADDING_BYTES):
-            self.host.send(bytes(_PADDING_BYTES if attempt else 0) + _HELLO)
-            if (reply := (yield Wait(1, _GREETING_S))) == b"\1":
-                # The zeros have finished a load, and the rest of them have yet to be read.
-                reply = yield Wait(1, REPLY_S + _PADDING_BYTES / self.settings.rate)
-            if reply == _WELCOME:
-                self._firmware = int.from_bytes((yield Wait(4, REPLY_S)), "little")
-                break
-            if reply:
+        """An unfinished command swallows the greeting. Zeros finish it, or a load times out."""
+        for _ in range(_GREETINGS):
+            self.host.send(_HELLO)
+            reply = yield Wait(1, _GREETING_S)
+            if reply == _WELCOME and len(version := (yield Wait(4, REPLY_S))) == 4:
+                self._firmware = int.from_bytes(version, "little")
+                if self._firmware not in self.settings.firmware:
+                    raise RigError(f"it has firmware {self._firmware}, and Rig needs 5 or 6")
+                return
+            if reply not in (b"", b"\1"):
                 raise LinkError("it does not answer as a WavePlayer does")
-        else:
-            raise RigError(
-                "it does not answer as a WavePlayer does; check its serial_number in the box "
-                "file, and that its firmware is WavePlayer"
-            )
-        if attempt:
-            while (yield from self.pause(REPLY_S)):
-                pass  # the replies to later greetings
-        if self._firmware not in self.settings.firmware:
-            raise RigError(f"it has firmware {self._firmware}, and Rig needs 5 or 6")
+            self.host.send(bytes(_LONGEST_COMMAND_BYTES))
+            yield from self.pause(REPLY_S)
+        raise RigError(
+            "it does not answer as a WavePlayer does; check its serial_number in the box file "
+            "and that its firmware is WavePlayer, then unplug it and plug it in again"
+        )
 
     def open(self) -> Stage[None]:
         self.held.clear()

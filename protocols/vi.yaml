@@ -3,6 +3,8 @@ about: Baited two-port foraging (López-Yépez et al. 2021).
 
 parameters:
   reward: {default: 2 uL, min: 0.5 uL, max: 10 uL, about: Water for a baited choice.}
+  reward_left: {default: reward, about: Water on the left; it follows reward until it is set.}
+  reward_right: {default: reward, about: Water on the right; it follows reward until it is set.}
   hold_min: {default: 0.2 s, min: 0 s, max: 5 s, about: Shortest wait in the centre port.}
   hold_max: {default: 0.4 s, min: 0 s, max: 5 s, about: Longest wait in the centre port.}
   block_length: {default: [50, 150], min: 1, about: Fewest and most trials in a block.}
@@ -33,11 +35,11 @@ states:
     on: {left.in: chose_left, right.in: chose_right}
   chose_left:
     record: {choice: left, rewarded: baited_left}
-    water: {port: left, volume: reward, if: baited_left}
+    water: {port: left, volume: reward_left, if: baited_left}
     then: leave_left
   chose_right:
     record: {choice: right, rewarded: baited_right}
-    water: {port: right, volume: reward, if: baited_right}
+    water: {port: right, volume: reward_right, if: baited_right}
     then: leave_right
   leave_left:
     on: {left.empty: end, center.occupied: end}

@@ -197,7 +197,9 @@ def resume(
 @app.command()
 def tell(
     session: _Session,
-    command: Annotated[str, typer.Argument(help="pause, continue, stop, drop, note or set.")],
+    command: Annotated[
+        str, typer.Argument(help="pause, continue, stop, drop, next-block, note or set.")
+    ],
     words: Annotated[
         list[str] | None, typer.Argument(help="A drop's port, a note, or NAME=VALUE settings.")
     ] = None,
@@ -231,13 +233,18 @@ def _command_of(verb: str, words: list[str], by: str) -> "Command":
         if len(words) > 1:
             raise InputError(f"nothing was done: 'drop' takes only a port, but got '{text}'")
         return commands.DropCommand(text or None, by=by)
+    if verb == "next-block":
+        if len(words) > 1:
+            raise InputError(f"nothing was done: 'next-block' takes only a name, but got '{text}'")
+        return commands.NextBlockCommand(text or None, by=by)
     if verb == "note":
         if not text.strip():
             raise InputError("'note' needs the text to record")
         return commands.NoteCommand(text, by=by)
     if verb == "set":
         return commands.SetCommand(options.overrides_of(words or [""]), by=by)
-    raise InputError(f"unknown command '{verb}'{suggest(verb, [*bare, 'drop', 'note', 'set'])}")
+    known = [*bare, "drop", "next-block", "note", "set"]
+    raise InputError(f"unknown command '{verb}'{suggest(verb, known)}")
 
 
 @app.command()

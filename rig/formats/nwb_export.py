@@ -213,6 +213,8 @@ def _interventions(log: list[records.Record]) -> Iterator[tuple[float, str, str]
         match record:
             case records.NoteRecord():
                 yield record.t, "note", record.text
+            case records.NextBlockRecord():
+                yield record.t, "next_block", f"{record.blocks}, from trial {record.trial}"
             case records.ClockFaultRecord():
                 yield record.t, "clock_fault", record.message
             case records.PauseRecord():

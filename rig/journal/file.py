@@ -12,7 +12,7 @@ import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Union
@@ -45,6 +45,7 @@ class JournalReader:
     def __init__(self, folder: Path) -> None:
         self.path = folder / JOURNAL
         self.damaged_lines = 0
+        self.on_damaged: Callable[[bytes], object] | None = None  # is given each such line
         self._offset = 0
         self._begun = False
         self._steps: list[Migration] = []
@@ -60,6 +61,8 @@ class JournalReader:
                 self._offset += len(line)
                 if record is None:
                     self.damaged_lines += bool(line.strip())
+                    if self.on_damaged and line.strip():
+                        self.on_damaged(line)
                 else:
                     self._begun = True
                     yield record

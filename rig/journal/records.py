@@ -113,6 +113,8 @@ class HeaderRecord(Record, frozen=True, tag="header"):
     box_text: str
     valves: Valves
     notes: Notes
+    # The digest of the protocol's logic. Use `summary.protocol_version`, as old journals lack it.
+    protocol_version: str = ""
     # Never written. The reader names here the fields that were damaged, and so are stand-ins.
     damaged: tuple[str, ...] = ()
 
@@ -196,6 +198,14 @@ class TookEffectRecord(Record, frozen=True, tag="took_effect"):
 
     trial: TrialNumber  # the first that they affect
     names: tuple[str, ...]
+
+
+class NextBlockRecord(Record, frozen=True, tag="next_block"):
+    """A block was ended early, on request."""
+
+    blocks: str  # the name of its entry under `trial`
+    trial: TrialNumber  # the first of the next block
+    by: str | None = None
 
 
 class ClockFaultRecord(Record, frozen=True, tag="clock_fault"):

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from rig.devices.records import DeviceLostRecord
+from rig.errors import RigError
 from rig.journal import records
 from rig.journal.trials import Assembler
 
@@ -70,6 +71,20 @@ class Beam:
     def chatters(self, time_s: float) -> bool:
         """Whether it is changing faster than an animal can lick."""
         return len(self.edges_s) == CHATTER_EDGES and time_s - self.edges_s[0] < 1
+
+
+def protocol_version(header: records.HeaderRecord) -> str | None:
+    """The digest of the logic that a session ran; None if its header is too damaged to say."""
+    if header.protocol_version or not header.sources:
+        return header.protocol_version or None
+    # Slow to import, and only the first release's journals need them.
+    from rig.task.reading.protocol import Protocol
+    from rig.task.reading.versions import version_of
+
+    try:
+        return version_of(Protocol(header.protocol, header.sources))
+    except RigError:
+        return None
 
 
 class Summary(Assembler):
@@ -197,6 +212,7 @@ class Summary(Assembler):
             "id": header and header.id,
             "subject": header and header.subject,
             "protocol": header and header.protocol,
+            "protocol_version": header and protocol_version(header),
             "box": header and header.box,
             "simulated": header and header.simulated,
             "started": header and header.started,

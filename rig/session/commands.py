@@ -45,7 +45,21 @@ class SetCommand(_Command, frozen=True, tag="set"):
     changes: dict[str, str]  # by name, as typed
 
 
-Command = StopCommand | PauseCommand | ContinueCommand | DropCommand | NoteCommand | SetCommand
+class NextBlockCommand(_Command, frozen=True, tag="next_block"):
+    """End the running block, so that the next trial to be drawn starts a new one."""
+
+    blocks: str | None = None  # the entry under `trial`, if the protocol has several
+
+
+Command = (
+    NextBlockCommand
+    | StopCommand
+    | PauseCommand
+    | ContinueCommand
+    | DropCommand
+    | NoteCommand
+    | SetCommand
+)
 
 
 class Inbox:

@@ -142,6 +142,10 @@ class Session:
                 return "noted"
             case commands.SetCommand():
                 return self._edit(command)
+            case commands.NextBlockCommand():
+                record = self._source.next_block(self._time_s, command)
+                self.records.append(record)
+                return f"a new block starts with trial {record.trial}"
 
     # What the driver reports; see its `Listener`.
 
@@ -179,6 +183,8 @@ class Session:
         assert self._sent.running
         if name := self._source.event_names[code]:
             self._sent.running.event(name, time_s)
+            if chatter := self._rules.by_event(name, time_s):
+                self.halt(chatter)
         elif code == self._requests.asked:
             self._requests.answered()
         elif code == self._source.heartbeat_event:

@@ -8,6 +8,7 @@ from rig.errors import InputError
 from rig.journal import records
 from rig.journal.file import read_header
 from rig.journal.tables import read_summary
+from rig.session.lost_lines import lost_records
 from rig.session.requests import most_drop_ul
 from rig.session.rules import Ending, by_outcome
 from rig.session.setup import Progress, Setup
@@ -35,6 +36,7 @@ class _Replay:
         self._first_unknown = 1  # the first trial whose outcome is not on record
         self._to_come_ul = 0.0  # what the last decided trial may still give
         self._sent_with = setup.task  # an edit does not reach the trial that is already sent
+        self._tasks = [setup.task]  # as it began, and after each edit
         self._drops_waiting = 0
         self._largest_drop_ul = 0.0
 
@@ -65,6 +67,9 @@ class _Replay:
             case records.EditRecord():
                 edited = checked_task(sequence.task.protocol, sequence.task.box, record.overrides)
                 sequence.edit(edited, record.changes)
+                self._tasks.append(edited)
+            case records.NextBlockRecord():
+                sequence.next_block(record.blocks)
             case records.BreakRecord():
                 sequence.forget()
                 self._first_unknown = self.next_number = record.next_trial
@@ -72,6 +77,13 @@ class _Replay:
             case records.ResumeRecord():
                 self.away_s += record.away_s
                 self._drops_waiting = 0
+
+    def most_ul_of_a_record(self) -> float:
+        """The most water that one lost record can have stood for, which is that of a break."""
+        trial_ul = max(most_ul_of_any_trial(task, self._valves) for task in self._tasks)
+        ports = self._tasks[0].drop_ports
+        drop_ul = max((most_drop_ul(port, self._tasks, self._valves) for port in ports), default=0)
+        return (UNKNOWN_TRIALS + 1) * trial_ul + drop_ul
 
     def break_record(self, time_s: float) -> records.BreakRecord:
         """The break that a killed session could not record, with the most that went unseen."""
@@ -101,6 +113,10 @@ def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Progress]:
     if summary.end and summary.end.reason != "fault":
         raise InputError(f"{folder} was not cut off; it ended because {summary.end.message}")
 
+    lost_ul = 0.0
+    if summary.quality.damaged_lines:
+        lost_ul = lost_records(folder) * replay.most_ul_of_a_record()
+
     last_s = summary.time_s
     # The computer's clock may have been set back, and a virtual session outruns it.
     elapsed_s = round(max((wall_time - setup.started).total_seconds(), last_s + 0.001), 4)
@@ -117,7 +133,7 @@ def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Progress]:
         sequence=replay.sequence,
         opening=opening,
         next_number=replay.next_number,
-        counted_ul=summary.water.counted_ul,
+        counted_ul=summary.water.counted_ul + lost_ul,
         used_s=used_s,
         elapsed_s=elapsed_s,
         last_end_s=summary.heard_s,

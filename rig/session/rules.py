@@ -5,6 +5,7 @@ from collections import deque
 from typing import NamedTuple
 
 from rig import units
+from rig.journal.chatter import ChatterWatch
 from rig.journal.records import EndReason
 from rig.task.expressions.values import TrialValues
 from rig.task.task import StopRules
@@ -37,6 +38,7 @@ class Rules:
         self._active = math.inf  # when the idle clock last began
         self._paused_at: float | None = None
         self._decided_s: deque[float] = deque(maxlen=RUNAWAY_TRIALS)
+        self._chatter = ChatterWatch()
 
     def start(self, now: float) -> None:
         """Start the clocks, at the first connection."""
@@ -79,6 +81,16 @@ class Rules:
                 "fault",
                 f"{RUNAWAY_TRIALS} trials came within {RUNAWAY_S:g} s, faster than an animal "
                 "can move; check for a stuck or chattering beam",
+            )
+        return None
+
+    def by_event(self, event: str, board_s: float) -> Ending | None:
+        """Follow an event, and return an ending if a beam keeps chattering."""
+        if port := self._chatter.add(event, board_s):
+            return Ending(
+                "fault",
+                f"the {port} beam keeps chattering, as no animal could make it; check its wire, "
+                "and look for water or bedding in the port",
             )
         return None
 

@@ -11,6 +11,7 @@ from rig.session.rules import Ending
 from rig.task.box import parse_box
 from rig.task.check import checked_task
 from rig.task.reading.protocol import Protocol
+from rig.task.reading.versions import version_of
 from rig.task.task import Task
 from rig.task.trial_sequence import TrialSequence
 from rig.task.valves import Valves
@@ -56,6 +57,7 @@ class Setup:
             seed=self.seed,
             sync_seed=self.sync_seed,
             protocol=task.protocol.name,
+            protocol_version=version_of(task.protocol),
             about=task.about,
             sources=task.protocol.sources,
             columns=task.columns,

@@ -6,8 +6,8 @@ from rig.boards.bpod.handshake import Board
 from rig.boards.bpod.stream import LinkError
 from rig.boards.profiles import Hardware
 from rig.errors import InputError, suggest
-from rig.journal.records import BoardAccount, ConnectedRecord, EditRecord
-from rig.session.commands import SetCommand
+from rig.journal.records import BoardAccount, ConnectedRecord, EditRecord, NextBlockRecord
+from rig.session.commands import NextBlockCommand, SetCommand
 from rig.session.setup import Progress, Setup, limits_of, parameters_of
 from rig.task.check import checked_task
 from rig.task.compiling.compiler import Compiler
@@ -63,6 +63,11 @@ class TrialSource:
         if asked is not None and asked not in ports:
             raise InputError(f"this protocol gives no water at '{asked}'{suggest(asked, ports)}")
         return asked or ports[0]
+
+    def next_block(self, time_s: float, command: NextBlockCommand) -> NextBlockRecord:
+        """End the running block; raises `InputError` if the protocol has none of that name."""
+        name = self.sequence.next_block(command.blocks)
+        return NextBlockRecord(time_s, name, self.next_number, command.by)
 
     def edit(self, time_s: float, command: SetCommand) -> tuple[EditRecord, str]:
         """Change parameters, and return the record and the answer that say from when.

@@ -10,8 +10,15 @@ from rig.task.checks import paths, signals, usage
 from rig.task.expressions.functions import FUNCTIONS
 from rig.task.expressions.scope import END, FIXED, MEASURING, Scope, check_name
 from rig.task.expressions.values import ANY, VOLUME, Expr, Kind, Mistake, constant, either
-from rig.task.parameters import TaskParameter, declare_choices, read_parameter
+from rig.task.parameters import (
+    TaskParameter,
+    declare_choices,
+    read_follower,
+    read_parameter,
+    settle_followers,
+)
 from rig.task.reading import schema
+from rig.task.reading.followers import followers
 from rig.task.reading.protocol import Protocol
 from rig.task.reading.salvage import salvage, value_at
 from rig.task.states import StatePlan, StateReader
@@ -144,6 +151,7 @@ class _Reading:
         states = self._states()
         measures = self._measures()
         self._check_columns()
+        settle_followers(self.scope, parameters)
         return Task(
             protocol=self.protocol,
             box=self.box,
@@ -210,11 +218,19 @@ class _Reading:
             raise InputError(
                 f"{self.protocol.name} has no parameter '{name}'{suggest(name, known)}"
             )
-        read = (
-            read_parameter(self.scope, name, spec, self.overrides.get(name))
-            for name, spec in self.spec.parameters.items()
-        )
-        return {parameter.name: parameter for parameter in read if parameter}
+        leaders = followers(self.scope.document.data)
+        read: dict[str, TaskParameter] = {}
+        for name, spec in self.spec.parameters.items():
+            override = self.overrides.get(name)
+            if name not in leaders:
+                parameter = read_parameter(self.scope, name, spec, override)
+            elif leaders[name] in self.scope.parameters:
+                parameter = read_follower(self.scope, name, spec, override, read[leaders[name]])
+            else:
+                continue  # the mistake in its leader is reported
+            if parameter:
+                read[name] = parameter
+        return read
 
     def _found(self, name: str, kind: Kind, where: Location) -> None:
         self.places.setdefault(name, where)

@@ -22,6 +22,7 @@ from rig.task.expressions.values import (
     show,
 )
 from rig.task.reading import schema
+from rig.task.reading.followers import followers
 
 _LITERAL = Sight((), history=False)
 
@@ -38,6 +39,7 @@ class TaskParameter:
     low: float | None  # the least allowed, of each item if it is a list
     high: float | None  # the greatest allowed, likewise
     choices: tuple[Any, ...]  # the only values allowed; empty for any
+    follows: str | None = None  # the parameter whose value it has, as it has not been set itself
 
     @property
     def unit(self) -> str:
@@ -124,6 +126,34 @@ def read_parameter(
         _check_range(parameter)
     scope.parameters[name] = _with_choices(given, choices)
     return parameter
+
+
+def read_follower(
+    scope: Scope,
+    name: str,
+    spec: schema.ParameterEntry,
+    override: str | None,
+    leader: TaskParameter,
+) -> TaskParameter | None:
+    """Read a parameter whose default is another's value. It has that one's range, or its own."""
+    inherited: dict[str, object] = {"default": leader.text}
+    for key, limit in (("min", leader.low), ("max", leader.high)):
+        if getattr(spec, key) is None and limit is not None:
+            inherited[key] = show(limit, leader.unit)
+    if spec.choices is None and leader.choices:
+        inherited["choices"] = [show(choice, leader.unit) for choice in leader.choices]
+    parameter = read_parameter(scope, name, spec.model_copy(update=inherited), override)
+    return parameter and replace(parameter, follows=leader.name if override is None else None)
+
+
+def settle_followers(scope: Scope, parameters: dict[str, TaskParameter]) -> None:
+    """Once all is read: a follower's uses are its leader's too, and one with none is no setting."""
+    for follower, leader in reversed(followers(scope.document.data).items()):
+        uses = [use._replace(name=leader) for use in scope.uses if use.name == follower]
+        scope.uses += uses
+        if not uses and follower in parameters and parameters[follower].follows:
+            del parameters[follower]
+            scope.definitions.pop(follower, None)
 
 
 @contextmanager

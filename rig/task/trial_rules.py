@@ -61,6 +61,7 @@ class TrialRule:
     settle: RuleStep | None = None  # once the trial is decided
     forget: RuleStep | None = None  # after a break, when the last outcomes are unknown
     held: HeldSettings | None = None
+    cut: RuleStep | None = None  # ends the running block, on the experimenter's word
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,7 @@ class _Block:
     values: tuple[Any, ...] = ()
     trials_left: int = 0
     over: bool = True
+    cut: bool = False  # it is over whatever its last trial brings
 
 
 def _blocks(entry: _Entry) -> TrialRule:
@@ -170,7 +172,7 @@ def _blocks(entry: _Entry) -> TrialRule:
             block.number += 1
             block.index = _next_item(frame, name, entry.spec.order, block, len(items))
             block.values = items[block.index]
-            block.over = False
+            block.over = block.cut = False
             share = keyed_draw(frame.seed, f"{name}.length", block.number)
             block.trials_left = least + int((most - least + 1) * share)
             for track in [each for each in frame.memory if each[:2] == ("past", name)]:
@@ -181,7 +183,12 @@ def _blocks(entry: _Entry) -> TrialRule:
     def settle(frame: TrialValues) -> None:
         block = frame.memory[key]
         block.trials_left -= 1
-        block.over = block.trials_left <= 0 and (not until or bool(until.run(frame)))
+        ran_out = block.trials_left <= 0 and (not until or bool(until.run(frame)))
+        block.over = ran_out or block.cut
+
+    def cut(frame: TrialValues) -> None:
+        if block := frame.memory.get(key):
+            block.over = block.cut = True
 
     item = listed.kind.element
     kinds = dict.fromkeys(into, item.element if item.shape == "list" else item)
@@ -192,7 +199,7 @@ def _blocks(entry: _Entry) -> TrialRule:
         in_force=lambda memory: key in memory and not memory[key].over,
         until="from the next block",
     )
-    return TrialRule({name: NUMBER, **kinds}, draw, settle, held=held)
+    return TrialRule({name: NUMBER, **kinds}, draw, settle, held=held, cut=cut)
 
 
 def _block_length(entry: _Entry) -> Expr:

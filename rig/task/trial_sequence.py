@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from rig.errors import InputError, suggest
 from rig.task.expressions.history import Track
 from rig.task.expressions.values import TrialValues
 from rig.task.task import Task
@@ -50,6 +51,23 @@ class TrialSequence:
         deferred = {name: unread[name] for name in changed if name in unread}
         self._deferred.update(deferred)
         return deferred
+
+    def next_block(self, name: str | None = None) -> str:
+        """Make the next draw start a new block, and return the name of its entry under `trial`.
+
+        Raises `InputError` unless that is the only entry with blocks, or is the one named.
+        """
+        # An entry's own name is the first of the values that it sets.
+        cuts = {next(iter(rule.kinds)): rule.cut for rule in self.task.rules if rule.cut}
+        if not cuts:
+            raise InputError(f"{self.task.protocol.name} has no blocks")
+        if name is None and len(cuts) > 1:
+            raise InputError(f"say which blocks: {' or '.join(cuts)}")
+        name = name or next(iter(cuts))
+        if name not in cuts:
+            raise InputError(f"there are no blocks called '{name}'{suggest(name, cuts)}")
+        cuts[name](TrialValues(memory=self._memory))
+        return name
 
     def _unread(self) -> dict[str, str]:
         """The names that nothing reads at present, each with when an edit of it will apply."""

@@ -15,8 +15,8 @@ DECIDED_S = 1.7
         pytest.param(edges(*FIRST, *poke(3, "center", 0.5)), DECIDED_S, id="left while choosing"),
         pytest.param(edges(*FIRST, (3, "center", 1)), DECIDED_S, id="centre stuck"),
         pytest.param(edges(*FIRST[:-1]), DECIDED_S, id="side stuck"),
-        pytest.param(chatter("center", 0.3, FIRST), DECIDED_S, id="centre chatters"),
-        pytest.param(chatter("right", 0.3, FIRST), DECIDED_S, id="side chatters"),
+        pytest.param(chatter("left", 0.6, FIRST), DECIDED_S, id="left flaps"),
+        pytest.param(chatter("right", 0.6, FIRST), DECIDED_S, id="right flaps"),
     ],
 )
 def test_session_ends_ten_minutes_after_the_last_trial(animal, last_trial_s, tmp_path):
@@ -29,8 +29,9 @@ def test_session_ends_ten_minutes_after_the_last_trial(animal, last_trial_s, tmp
 def test_stuck_centre_with_a_chattering_side_cannot_pay_for_ever(tmp_path):
     animal = chatter("left", 0.2, [(1, "center", 1)])
     run = Run(tmp_path, animal=animal, settings=ALWAYS_BAITED).go()
-    assert (run.info["end_reason"], run.info["water_ul"]) == ("water", 2000)
-    assert len(pins.openings(run.truth)) == 1000
+    assert run.info["end_reason"] == "fault"
+    assert "the left beam keeps chattering" in run.info["end_message"]
+    assert run.info["water_ul"] == 2 * len(pins.openings(run.truth)) < 2000
     assert run.info["quality"]["stuck"] == ["center"]
 
 

@@ -17,6 +17,7 @@ from rig.journal.trials import ValveOpening
 _LOGGED = frozenset(
     [
         records.NoteRecord,
+        records.NextBlockRecord,
         records.PauseRecord,
         records.EditRecord,
         records.TookEffectRecord,

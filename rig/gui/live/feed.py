@@ -19,6 +19,7 @@ _COAST_S = 2.5  # clocks run on for this long with no news; a quiet board is hea
 _MOST_LOG = 200
 _SIGNED = (
     records.NoteRecord,
+    records.NextBlockRecord,
     records.EditRecord,
     records.PauseRecord,
     records.DropAskedRecord,
@@ -154,6 +155,8 @@ def _logged(record: records.Record) -> str | None:
     match record:
         case records.NoteRecord():
             return f"Note: {record.text}"
+        case records.NextBlockRecord():
+            return f"New block from trial {record.trial}"
         case records.PauseRecord():
             return "Paused" if record.paused else "Continued"
         case records.DropAskedRecord():

@@ -4,35 +4,53 @@ The limits and the subject's usual figures are in the journal's header, so whoev
 journal sees the same warnings. A session that has none, such as `test`'s, gets no warning.
 """
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import dropwhile
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from rig.journal.file import JournalReader
 from rig.journal.header import DryBoxLimits
 from rig.journal.records import ConnectedRecord, EndRecord, EventRecord, HeaderRecord, Record
 from rig.journal.summary import Summary
 from rig.journal.trials import ValveOpening
+from rig.lab.records.attendance import Attendance, Spans
 
 STAYS = 6  # the rewards at one port that are judged together
 _OF_USUAL = 0.5
 _LONGEST_STAY_S = 10.0
 _BETWEEN_LICKS_S = 0.3  # licking breaks a beam again and again, and it is all one stay
 _QUIET_S = 180.0  # with no trial, before the subject is taken to have quit
+_FEW = 3  # so many openings that nobody came for are worth no warning
 
 
 @dataclass(slots=True)
 class Drink:
     """One reward, and how long the animal's nose was in that port before it moved on."""
 
+    opening: ValveOpening
+    stay_s: float = 0.0
+
+
+class DoubtfulWater(NamedTuple):
+    """A reward or a free drop that does not count towards the daily need."""
+
     time_s: float
     volume_ul: float
-    stay_s: float = 0.0
-    doubtful: bool = False
+
+
+@dataclass(slots=True)
+class _DrySpell:
+    """From the first to the last reward at which a valve seemed dry."""
+
+    port: str
+    first: ValveOpening
+    last: ValveOpening
+    wet_again_s: float = math.inf
 
 
 class Watch:
@@ -40,7 +58,9 @@ class Watch:
 
     def __init__(self) -> None:
         self.stays_s: list[float] = []
-        self.doubtful: list[Drink] = []  # given while their valve seemed dry
+        self._attendance = Attendance()
+        self._openings: list[ValveOpening] = []
+        self._dry_spells: list[_DrySpell] = []
         self._limits = DryBoxLimits()
         self._shortest_s = self._since_s = 0.0
         self._recent: dict[str, deque[Drink]] = defaultdict(lambda: deque(maxlen=STAYS))
@@ -51,6 +71,7 @@ class Watch:
         self._port = ""
 
     def add(self, record: Record) -> None:
+        self._attendance.add(record)
         if type(record) is EventRecord:
             self._edge(record.event, record.t)
         elif type(record) is EndRecord:
@@ -65,11 +86,31 @@ class Watch:
                 self._shortest_s = max(limits.shortest_drink_s, _OF_USUAL * usual_s)
 
     def add_opening(self, opening: ValveOpening) -> None:
+        self._openings.append(opening)
         if not opening.free:
             self._moved_on(opening.time_s)
-            self._drink = Drink(opening.time_s, opening.volume_ul or 0.0)
+            self._drink = Drink(opening)
             self._port = opening.port
             self._since_s = opening.time_s
+
+    @property
+    def doubtful(self) -> list[DoubtfulWater]:
+        """What may not have been drunk: its valve seemed dry, or no animal came for it."""
+        unclaimed = {id(each) for each in self._attendance.not_collected(self._openings)}
+        return [
+            DoubtfulWater(each.time_s, each.volume_ul or 0.0)
+            for each in self._openings
+            if id(each) in unclaimed or self._was_dry(each)
+        ]
+
+    def discounted_trials(self) -> set[int]:
+        """The trials that count towards no stage: no animal did them, or a valve seemed dry.
+
+        The unrewarded trials of a dry spell go too, or they alone would be judged.
+        """
+        dry = Spans((spell.first.trial, spell.last.trial) for spell in self._dry_spells)
+        in_dry_spell = {number for number in self._attendance.trials if dry.touch(number, number)}
+        return in_dry_spell | self._attendance.not_by_an_animal()
 
     def warnings(self, summary: Summary) -> list[str]:
         """What seems wrong now; once the session is over, all that did."""
@@ -86,7 +127,24 @@ class Watch:
                 f"the animal quit after {summary.trials} trials{usually}; "
                 "check the water and the animal"
             )
-        return found
+        return found + (self._absence_warnings() if summary.end else [])
+
+    def _absence_warnings(self) -> list[str]:
+        unclaimed = len(self._attendance.not_collected(self._openings))
+        if unclaimed <= _FEW:
+            return []
+        ports = " and ".join(sorted({spell.port for spell in self._attendance.chatter.spells}))
+        why = f"the {ports} beam chattered" if ports else "no animal was seen to come for them"
+        return [f"{unclaimed} of {len(self._openings)} drops of water do not count: {why}"]
+
+    def _was_dry(self, opening: ValveOpening) -> bool:
+        """A free drop is judged by the rewards around it, so it is dry until one seems wet."""
+        return any(
+            spell.port == opening.port
+            and spell.first.time_s <= opening.time_s
+            and opening.time_s <= (spell.wet_again_s if opening.free else spell.last.time_s)
+            for spell in self._dry_spells
+        )
 
     def quit_early(self, summary: Summary) -> bool:
         """Whether the animal gave up after far fewer trials than usual, or did none at all."""
@@ -124,14 +182,20 @@ class Watch:
         self.stays_s.append(self._drink.stay_s)
         self._drink = None
         stay_s = median([each.stay_s for each in recent])
+        spell = None
+        if self._port in self._dry_now:
+            spell = next(each for each in reversed(self._dry_spells) if each.port == self._port)
         if len(recent) < STAYS or stay_s >= self._shortest_s:
-            self._dry_now.pop(self._port, None)
+            if spell:
+                spell.wet_again_s = recent[-1].opening.time_s
+                del self._dry_now[self._port]
             return
         self._dry_now[self._port] = self._ever_dry[self._port] = stay_s
-        for each in dropwhile(lambda drink: drink.stay_s >= self._shortest_s, recent):
-            if not each.doubtful:
-                each.doubtful = True
-                self.doubtful.append(each)
+        if spell:
+            spell.last = recent[-1].opening
+        else:
+            first = next(drink for drink in recent if drink.stay_s < self._shortest_s)
+            self._dry_spells.append(_DrySpell(self._port, first.opening, recent[-1].opening))
 
 
 def _has_quit(summary: Summary) -> bool:

@@ -10,6 +10,7 @@ from rig.task.checks.paths import Mistakes, States, all_branches
 from rig.task.expressions import syntax
 from rig.task.expressions.scope import Scope
 from rig.task.graph import all_ahead
+from rig.task.reading.followers import followers
 from rig.task.reading.salvage import LIKELY_SLIP
 from rig.yamlfile import Location, Problem
 
@@ -41,6 +42,7 @@ def unused(scope: Scope, used: set[str]) -> Mistakes:
     Also takes back the reports of unknown names that one misspelt definition explains.
     """
     document = scope.document
+    used = used | {leader for name, leader in followers(document.data).items() if name in used}
     callers: dict[str, list[Problem]] = defaultdict(list)
     for problem, word in scope.unknown.items():
         callers[word].append(problem)

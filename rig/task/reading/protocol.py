@@ -10,6 +10,7 @@ from rig import shipped
 from rig.errors import InputError, suggest
 from rig.named_files import SUFFIXES, find_file, is_file, yaml_files
 from rig.task.expressions.syntax import names_in
+from rig.task.reading.followers import make_way
 from rig.task.reading.salvage import respell, value_at
 from rig.task.reading.schema import FORMAT, MAX_ENTRIES, ProtocolFile
 from rig.yamlfile import (
@@ -40,6 +41,7 @@ class Protocol:
             respell(merged)
         for child in reversed(children):
             respell(child)
+            make_way(merged.data, child.data)
             if clashes := list(islice(_merge(merged, child, ()), MAX_PROBLEMS)):
                 raise FileProblems([*merged.problems, *child.problems, *clashes])
             merged.places |= child.places

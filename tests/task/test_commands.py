@@ -56,7 +56,7 @@ def test_all_problems_of_all_files_come_at_once_each_at_its_line(rig):
     places = [re.match(r"\w+\.yaml:\d+|OK", line)[0] for line in out.splitlines()]
     assert (status, err) == (1, "")
     assert " ".join(places).replace(".yaml", "") == (
-        "p:25 p:28 box:2 mouse:3 rat:3 pokes:2 pokes:3 pokes:3 stages:2 uses:3 OK"
+        "p:27 p:30 box:2 mouse:3 rat:3 pokes:2 pokes:3 pokes:3 stages:2 uses:3 OK"
     )
 
 

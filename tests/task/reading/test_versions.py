@@ -78,7 +78,8 @@ def test_each_side_follows_reward_until_it_is_set(tmp_path):
             {4},
         ),
         (
-            "trial: {reward_left: 3 * reward}\nstates: {chose_left: {water: {volume: reward_left}}}",
+            "trial: {reward_left: 3 * reward}\n"
+            "states: {chose_left: {water: {volume: reward_left}}}",
             {6, 2},
         ),
     ],

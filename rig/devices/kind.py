@@ -45,6 +45,10 @@ class DeviceKind(Section):
         """The names of its analog inputs, on which protocols can set thresholds."""
         return ()
 
+    def box_problems(self, devices: "Mapping[str, DeviceKind]") -> Iterator[str]:
+        """Each reason why it does not go with the box's other devices."""
+        return iter(())
+
     def problems(self, needs: TrialNeeds) -> Iterator[str]:
         """Each reason why it cannot meet these needs. Asked by the check, and before each trial."""
         return iter(())

@@ -70,6 +70,14 @@ class SoundDelayRecord(Record, frozen=True, tag="play_delay"):
     gaps: int = 0  # times that the card ran out of samples while it played
 
 
+class ToldRecord(Record, frozen=True, tag="told"):
+    """A state that was entered at `t` told a program these values."""
+
+    device: str
+    values: dict[str, object]
+    late_ms: float  # beyond the quickest of the board's recent reports
+
+
 class Column(Struct, frozen=True, omit_defaults=True):
     """One field of a stream's rows. Its value is `offset + scale * stored`."""
 
@@ -78,6 +86,7 @@ class Column(Struct, frozen=True, omit_defaults=True):
     unit: str = ""
     scale: float = 1.0
     offset: float = 0.0
+    adds_up: bool = False  # a running total, which goes on from where the last file left it
 
 
 class StreamRecord(Record, frozen=True, tag="stream"):

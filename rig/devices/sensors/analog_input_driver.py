@@ -1,0 +1,181 @@
+"""Running an analog input module: its stream of samples, and its thresholds."""
+
+import struct
+from array import array
+
+from rig.boards.bpod.stream import LinkError
+from rig.devices.driver import DeviceDriver, Host, Stage, Stream, Until
+from rig.devices.needs import Actions, TrialNeeds
+from rig.devices.sensors.analog_input import CHANNELS, DEFAULT_RANGE_V, RANGES_V, AnalogInput
+from rig.devices.sensors.marks import CYCLE_S, Marks
+from rig.devices.sensors.silence import Silence
+from rig.errors import RigError
+
+_BEGIN = b"\xd5"  # of every command; any other byte repeats the last one
+_GREETED = 0xA1
+_LONGEST_COMMAND = 66
+_PLAIN = b"R"
+_MARKED = ord("#")
+_ACKNOWLEDGED = 1
+_EVENTS_OFF = _BEGIN + b"E\1\0"
+_EVENTS_ON = _BEGIN + b"E\1\1"
+_BYTES_A_POLL = 2000  # half of a serial port's buffer
+
+
+class AnalogInputDriver(DeviceDriver[AnalogInput]):
+    """Counts every sample into a file, and changes thresholds only when no state can use them."""
+
+    def __init__(self, settings: AnalogInput, host: Host) -> None:
+        super().__init__(settings, host)
+        self._frame_size = 2 + 2 * len(settings.inputs)
+        self.poll_s = min(0.1, _BYTES_A_POLL / (self._frame_size * settings.rate))
+        self._streaming = False
+        self._unread = b""
+        self._stream: Stream | None = None
+        self._samples = 0  # in its file
+        self._marks = Marks(self._pair)
+        self._silence = Silence()
+        self._running: TrialNeeds | None = None
+        self._loaded: bytes | None = None  # the commands that set its present thresholds
+
+    def greet(self) -> Stage[None]:
+        self._streaming = False
+        self._forget_trials()
+        # Pairs of the first byte are no command, and any half-sent one is completed by them.
+        self.host.send(_BEGIN * _LONGEST_COMMAND + (_BEGIN + b"O") * 2)
+        yield from self.pause(0.6)
+        if (yield from self.ask(_BEGIN + b"O", 5))[0] != _GREETED:
+            raise LinkError(f"it does not answer as an {self.settings.title} does")
+        (hardware,) = yield from self.ask(_BEGIN + b"H", 1)
+        if hardware != self.settings.hardware:
+            raise RigError(f"it is hardware {hardware}, so give it 'hardware: {hardware}'")
+
+    def open(self) -> Stage[None]:
+        settings = self.settings
+        ranges = {each.channel: each.range for each in settings.inputs.values()}
+        numbers = range(1, CHANNELS + 1)
+        known = RANGES_V[settings.hardware]
+        for command in (
+            b"A" + bytes([max(ranges)]),
+            b"R" + bytes(known.index(ranges.get(n, DEFAULT_RANGE_V)) for n in numbers),
+            b"C" + bytes(n in ranges for n in numbers) + bytes(CHANNELS),
+            b"F" + struct.pack("<I", round(settings.rate)),
+        ):
+            yield from self.confirm(_BEGIN + command)
+        self._streaming = True
+        self._unread = b""
+        self._stream = None
+        self.host.send(_BEGIN + b"S\0\1")
+
+    def prepare(self, needs: TrialNeeds) -> Stage[None]:
+        yield Until(self._marks.all_seen)
+        commands = self._threshold_commands(needs)
+        if commands != self._loaded:
+            yield Until(lambda: self.host.board_is_quiet)
+            self._loaded = None
+            yield from self.confirm(_EVENTS_OFF + commands, b"\1\1\1")
+            # A trial whose thresholds are its own switches the events on as it begins.
+            if needs.thresholds and not any(each.each_trial for each in needs.thresholds):
+                yield from self.confirm(_EVENTS_ON)
+            self._loaded = commands
+        # A module that was reset has lost its thresholds, and its stream with them.
+        samples = self._samples
+        yield Until(lambda: self._samples != samples, 1.5)
+        if self._samples == samples:
+            raise LinkError("its stream has stopped")
+
+    def go_safe(self) -> Stage[None]:
+        self._forget_trials()
+        yield from self.confirm(_EVENTS_OFF)
+
+    def close(self) -> Stage[None]:
+        yield from self.confirm(_BEGIN + b"S\0\0" + _EVENTS_OFF)  # the last frames come first
+
+    def take(self, data: bytes) -> bytes:
+        if not self._streaming or not data:
+            return data
+        self._silence.heard()
+        data = self._unread + data
+        size = self._frame_size
+        frames = []
+        samples = self._samples if self._stream else 0
+        stream = self._file()
+        replies = b""
+        start = 0
+        while start < len(data):
+            if data[start] == _ACKNOWLEDGED:
+                replies += b"\1"
+                start += 1
+                continue
+            if data[start] not in (_PLAIN[0], _MARKED):
+                stream.append(self._without_heads(frames))
+                raise LinkError("bytes of its stream were lost")
+            heads = data[start : len(data) - size + 1 : size] if len(data) >= size else b""
+            if not heads:
+                break
+            if heads[0] == _MARKED:
+                self._marks.seen(data[start + 1], samples / self.settings.rate)
+            count = len(heads) - len(heads[1:].lstrip(_PLAIN))
+            frames.append(data[start : start + count * size])
+            samples += count
+            start += count * size
+        self._unread = data[start:]
+        self._samples = samples
+        stream.append(self._without_heads(frames))
+        self._set_deadline()
+        return replies
+
+    def tick(self) -> None:
+        self._marks.look(self.host.now)
+        self._silence.look(self.host.now)
+        self._set_deadline()
+
+    def board_connected(self) -> None:
+        self._forget_trials()
+        self._stream = None  # the board's clock was placed anew, so earlier pairs do not hold
+
+    def trial_started(self, needs: TrialNeeds, time_s: float) -> None:
+        self._running = needs
+        self._silence.expect(self.host.now)
+
+    def state_entered(self, actions: Actions, time_s: float) -> None:
+        if self._running and (sent := self.settings.line_bytes(actions, self._running)):
+            # The mark falls on the first sample after its first byte: half a period, on average.
+            first_byte_s = time_s - (len(sent) - 1) * CYCLE_S
+            self._marks.sent(sent[1], first_byte_s + 0.5 / self.settings.rate, self.host.now)
+        self._set_deadline()
+
+    def _threshold_commands(self, needs: TrialNeeds) -> bytes:
+        converters = self.settings.converters
+        levels = [0xFFFF] * 2 * CHANNELS  # an unused one waits at the very top
+        ways_back = [0] * 2 * CHANNELS
+        places = self.settings.places(needs)
+        for number, each in places.items():
+            levels[number - 1] = converters[each.channel].code(each.value)
+            ways_back[number - 1] = converters[each.channel].way_back(each)
+        tested = bytes(number in places for number in range(1, CHANNELS + 1))
+        return _BEGIN + b"T" + struct.pack("<32H", *levels, *ways_back) + _BEGIN + b"K" + tested
+
+    def _without_heads(self, frames: list[bytes]) -> bytes:
+        words = array("H", b"".join(frames))
+        del words[:: self._frame_size // 2]
+        return words.tobytes()
+
+    def _forget_trials(self) -> None:
+        self._running = None
+        self._loaded = None
+        self._marks = Marks(self._pair)
+        self._silence = Silence()
+        self._set_deadline()
+
+    def _set_deadline(self) -> None:
+        self.deadline = min(self._marks.deadline, self._silence.deadline)
+
+    def _file(self) -> Stream:
+        if not self._stream:
+            columns = [each.column(name) for name, each in self.settings.converters.items()]
+            self._stream = self.host.stream(self.host.name, columns, self.settings.rate)
+        return self._stream
+
+    def _pair(self, device_s: float, time_s: float) -> None:
+        self._file().pair(device_s, time_s)

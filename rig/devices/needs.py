@@ -16,7 +16,7 @@ class Threshold:
     value: float  # in degrees, degrees a second or volts
     channel: str = ""  # of an analog input
     time_s: float = 0.0  # for which a wheel must be still
-    each_trial: bool = False  # whether it may differ from one trial to the next
+    each_trial: bool = False  # whether it reads a trial's values; an edit can change any
 
 
 @dataclass(frozen=True, kw_only=True)

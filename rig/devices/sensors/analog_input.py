@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
@@ -17,9 +17,8 @@ if TYPE_CHECKING:
     from rig.devices.driver import DeviceDriver, Host
 
 CHANNELS = 8
-# It serves one command for each sample, and loses samples while a faster one waits for its bytes.
-SLOWEST_HZ = 100
-FASTEST_HZ = 5000
+SLOWEST_HZ = 100  # it serves one command for each sample
+FASTEST_HZ = 10_000
 RANGES_V = {  # by hardware, in the order of the module's numbers for them
     1: ((-10, 10), (-5, 5), (-2.5, 2.5), (0, 10)),
     2: ((-2.5, 2.5), (-5, 5), (-6.25, 6.25), (-10, 10), (-12.5, 12.5), (0, 5), (0, 10), (0, 12.5)),
@@ -62,6 +61,7 @@ class AnalogInput(ModuleKind):
     line_name: ClassVar[str] = "AnalogIn"
     firmware: ClassVar[Sequence[int]] = (6, 7)
     safe_bytes: ClassVar[bytes] = b"\0\0"
+    argument_bytes: ClassVar[Mapping[int, int]] = {ord("#"): 1, ord("E"): 2}
 
     hardware: Literal[1, 2] = 2
     rate: SampleRate = 1000.0
@@ -86,6 +86,10 @@ class AnalogInput(ModuleKind):
         """That of each input, in the order of their channels."""
         in_order = sorted(self.inputs.items(), key=lambda item: item[1].channel)
         return {name: Converter(*each.range, _TOP_CODES[self.hardware]) for name, each in in_order}
+
+    @property
+    def analog_channels(self) -> Sequence[str]:
+        return list(self.converters)
 
     def driver(self, host: "Host") -> "DeviceDriver[Any]":
         from rig.devices.sensors.analog_input_driver import AnalogInputDriver

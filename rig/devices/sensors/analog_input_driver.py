@@ -7,7 +7,7 @@ from rig.boards.bpod.stream import LinkError
 from rig.devices.driver import DeviceDriver, Host, Stage, Stream, Until
 from rig.devices.needs import Actions, TrialNeeds
 from rig.devices.sensors.analog_input import CHANNELS, DEFAULT_RANGE_V, RANGES_V, AnalogInput
-from rig.devices.sensors.marks import CYCLE_S, Marks
+from rig.devices.sensors.marks import CYCLE_S, VIRTUAL_POLL_S, Marks
 from rig.devices.sensors.silence import Silence
 from rig.errors import RigError
 
@@ -29,6 +29,8 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
         super().__init__(settings, host)
         self._frame_size = 2 + 2 * len(settings.inputs)
         self.poll_s = min(0.1, _BYTES_A_POLL / (self._frame_size * settings.rate))
+        if host.virtual:
+            self.poll_s = VIRTUAL_POLL_S
         self._streaming = False
         self._unread = b""
         self._stream: Stream | None = None
@@ -97,7 +99,7 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
         self._silence.heard()
         data = self._unread + data
         size = self._frame_size
-        frames = []
+        frames: list[bytes] = []
         samples = self._samples if self._stream else 0
         stream = self._file()
         replies = b""
@@ -140,9 +142,9 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
 
     def state_entered(self, actions: Actions, time_s: float) -> None:
         if self._running and (sent := self.settings.line_bytes(actions, self._running)):
-            # The mark falls on the first sample after its first byte: half a period, on average.
-            first_byte_s = time_s - (len(sent) - 1) * CYCLE_S
-            self._marks.sent(sent[1], first_byte_s + 0.5 / self.settings.rate, self.host.now)
+            # The mark falls on the first sample after it comes: half a period, on average.
+            sent_s = time_s - (CYCLE_S if len(sent) > 2 else 0)  # before the command that follows
+            self._marks.sent(sent[1], sent_s + 0.5 / self.settings.rate, self.host.now)
         self._set_deadline()
 
     def _threshold_commands(self, needs: TrialNeeds) -> bytes:

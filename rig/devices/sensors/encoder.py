@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 PLACES = 8
 MOST_COUNTS = 32767
-ZERO_MARK = 4  # this bit of a mark's code says that the next byte zeroes the position
+# Bits of a mark's code.
+ZERO_MARK = 4  # the next command zeroes the position
+EARLY_MARK = 8  # it comes a cycle before that command, and before its state
 LONGEST_STILL_S = 3600.0
 _ALL_PLACES = 255  # a board cannot send this byte
 
@@ -43,6 +45,10 @@ class Encoder(ModuleKind):
     line_name: ClassVar[str] = "RotaryEncoder"
     firmware: ClassVar[Sequence[int]] = (5, 6)
     safe_bytes: ClassVar[bytes] = b"\0"
+    argument_bytes: ClassVar[Mapping[int, int]] = {
+        **dict.fromkeys(b";#", 1),
+        **dict.fromkeys(b"\0*ZE", 0),
+    }
 
     hardware: Literal[1, 2] = 2
     lines: Annotated[int, Field(ge=1, le=100_000)] = 1024  # of the encoder's disc
@@ -107,27 +113,32 @@ class Encoder(ModuleKind):
                 yield f"{each.name} needs a time from 1 ms to 1 h, not {each.time_s:g} s"
 
     def line_bytes(self, actions: Actions, needs: TrialNeeds) -> bytes:
-        places = self.places(needs)
         sent = b""
-        if actions.begins_trial and places:
+        if actions.begins_trial and self.places(needs):
             sent += b";\0"  # nothing of the last trial's stays armed
             sent += b"*" if self.hardware == 2 else b""
-        if code := mark_code(actions, needs):
-            sent += b"#" + bytes([code])
+        code = self.mark_code(actions, needs)
+        mark = b"#" + bytes([code]) if code else b""
+        mask = self._mask(actions, needs)
+        arm = b"\0E" if mask == _ALL_PLACES else b";" + bytes([mask & _ALL_PLACES]) if mask else b""
+        # Whether a board's messages hold three bytes or four, these are split alike.
+        return sent + (mark + b"Z" + arm if actions.zero else arm + mark)
+
+    def mark_code(self, actions: Actions, needs: TrialNeeds) -> int:
+        """The code with which a state marks the stream, or 0 if it makes no mark."""
+        code = 1 + needs.bank if actions.begins_trial else 0
         if actions.zero:
-            sent += b"Z"
-        mask = sum(1 << place.index for place in places if place.name in actions.watch)
-        if mask == _ALL_PLACES:
-            sent += b"E"
-        elif mask:
-            sent += b";" + bytes([mask & _ALL_PLACES])
-        return sent
+            code |= ZERO_MARK | (EARLY_MARK if self._mask(actions, needs) else 0)
+        return code
 
     def events(self, needs: TrialNeeds) -> dict[int, str]:
         return {place.index + 1: place.name for place in self.places(needs)}
 
     def host_events(self, needs: TrialNeeds) -> Sequence[str]:
         return [each.name for each in needs.thresholds if self.is_timed_by_host(each)]
+
+    def _mask(self, actions: Actions, needs: TrialNeeds) -> int:
+        return sum(1 << each.index for each in self.places(needs) if each.name in actions.watch)
 
     def _banks(self, threshold: Threshold) -> int:
         return 2 if threshold.each_trial and self.hardware == 1 else 1
@@ -140,8 +151,3 @@ class Encoder(ModuleKind):
         if threshold.test == "beyond":
             return (abs(counts), -abs(counts))
         return (abs(counts) if threshold.test == "still" else counts,)
-
-
-def mark_code(actions: Actions, needs: TrialNeeds) -> int:
-    """The code with which a state marks the stream, or 0 if it makes no mark."""
-    return (1 + needs.bank if actions.begins_trial else 0) | (ZERO_MARK if actions.zero else 0)

@@ -9,9 +9,9 @@ from rig.devices.driver import DeviceDriver, Host, Stage, Stream, Until
 from rig.devices.needs import Actions, TrialNeeds
 from rig.devices.programs.program_driver import ProgramDriver
 from rig.devices.records import Column
-from rig.devices.sensors.encoder import MOST_COUNTS, PLACES, Encoder, Place, mark_code
+from rig.devices.sensors.encoder import EARLY_MARK, MOST_COUNTS, PLACES, Encoder, Place
 from rig.devices.sensors.encoder_frames import FrameReader
-from rig.devices.sensors.marks import CYCLE_S, Marks
+from rig.devices.sensors.marks import CYCLE_S, VIRTUAL_POLL_S, Marks
 from rig.devices.sensors.wheel_motion import Motion
 from rig.errors import RigError
 
@@ -115,10 +115,8 @@ class EncoderDriver(DeviceDriver[Encoder]):
         needs = self._running
         if not needs or not self._frames:
             return
-        if code := mark_code(actions, needs):
-            sent = self.settings.line_bytes(actions, needs)
-            bytes_after = len(sent) - sent.index(b"#") - 2
-            self._marks.sent(code, time_s - bytes_after * CYCLE_S, self.host.now)
+        if code := self.settings.mark_code(actions, needs):
+            self._marks.sent(code, time_s - (CYCLE_S if code & EARLY_MARK else 0), self.host.now)
         own = filter(self.settings.is_timed_by_host, needs.thresholds)
         self._motion.watch((each for each in own if each.name in actions.watch), self._now_us())
         self._set_pace()
@@ -149,7 +147,10 @@ class EncoderDriver(DeviceDriver[Encoder]):
     def _set_pace(self) -> None:
         forwards = bool(self.settings.forward)
         watches = self._motion.is_watching
-        self.poll_s = _QUICK_POLL_S if forwards or watches else _TRACE_POLL_S
+        if watches or (forwards and not self.host.virtual):
+            self.poll_s = _QUICK_POLL_S
+        else:
+            self.poll_s = VIRTUAL_POLL_S if self.host.virtual else _TRACE_POLL_S
         has_work = watches or (forwards and self._is_behind())
         soon = self.host.now + _QUICK_POLL_S if has_work else math.inf
         self.deadline = min(self._marks.deadline, soon)

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable
 
 from rig.boards.bpod.stream import LinkError
-from rig.devices.sensors.encoder import ZERO_MARK
+from rig.devices.sensors.encoder import EARLY_MARK, ZERO_MARK
 
 # The module's µs, the counts turned in all, and the module's own position since it was zeroed.
 Row = tuple[int, int, int]
@@ -13,7 +13,7 @@ _FRAME = struct.Struct("<BhI")
 _POSITION = ord("P")
 _MARK = ord("E")
 _REPLIES = b"\x01\xd9"
-_ZERO_FOLLOWS_US = 100  # its mark, by one cycle of the board
+_CYCLE_US = 100
 _ZERO_GIVEN_UP_US = 1_000_000
 
 
@@ -80,7 +80,7 @@ class FrameReader:
 
     def _mark(self, code: int, clock_us: int) -> None:
         if code & ZERO_MARK:
-            self._zero_due_us = clock_us + _ZERO_FOLLOWS_US
+            self._zero_due_us = clock_us + (_CYCLE_US if code & EARLY_MARK else 0)
         self._on_mark(code, clock_us / 1e6)
 
     def _is_zeroing(self, last: int, position: int, clock_us: int) -> bool:

@@ -59,8 +59,8 @@ class Flex(DeviceKind):
         return round(CYCLES_PER_S / self.rate)
 
     @property
-    def names(self) -> list[str]:
-        """Those of the inputs, in the order of their channels."""
+    def analog_channels(self) -> Sequence[str]:
+        """The inputs' names, in the order of their channels."""
         return sorted(self.inputs, key=self.inputs.__getitem__)
 
     @property
@@ -93,7 +93,7 @@ class Flex(DeviceKind):
         """By their place, from 1, among the board's Flex events, which go by an input's rank."""
         return {
             1 + 2 * rank + which: each.name
-            for rank, name in enumerate(self.names)
+            for rank, name in enumerate(self.analog_channels)
             for which, test in enumerate(_TESTS)
             for each in _tested(needs, name, test)
         }

@@ -13,6 +13,7 @@ from rig.devices.driver import DeviceDriver, Host, Stage, Stream
 from rig.devices.needs import TrialNeeds
 from rig.devices.records import DeviceNoteRecord
 from rig.devices.sensors.flex import CONVERTER, CYCLES_PER_S, Flex
+from rig.devices.sensors.marks import VIRTUAL_POLL_S
 from rig.devices.sensors.silence import Silence
 
 _CYCLE_S = 1 / CYCLES_PER_S
@@ -28,7 +29,21 @@ class FlexDriver(DeviceDriver[Flex]):
         self._words = 1 + len(settings.inputs)  # in a frame
         self._period_s = settings.interval * _CYCLE_S
         self._set_up_with: list[bytes] | None = None
+        self.poll_s = VIRTUAL_POLL_S if host.virtual else 0.1
         self._begin_again(in_step=False)
+
+    def _begin_again(self, *, in_step: bool) -> None:
+        self._in_step = in_step  # whether the stream is being read from its first byte
+        self._stream: Stream | None = None
+        self._unread = b""
+        self._samples = 0
+        self._first_sample_s = 0.0  # as it follows from the latest pair
+        self._trial = 0  # by the latest sample
+        self._trials_started = 0
+        self._starts: deque[tuple[int, float]] = deque()  # each trial's count, and its time
+        self._firsts: deque[tuple[int, int]] = deque()  # likewise, with its first sample
+        self._silence = Silence()
+        self.deadline = math.inf
 
     def greet(self) -> Stage[None]:
         self._begin_again(in_step=False)  # a port opened in mid-stream may begin at any byte
@@ -57,7 +72,7 @@ class FlexDriver(DeviceDriver[Flex]):
         if not self._in_step:
             return
         if not self._stream:
-            columns = [CONVERTER.column(name) for name in self.settings.names]
+            columns = [CONVERTER.column(name) for name in self.settings.analog_channels]
             self._stream = self.host.stream(self.host.name, columns, 1 / self._period_s)
             self._first_sample_s = time_s + _CYCLE_S
             self._stream.pair(0.0, round(self._first_sample_s, 6))
@@ -91,19 +106,6 @@ class FlexDriver(DeviceDriver[Flex]):
     def tick(self) -> None:
         self._silence.look(self.host.now)
         self.deadline = self._silence.deadline
-
-    def _begin_again(self, *, in_step: bool) -> None:
-        self._in_step = in_step  # whether the stream is being read from its first byte
-        self._stream: Stream | None = None
-        self._unread = b""
-        self._samples = 0
-        self._first_sample_s = 0.0  # as it follows from the latest pair
-        self._trial = 0  # by the latest sample
-        self._trials_started = 0
-        self._starts: deque[tuple[int, float]] = deque()  # each trial's count, and its time
-        self._firsts: deque[tuple[int, int]] = deque()  # likewise, with its first sample
-        self._silence = Silence()
-        self.deadline = math.inf
 
     def _count_sound(self, trials: "array[int]") -> int:
         """How many of these frames have a count of trials that can follow the one before."""

@@ -1,8 +1,10 @@
 """The lab as a whole: its checks and its backup."""
 
 from datetime import date
+from functools import partial
 from xml.etree import ElementTree
 
+from PyQt5.QtCore import QTimer
 from PyQt5.QtGui import QShowEvent
 from PyQt5.QtWidgets import QWidget
 
@@ -19,8 +21,11 @@ from rig.lab.concerns import Answers
 from rig.lab.lab import Lab
 from rig.lab.records.claims import SESSION
 from rig.lab.upkeep import backup, doctor
+from rig.lab.upkeep.automatic_backup import AutomaticBackup
 from rig.lab.upkeep.doctor import Finding
 from rig.units import counted
+
+_LOOK_MS = 2000  # for entries that want a backup
 
 
 def _findings(context: Context, names: tuple[str, ...]) -> list[Finding]:
@@ -77,7 +82,7 @@ class UpkeepPage(QWidget):
         self.back_up = button("&Back up…", self._ask)
         about = (
             "Choose another disk or a network drive once. While this window is open, what is new "
-            "is then copied there, and read back, each time that a session ends."
+            "is then copied there, and read back, after each session and each entry."
         )
         rules = "lab.yaml there holds the limits on weight and water. Set them to your licence."
         folder = button(
@@ -105,6 +110,10 @@ class UpkeepPage(QWidget):
         )
         self.setLayout(row((left, 2), (column(*cards, STRETCH, gap=10), 1), gap=16))
         self._checks = Latest(context.work, self, self._show, self.notice.refuse)
+        self._automatic = AutomaticBackup()
+        self._looking = QTimer(self)
+        self._looking.timeout.connect(self._look_for_entries)
+        self._looking.start(_LOOK_MS)
         self._backups = Latest(context.work, self, self._backed_up, self._not_backed_up)
         context.watchers.surveyed.connect(self._on_survey)
 
@@ -147,11 +156,24 @@ class UpkeepPage(QWidget):
         claims = (each.claim for each in places if each.running)
         before, self._running = self._running, {c.id for c in claims if c and c.kind == SESSION}
         if before - self._running:
-            self._backups.run(
-                lambda: _told(backup.backup(lab)) if backup.backlog(lab).destination else ""
-            )
+            self._backups.run(partial(self._keep_up, lab, at_once=True))
+
+    def _look_for_entries(self) -> None:
+        if not self._backups.busy:
+            self._backups.run(partial(self._keep_up, self._context.lab, at_once=False))
+
+    def back_up_before_closing(self) -> None:
+        """The application waits for this, so the day's last top-up is copied too."""
+        job = partial(self._keep_up, self._context.lab, at_once=True)
+        self._context.work.run(self, job, self._backed_up, self._not_backed_up)
+
+    def _keep_up(self, lab: Lab, *, at_once: bool) -> str:
+        done = self._automatic.keep_up(lab, at_once=at_once)
+        return _told(done) if done else ""
 
     def _backed_up(self, text: str) -> None:
+        if not text:
+            return  # nothing was due
         self._alarm.say("")
         self.said.say(text, "good")
         if self.isVisible():

@@ -122,6 +122,7 @@ class Window(QWidget):
     def closeEvent(self, event: QCloseEvent) -> None:
         for dialog in self.findChildren(QDialog):
             dialog.hide()  # or the application would go on for its sake
+        self.upkeep.back_up_before_closing()
         super().closeEvent(event)
 
     def _add_pages(self) -> None:

@@ -46,6 +46,7 @@ def emulate(
     if link and on_socket:
         raise InputError("give --link or --socket, not both")
     world = World(board, box, _saying_when_it_quits(animal, say))
+    world.next_animal = _saying_when_it_quits(animal, say)
     with ExitStack() as stack:
         signals = stack.enter_context(_caught_signals())
 

@@ -79,6 +79,8 @@ class World:
         self._power_on = 0
         self._behaviour = animal(self.surroundings) if animal else iter(())
         self._animal_cycle, self._watching, self._in_box = NEVER, False, False
+        # If set, each session that follows a proper end gets a new one of these in a dry box.
+        self.next_animal: Animal | None = None
 
     def touch(self, name: str, level: int) -> None:
         """Set an input from the next cycle on."""
@@ -117,13 +119,25 @@ class World:
                 elif type(item) is ToModule:
                     self.surroundings.motor_bytes += item.data
                     self._sensed(cycle)
+        if self.next_animal and self._in_box and not device.greeted:
+            self._change_animal(self.next_animal)
         if not self._in_box and device.running and device.greeted:
             self.begun = self._in_box = True
             self._animal_cycle = self.cycle + 1
         return sent
 
+    def _change_animal(self, animal: Animal) -> None:
+        for name in self._inputs:
+            self.touch(name, 0)
+        self.surroundings.water_ul.clear()
+        self.surroundings.motor_bytes.clear()
+        self._behaviour = animal(self.surroundings)
+        self._animal_cycle, self._watching, self._in_box = NEVER, False, False
+
     def _let_animal_act(self, cycle: int) -> None:
         # Nobody puts an animal in before the session starts, or leaves it in afterwards.
+        if self.next_animal and not self.device.greeted:
+            self._change_animal(self.next_animal)
         self._in_box = self.device.greeted
         wait = next(self._behaviour, None) if self._in_box else None
         if wait is None:

@@ -114,18 +114,23 @@ def backup(
     verify: Annotated[
         bool, typer.Option("--verify", help="Also read back every earlier copy.")
     ] = False,
+    take_over: Annotated[
+        bool, typer.Option("--take-over", help="This lab replaces the one that made the backup.")
+    ] = False,
     lab: options.Lab = None,
 ) -> None:
     """Copy all that is new in the lab folder, with checksums. Sessions may be running."""
     from rig.lab.upkeep.backup import backup
 
-    done = backup(open_lab(lab), destination, verify=verify)
+    done = backup(open_lab(lab), destination, verify=verify, take_over=take_over)
     for name in done.repaired:
         say(f"The copy of {name} was missing or damaged")
+    for name in done.lost:
+        say(f"The copy of {name} is missing or damaged, and the lab no longer has the original")
     for failure in done.failures:
         say(f"Not copied: {failure}")
     say(
         f"{done.copied} files copied ({done.copied_bytes / 1e6:.1f} MB), {done.unchanged} "
-        f"unchanged, {len(done.failures)} failed, in {done.destination}"
+        f"unchanged, {len(done.failures) + len(done.lost)} failed, in {done.destination}"
     )
-    raise typer.Exit(1 if done.failures else 0)
+    raise typer.Exit(1 if done.failures or done.lost else 0)

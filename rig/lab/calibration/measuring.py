@@ -24,6 +24,7 @@ CHECK_VOLUME_UL = 2.0
 MOST_PULSES = 2000
 _KEPT_S = 12 * 3600  # older weighings that were never saved do not mix with today's
 _MOST_GRAMS = 1000.0
+_VOID = 0  # the pulses of a batch that has not been seen to end
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,15 @@ class Batch:
 
     def run(self) -> None:
         """Raises `RigError` unless the board was seen to give every pulse."""
-        lab, to, summary = self.job.lab, self.job.connection, self.job.run()
+        job = self.job
+        self._begin()
+        try:
+            summary = job.run()
+        except RigError:
+            if not job.folder.exists():  # it never reached the board, so the cups are as they were
+                with job.lab.writing() as db:
+                    db.execute("DELETE FROM weighings WHERE batch = ?", (job.setup.id,))
+            raise
         assert summary.end
         wanted = self.pulses * len(self.open_times_s)
         if summary.end.reason != "trials" or summary.quality.reconnects:
@@ -46,6 +55,13 @@ class Batch:
                 f"the batch is void, after {summary.rewards} of {wanted} pulses: {why}; "
                 "empty the cups and repeat it"
             )
+        with job.lab.writing() as db:
+            query = "UPDATE weighings SET pulses = ? WHERE batch = ?"
+            db.execute(query, (self.pulses, job.setup.id))
+
+    def _begin(self) -> None:
+        """Put the batch on record as void, which it stays however it is cut off."""
+        lab, to = self.job.lab, self.job.connection
         checked = calibration.in_use(lab, to) if self.expected_ul else {}
         with lab.writing() as db:
             for port, open_time_s in self.open_times_s.items():
@@ -58,7 +74,7 @@ class Batch:
                     **{"port": port, "batch": self.job.setup.id, **lab.stamp()},
                     at_s=lab.now().timestamp(),
                     open_time_s=open_time_s,
-                    pulses=self.pulses,
+                    pulses=_VOID,
                     expected_ul=self.expected_ul,
                     calibration=checked[port].id if checked else None,
                 )
@@ -121,6 +137,11 @@ def weigh(
             if not row or (row["calibration"] and not row["expected_ul"]):
                 hint = "" if row else suggest(port, last)
                 raise InputError(f"no batch from a valve '{port}' waits to be weighed{hint}")
+            if row["pulses"] == _VOID:
+                raise InputError(
+                    f"no batch from the {port} valve waits to be weighed: its last is void or "
+                    "still running; if it was cut off, empty the cups and repeat it"
+                )
             if not 0 <= weight_g <= _MOST_GRAMS:
                 raise InputError(f"{weight_g:g} g cannot be the weight of a batch's water")
             found_ul, expected_ul = weight_g * 1000 / row["pulses"], row["expected_ul"]

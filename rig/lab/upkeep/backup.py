@@ -11,7 +11,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -25,16 +25,19 @@ from rig.lab.lab import Lab
 from rig.lab.records import claims
 from rig.lab.storage import database
 from rig.lab.storage.fact_kinds import SessionBooked
+from rig.lab.upkeep.backup_manifest import (
+    LAST,
+    MANIFEST,
+    Manifest,
+    own_manifest,
+    read_manifest,
+    write_whole,
+)
 
-FORMAT = 1
-MANIFEST = "rig-backup.json"
 SUMS = "SHA256SUMS"
-_LAST = ".last-backup.json"  # the lab's own copy of the manifest, for when the disk is away
 _EARLIER = "earlier"
 _SCRATCH = re.compile(r"\.(lock|control|running|\w{8}\.part.*)|lab\.sqlite-journal")
 _CHUNK = 1 << 20
-
-Manifest = dict[str, Any]  # `files` has [size, time of change, SHA-256, size of the copy] by name
 
 
 @dataclass
@@ -45,6 +48,28 @@ class Copied:
     unchanged: int = 0
     repaired: list[str] = field(default_factory=list)  # copies that were lost or damaged
     failures: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)  # damaged copies that nothing can replace
+
+
+@dataclass(frozen=True)
+class _Earlier:
+    """Where a backup keeps the versions that it replaces."""
+
+    destination: Path
+    day: date
+    sums: dict[str, str]  # of all that were ever kept, by name in the backup
+    keeps_all: bool
+
+    def keep(self, copy: Path) -> None:
+        """The day's first version is kept, and of a journal every one."""
+        kept = self.destination / _EARLIER / str(self.day) / copy.relative_to(self.destination)
+        while kept.exists() and (self.keeps_all or copy.name == JOURNAL):
+            kept = kept.with_name(f"_{kept.name}")
+        if not kept.exists():
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            with whole_file(kept) as scratch:
+                digest = _copy_bytes(copy, scratch, copy.stat().st_size)
+            self.sums[kept.relative_to(self.destination).as_posix()] = digest
 
 
 @dataclass(frozen=True)
@@ -56,10 +81,13 @@ class Backlog:
     failures: list[str]
 
 
-def backup(lab: Lab, destination: Path | None = None, *, verify: bool = False) -> Copied:
+def backup(
+    lab: Lab, destination: Path | None = None, *, verify: bool = False, take_over: bool = False
+) -> Copied:
     """Copy what is new, by default to where the last backup went.
 
-    Each new copy is read back. With `verify`, so is every old one.
+    Each new copy is read back. With `verify`, so is every old one, even if the lab no longer has
+    the original. `take_over` lets a lab go on with the backup of the one that it was copied from.
     """
     if not lab.begun:
         raise InputError(f"there is no lab in {lab.folder.path} to back up")
@@ -71,14 +99,15 @@ def backup(lab: Lab, destination: Path | None = None, *, verify: bool = False) -
     except Timeout:
         raise RigError(f"another backup to {destination} is under way") from None
     try:
-        return _copy_all(lab, destination, _own_manifest(lab, destination), verify)
+        manifest = own_manifest(lab, destination, take_over=take_over)
+        return _copy_all(lab, destination, manifest, verify, take_over)
     finally:
         lock.release()
 
 
 def backlog(lab: Lab) -> Backlog:
     """What the last backup does not have. It does not touch the destination."""
-    last = _read(lab.folder.path / _LAST) or {"files": {}, "failures": []}
+    last = read_manifest(lab.folder.path / LAST) or {"files": {}, "failures": []}
     waiting, size = [], 0
     for name, path in _sources(lab, []):
         with suppress(OSError):
@@ -88,12 +117,13 @@ def backlog(lab: Lab) -> Backlog:
     if "at" not in last:
         return Backlog(None, None, waiting, size, [])
     at = datetime.fromisoformat(last["at"])
-    return Backlog(Path(last["destination"]), at, waiting, size, last["failures"])
+    lost = [f"{name}: its only copy is missing or damaged" for name in last.get("lost", ())]
+    return Backlog(Path(last["destination"]), at, waiting, size, [*last["failures"], *lost])
 
 
 def _checked_destination(lab: Lab, given: Path | None) -> Path:
     if given is None:
-        if not (last := _read(lab.folder.path / _LAST)):
+        if not (last := read_manifest(lab.folder.path / LAST)):
             raise InputError("this lab has had no backup yet, so say where: `rig backup DEST`")
         given = Path(last["destination"])
         if not (given / MANIFEST).is_file():
@@ -110,27 +140,11 @@ def _checked_destination(lab: Lab, given: Path | None) -> Path:
     return path
 
 
-def _own_manifest(lab: Lab, destination: Path) -> Manifest:
-    identity = (_read(lab.folder.path / _LAST) or {}).get("lab")
-    with suppress(RigError), lab.reading() as db:  # the sessions need copying all the more
-        identity = db.execute("SELECT id FROM lab").fetchone()[0]
-    manifest = _read(destination / MANIFEST)
-    if manifest and manifest["lab"] != identity:
-        raise InputError(
-            f"{destination} is the backup of another lab, or of this one's earlier database; "
-            "name a new folder"
-        )
-    manifest = manifest or {"format": FORMAT, "lab": identity, "files": {}}
-    if not (destination / MANIFEST).exists():
-        _write(
-            destination / MANIFEST, orjson.dumps(manifest)
-        )  # so that a first try can be repeated
-    return manifest
-
-
-def _copy_all(lab: Lab, destination: Path, manifest: Manifest, verify: bool) -> Copied:
+def _copy_all(
+    lab: Lab, destination: Path, manifest: Manifest, verify: bool, take_over: bool
+) -> Copied:
     done, files = Copied(destination), manifest["files"]
-    earlier = destination / _EARLIER / str(lab.today())
+    earlier = _Earlier(destination, lab.today(), manifest.setdefault("earlier", {}), take_over)
     try:
         sources = dict(_sources(lab, done.failures))
         _follow_moves(destination, files, sources)
@@ -144,31 +158,43 @@ def _copy_all(lab: Lab, destination: Path, manifest: Manifest, verify: bool) -> 
                 elif known:
                     done.repaired.append(name)
                 is_database = source == lab.folder.database
-                digest, size = _copy(source, copy, earlier / name, state[0], known, is_database)
+                digest, size = _copy(source, copy, earlier, state[0], known, is_database)
                 files[name] = [*state, digest, size]
                 done.copied, done.copied_bytes = done.copied + 1, done.copied_bytes + size
             except (OSError, RigError, sqlite3.Error) as error:
                 done.failures.append(f"{name}: {getattr(error, 'strerror', None) or error}")
+        if verify:
+            sums = {name: files[name][2] for name in files.keys() - sources.keys()} | earlier.sums
+            done.lost = [
+                name for name in sorted(sums) if not _has_sum(destination / name, sums[name])
+            ]
+            manifest["lost"] = done.lost
     finally:
         manifest |= {"at": lab.stamp()["at"], "destination": str(destination)}
-        _finish(lab, destination, manifest, done.failures)
+        _finish(lab, destination, manifest, done)
     return done
 
 
-def _finish(lab: Lab, destination: Path, manifest: Manifest, failures: list[str]) -> None:
+def _finish(lab: Lab, destination: Path, manifest: Manifest, done: Copied) -> None:
+    failures = done.failures
     sums = "".join(f"{known[2]}  {name}\n" for name, known in sorted(manifest["files"].items()))
-    for path in (destination / SUMS, destination / MANIFEST, lab.folder.path / _LAST):
+    for path in (destination / SUMS, destination / MANIFEST, lab.folder.path / LAST):
         data = (
             sums.encode() if path.name == SUMS else orjson.dumps(manifest | {"failures": failures})
         )
         try:
-            _write(path, data)
+            write_whole(path, data)
         except (OSError, RigError) as error:
             failures.append(f"{path}: {getattr(error, 'strerror', None) or error}")
 
 
 def _copy(
-    source: Path, copy: Path, earlier: Path, size: int, known: list[Any] | None, is_database: bool
+    source: Path,
+    copy: Path,
+    earlier: _Earlier,
+    size: int,
+    known: list[Any] | None,
+    is_database: bool,
 ) -> tuple[str, int]:
     """Returns the copy's checksum and size."""
     copy.parent.mkdir(parents=True, exist_ok=True)
@@ -183,18 +209,8 @@ def _copy(
         if copy.exists():
             grew = copy.name == JOURNAL and known and _sha256(scratch, known[3]) == known[2]
             if not grew and _sha256(copy) != digest:
-                _keep_earlier(copy, earlier)
+                earlier.keep(copy)
     return digest, size
-
-
-def _keep_earlier(copy: Path, earlier: Path) -> None:
-    """The day's first version is kept, and of a journal every one."""
-    while earlier.exists() and copy.name == JOURNAL:
-        earlier = earlier.with_name(f"_{earlier.name}")
-    if not earlier.exists():
-        earlier.parent.mkdir(parents=True, exist_ok=True)
-        with whole_file(earlier) as scratch:
-            _copy_bytes(copy, scratch, copy.stat().st_size)
 
 
 def _copy_bytes(source: Path, target: Path, size: int) -> str:
@@ -239,6 +255,12 @@ def _is_intact(copy: Path, known: list[Any], verify: bool) -> bool:
     return False
 
 
+def _has_sum(copy: Path, digest: str) -> bool:
+    with suppress(OSError):
+        return _sha256(copy) == digest
+    return False
+
+
 def _sources(lab: Lab, failures: list[str]) -> Iterator[tuple[str, Path]]:
     """(name in the copy, file)."""
     home = lab.folder
@@ -247,7 +269,7 @@ def _sources(lab: Lab, failures: list[str]) -> Iterator[tuple[str, Path]]:
     else:
         failures.append(f"{home.database.name}: it is missing or empty")
     # These are at the top of a lab that was restored from a copy.
-    own = {home.database.name, _LAST, MANIFEST, SUMS, _EARLIER}
+    own = {home.database.name, LAST, MANIFEST, SUMS, _EARLIER}
     yield from _walk(home.path, "", failures, set(), own)
     rows = []
     with suppress(RigError):  # if so, its copy fails too, and says why
@@ -298,20 +320,3 @@ def _follow_moves(destination: Path, files: dict[str, Any], sources: dict[str, P
                 (destination / was).rename(destination / now)
                 for name in [name for name in files if name.startswith(f"{was}/")]:
                     files[now + name.removeprefix(was)] = files.pop(name)
-
-
-def _read(path: Path) -> Manifest | None:
-    """None if it is not there or is damaged, which only means copying again."""
-    try:
-        manifest: Manifest = orjson.loads(path.read_bytes())
-        version, _, _ = manifest["format"], manifest["lab"], manifest["files"]
-    except (OSError, ValueError, KeyError, TypeError):
-        return None
-    if version != FORMAT:
-        raise InputError(f"{path} is in format {version}, and this Rig reads {FORMAT}; update Rig")
-    return manifest
-
-
-def _write(path: Path, data: bytes) -> None:
-    with whole_file(path, replace=True) as scratch:
-        scratch.write_bytes(data)

@@ -14,8 +14,12 @@ _HELD_TRIES, _HELD_WAIT_S = 40, 0.025
 
 
 @contextmanager
-def whole_file(path: Path, *, replace: bool = False) -> Iterator[Path]:
-    """Yield a scratch path to write; it takes the place of `path` once written and synced."""
+def whole_file(path: Path, *, replace: bool = False, if_held: Path | None = None) -> Iterator[Path]:
+    """Yield a scratch path to write; it takes the place of `path` once written and synced.
+
+    While another program holds `path` open, Windows lets nothing take its place. The new file then
+    goes to `if_held`, or without one is an `InputError`.
+    """
     if not replace and path.exists():
         raise InputError(f"{path} already exists, and Rig does not overwrite it")
     if not path.parent.is_dir():
@@ -27,7 +31,14 @@ def whole_file(path: Path, *, replace: bool = False) -> Iterator[Path]:
             os.fsync(written.fileno())
         if not replace and path.exists():
             raise InputError(f"{path} already exists, and Rig does not overwrite it")
-        _put_in_place(scratch, path)
+        try:
+            _put_in_place(scratch, path)
+        except PermissionError:
+            if not path.is_file():
+                raise
+            if not if_held:
+                raise InputError(f"{path} is open in another program; close it there") from None
+            scratch.replace(if_held)
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -62,7 +62,10 @@ def _candidates() -> dict[str, list[ListPortInfo]]:
     """Each device's ports by its serial number, in the order of their USB interfaces."""
 
     def order(port: ListPortInfo) -> list[int]:
-        return [int(digits) for digits in re.findall(r"\d+", f"{port.location} {port.device}")]
+        # On Windows, interface 0 can have no location. On macOS, no location has an interface.
+        interface = re.search(r":.*\.(\d+)$", port.location or "")
+        in_name = [int(digits) for digits in re.findall(r"\d+", port.device)]
+        return [int(interface[1]) if interface else 0, *in_name]
 
     devices: dict[str, list[ListPortInfo]] = defaultdict(list)
     for port in sorted(_listed(), key=order):
@@ -98,12 +101,12 @@ def _examine(serial_number: str, ports: list[ListPortInfo]) -> Found:
     if kind in (MEGA, _CLONE):  # it may be running some other apparatus
         device = ports[0].device
         return Found(device, serial_number, kind, BUSY if holder(device) else UNOPENED)
-    statuses = []
-    for port in ports:
-        statuses.append(Found(port.device, serial_number, kind, _status(port.device)))
-        if statuses[-1].status in (READY, BUSY):
-            return statuses[-1]
-    return statuses[0]
+    first = Found(ports[0].device, serial_number, kind, _status(ports[0].device))
+    if first.status not in (READY, BUSY):
+        for port in ports[1:]:  # another program may well have one of these, so busy means nothing
+            if _status(port.device) == READY:
+                return Found(port.device, serial_number, kind, READY)
+    return first
 
 
 def find_boards() -> list[Found]:
@@ -139,6 +142,16 @@ def analog_port_beside(port: str) -> str:
         if len(ports) == 3 and any(_is_at(each, port) for each in ports):
             return [each.device for each in ports if not _is_at(each, port)][-1]
     raise PortUnavailable(f"the board on {port} has no analog port")
+
+
+def udev_rules() -> str:
+    """Linux's rules for the ports of every known board, and of the modules that share their ids."""
+    lines = ["# Rig's boards: let the user at the screen open them, and keep ModemManager away."]
+    for vendor, product in _KINDS:
+        match = f'ATTRS{{idVendor}}=="{vendor:04x}", ATTRS{{idProduct}}=="{product:04x}"'
+        lines.append(f'{match}, ENV{{ID_MM_DEVICE_IGNORE}}="1", ENV{{ID_MM_PORT_IGNORE}}="1"')
+        lines.append(f'SUBSYSTEM=="tty", {match}, GROUP="dialout", MODE="0660", TAG+="uaccess"')
+    return "\n".join(lines)
 
 
 def _is_at(found: ListPortInfo, port: str) -> bool:

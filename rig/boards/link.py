@@ -3,8 +3,6 @@
 import errno
 import os
 import re
-import select
-import socket
 import sys
 import time
 from collections.abc import Callable
@@ -16,12 +14,15 @@ import serial
 
 from rig.boards.arduino import mega
 from rig.boards.bpod.stream import LinkError
+from rig.boards.waiting import SelectedPort, ThreadedPort
 from rig.errors import InputError, Remedy
 
 BPOD_BAUD = 115_200  # ignored by the board, but 1200 and 134 would call up its bootloader
 _POLL_S = 0.04
 _LONGEST_WAIT_S = 1.0
 _WRITE_S = 5.0
+_WINDOWS_ACCESS_DENIED = 5  # which is how Windows reports a busy port
+_WINDOWS_DEVICE_FAILED = 31
 
 if sys.platform == "win32":
     _TERMINAL_ERRORS: tuple[type[Exception], ...] = ()
@@ -130,17 +131,28 @@ def open_port(port: str, baud: int = BPOD_BAUD, read_s: float = _POLL_S) -> seri
     except _TERMINAL_ERRORS as error:  # the device went as it was opened
         raise PortUnavailable(f"cannot open {port} ({error.args[-1]})") from None
     except OSError as error:
-        # Windows reports a busy port as denied access, and pyserial passes on only the text.
-        denied_on_windows = sys.platform == "win32" and "PermissionError" in str(error)
-        if error.errno in (errno.EBUSY, errno.EAGAIN) or denied_on_windows:
-            raise PortBusy(f"{port} is in use by another program or session; stop that") from None
-        if error.errno == errno.EACCES:
-            raise PortUnavailable(
-                f"you have no permission to use {port}; on Linux, join the port's group "
-                "(`sudo usermod -aG dialout $USER`) and log in again"
-            ) from None
-        cause = os.strerror(error.errno) if error.errno else error
-        raise PortUnavailable(f"cannot open {port} ({cause})", remedy=Remedy.LIST_BOARDS) from None
+        raise _unavailable(port, error) from None
+
+
+def _unavailable(port: str, error: OSError) -> PortUnavailable:
+    """Why a port could not be opened, and what to do about it."""
+    # On Windows pyserial passes on only the text of the error, which ends with its number.
+    number = re.search(r"None, (\d+)\)$", str(error))
+    windows_error = int(number[1]) if number else None
+    if error.errno in (errno.EBUSY, errno.EAGAIN) or windows_error == _WINDOWS_ACCESS_DENIED:
+        return PortBusy(f"{port} is in use by another program or session; stop that")
+    if windows_error == _WINDOWS_DEVICE_FAILED:
+        return PortUnavailable(
+            f"the driver of {port} does not work (Windows error 31). Plug the board in again. If "
+            "it has a CH340 chip, go back to an earlier CH340 driver in Device Manager"
+        )
+    if error.errno == errno.EACCES:
+        return PortUnavailable(
+            f"you have no permission to use {port}; on Linux, join the port's group "
+            "(`sudo usermod -aG dialout $USER`) and log in again"
+        )
+    cause = os.strerror(error.errno) if error.errno else error
+    return PortUnavailable(f"cannot open {port} ({cause})", remedy=Remedy.LIST_BOARDS)
 
 
 class SerialLink:
@@ -150,14 +162,14 @@ class SerialLink:
     """
 
     virtual = False
+    threaded = sys.platform == "win32"  # whether a thread reads the port, as one must on Windows
 
     def __init__(
         self, locate: Callable[[], str], is_arduino: Callable[[str], bool] = lambda port: False
     ) -> None:
         self._locate = locate
         self._is_arduino = is_arduino
-        self._port: serial.Serial | None = None
-        self._bell: tuple[socket.socket, ...] = ()  # its ringing end, and its listening one
+        self._port: SelectedPort | ThreadedPort | None = None
 
     def device_link(self, name: str, wire: Wire) -> DeviceLink:
         """An unopened link to one of the box's devices."""
@@ -166,68 +178,39 @@ class SerialLink:
     def open(self) -> None:
         """Open the port, and wait out an Arduino's bootloader."""
         port = self._locate()
-        if self._is_arduino(port):
-            self._port = open_port(port, mega.BAUD)
+        is_arduino = self._is_arduino(port)
+        baud = mega.BAUD if is_arduino else BPOD_BAUD
+        read_s = _POLL_S if "://" in port else _LONGEST_WAIT_S  # a socket's cannot be cancelled
+        opened = open_port(port, baud, read_s)
+        self._port = ThreadedPort(opened) if self.threaded else SelectedPort(opened)
+        if is_arduino:
             self.sleep(mega.BOOTLOADER_S)
-        else:
-            self._port = open_port(port)
-        if sys.platform != "win32":
-            self._bell = socket.socketpair()
-            self._bell[0].setblocking(False)
 
     def wake(self) -> None:
         """Cut a `read` short, from another thread or a signal handler."""
-        with suppress(OSError, IndexError):
-            self._bell[0].send(b"!")
+        if port := self._port:
+            port.wake()
 
     def close(self) -> None:
         """Close the port, even if its device has gone."""
-        for end in self._bell:
-            end.close()
-        self._bell = ()
         if self._port:
-            with suppress(OSError):
-                self._port.close()
+            self._port.close()
         self._port = None
 
     def read(self, deadline: float) -> bytes:
         """What has come, waiting for it until the deadline, a `wake` or a second at most."""
         assert self._port
         try:
-            if self._bell:
-                return self._sleep_until_bytes(self._port.fileno(), deadline)
-            data = self._port.read(1)
-            while data and len(data) < 4096 and (waiting := self._port.in_waiting):
-                data += self._port.read(waiting)
+            return self._port.read(min(max(deadline - self.now(), 0), _LONGEST_WAIT_S))
         except OSError as error:
             raise LinkError(f"the link to the board was lost ({error})") from None
-        return data
-
-    def _sleep_until_bytes(self, descriptor: int, deadline: float) -> bytes:
-        """pyserial must poll, and takes seven system calls for these two. Both cost CPU."""
-        wait_s = min(max(deadline - self.now(), 0), _LONGEST_WAIT_S)
-        ready = select.select([descriptor, self._bell[1].fileno()], [], [], wait_s)[0]
-        if descriptor in ready:
-            try:
-                if data := os.read(descriptor, 4096):
-                    return data
-            except BlockingIOError:
-                return b""
-            raise OSError("the other end has gone")
-        if ready:
-            self._bell[1].recv(4096)
-        return b""
 
     def write(self, data: bytes) -> None:
         """Send these bytes, waiting only if the port is backed up."""
         if not self._port:
             raise LinkError("the port is not open")
         try:
-            if self._bell:
-                with suppress(BlockingIOError):  # all of it, unless the port is backed up
-                    data = data[os.write(self._port.fileno(), data) :]
-            if data:
-                self._port.write(data)
+            self._port.write(data)
         except OSError as error:
             raise LinkError(f"the link to the board was lost ({error})") from None
 

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from rig import __version__
-from rig.cli import authoring, data, firmware, game, gui, nightly, sessions, simulation
+from rig.cli import authoring, computer, data, firmware, game, gui, nightly, sessions, simulation
 from rig.cli.analysis import recorded
 from rig.cli.lab import folder
 from rig.cli.terminal import inert_output
+from rig.cli.windows_paths import expand_paths_of
 from rig.errors import RigError, explained
 
 app = typer.Typer(
@@ -30,6 +31,7 @@ for _module in (
     recorded,
     data,
     firmware,
+    computer,
 ):
     app.add_typer(_module.app)
 
@@ -53,7 +55,10 @@ def main() -> None:
     """Run the command in `sys.argv`, and explain any failure that is not a bug."""
     with inert_output():
         try:
-            app(prog_name="rig")
+            command = typer.main.get_command(app)
+            if sys.platform == "win32":
+                expand_paths_of(command)
+            command(prog_name="rig", windows_expand_args=False)
         except (RigError, OSError) as error:
             failure = explained(error)
             print(failure, file=sys.stderr)

@@ -1,7 +1,6 @@
 """A session in the terminal: live progress, read from its journal, and the closing summary."""
 
 import shutil
-import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -93,15 +92,16 @@ def run_jobs(work: Sequence[tuple["Job", Callable[[], T]]]) -> list[T]:
     """Call the functions that run these jobs, all at once, with a countdown. Ctrl-C stops all."""
     from concurrent.futures import ThreadPoolExecutor, wait
 
+    from rig.system.stopping import on_any_stop
+
     jobs = [(job, Follower(job.folder)) for job, _ in work]
 
     def stop(*_: object) -> None:
         for job, _follower in jobs:
             job.stop()
 
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     logged = None
-    with ThreadPoolExecutor(max(len(work), 1)) as pool:
+    with on_any_stop(stop), ThreadPoolExecutor(max(len(work), 1)) as pool:
         futures = [pool.submit(run) for _, run in work]
         try:
             while wait(futures, _REDRAW_S).not_done:
@@ -115,8 +115,6 @@ def run_jobs(work: Sequence[tuple["Job", Callable[[], T]]]) -> list[T]:
                     print(line, file=sys.stderr, flush=True)
         finally:
             stop()  # if the console fails, nobody is told that water runs
-            for number, handler in before.items():
-                signal.signal(number, handler)
     if sys.stderr.isatty():
         _redraw("")
     return [future.result() for future in futures]

@@ -251,10 +251,12 @@ def _command_of(verb: str, words: list[str], by: str) -> "Command":
 def tables(session: options.SessionFolder) -> None:
     """Write a session's tables anew from its journal, as for one that was cut off."""
     from rig.journal.file import require_journal
-    from rig.journal.tables import write_tables
+    from rig.journal.tables import waiting_tables, write_tables
 
     require_journal(session)
     summary = write_tables(session, if_whole=True)
+    if waiting_tables(session):
+        raise typer.Exit(1)
     print(f"{summary.trials} trials in {session}")
     if damaged := summary.quality.damaged_lines:
         print(f"Damaged lines in the journal were left out: {damaged}.")
@@ -263,10 +265,11 @@ def tables(session: options.SessionFolder) -> None:
 @app.command()
 def ports() -> None:
     """List the boards that are plugged in. Nothing is written to any of them."""
+    from rig.boards.board_ids import typeable
     from rig.boards.discovery import find_boards
 
     boards = find_boards()
-    rows = [(each.serial_number, each.port, each.kind, each.status) for each in boards]
+    rows = [(typeable(each.serial_number), each.port, each.kind, each.status) for each in boards]
     for row in [("serial number", "port", "board", "status"), *rows] if rows else ():
         print("{:16} {:14} {:30} {}".format(*row))
     if not boards:

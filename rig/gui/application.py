@@ -5,7 +5,6 @@ This module loads without Qt. Call `make_application` before importing one that 
 
 import os
 import re
-import signal
 import subprocess
 import sys
 import traceback
@@ -16,6 +15,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from rig.errors import RigError
+from rig.system.stopping import on_stop_signals
 
 if TYPE_CHECKING:
     from PyQt5.QtWidgets import QApplication
@@ -29,7 +29,6 @@ XCB_PACKAGES = (
 
 _STILL_WORKS = "Commands that open no window still work."
 _MISSING_LIBRARY = re.compile(r"([\w.+-]+): cannot open shared object file")
-_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 _WAKE_MS = 100
 
 # Qt aborts the process in which it cannot reach a screen, so another process tries first. That
@@ -131,17 +130,13 @@ def run(application: "QApplication") -> None:
     waker = QTimer()
     waker.timeout.connect(lambda: None)
     waker.start(_WAKE_MS)
-    numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
-    wanted = [n for n in numbers if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN]
-    handlers = {number: signal.signal(number, on_signal) for number in wanted}
     hook, sys.excepthook = sys.excepthook, traceback.print_exception
     try:
-        application.exec()
+        with on_stop_signals(on_signal):
+            application.exec()
     finally:
         waker.stop()
         sys.excepthook = hook
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
 
 
 @contextmanager

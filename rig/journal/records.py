@@ -208,6 +208,10 @@ class NextBlockRecord(Record, frozen=True, tag="next_block"):
     by: str | None = None
 
 
+class MaySleepRecord(Record, frozen=True, tag="may_sleep"):
+    """The computer would not promise to stay awake."""
+
+
 class ClockFaultRecord(Record, frozen=True, tag="clock_fault"):
     """The board's clock, its cycle count and the computer's clock disagreed."""
 

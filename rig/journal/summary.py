@@ -106,6 +106,7 @@ class Summary(Assembler):
         self.last_poke_s: float | None = None
         self.linked = False
         self.lost_device: DeviceLostRecord | None = None  # until trials go on
+        self.may_sleep = False  # whether the computer would not promise to stay awake
         self.quality = Quality()
         self._active_s = 0.0
         self._paused_s: float | None = None
@@ -126,6 +127,8 @@ class Summary(Assembler):
             self.quality.longest_gap_ms = max(self.quality.longest_gap_ms, record.gap_ms)
         elif type(record) is records.OutcomeRecord and record.engaged:
             self._active_s = record.t
+        elif type(record) is records.MaySleepRecord:
+            self.may_sleep = True
         elif type(record) is records.FinishRecord and record.waited_ms:
             self.quality.waits += 1
             self.quality.longest_wait_ms = max(self.quality.longest_wait_ms, record.waited_ms)

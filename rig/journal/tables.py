@@ -1,8 +1,10 @@
 """A session's tables, from its records: one pass, in constant memory."""
 
 import csv
+import logging
+import secrets
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from itertools import count
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from rig.task.task import LEADING_COLUMNS, TRAILING_COLUMNS
 EVENT_COLUMNS = ("time_s", "trial", "event")
 STATE_COLUMNS = ("trial", "state", "start_s", "end_s")
 SUMMARY = "session.json"
+_WAITING = "-newer-"  # in the name of a table that could not take the place of an open one
 
 Reader = Callable[[Record], object]
 Sink = Callable[[Sequence[object]], object]
@@ -95,13 +98,14 @@ def write_tables(folder: Path, also: Reader | None = None, *, if_whole: bool = F
     Earlier ones that hold more than the journal still does are first kept in a zip file. With
     `if_whole`, a journal that has lost more than its damaged lines is an `InputError` instead.
     """
+    outdated = waiting_tables(folder)
     written: dict[Path, Path] = {}  # each table, and the new file that will take its place
     with ExitStack() as replacing:
         with ExitStack() as writing:
 
             def table(name: str, columns: Sequence[str]) -> Sink:
                 path = folder / name
-                written[path] = replacing.enter_context(whole_file(path, replace=True))
+                written[path] = replacing.enter_context(_in_place_of(path))
                 file = writing.enter_context(written[path].open("w", encoding="utf-8", newline=""))
                 write_row = csv.writer(file, lineterminator="\n").writerow
                 write_row(columns)
@@ -126,9 +130,28 @@ def write_tables(folder: Path, also: Reader | None = None, *, if_whole: bool = F
             )
         if earlier and (lost_rows or damaged > _damaged_before(folder)):
             _keep_in_zip(folder, [*earlier, *folder.glob(SUMMARY)])
-    with whole_file(folder / SUMMARY, replace=True) as path:
+    with _in_place_of(folder / SUMMARY) as path:
         path.write_bytes(msgspec.json.format(msgspec.json.encode(summary.as_json())) + b"\n")
+    for path in outdated:
+        with suppress(OSError):
+            path.unlink()
+    for path in sorted(set(waiting_tables(folder)) - set(outdated)):
+        held = path.name.partition(_WAITING)[0] + path.suffix
+        logging.getLogger(__name__).warning(
+            f"{held} is open in another program, so the new one is {path}. "
+            "Close it, and `rig tables` puts the new one in its place."
+        )
     return summary
+
+
+def waiting_tables(folder: Path) -> list[Path]:
+    """The tables that lie beside older ones, which another program had open at the time."""
+    return sorted(folder.glob(f"*{_WAITING}*"))
+
+
+def _in_place_of(path: Path) -> AbstractContextManager[Path]:
+    beside = path.with_stem(f"{path.stem}{_WAITING}{secrets.token_hex(2)}")
+    return whole_file(path, replace=True, if_held=beside)
 
 
 def _lines(path: Path) -> int:

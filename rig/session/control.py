@@ -22,12 +22,13 @@ from multiprocessing.connection import (
     deliver_challenge,
 )
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import msgspec
 
 from rig.errors import InputError, RigError
 from rig.session.commands import Command, Inbox, StopCommand
+from rig.system.private_file import write_private
 
 CONTROL = ".control"
 MAX_COMMAND_BYTES = 100_000
@@ -60,7 +61,7 @@ class _TimedConnection:
         return self._connection.recv_bytes(most)
 
 
-def _timed(connection: Connection) -> Connection:
+def _timed(connection: Any) -> Connection:
     return cast(Connection, _TimedConnection(connection))
 
 
@@ -123,8 +124,7 @@ def listening(folder: Path, inbox: Inbox) -> Iterator[None]:
     path.unlink(missing_ok=True)
     # Given the key, the listener would itself wait for each caller to prove that it has it.
     with _private_address() as address, Listener(address, backlog=16) as listener:
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-            file.write(_encoded(_Channel(str(listener.address), key.hex())))
+        write_private(path, _encoded(_Channel(str(listener.address), key.hex())))
         threading.Thread(target=accept, args=(listener,), daemon=True).start()
         try:
             yield

@@ -66,6 +66,10 @@ class Session:
             return min(self._halt_by, self._driver.deadline)
         return self._driver.deadline
 
+    def computer_may_sleep(self) -> None:
+        """Have it on record, once the session begins, that sleep could not be prevented."""
+        self._opening = [*self._opening, records.MaySleepRecord(self._opening[-1].t)]
+
     def link_up(self, now: float) -> None:
         """Greet the board on a link that has just been opened."""
         self._now = now

@@ -1,7 +1,5 @@
 """Running a session into its folder: the lock, the journal, signals, and the tables at the end."""
 
-import signal
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
@@ -19,9 +17,9 @@ from rig.session.core import Session
 from rig.session.loop import Subscriber, Subscription, drive
 from rig.session.resume import recall
 from rig.session.setup import Progress, Setup, local_time
+from rig.system.stopping import on_any_stop, on_stop_signals
 
 _LOCK = ".lock"
-_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 
 
 def is_running(folder: Path) -> bool:
@@ -106,12 +104,13 @@ def _run(
 ) -> Summary:
     inbox = Inbox() if inbox is None else inbox
     with ExitStack() as stack:
-        stack.enter_context(_stopping_on_signals(inbox))
+        on_stop = on_any_stop if live else on_stop_signals
+        stack.enter_context(on_stop(lambda how: inbox.post(StopCommand(by=how))))
         subscriptions = [stack.enter_context(closing(Subscription(each))) for each in subscribers]
         journal = (DurableJournal if live else Journal)(folder, append=resumed is not None)
         session = Session(setup, link.now(), resumed)
         try:
-            with _attended(folder, inbox) if live else ExitStack():
+            with _attended(setup, session, folder, inbox) if live else ExitStack():
                 drive(session, link, journal, inbox, subscriptions)
         finally:
             journal.close()
@@ -139,13 +138,14 @@ def _run(
 
 
 @contextmanager
-def _attended(folder: Path, inbox: Inbox) -> Iterator[None]:
+def _attended(setup: Setup, session: Session, folder: Path, inbox: Inbox) -> Iterator[None]:
     # Slow to import, and a session in virtual time needs neither.
-    from wakepy import keep
-
     from rig.session.control import listening
+    from rig.system.awake import kept_awake
 
-    with listening(folder, inbox), keep.running(on_fail="pass"):
+    with listening(folder, inbox), kept_awake() as is_kept_awake:
+        if not is_kept_awake and not setup.simulated:
+            session.computer_may_sleep()
         yield
 
 
@@ -162,22 +162,3 @@ def _locked(folder: Path) -> Iterator[None]:
         lock.release()
         with suppress(OSError):
             (folder / _LOCK).unlink()
-
-
-@contextmanager
-def _stopping_on_signals(inbox: Inbox) -> Iterator[None]:
-    def stop(number: int, _: object) -> None:
-        how = "Ctrl-C" if number == signal.SIGINT else signal.Signals(number).name
-        inbox.post(StopCommand(by=how))
-
-    numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
-    if threading.current_thread() is not threading.main_thread():
-        numbers = []
-    # Under nohup, a closed terminal is meant to change nothing.
-    wanted = [n for n in numbers if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN]
-    before = {number: signal.signal(number, stop) for number in wanted}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

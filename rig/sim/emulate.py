@@ -15,10 +15,11 @@ from rig.boards.profiles import Hardware
 from rig.errors import InputError, RigError
 from rig.sim.serve import ServedPort, Server, SocketPort, TerminalPort
 from rig.sim.world import Animal, Behaviour, Surroundings, World
+from rig.system.children import dies_with_this_process
+from rig.system.stopping import CTRL_C, on_stop_signals
 from rig.task.box import Box
 
 _STARTUP = Path(__file__).with_name("startup")
-_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 _OWN_CTRL_C_S = 2.0
 _TIDY_UP_S = 5.0
 _LAST_BYTES_S = 0.05
@@ -89,7 +90,7 @@ def client_environment(port: ServedPort, second_port: ServedPort | None) -> dict
 
 
 def _attend(
-    server: Server, client: subprocess.Popen[bytes], signals: list[int], seconds: float, say: Say
+    server: Server, client: subprocess.Popen[bytes], signals: list[str], seconds: float, say: Say
 ) -> None:
     def over() -> bool:
         return bool(signals) or client.poll() is not None
@@ -103,7 +104,7 @@ def _attend(
     server.run(over, seconds)
     stopped = bool(signals) or client.poll() is None
     # A terminal gives Ctrl-C to the client too, and a second one would break into its tidying up.
-    if serve_on(_OWN_CTRL_C_S if signal.SIGINT in signals else 0):
+    if serve_on(_OWN_CTRL_C_S if CTRL_C in signals else 0):
         client.send_signal(signal.SIGTERM if sys.platform == "win32" else signal.SIGINT)
         if serve_on(_TIDY_UP_S):
             say("The command did not stop when asked to, so it is killed")
@@ -126,7 +127,7 @@ def _client(
     except OSError as error:
         hint = f"; try `-- python {command[0]}`" if command[0].lower().endswith(".py") else ""
         raise InputError(f"cannot run '{command[0]}': {error.strerror}{hint}") from None
-    with client:
+    with client, dies_with_this_process(client):
         try:
             yield client
         finally:
@@ -150,17 +151,10 @@ def _refuse_isolated_python(command: Sequence[str]) -> None:
 
 
 @contextmanager
-def _caught_signals() -> Iterator[list[int]]:
-    caught: list[int] = []
-    numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
-    # Under nohup, a closed terminal is meant to change nothing.
-    wanted = [n for n in numbers if n == signal.SIGINT or signal.getsignal(n) != signal.SIG_IGN]
-    before = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in wanted}
-    try:
+def _caught_signals() -> Iterator[list[str]]:
+    caught: list[str] = []
+    with on_stop_signals(caught.append):
         yield caught
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator
 
 from rig import shipped
+from rig.boards.board_ids import from_typed
 from rig.boards.bpod.handshake import BoardSettings
 from rig.boards.machine import Message
 from rig.boards.profiles import DEFAULT_BOARD, Hardware, board_named
@@ -27,6 +28,7 @@ BOXES = shipped.CONFIGS / "boxes"
 _VALVES_PER_MODULE = 100  # in the numbers under which calibrations are kept
 _PUMPS_FROM = 1000
 
+BoardId = Annotated[Text, AfterValidator(from_typed)]
 Board = Annotated[Text, AfterValidator(str.lower)]
 Settings = dict[str, Any]  # checked by the kind of device that they are for
 
@@ -36,7 +38,7 @@ class BoxFile(Section):
 
     format: Literal[1]
     about: Text = ""
-    serial_number: Text | None = None  # of the board, as `rig ports` shows it
+    serial_number: BoardId | None = None  # of the board, as `rig ports` shows it
     port: Text | None = None  # for a board that has no serial number
     board: Board = DEFAULT_BOARD  # what `rig check` and `rig simulate` assume
     ports: dict[str, Place] = {}  # each has a beam, a light and a valve

@@ -15,6 +15,11 @@ from rig.lab.concerns import Concern
 from rig.lab.records import history
 from rig.lab.records.dry_box_signs import Follower
 
+_MAY_SLEEP = (
+    "the computer could not be kept awake. If it sleeps, the board can stop with a valve open, "
+    "so turn sleep off in its power settings"
+)
+
 
 @dataclass(frozen=True)
 class Vitals:
@@ -100,6 +105,8 @@ class VitalsReader:
         summary = self.summary
         concerns = [self._unreadable] if self._unreadable else []
         concerns += _alarms(summary)
+        if summary.may_sleep and not summary.end:
+            concerns.append(Concern("warning", "may_sleep", _MAY_SLEEP))
         for fact in self._follower.watch.warnings(summary):
             concerns.append(Concern("warning", "dry_box", fact))
         for name in summary.silent_inputs:

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rig.session.setup import Setup
+from rig.system.cloud_folders import cloud_service
 
 TEST = "test"  # the subject that needs no record and never enters one
 
@@ -16,12 +17,19 @@ class LabFolder:
 
     @classmethod
     def find(cls, given: Path | None = None) -> "LabFolder":
-        """`--lab`, else RIG_LAB, else a folder in the user's documents."""
+        """`--lab`, else RIG_LAB, else a folder in the user's documents.
+
+        A new lab is kept out of documents that are in the cloud, and goes in the home folder.
+        """
         if chosen := given or os.environ.get("RIG_LAB"):
             return cls(Path(chosen).expanduser().resolve())
         from platformdirs import user_documents_path
 
-        return cls((user_documents_path() / "Rig").resolve())
+        usual = (user_documents_path() / "Rig").resolve()
+        apart = cls((Path.home() / "Rig").resolve())
+        if cloud_service(usual) and (apart.database.exists() or not cls(usual).database.exists()):
+            return apart
+        return cls(usual)
 
     @cached_property
     def database(self) -> Path:

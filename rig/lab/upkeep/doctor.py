@@ -25,6 +25,7 @@ from rig.lab.records import claims
 from rig.lab.storage import database, file_checks
 from rig.lab.upkeep import backup
 from rig.named_files import yaml_files
+from rig.system.cloud_folders import cloud_service
 
 FORMAT = 1
 TIMED_TRIALS = 20  # of each kind
@@ -59,6 +60,12 @@ class Finding:
 def check_lab(lab: Lab) -> list[Finding]:
     """All that needs no board."""
     found = [_disk(lab)]
+    if service := cloud_service(lab.folder.path):
+        text = (
+            f"the lab is in {service}, which locks and replaces files as they are written. "
+            "Move it to a plain folder, and keep only its backup there"
+        )
+        found.append(Finding("", "folder", "warn", text))
     if not lab.begun:
         return [*found, Finding("", "lab", "warn", f"there is no lab in {lab.folder.path} yet")]
     home = lab.folder

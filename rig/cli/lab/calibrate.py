@@ -8,6 +8,7 @@ import typer
 from rig.cli import options
 from rig.cli.lab import shared
 from rig.cli.lab.shared import By, Confirm, Valves, Yes, asking, open_lab, print_table
+from rig.cli.lab.speaker import speaker
 from rig.cli.options import BoxName, Port
 from rig.errors import InputError, RigError
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 _calibrate = shared.group()
 app.add_typer(_calibrate, name="calibrate")
+_calibrate.command()(speaker)
 
 _Pulses = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="From each valve, in a batch.")

@@ -1,11 +1,10 @@
 """What all players share in the box file: a rate, a calibration, and the checks of their sounds."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
-from pydantic import BeforeValidator, PrivateAttr, WithJsonSchema
+from pydantic import PrivateAttr, WithJsonSchema
 
 from rig import units
 from rig.devices.kind import DeviceKind
@@ -15,24 +14,17 @@ from rig.devices.sound.checks import level_problems, shape_problems
 from rig.devices.sound.description import Sound
 from rig.devices.sound.levels import Scale
 from rig.errors import InputError
+from rig.yamlfile import quantity
 
-
-def _quantity(unit: str, given: object) -> float:
-    try:
-        return units.parse_as(given, unit)
-    except InputError as error:
-        raise ValueError(str(error)) from None
-
-
-_AS_TEXT = WithJsonSchema({"type": "string"})
-Hertz = Annotated[float, BeforeValidator(partial(_quantity, "hz")), _AS_TEXT]
-Decibels = Annotated[float, BeforeValidator(partial(_quantity, "db")), _AS_TEXT]
+Hertz = Annotated[float, quantity("hz"), WithJsonSchema({"type": "string"})]
+Decibels = Annotated[float, quantity("db"), WithJsonSchema({"type": "string"})]
 
 
 class Player(DeviceKind):
     """A device that plays sounds."""
 
     can = frozenset({"play"})
+    argument_bytes = {ord("P"): 1}
     has_background: ClassVar[bool] = True
     slots: ClassVar[int]  # for a protocol's sounds, of which one that varies takes two
 
@@ -67,6 +59,11 @@ class Player(DeviceKind):
     def calibration(self) -> SpeakerCalibration | None:
         """The calibration that holds for it."""
         return self._calibration
+
+    @property
+    def why_uncalibrated(self) -> str:
+        """Why `calibration` is None."""
+        return self._why_uncalibrated
 
     def loudness_settings(self) -> dict[str, str]:
         """The settings that a calibration depends on, as text."""

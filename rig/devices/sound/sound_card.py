@@ -1,10 +1,11 @@
 """The computer's own sound card: its settings and limits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from pydantic import field_validator
 
+from rig.boards.link import DeviceLink, Wire
 from rig.devices.sound.description import Sound
 from rig.devices.sound.player import Hertz, Player
 from rig.yamlfile import Text
@@ -13,6 +14,22 @@ if TYPE_CHECKING:
     from rig.devices.driver import DeviceDriver, Host
 
 LONGEST_S = 120.0
+
+
+class _NoWire:
+    """A real card is reached through PortAudio. Only a simulated world puts a link here."""
+
+    def link(self, name: str, board_port: Callable[[], str]) -> DeviceLink:
+        return self
+
+    def open(self) -> None: ...
+
+    def close(self) -> None: ...
+
+    def write(self, data: bytes) -> None: ...
+
+    def read(self) -> bytes:
+        return b""
 
 
 class SoundCard(Player):
@@ -44,6 +61,10 @@ class SoundCard(Player):
         from rig.devices.sound.drivers.sound_card import SoundCardDriver
 
         return SoundCardDriver(self, host)
+
+    @property
+    def wire(self) -> Wire:
+        return _NoWire()
 
     def loudness_settings(self) -> dict[str, str]:
         return super().loudness_settings() | {"device": self.device}

@@ -5,6 +5,7 @@ thread asks `CardOutput` for samples; the session's thread only leaves requests 
 """
 
 import math
+import struct
 from collections import deque
 from dataclasses import dataclass
 from types import ModuleType
@@ -145,6 +146,8 @@ class SoundCardDriver(PlayerDriver[SoundCard]):
         if self._card:
             self._card.background = None
             self._card.stop()
+        elif self.host.virtual:
+            self.host.send(b"X")
         yield from ()
 
     def close(self) -> Stage[None]:
@@ -164,12 +167,24 @@ class SoundCardDriver(PlayerDriver[SoundCard]):
             self.deadline = self.host.now + _COLLECT_S
         elif self._card and actions.stop:
             self._card.stop()
+        elif self.host.virtual:
+            self._tell_stand_in(actions)
         super().state_entered(actions, time_s)
 
     def tick(self) -> None:
         self._report()
         if self._card and not self._card.active:
             raise LinkError("it has stopped playing")
+
+    def _tell_stand_in(self, actions: Actions) -> None:
+        """Let a virtual animal hear it."""
+        if actions.play:
+            frames = self.running[actions.play].samples.frames
+            stereo = frames if frames.shape[1] == 2 else frames.repeat(2, axis=1)
+            header = struct.pack("<cII", b"P", round(self.settings.rate), len(frames))
+            self.host.send(header + stereo.data)
+        elif actions.stop:
+            self.host.send(b"X")
 
     def _await_buffer(self) -> Stage[None]:
         """Make sure that the card is taking samples."""

@@ -104,7 +104,7 @@ def count_edges(
     first_break_s = outages[0][0] if outages else math.inf
     exact_s = within_s + _CYCLE_S / 2
     loose_s = exact_s + 2 * faults.delay + _REJOINED_S
-    injected = faults.unplug_every or faults.reset_every or faults.corrupt
+    injected = faults.breaks_links
     excuses = [(start - loose_s, end + loose_s) for start, end in outages if injected]
     last_s = account.end_s - (loose_s if outages else exact_s)
     count, wrong = EdgeCount(), []

@@ -4,6 +4,7 @@ import random
 from collections import deque
 from collections.abc import Callable
 from functools import partial
+from typing import Literal
 
 from pydantic import Field
 
@@ -27,7 +28,27 @@ class Faults(Section):
     unplug_every: Seconds | None = Field(None, gt=0)
     reset_every: Seconds | None = Field(None, gt=0)
     stall_every: Seconds | None = Field(None, gt=0)  # the host freezes
-    outage: Seconds = 3  # the longest unplugging or stall
+    # Each of these strikes one of the box's devices.
+    device_unplug_every: Seconds | None = Field(None, gt=0)
+    device_reset_every: Seconds | None = Field(None, gt=0)
+    device_slow_every: Seconds | None = Field(None, gt=0)
+    device_cut_every: Seconds | None = Field(None, gt=0)  # unplugged in the middle of a command
+    outage: Seconds = 3  # the longest of any
+
+    @property
+    def breaks_links(self) -> bool:
+        """Whether any of them can make a break."""
+        return any(
+            (
+                self.corrupt,
+                self.unplug_every,
+                self.reset_every,
+                self.device_unplug_every,
+                self.device_reset_every,
+                self.device_slow_every,
+                self.device_cut_every,
+            )
+        )
 
 
 class FaultyLink(VirtualLink):
@@ -45,6 +66,10 @@ class FaultyLink(VirtualLink):
             (faults.unplug_every, self.unplug),
             (faults.reset_every, self.reset),
             (faults.stall_every, self.stall),
+            (faults.device_unplug_every, partial(self.strike_device, "unplug")),
+            (faults.device_reset_every, partial(self.strike_device, "reset")),
+            (faults.device_slow_every, partial(self.strike_device, "slow")),
+            (faults.device_cut_every, partial(self.strike_device, "cut")),
         ):
             if every_s:
                 self._repeat(every_s, fault)
@@ -55,6 +80,8 @@ class FaultyLink(VirtualLink):
         self._unplugged_until = self.now() + self._outage_s(seconds)
         self._broken = self._is_open
         self._connection += 1
+        if self.world.rack:
+            self.world.rack.board_unplugged(self._unplugged_until - self.now())
 
     def reset(self) -> None:
         """The board restarts. The port may or may not vanish with it."""
@@ -66,6 +93,20 @@ class FaultyLink(VirtualLink):
     def stall(self, seconds: float | None = None) -> None:
         self._note("stall")
         self._stalled_until = self.now() + self._outage_s(seconds)
+
+    def strike_device(
+        self, fault: Literal["unplug", "reset", "slow", "cut"], name: str | None = None
+    ) -> None:
+        """Make a device fail for a while: this one, or any that has a cable."""
+        names = [name] if name else self.world.rack.cabled if self.world.rack else []
+        if not names:
+            return
+        bay, seconds = self.world.devices[self._random.choice(names)], self._outage_s(None)
+        self._note(f"{fault} {bay.name}")
+        if fault == "cut":
+            bay.cut(self._random.random(), seconds)
+        else:
+            {"unplug": bay.unplug, "reset": bay.reset, "slow": bay.slow}[fault](seconds)
 
     def open(self) -> None:
         if self.now() < self._unplugged_until:

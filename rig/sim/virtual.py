@@ -6,7 +6,8 @@ import math
 import time
 from collections.abc import Callable
 
-from rig.boards.link import DeviceLink, PortUnavailable, Wire
+from rig.boards.link import DeviceLink, Wire
+from rig.errors import InputError
 from rig.sim.world import World
 
 _LONGEST_STEP_S = 60.0
@@ -30,7 +31,9 @@ class VirtualLink:
 
     def device_link(self, name: str, wire: Wire) -> DeviceLink:
         """A cable to the twin of one of the box's devices."""
-        raise PortUnavailable(f"the simulated box has no twin of '{name}'")
+        if name not in self.world.devices:
+            raise InputError(f"the simulated box has no device '{name}'")
+        return self.world.devices[name]
 
     def open(self) -> None:
         pass

@@ -1,20 +1,27 @@
 """A simulated board in a box with an animal. Time is in cycles since the world began."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from rig.boards.profiles import Hardware
 from rig.sim.board.clock import NEVER
 from rig.sim.board.device import Device
 from rig.sim.board.outputs import Output, ToHost, ToModule
+from rig.sim.surroundings import Animal, Behaviour, Heard, Surroundings, Wait
 from rig.task.box import Box
 from rig.task.valves import LONGEST_OPENING_S, Curve
 
-# An animal is a generator. It acts, then yields how many seconds it waits, and whether a change
-# that it can sense ends the wait early.
-Wait = tuple[float, bool]
-Behaviour = Iterator[Wait]
+if TYPE_CHECKING:
+    from rig.sim.modules.twin import Twin
+    from rig.sim.peripherals.bay import Bay
+    from rig.sim.peripherals.rack import Rack
+
+__all__ = ["Animal", "Behaviour", "SimulatedValve", "Surroundings", "Wait", "World"]
+
+_MOTOR_BYTES_KEPT = 4096
 
 
 @dataclass(frozen=True)
@@ -36,25 +43,16 @@ class SimulatedValve:
         return Curve(times_s, [round(self.volume_ul(time_s), 6) for time_s in times_s])
 
 
-class Surroundings:
-    """All that an animal can sense and do. It holds nothing of the protocol."""
-
-    def __init__(self, box: Box, touch: Callable[[str, int], None]) -> None:
-        self.ports = list(box.file.ports)
-        self.sensors = list(box.file.inputs)
-        self.touch = touch  # break (1) or clear (0) a port's beam or a sensor
-        self.lit: set[str] = set()
-        self.flowing: set[str] = set()
-        self.water_ul: dict[str, float] = {}  # waiting in each wet port
-        self.motor_bytes = bytearray()  # sent to modules, which the animal feels as movement
-
-
-Animal = Callable[[Surroundings], Behaviour]
-
-
 class World:
+    """A board, the box's devices and an animal. `twins` replace the usual ones, by device."""
+
     def __init__(
-        self, board: str, box: Box, animal: Animal | None, hardware: Hardware | None = None
+        self,
+        board: str,
+        box: Box,
+        animal: Animal | None,
+        hardware: Hardware | None = None,
+        twins: Mapping[str, "Twin"] | None = None,
     ) -> None:
         self._new_device = partial(Device, board, hardware)
         self.device = self._new_device()
@@ -63,62 +61,90 @@ class World:
         self.cycles_per_s = 1e6 / hardware.cycle_us
         self.cycle = 0
         self.begun = False  # whether a first trial has started
+        # A pump gives its stated volume, times its port's flow here over the usual flow.
         self.valves = dict.fromkeys(box.file.ports, SimulatedValve())
         self.delivered_ul = dict.fromkeys(box.file.ports, 0.0)
+        self.pellets = dict.fromkeys(box.file.feeders, 0)  # dropped by each feeder
         self.dead_lights: set[str] = set()
         self.on_change: Callable[[int, str, int], object] | None = None  # cycle, channel, value
-        self.surroundings = Surroundings(box, self.touch)
-        self._inputs = {name: hardware.input_names.index(c) for name, c in box.inputs.items()}
-        self._parts = {
-            hardware.output_names.index(channel): name.partition(".")[::2]
-            for name, channel in box.outputs.items()
-        }
+        self.on_module_bytes: Callable[[int, int, bytes], object] | None = None  # cycle, port
+        self.surroundings = Surroundings(box, self)
+        self._pumps = box.file.pumps
+        self._inputs = box.inputs
+        self._input_indexes = {name: index for index, name in enumerate(hardware.input_names)}
+        self._output_names = hardware.output_names
+        self._parts = {channel: name.partition(".")[::2] for name, channel in box.outputs.items()}
         self._input_levels = dict.fromkeys(self._inputs.values(), 0)
-        self._outputs_on: set[int] = set()
+        self._outputs_on: set[str] = set()
         self._opened: dict[str, int] = {}
         self._power_on = 0
-        self._behaviour = animal(self.surroundings) if animal else iter(())
         self._animal_cycle, self._watching, self._in_box = NEVER, False, False
         # If set, each session that follows a proper end gets a new one of these in a dry box.
         self.next_animal: Animal | None = None
+        self.rack: Rack | None = None
+        self.devices: Mapping[str, Bay] = {}
+        if box.devices:
+            from rig.sim.peripherals import rack
+
+            self.rack = rack.Rack(self, box, twins or {})
+            self.devices = self.rack.bays
+        self._behaviour = animal(self.surroundings) if animal else iter(())
+
+    @property
+    def hazards(self) -> Counter[tuple[str, str]]:
+        """How often each device met each of `rig.sim.modules.hazards.HAZARDS`."""
+        return self.rack.hazards() if self.rack else Counter()
+
+    def left_on(self) -> list[str]:
+        """The output channels that are on now, and then the players that sound."""
+        return sorted(self._outputs_on) + list(self.rack.sounding() if self.rack else ())
 
     def touch(self, name: str, level: int) -> None:
         """Set an input from the next cycle on."""
-        index = self._inputs[name]
-        if self._input_levels[index] != level:
-            self._input_levels[index] = level
-            self.device.set_input(index, level)
+        channel = self._inputs[name]
+        if self._input_levels[channel] != level:
+            self._input_levels[channel] = level
+            if channel in self._input_indexes:
+                self.device.set_input(self._input_indexes[channel], level)
+            elif self.rack:
+                self.rack.set_beam(channel, level)
             if self.on_change:
-                self.on_change(self.cycle + 1, self.hardware.input_names[index], level)
+                self.on_change(self.cycle + 1, channel, level)
 
     def power_cycle(self) -> None:
-        for index in sorted(self._outputs_on):
-            self._on_output(self.cycle, index, 0)
+        """The board restarts. Its modules do not."""
+        for channel in self._output_names:
+            if channel in self._outputs_on:
+                self.set_output(channel, 0)
         self.device, self._power_on = self._new_device(), self.cycle
-        for index, level in self._input_levels.items():
-            self.device.set_input(index, level)
+        for channel, level in self._input_levels.items():
+            if channel in self._input_indexes:
+                self.device.set_input(self._input_indexes[channel], level)
+        if self.rack:
+            self.rack.board_restarted()
 
     def next_cycle(self) -> int:
-        return min(self.device.next_cycle() + self._power_on, self._animal_cycle, NEVER)
+        """The earliest cycle in which anything can happen without the host, or `NEVER`."""
+        rack_cycle = self.rack.due_cycle if self.rack else NEVER
+        return min(self.device.next_cycle() + self._power_on, self._animal_cycle, rack_cycle)
 
     def advance(self, last: int) -> bytes:
         """Run through cycle `last`, or to the first one in which the board sends something."""
-        device, power_on, sent = self.device, self._power_on, b""
+        device, power_on, rack, sent = self.device, self._power_on, self.rack, b""
         while not sent and self.cycle < last:
             cycle = min(device.next_cycle() + power_on, self._animal_cycle, last)
-            if cycle == self._animal_cycle:
-                device.run_until(cycle - 1 - power_on)
-                self.cycle = cycle - 1
-                self._let_animal_act(cycle)
+            if rack and rack.due_cycle < cycle:
+                cycle = rack.due_cycle
+            if cycle == self._animal_cycle or (rack and rack.due_cycle == cycle):
+                self._before_tick(cycle)
             self.cycle = cycle
             for item in device.run_until(cycle - power_on):
                 if type(item) is ToHost:
                     sent = item.data
                 elif type(item) is Output:
-                    self._on_output(cycle, item.index, item.value)
+                    self.set_output(self._output_names[item.index], item.value)
                 elif type(item) is ToModule:
-                    self.surroundings.motor_bytes += item.data
-                    self._sensed(cycle)
+                    self._to_module(item.module, item.data)
         if self.next_animal and self._in_box and not device.greeted:
             self._change_animal(self.next_animal)
         if not self._in_box and device.running and device.greeted:
@@ -126,10 +152,76 @@ class World:
             self._animal_cycle = self.cycle + 1
         return sent
 
+    def set_output(self, channel: str, value: int) -> None:
+        """An output of the board or of a device has just changed."""
+        (self._outputs_on.add if value else self._outputs_on.discard)(channel)
+        if self.on_change:
+            self.on_change(self.cycle, channel, value)
+        name, part = self._parts.get(channel, ("", ""))
+        senses = self.surroundings
+        if part == "light" and name not in self.dead_lights:
+            (senses.lit.add if value else senses.lit.discard)(name)
+        elif part in ("valve", "pump") and value:
+            self._opened[name] = self.cycle
+            if self.valves[name].flow_ul_per_s:
+                senses.flowing.add(name)
+                senses.water_ul.setdefault(name, 0.0)
+        elif part in ("valve", "pump") and name in senses.flowing:
+            senses.flowing.remove(name)
+            volume_ul = self._volume_ul(name, (self.cycle - self._opened[name]) / self.cycles_per_s)
+            self.delivered_ul[name] += volume_ul
+            senses.water_ul[name] = senses.water_ul.get(name, 0.0) + volume_ul
+        elif part == "feeder" and value:
+            self.pellets[name] += 1
+            senses.pellets[name] = senses.pellets.get(name, 0) + 1
+        elif name and not part:
+            (senses.outputs_on.add if value else senses.outputs_on.discard)(name)
+            return
+        else:
+            return
+        self._sensed()
+
+    def hear(self, player: str, sound: Heard | None) -> None:
+        """A player has begun a sound, or fallen silent."""
+        if sound:
+            self.surroundings.hearing[player] = sound
+        else:
+            self.surroundings.hearing.pop(player, None)
+        self._sensed()
+
+    def _volume_ul(self, port: str, on_s: float) -> float:
+        valve, pump = self.valves[port], self._pumps.get(port)
+        if not pump:
+            return valve.volume_ul(on_s)
+        stated_ul = pump.per_step or pump.flow_ul_per_s * on_s
+        return stated_ul * valve.flow_ul_per_s / SimulatedValve.flow_ul_per_s
+
+    def _before_tick(self, cycle: int) -> None:
+        """Let the animal and the twins do what the board will see in this cycle."""
+        self.device.run_until(cycle - 1 - self._power_on)
+        self.cycle = cycle - 1
+        if self._animal_cycle == cycle:
+            self._let_animal_act(cycle)
+        if self.rack and self.rack.due_cycle <= cycle:
+            self.rack.run_due(cycle)
+            self.rack.due_cycle = max(self.rack.due_cycle, cycle + 1)
+            self._animal_cycle = max(self._animal_cycle, cycle + 1)
+
+    def _to_module(self, module: int, data: bytes) -> None:
+        if self.on_module_bytes:
+            self.on_module_bytes(self.cycle, module, data)
+        if self.rack and module in self.rack.by_module:
+            self.rack.by_module[module].from_line(data)
+        else:
+            self.surroundings.motor_bytes += data
+            del self.surroundings.motor_bytes[:-_MOTOR_BYTES_KEPT]
+            self._sensed()
+
     def _change_animal(self, animal: Animal) -> None:
         for name in self._inputs:
             self.touch(name, 0)
         self.surroundings.water_ul.clear()
+        self.surroundings.pellets.clear()
         self.surroundings.motor_bytes.clear()
         self._behaviour = animal(self.surroundings)
         self._animal_cycle, self._watching, self._in_box = NEVER, False, False
@@ -146,30 +238,6 @@ class World:
             self._animal_cycle = cycle + (round(wait[0] * self.cycles_per_s) or 1)
             self._watching = wait[1]
 
-    def _sensed(self, cycle: int) -> None:
+    def _sensed(self) -> None:
         if self._watching:
-            self._animal_cycle = cycle + 1
-
-    def _on_output(self, cycle: int, index: int, value: int) -> None:
-        (self._outputs_on.add if value else self._outputs_on.discard)(index)
-        if self.on_change:
-            self.on_change(cycle, self.hardware.output_names[index], value)
-        port, part = self._parts.get(index, ("", ""))
-        senses = self.surroundings
-        if part == "light" and port not in self.dead_lights:
-            (senses.lit.add if value else senses.lit.discard)(port)
-        elif part == "valve" and value:
-            self._opened[port] = cycle
-            if self.valves[port].flow_ul_per_s:
-                senses.flowing.add(port)
-                senses.water_ul.setdefault(port, 0.0)
-        elif part == "valve" and port in senses.flowing:
-            senses.flowing.remove(port)
-            volume_ul = self.valves[port].volume_ul(
-                (cycle - self._opened[port]) / self.cycles_per_s
-            )
-            self.delivered_ul[port] += volume_ul
-            senses.water_ul[port] = senses.water_ul.get(port, 0.0) + volume_ul
-        else:
-            return
-        self._sensed(cycle)
+            self._animal_cycle = self.cycle + 1

@@ -15,6 +15,7 @@ CHANNELS = 4
 DIGITAL_IN, DIGITAL_OUT, ANALOG_IN, ANALOG_OUT, OFF = range(5)
 TOP_CODE = 4095
 _FOUND_PORT = b"\xdf"
+_MOST_UNREAD_BYTES = 1 << 23
 
 
 class Flex:
@@ -58,7 +59,8 @@ class Flex:
         if self._next_sample < cycle:
             count = (cycle - 1 - self._next_sample) // self.interval + 1
             self._next_sample += count * self.interval
-            if codes := [self.inputs[channel] for channel in self._analog_inputs()]:
+            codes = [self.inputs[channel] for channel in self._analog_inputs()]
+            if codes and len(self._stream) < _MOST_UNREAD_BYTES:
                 self._stream += struct.pack(f"<H{len(codes)}H", self._trial, *codes) * count
 
     def announce_port(self) -> None:

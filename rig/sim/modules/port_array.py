@@ -88,7 +88,6 @@ class PortArrayTwin(Twin):
         if self._stream:
             time_us = (self._reading_us & _U32) + self._wraps * _U32 - self._origin_us
             self.to_host.append(Sent(self.now_us, struct.pack("<Q", time_us & _U64) + codes))
-            self.replied = True
 
     def _acknowledge(self, link: bytearray) -> None:
         if not self._stream:

@@ -86,7 +86,6 @@ class Twin:
         self.to_host: list[Sent] = []
         self.to_line: list[Sent] = []
         self.to_aux: list[Sent] = []
-        self.replied = False  # `to_host` holds more than stream frames; the reader clears it
         self.outputs: dict[str, int] = {}  # such as valve1 and led1; 0 if absent
         self.on_output: list[Callable[[float, str, int], object]] = []  # time, name, value
         self.hazards = Counter[str]()  # how often each of `HAZARDS` was provoked
@@ -223,7 +222,6 @@ class Twin:
 
     def _reply(self, data: bytes) -> None:
         self.to_host.append(Sent(self.now_us, data))
-        self.replied = True
 
     def _acknowledge(self, link: bytearray) -> None:
         if link is self._usb:

@@ -67,6 +67,11 @@ class WavePlayerTwin(Twin):
         """What is being played now."""
         return [channel.play for channel in self._channels if channel.play]
 
+    @property
+    def sounding(self) -> bool:
+        """Whether any output plays, or holds anything but 0 V."""
+        return any(each.playing or each.code != self._zero_code for each in self._channels)
+
     def volts(self, channel: int) -> float:
         """What an output, numbered from 1, gives now."""
         low, high = RANGES_V[self.range]

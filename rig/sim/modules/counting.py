@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from rig.sim.board.clock import NEVER
 from rig.sim.modules.twin import Sent, Twin
 
-EDGES_PER_TURN = 4096
 _TICK_US = 100
 _MOST_RECORDS = 142
 _FEWEST_IN_BULK = 12  # edges; fewer are quicker one by one
@@ -72,7 +71,7 @@ class CountingTwin(Twin):
     _counter: int  # hardware 2's, of edges
 
     def __init__(self, hardware: int = 1, version: int = 6) -> None:
-        self.edges = 0  # where the wheel truly is, at `EDGES_PER_TURN`
+        self.edges = 0  # where the wheel truly is, at four for each line of its disc
         self._turn = _Turn()
         super().__init__(hardware, version)
 

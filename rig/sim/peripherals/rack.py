@@ -11,7 +11,6 @@ from rig.errors import InputError, suggest
 from rig.sim.board import flex
 from rig.sim.board.clock import NEVER
 from rig.sim.modules.analog_input import AnalogInputTwin
-from rig.sim.modules.counting import EDGES_PER_TURN
 from rig.sim.modules.encoder import EncoderTwin
 from rig.sim.modules.hifi import HiFiTwin
 from rig.sim.modules.playback import SoundPlay
@@ -85,7 +84,10 @@ class Rack:
     def turn(self, wheel: str, degrees: float, seconds: float) -> None:
         """Begin a steady turn, in place of any that is under way."""
         bay, twin = self._having(wheel, EncoderTwin, "wheel")
-        edges = round(degrees / 360 * EDGES_PER_TURN)
+        kind = self._box.devices[wheel]
+        edges = round(degrees / 360 * 4 * getattr(kind, "lines", 1024))
+        if getattr(kind, "reversed", False):
+            edges = -edges
         interval_us = max(seconds * (1e6 + twin.ppm) / max(abs(edges), 1), 1.0)
         bay.act(partial(twin.turn, edges, interval_us))
 
@@ -172,4 +174,5 @@ class Rack:
 
 
 def _channel_number(kind: DeviceKind, name: str) -> int:
-    return list(kind.analog_channels).index(name) + 1
+    wired = getattr(kind, "inputs", {}).get(name) or list(kind.analog_channels).index(name) + 1
+    return int(getattr(wired, "channel", wired))

@@ -17,10 +17,20 @@ import pandas as pd
 from rig import __version__, units
 from rig.errors import InputError
 from rig.formats import exporting
-from rig.formats.matlab.level5 import MAX_NAME, cells, file_of, numbers, one_struct, structs, text
-from rig.formats.readers.bpod_mat import DAY_ONE, FORMAT, NOT_VALUES
+from rig.formats.matlab.level5 import (
+    MAX_BYTES,
+    MAX_NAME,
+    cells,
+    doubles,
+    file_of,
+    numbers,
+    one_struct,
+    structs,
+    text,
+)
+from rig.formats.readers.bpod_mat import BOX, DAY_ONE, FORMAT, NOT_VALUES
 from rig.formats.readers.imported import rounded
-from rig.formats.session import SessionTables
+from rig.formats.session import BOX_TABLES, SessionTables
 from rig.journal.edits import EditFollower
 
 _NEVER = numbers([math.nan, math.nan])
@@ -79,9 +89,30 @@ def _session_data(session: SessionTables) -> bytes:
     fields = {"Info": _info(session, states, columns), **layout.fields(finished)}
     fields |= _settings(session, finished)
     fields |= {spelt: _column(session.trials[name]) for name, spelt in columns.items()}
+    fields[BOX] = _box(session)
     if trials:  # Bpod keeps finished trials only, and scripts count on that
         fields["Unfinished"] = one_struct(layout.fields(list(trials.values())))
     return one_struct(fields)
+
+
+def _box(session: SessionTables) -> bytes:
+    """What the outputs and devices did, as a struct of columns for each table and stream."""
+
+    def packed(table: pd.DataFrame) -> bytes:
+        names = field_names(map(str, table))
+        columns = {spelt: _column(table[name]) for name, spelt in names.items()}
+        return one_struct(columns)
+
+    streams = {}
+    size = 0
+    for name, spelt in field_names(session.streams).items():
+        table = session.streams[name]
+        size += table.size * 8
+        if size > MAX_BYTES * 0.9:
+            raise InputError("the streams are too long for a .mat file's 2 GB; export to NWB")
+        streams[spelt] = packed(table)
+    tables = {name: packed(getattr(session, name)) for name in BOX_TABLES}
+    return one_struct({**tables, "streams": one_struct(streams)})
 
 
 def _board_events(session: SessionTables) -> pd.DataFrame:
@@ -187,7 +218,7 @@ def _grouped(names: list[str], times_s: list[float]) -> dict[str, list[float]]:
 
 def _column(column: "pd.Series[Any]") -> bytes:
     if pd.api.types.is_numeric_dtype(column):
-        return numbers(column.astype(float).tolist())
+        return doubles(column.to_numpy("<f8").tobytes())
     return cells([text(str(cell)) for cell in column.fillna("").tolist()])
 
 

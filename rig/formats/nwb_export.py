@@ -17,7 +17,7 @@ from rig import __version__
 from rig.errors import InputError, RigError
 from rig.formats import exporting
 from rig.formats.readers.nwb import INTERVENTIONS, REWARDS
-from rig.formats.session import SessionTables
+from rig.formats.session import BOX_TABLES, SessionTables
 from rig.formats.subject import SubjectDetails
 from rig.journal import records
 from rig.journal.edits import EditFollower, assignments
@@ -29,6 +29,8 @@ try:
     from pynwb.epoch import TimeIntervals
     from pynwb.event import DurationVectorData, EventsTable, TimestampVectorData
     from pynwb.file import Subject
+
+    from rig.formats.nwb_streams import time_series
 except ImportError:
     raise RigError("NWB export needs pynwb 4.1 or later: pip install 'behavior-rig[nwb]'") from None
 
@@ -47,6 +49,16 @@ _MEANINGS = {
     "kind": "note, pause, continue, edit or clock_fault.",
     "annotation": "What was noted or changed.",
     "reason": "Why the board was not heard.",
+    "output": "The light, valve or other output, by its name in the box file.",
+    "value": "Its level from then on: 0 for off, up to 255 for a light, and otherwise 1.",
+    "device": "The device's name in the box file.",
+    "sound": "The sound's name in the protocol.",
+    "side": "The ear that it was played to.",
+    "delay_s": "How long a sound card took to begin it, in s. NaN on a module.",
+    "duration_s": "How long it played, in s.",
+    "gaps": "How often a sound card ran out of samples meanwhile.",
+    "told": "The values, as JSON.",
+    "late_ms": "How much later it went than the quickest of the board's recent reports, in ms.",
 }
 _TABLES = {
     "trials": "One row for each trial whose outcome was decided.",
@@ -55,6 +67,10 @@ _TABLES = {
     "pokes": "A port's beam was broken (in) or cleared (out), timed by the board.",
     "sync_pulses": "Rising edges of the sync output, timed by the board.",
     "other_events": "Inputs, timers, counters and messages from modules, timed by the board.",
+    "outputs": "Each change of a light, valve or other output, timed by the board.",
+    "sounds": "Each playing of a sound, timed by the state that played it.",
+    "clicks": "Each click of a click train.",
+    "messages": "What states told other programs, timed by those states.",
     REWARDS: "Each opening of a water valve, timed by the board.",
     INTERVENTIONS: "What the experimenter did, and faults of the clock, timed by the computer.",
 }
@@ -88,6 +104,8 @@ def export_nwb(
             setattr(file, name, made)
     for name, table in _events(session):
         file.add_events_table(_table(EventsTable, name, table, session))
+    for series in time_series(session):
+        file.add_acquisition(series)
     # Made in memory, since HDF5 can crash the interpreter when a disk fills under it.
     content = io.BytesIO()
     with h5py.File(content, "w") as hdf5, NWBHDF5IO(file=hdf5, mode="w") as writer:
@@ -201,10 +219,11 @@ def _events(session: SessionTables) -> Iterator[tuple[str, pd.DataFrame]]:
         "other_events": events[~pokes & ~sync],
         REWARDS: session.water.rename(columns={"open_time_s": "duration"}),
         INTERVENTIONS: pd.DataFrame(logged, columns=["time_s", "kind", "annotation"]),
+        **{name: getattr(session, name) for name in BOX_TABLES},
     }
     for name, table in tables.items():
         if len(table):
-            yield name, table.rename(columns={"time_s": "timestamp"})
+            yield name, table.rename(columns={"time_s": "timestamp", "values": "told"})
 
 
 def _interventions(log: list[records.Record]) -> Iterator[tuple[float, str, str]]:

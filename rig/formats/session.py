@@ -1,16 +1,30 @@
 """A session as pandas tables, whichever kind of file it came from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
+from rig.journal.outputs import OUTPUT_COLUMNS
 from rig.journal.records import ConnectedRecord, HeaderRecord, Record
+from rig.journal.sounds import ClickRow, SoundRow
 
 WATER_COLUMNS = ("time_s", "trial", "port", "free", "volume_ul", "open_time_s")
+# The tables that only Rig's own sessions and their exports fill, with their columns.
+BOX_TABLES = {
+    "outputs": OUTPUT_COLUMNS,
+    "sounds": SoundRow._fields,
+    "clicks": ClickRow._fields,
+    "messages": ("time_s", "trial", "device", "values", "late_ms"),
+}
 
 Source = Literal["rig", "mat", "pybpod", "nwb"]
+
+
+def _no_rows(name: str) -> pd.DataFrame:
+    return pd.DataFrame(columns=list(BOX_TABLES[name]), dtype=float)
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,6 +49,11 @@ class SessionTables:
     source: Source = "rig"
     state_names: tuple[str, ...] = ()  # that another program's file lists, visited or not
     notes: tuple[str, ...] = ()  # what was found wrong with the file, or estimated
+    outputs: pd.DataFrame = field(default_factory=lambda: _no_rows("outputs"))
+    sounds: pd.DataFrame = field(default_factory=lambda: _no_rows("sounds"))
+    clicks: pd.DataFrame = field(default_factory=lambda: _no_rows("clicks"))
+    messages: pd.DataFrame = field(default_factory=lambda: _no_rows("messages"))  # to programs
+    streams: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # by the device's name
 
     def __repr__(self) -> str:
         return (

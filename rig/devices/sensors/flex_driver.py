@@ -131,6 +131,6 @@ class FlexDriver(DeviceDriver[Flex]):
             if not -_SLACK_S <= after_s <= self._period_s + _SLACK_S:
                 slip_s = self._period_s / 2 - after_s
                 self._first_sample_s += slip_s
-                self._stream.pair(round(device_s, 6), round(self._first_sample_s + device_s, 6))
                 details: dict[str, object] = {"by_ms": round(slip_s * 1000, 1)}
                 self.host.record(DeviceNoteRecord(start_s, self.host.name, "slipped", details))
+            self._stream.pair(round(device_s, 6), round(self._first_sample_s + device_s, 6))

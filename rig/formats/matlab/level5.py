@@ -153,6 +153,11 @@ def numbers(values: Sequence[float], columns: int | None = None) -> bytes:
     return _array(_DOUBLE_CLASS, rows, columns, content)
 
 
+def doubles(packed: bytes) -> bytes:
+    """A row of doubles that are already little-endian bytes, as a long trace is."""
+    return _array(_DOUBLE_CLASS, bool(packed), len(packed) // 8, _element(_DOUBLE, packed))
+
+
 def text(value: str) -> bytes:
     encoded = value.encode("utf-16-le", "replace")
     return _array(_CHAR_CLASS, bool(value), len(encoded) // 2, _element(_UTF16, encoded))

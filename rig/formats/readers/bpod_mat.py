@@ -7,24 +7,27 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import orjson
+import pandas as pd
 from dateutil import parser as date_parser
 
 from rig.errors import InputError
 from rig.formats.matlab import Cells, Struct
 from rig.formats.matlab.opening import open_mat
 from rig.formats.readers.imported import Gathered
-from rig.formats.session import SessionTables
+from rig.formats.session import BOX_TABLES, SessionTables
 
 FORMAT = 1  # of `Info.Rig`, which holds what a Bpod file has no place for
+BOX = "RigBox"  # the field with the tables of outputs and devices, and the streams
 NOT_VALUES = frozenset(
     {"nTrials", "TrialStartTimestamp", "TrialEndTimestamp", "TrialNumber", "Unfinished", "Info"}
-    | {"RawEvents", "RawData", "Settings", "SettingsFile", "TrialSettings", "Analog"}
+    | {"RawEvents", "RawData", "Settings", "SettingsFile", "TrialSettings", "Analog", BOX}
 )
 _DEEPEST_VALUES = 2  # as in Custom.TrialData.ChoiceLeft
 DAY_ONE = 367  # MATLAB's number for 1 January of the year 1
@@ -44,11 +47,27 @@ def read_mat(path: Path) -> SessionTables:
         if (stated := _numbers(data.get("nTrials"))) and stated[0] != len(kept):
             found.notes.append(f"nTrials is {stated[0]:g}, but {len(kept)} trials are there.")
         values = {name: column[kept] for name, column in _trial_values(data, count, 0)}
+        of_box = _box(_struct(data.get(BOX)), found.notes) if own else {}
     if own:
         values = {name: values[field] for field, name in own["columns"].items() if field in values}
         found.states.names = [own["states"].get(name, name) for name in found.states.names]
     found.values |= values
-    return found.session(path, "mat")
+    return replace(found.session(path, "mat"), **of_box)
+
+
+def _box(box: Struct[Any], notes: list[str]) -> dict[str, Any]:
+    def table(value: Any) -> pd.DataFrame:
+        columns = pd.DataFrame({name: list(cells or ()) for name, cells in _struct(value).fields()})
+        return columns.astype({name: int for name in ("trial", "value", "gaps") if name in columns})
+
+    found: dict[str, Any] = {name: table(box[name]) for name in BOX_TABLES if name in box}
+    found["streams"] = {}
+    for name, stream in _struct(box.get("streams")).fields():
+        if _struct(stream).get("time_s") is None:
+            notes.append(f"The stream {name} is too long to read back, and was left out.")
+        else:
+            found["streams"][name] = table(stream)
+    return found
 
 
 def _session_data(path: Path, variables: Struct[Any]) -> Struct[Any]:

@@ -4,12 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import orjson
 import pandas as pd
 
+from rig.devices.records import DeviceConnectedRecord, DeviceNoteRecord, ToldRecord
 from rig.errors import InputError
-from rig.formats.session import WATER_COLUMNS, SessionTables
+from rig.formats.session import BOX_TABLES, WATER_COLUMNS, SessionTables
+from rig.formats.streams import STREAM_RECORDS, Streams
 from rig.journal import records
 from rig.journal.file import JOURNAL
+from rig.journal.outputs import OutputFollower
+from rig.journal.sounds import SOUND_RECORDS, click_rows, sound_rows
 from rig.journal.summary import Summary
 from rig.journal.tables import EVENT_COLUMNS, STATE_COLUMNS, read_rows, trial_columns
 from rig.journal.trials import ValveOpening
@@ -25,8 +30,50 @@ _LOGGED = frozenset(
         records.ResumeRecord,
         records.ConnectedRecord,
         records.ClockFaultRecord,
+        DeviceConnectedRecord,
+        DeviceNoteRecord,
     ]
 )
+
+
+class _BoxTables:
+    """Gathers what the box's outputs and devices did."""
+
+    def __init__(self, folder: Path) -> None:
+        self.streams = Streams(folder)
+        self._changes: list[Sequence[Any]] = []
+        self.outputs = OutputFollower(self._changes.append)
+        self._of_sounds: list[records.Record] = []
+        self._messages: list[Sequence[Any]] = []
+        self._trial = 0
+
+    def add(self, record: records.Record) -> None:
+        kind = type(record)
+        if kind is records.EventRecord or kind is records.StateRecord:
+            return
+        if type(record) is records.StartRecord:
+            self._trial = record.trial
+        elif type(record) is ToldRecord:
+            values = orjson.dumps(record.values).decode()
+            self._messages.append((record.t, self._trial, record.device, values, record.late_ms))
+        elif kind in SOUND_RECORDS:
+            self._of_sounds.append(record)
+        elif kind in STREAM_RECORDS:
+            self.streams.add(record)
+
+    def tables(self) -> dict[str, Any]:
+        self.outputs.close()
+        rows: dict[str, Sequence[Any]] = {
+            "outputs": self._changes,
+            "sounds": sound_rows(self._of_sounds),
+            "clicks": click_rows(self._of_sounds),
+            "messages": self._messages,
+        }
+        return {name: _table(each, BOX_TABLES[name]) for name, each in rows.items() if each}
+
+    def notes(self) -> list[str]:
+        lacking = "The outputs lack what timers did, since the journal's protocol cannot be read."
+        return self.streams.notes() + [lacking] * self.outputs.lacks_timers
 
 
 def read_folder(folder: Path) -> SessionTables:
@@ -55,9 +102,9 @@ def read_folder(folder: Path) -> SessionTables:
 
     summary = Summary()
     summary.on_opening = openings.append
-    read_rows(
-        folder, add, trials=trials.append, events=events.append, states=states.append, into=summary
-    )
+    box = _BoxTables(folder)
+    sinks = {"trials": trials.append, "events": events.append, "states": states.append}
+    read_rows(folder, add, box.add, box.outputs.add, into=summary, **sinks)
     water = [
         (each.time_s, each.trial, each.port, int(each.free), each.volume_ul, each.open_time_s)
         for each in openings
@@ -65,6 +112,7 @@ def read_folder(folder: Path) -> SessionTables:
     damaged = summary.quality.damaged_lines
     if not summary.header and (damaged or events or states):
         raise InputError(f"{folder / JOURNAL} is damaged or is not a journal: it has no header")
+    notes = [f"Damaged lines in the journal were left out: {damaged}."] if damaged else []
     return SessionTables(
         folder,
         summary.as_json(),
@@ -77,7 +125,9 @@ def read_folder(folder: Path) -> SessionTables:
         log,
         causes,
         clock_breaks_s,
-        notes=(f"Damaged lines in the journal were left out: {damaged}.",) if damaged else (),
+        notes=(*notes, *box.notes()),
+        streams=box.streams,
+        **box.tables(),
     )
 
 

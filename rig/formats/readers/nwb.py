@@ -2,6 +2,7 @@
 
 import io
 import struct
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,12 @@ from numpy.typing import NDArray
 
 from rig.errors import InputError
 from rig.formats.readers.imported import imported_session, rounded, trials_table
-from rig.formats.session import WATER_COLUMNS, SessionTables
+from rig.formats.session import BOX_TABLES, WATER_COLUMNS, SessionTables
 
 MAX_ROWS = 20_000_000
+MAX_SAMPLES = 200_000_000  # of one stream: two days at 1 kHz
 REWARDS, INTERVENTIONS = "rewards", "interventions"  # Rig's tables of events that are not inputs
+STREAM_MARK = "Rig's stream and column: "  # begins the comments of a stream's series
 
 _HEAP = b"GCOL\x01"
 _HEAP_ENTRY = struct.Struct("<H6xQ")  # an index and a size, laid out as in the heap's own header
@@ -54,10 +57,15 @@ def read_nwb(path: Path) -> SessionTables:
         trials = _trials(_columns(file.get("intervals/trials")), own)
         tables = {name: _columns(table) for name, table in file.get("events", {}).items()}
         water = None
+        of_box: dict[str, Any] = {}
         if own:
+            of_box = {
+                name: _box_table(name, tables.pop(name)) for name in BOX_TABLES & tables.keys()
+            }
+            of_box["streams"] = _streams(file)
             tables.pop(INTERVENTIONS, None)
             water = _water(tables.pop(REWARDS, {}))
-        events = _events(tables | _series(file), trials)
+        events = _events(tables if own else tables | _series(file), trials)
         states = _states(_columns(file.get("intervals/states")) if own else {})
         protocol = _text(file, "general/protocol") or ""
         info = {
@@ -65,7 +73,34 @@ def read_nwb(path: Path) -> SessionTables:
             "protocol": protocol.partition("\n")[0] or None,
             "started": _text(file, "session_start_time"),
         }
-    return imported_session(path, "nwb", info | own, trials, events, states, water)
+    session = imported_session(path, "nwb", info | own, trials, events, states, water)
+    return replace(session, **of_box)
+
+
+def _box_table(name: str, columns: Columns) -> pd.DataFrame:
+    headings = {"timestamp": "time_s", "told": "values"}
+    return pd.DataFrame(columns).rename(columns=headings)[list(BOX_TABLES[name])]
+
+
+def _streams(file: Any) -> dict[str, pd.DataFrame]:
+    found: dict[str, Columns] = {}
+    for series in file.get("acquisition", {}).values():
+        comments = str(series.attrs.get("comments", ""))
+        if not comments.startswith(STREAM_MARK):
+            continue
+        stream, column = orjson.loads(comments.removeprefix(STREAM_MARK))
+        if len(series["data"]) > MAX_SAMPLES:
+            raise ValueError(f"{stream} has more than the limit of {MAX_SAMPLES:,} samples")
+        values = series["data"][()]
+        if stream in found:
+            found[stream][column] = values
+        elif "timestamps" in series:
+            found[stream] = {"time_s": series["timestamps"][()], column: values}
+        else:
+            start = series["starting_time"]
+            times_s = start[()] + np.arange(len(values)) / float(start.attrs["rate"])
+            found[stream] = {"time_s": rounded(times_s), column: values}
+    return {stream: pd.DataFrame(columns) for stream, columns in found.items()}
 
 
 def _text(file: Any, name: str) -> str | None:

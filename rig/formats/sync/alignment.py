@@ -14,7 +14,7 @@ from scipy.interpolate import make_lsq_spline
 
 from rig.errors import InputError, suggest
 from rig.files import sheet_text
-from rig.formats.session import SessionTables
+from rig.formats.session import BOX_TABLES, SessionTables
 from rig.formats.sync.matching import NoMatch, NothingFits, Times, match, nearest
 from rig.task.compiling.variant import SYNC_PULSE_S
 from rig.task.wiring import SYNC_EVENT
@@ -70,7 +70,8 @@ class Alignment:
 
     def apply(self, session: SessionTables) -> SessionTables:
         """With `recorder_time_s` beside each `time_s`, and likewise for `start_s` and `end_s`."""
-        tables = {name: getattr(session, name) for name in ("trials", "events", "states", "water")}
+        names = ("trials", "events", "states", "water", *BOX_TABLES)
+        tables = {name: getattr(session, name) for name in names}
         for name, table in tables.items():
             times = [key for key in ("time_s", "start_s", "end_s") if key in table]
             added = {f"recorder_{key}": self.to_recorder(table[key]).round(6) for key in times}

@@ -73,3 +73,4 @@ class Machine:
     conditions: Sequence[Condition] = ()
     messages: Sequence[Message] = ()
     back_signal: bool = True
+    uses_flex: bool = False  # whether the thresholds of analog Flex channels may be armed

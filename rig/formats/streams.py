@@ -168,13 +168,9 @@ class Streams(Mapping[str, pd.DataFrame]):
         for file, part in self._by_file.items():
             if not part.path.is_file():
                 notes.append(f"The stream file {file} is missing.")
-            elif not part.pairs and len(part.rows()) > 1 and self._ran_during_trials(part):
+            elif not part.pairs and len(part.rows()) > 1:
                 notes.append(f"The stream file {file} was left out, since nothing gives its times.")
         return notes
-
-    def _ran_during_trials(self, part: _Part) -> bool:
-        """One that was followed by another, with no pair, ran only while the board connected."""
-        return any(parts[-1] is part for parts in self._parts.values())
 
     def _usable(self, name: str) -> list[_Part]:
         return [part for part in self._parts.get(name, ()) if part.pairs and part.path.is_file()]

@@ -57,6 +57,8 @@ class EncodedLayout:
             if timer.channel == "SoftCode"
             for value in (timer.on_value, timer.off_value)
         }
+        flex_inputs = hardware.inputs.count("F") if machine.uses_flex else 0
+        self.flex_codes = range(hardware.serial_events, hardware.serial_events + 2 * flex_inputs)
         self.times = (
             *(state.timer for state in machine.states),
             *(timer.duration for timer in machine.timers),
@@ -187,7 +189,8 @@ def _structure(machine: Machine, hardware: Hardware, targets: Sequence[dict[int,
     else:
         body += _pair_list([(n, s.reset_counter) for n, s in enumerate(states) if s.reset_counter])
     if hardware.capabilities.has_flex_channels:
-        body += b"\0\0"
+        # A board keeps what any earlier program had a state arm or disarm, unless it is listed.
+        body += 2 * _pair_list([(n, 0) for n in range(len(states)) if machine.uses_flex])
     body += masks(state.trigger_timers for state in states)
     body += masks(state.cancel_timers for state in states)
     body += masks(timer.onset_triggers for timer in timers)

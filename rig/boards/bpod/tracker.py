@@ -67,7 +67,9 @@ class Tracker:
                     raise LinkError(f"{self._names[code]} came twice with no edge between")
                 self._last_edges.add(code)
                 self._last_edges.discard(self._opposite[code])
-            elif code not in targets and code not in self._unprompted:
+            elif not (
+                code in targets or code in self._unprompted or code in self.layout.flex_codes
+            ):
                 raise LinkError(f"event {code} cannot happen in this state")
             if winner is None and code in targets:
                 winner = code

@@ -4,9 +4,8 @@ import math
 from urllib.parse import quote
 
 from rig.devices.driver import DeviceDriver, Host, Stage
-from rig.devices.needs import Told, TrialNeeds
+from rig.devices.needs import Told
 from rig.devices.programs import osc
-from rig.devices.programs.lateness import Lateness
 from rig.devices.programs.program import Program
 from rig.devices.records import DeviceNoteRecord, ToldRecord
 
@@ -21,7 +20,6 @@ class ProgramDriver(DeviceDriver[Program]):
 
     def __init__(self, settings: Program, host: Host) -> None:
         super().__init__(settings, host)
-        self._lateness = Lateness()
         self._addresses = {name: osc.padded(to) for name, to in settings.addresses.items()}
         self._line_free_at = -math.inf  # when a serial line will have carried all it was given
         self._noted_at = -math.inf
@@ -36,18 +34,9 @@ class ProgramDriver(DeviceDriver[Program]):
             self.host.record(DeviceNoteRecord(self.host.time_s, self.host.name, NOT_LISTENING))
         return b""
 
-    def board_connected(self) -> None:
-        self._lateness = Lateness()
-
-    def trial_started(self, needs: TrialNeeds, time_s: float) -> None:
-        self._lateness.heard(time_s, self.host.now)
-
-    def event(self, name: str, time_s: float) -> None:
-        self._lateness.heard(time_s, self.host.now)
-
     def tell(self, values: Told, time_s: float) -> None:
         self._send(values)
-        late_s = self._lateness.late_s(time_s, self.host.now)
+        late_s = max(self.host.time_s - time_s, 0.0)
         late_s += max(self._line_free_at - self.host.now, 0.0)
         self.host.record(ToldRecord(time_s, self.host.name, dict(values), round(late_s * 1000, 2)))
 

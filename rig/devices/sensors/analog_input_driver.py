@@ -35,6 +35,7 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
         self._unread = b""
         self._stream: Stream | None = None
         self._samples = 0  # in its file
+        self._board_is_new = False  # it has connected, and no trial has been prepared since
         self._marks = Marks(self._pair)
         self._silence = Silence()
         self._running: TrialNeeds | None = None
@@ -71,6 +72,8 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
 
     def prepare(self, needs: TrialNeeds) -> Stage[None]:
         yield Until(self._marks.all_seen)
+        if self._board_is_new:
+            self._begin_file()
         commands = self._threshold_commands(needs)
         if commands != self._loaded:
             yield Until(lambda: self.host.board_is_quiet)
@@ -80,11 +83,8 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
             if needs.thresholds and not any(each.each_trial for each in needs.thresholds):
                 yield from self.confirm(_EVENTS_ON)
             self._loaded = commands
-        # A module that was reset has lost its thresholds, and its stream with them.
-        samples = self._samples
-        yield Until(lambda: self._samples != samples, 1.5)
-        if self._samples == samples:
-            raise LinkError("its stream has stopped")
+        # A module that has just been reset has lost its thresholds, and must not pass for ready.
+        yield from self.confirm(_BEGIN + b"W" + bytes(4))  # which sets only the unused card log
 
     def go_safe(self) -> Stage[None]:
         self._forget_trials()
@@ -100,8 +100,7 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
         data = self._unread + data
         size = self._frame_size
         frames: list[bytes] = []
-        samples = self._samples if self._stream else 0
-        stream = self._file()
+        samples = self._samples
         replies = b""
         start = 0
         while start < len(data):
@@ -110,7 +109,7 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
                 start += 1
                 continue
             if data[start] not in (_PLAIN[0], _MARKED):
-                stream.append(self._without_heads(frames))
+                self._keep(frames)
                 raise LinkError("bytes of its stream were lost")
             heads = data[start : len(data) - size + 1 : size] if len(data) >= size else b""
             if not heads:
@@ -123,7 +122,7 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
             start += count * size
         self._unread = data[start:]
         self._samples = samples
-        stream.append(self._without_heads(frames))
+        self._keep(frames)
         self._set_deadline()
         return replies
 
@@ -133,8 +132,7 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
         self._set_deadline()
 
     def board_connected(self) -> None:
-        self._forget_trials()
-        self._stream = None  # the board's clock was placed anew, so earlier pairs do not hold
+        self._board_is_new = True
 
     def trial_started(self, needs: TrialNeeds, time_s: float) -> None:
         self._running = needs
@@ -158,10 +156,11 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
         tested = bytes(number in places for number in range(1, CHANNELS + 1))
         return _BEGIN + b"T" + struct.pack("<32H", *levels, *ways_back) + _BEGIN + b"K" + tested
 
-    def _without_heads(self, frames: list[bytes]) -> bytes:
+    def _keep(self, frames: list[bytes]) -> None:
         words = array("H", b"".join(frames))
-        del words[:: self._frame_size // 2]
-        return words.tobytes()
+        del words[:: self._frame_size // 2]  # the first word of each is no sample
+        if self._stream:
+            self._stream.append(words.tobytes())
 
     def _forget_trials(self) -> None:
         self._running = None
@@ -173,11 +172,14 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
     def _set_deadline(self) -> None:
         self.deadline = min(self._marks.deadline, self._silence.deadline)
 
-    def _file(self) -> Stream:
-        if not self._stream:
-            columns = [each.column(name) for name, each in self.settings.converters.items()]
-            self._stream = self.host.stream(self.host.name, columns, self.settings.rate)
-        return self._stream
+    def _begin_file(self) -> None:
+        """The board's clock was placed anew, so earlier marks and pairs do not hold."""
+        self._board_is_new = False
+        self._forget_trials()
+        columns = [each.column(name) for name, each in self.settings.converters.items()]
+        self._stream = self.host.stream(self.host.name, columns, self.settings.rate)
+        self._samples = 0
 
     def _pair(self, device_s: float, time_s: float) -> None:
-        self._file().pair(device_s, time_s)
+        if self._stream:
+            self._stream.pair(device_s, time_s)

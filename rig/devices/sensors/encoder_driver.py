@@ -4,7 +4,6 @@ import math
 import struct
 from itertools import starmap
 
-from rig.boards.bpod.stream import LinkError
 from rig.devices.driver import DeviceDriver, Host, Stage, Stream, Until
 from rig.devices.needs import Actions, TrialNeeds
 from rig.devices.programs.program_driver import ProgramDriver
@@ -36,6 +35,7 @@ class EncoderDriver(DeviceDriver[Encoder]):
         self._motion = Motion(settings.count_deg)
         self._running: TrialNeeds | None = None
         self._heard_at = 0.0  # the host's time of the latest frame
+        self._board_is_new = False  # it has connected, and no trial has been prepared since
         self._needs_motion = False
         self._forwarded: int | None = None
         self._set_pace()
@@ -65,6 +65,8 @@ class EncoderDriver(DeviceDriver[Encoder]):
         self._needs_motion = bool(self.settings.host_events(needs))
         # The running trial's mark shows that it has pushed its own thresholds.
         yield Until(self._marks.all_seen)
+        if self._board_is_new:
+            self._begin_file()
         places = {place.index: place for place in self.settings.places(needs)}
         if self.settings.hardware == 2:
             yield from self.confirm(_staging_command(places) + _GREETING, _GREETED)
@@ -89,14 +91,13 @@ class EncoderDriver(DeviceDriver[Encoder]):
         if now - self._heard_at > _LONG_REST_S:
             self._frames.clock_us = self._now_us()
             self._heard_at = now
-        stream = self._file()
         before_us = self._frames.clock_us
         rows, replies = self._frames.read(data)
         if self._frames.clock_us != before_us:
             self._heard_at = now
-        if rows:
-            stream.append(b"".join(starmap(_ROW.pack, rows)))
-            self._motion.add(rows if self._needs_motion else rows[-1:])
+        if rows and self._stream:
+            self._stream.append(b"".join(starmap(_ROW.pack, rows)))
+        self._motion.add(rows if self._needs_motion else rows[-1:])
         self._follow()
         return replies
 
@@ -105,8 +106,7 @@ class EncoderDriver(DeviceDriver[Encoder]):
         self._follow()
 
     def board_connected(self) -> None:
-        self._forget_trials()
-        self._stream = None  # the board's clock was placed anew, so earlier pairs do not hold
+        self._board_is_new = True
 
     def trial_started(self, needs: TrialNeeds, time_s: float) -> None:
         self._running = needs
@@ -160,27 +160,27 @@ class EncoderDriver(DeviceDriver[Encoder]):
         assert self._frames
         return self._frames.clock_us + round((self.host.now - self._heard_at) * 1e6)
 
-    def _file(self) -> Stream:
-        """The trace's file, which begins with where the wheel last was."""
-        if not self._frames:
-            raise LinkError("its stream is off")
-        if not self._stream:
-            count_deg = self.settings.count_deg
-            columns = [
-                Column("time", "i8", "s", scale=1e-6),
-                Column("position", "i8", "deg", scale=count_deg, adds_up=True),
-                Column("from_zero", "i2", "deg", scale=count_deg),
-            ]
-            frames = self._frames
-            self._stream = self.host.stream(self.host.name, columns)
-            self._stream.append(_ROW.pack(frames.clock_us, frames.turned, frames.position))
-        return self._stream
+    def _begin_file(self) -> None:
+        """The board's clock was placed anew, so earlier marks and pairs do not hold."""
+        frames = self._frames
+        assert frames
+        self._board_is_new = False
+        self._forget_trials()
+        count_deg = self.settings.count_deg
+        columns = [
+            Column("time", "i8", "s", scale=1e-6),
+            Column("position", "i8", "deg", scale=count_deg, adds_up=True),
+            Column("from_zero", "i2", "deg", scale=count_deg),
+        ]
+        self._stream = self.host.stream(self.host.name, columns)
+        self._stream.append(_ROW.pack(self._now_us(), frames.turned, frames.position))
 
     def _on_mark(self, code: int, device_s: float) -> None:
         self._marks.seen(code, device_s)
 
     def _pair(self, device_s: float, time_s: float) -> None:
-        self._file().pair(device_s, time_s)
+        if self._stream:
+            self._stream.pair(device_s, time_s)
 
 
 def _counts(places: dict[int, Place]) -> bytes:

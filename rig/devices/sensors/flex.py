@@ -59,6 +59,11 @@ class Flex(DeviceKind):
         return round(CYCLES_PER_S / self.rate)
 
     @property
+    def sampled(self) -> int:
+        """How many channels are sampled. A gap among them would shift the codes of the events."""
+        return max(self.inputs.values())
+
+    @property
     def analog_channels(self) -> Sequence[str]:
         """The inputs' names, in the order of their channels."""
         return sorted(self.inputs, key=self.inputs.__getitem__)
@@ -90,22 +95,21 @@ class Flex(DeviceKind):
                 yield f"{below[0].name} must not be higher than {above[0].name}"
 
     def events(self, needs: TrialNeeds) -> dict[int, str]:
-        """By their place, from 1, among the board's Flex events, which go by an input's rank."""
+        """By their place, from 1, among the board's Flex events."""
         return {
-            1 + 2 * rank + which: each.name
-            for rank, name in enumerate(self.analog_channels)
+            2 * number - 1 + which: each.name
+            for name, number in self.inputs.items()
             for which, test in enumerate(_TESTS)
             for each in _tested(needs, name, test)
         }
 
     def board_commands(self, needs: TrialNeeds) -> Sequence[bytes]:
-        types = [_OFF] * CHANNELS
+        types = [_ANALOG_IN] * self.sampled + [_OFF] * (CHANNELS - self.sampled)
         upwards = [CONVERTER.top_code] * CHANNELS
         downwards = [0] * CHANNELS
         armed = [0] * CHANNELS
         for name, number in self.inputs.items():
             index = number - 1
-            types[index] = _ANALOG_IN
             above, below = (_tested(needs, name, test) for test in _TESTS)
             if above or below:
                 armed[index] = 1

@@ -19,6 +19,7 @@ from rig.devices.sensors.silence import Silence
 _CYCLE_S = 1 / CYCLES_PER_S
 _SLACK_S = 2.5 * _CYCLE_S  # a trial's start is rounded to a cycle
 _WORD = 0xFFFF
+_HIGH_BYTES = bytes(range(16))  # that a sample of 12 bits can have
 
 
 class FlexDriver(DeviceDriver[Flex]):
@@ -26,7 +27,7 @@ class FlexDriver(DeviceDriver[Flex]):
 
     def __init__(self, settings: Flex, host: Host) -> None:
         super().__init__(settings, host)
-        self._words = 1 + len(settings.inputs)  # in a frame
+        self._words = 1 + settings.sampled  # in a frame
         self._period_s = settings.interval * _CYCLE_S
         self._set_up_with: list[bytes] | None = None
         self.poll_s = VIRTUAL_POLL_S if host.virtual else 0.1
@@ -51,7 +52,9 @@ class FlexDriver(DeviceDriver[Flex]):
 
     def prepare(self, needs: TrialNeeds) -> Stage[None]:
         commands = list(self.settings.board_commands(needs))
-        if self._set_up_with not in (None, commands):
+        if self._set_up_with is None:  # by now, all that the last stream held has been read
+            self._begin_again(in_step=True)
+        elif self._set_up_with != commands:
             raise LinkError("its thresholds were changed, so the board must be set up again")
         self._set_up_with = commands
         yield from ()
@@ -66,7 +69,6 @@ class FlexDriver(DeviceDriver[Flex]):
 
     def board_connected(self) -> None:
         self._set_up_with = None
-        self._begin_again(in_step=True)
 
     def trial_started(self, needs: TrialNeeds, time_s: float) -> None:
         if not self._in_step:
@@ -93,9 +95,15 @@ class FlexDriver(DeviceDriver[Flex]):
         words = array("H", self._unread[:whole])
         self._unread = self._unread[whole:]
         trials = words[:: self._words]
-        del words[:: self._words]
-        sound = self._count_sound(trials) if max(words) <= CONVERTER.top_code else 0
-        self._stream.append(words[: sound * (self._words - 1)].tobytes())
+        sound = self._count_sound(trials)
+        numbers = sorted(self.settings.inputs.values())
+        named = array("H", bytes(2 * sound * len(numbers)))
+        for column, number in enumerate(numbers):
+            named[column :: len(numbers)] = words[number : sound * self._words : self._words]
+        rows = named.tobytes()
+        if rows[1::2].translate(None, _HIGH_BYTES):
+            sound, rows = 0, b""
+        self._stream.append(rows)
         self._samples += sound
         if sound < len(trials):
             self._in_step = False

@@ -65,19 +65,19 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
 
-def _quantity(unit: str, given: object) -> float:
+def _quantity(unit: str, given: object, signed: bool = False) -> float:
     try:
         value = units.parse_as(given, unit)
     except InputError as error:
         raise ValueError(str(error)) from None
-    if value < 0:
+    if value < 0 and not signed:
         raise ValueError(f"'{given}' cannot be negative")
     return value
 
 
-def quantity(unit: str) -> BeforeValidator:
-    """What makes an annotated float read a quantity of this base unit, which is not negative."""
-    return BeforeValidator(partial(_quantity, unit))
+def quantity(unit: str, *, signed: bool = False) -> BeforeValidator:
+    """What makes an annotated float read a quantity of this base unit, negative only if signed."""
+    return BeforeValidator(partial(_quantity, unit, signed=signed))
 
 
 def _whole_number_as_text(given: object) -> object:

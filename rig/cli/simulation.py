@@ -24,7 +24,8 @@ def simulate(
     trials: options.Trials = None,
     settings: options.Settings = None,
     pokes: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Timed pokes, in place of a mouse.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Timed pokes and turns, in place of a mouse."),
     ] = None,
     out: options.Out = None,
     lab: options.Lab = None,
@@ -36,6 +37,7 @@ def simulate(
     from rig.sim import simulate
     from rig.sim.animals import script
     from rig.sim.animals.catalogue import load_animal
+    from rig.sim.animals.timeline import timeline
     from rig.task.check import load_task
 
     if mouse and pokes:
@@ -53,8 +55,8 @@ def simulate(
     with progress(folder, live=False):
         summary = simulation.run(folder)
     if pokes:
-        print(*script.timeline(folder), "", sep="\n")
-    conclude(summary, folder)
+        print(*timeline(folder, simulation.remarks), "", sep="\n")
+    conclude(summary, folder, simulation.world.hazards_in_words())
 
 
 @app.command()

@@ -129,7 +129,9 @@ def _running(outcome: Outcome) -> Finding:
     if faults := sum(day.faults for day in days):
         breaks = counted(sum(day.breaks for day in days), "break")
         found += f", through {counted(faults, 'injected fault')} and {breaks} in the link"
-    return found, [Failure(life.name, f"cut short on {life.error}") for life in lives if life.error]
+    errors = [Failure(life.name, f"cut short on {life.error}") for life in lives if life.error]
+    # A cut cable leaves commands half sent, so only a day without faults must be free of hazards.
+    return found, errors + _by_day(outcome, lambda day: () if day.faults else day.hazards)
 
 
 def _graduation(outcome: Outcome, expected: config.Graduation) -> Finding:

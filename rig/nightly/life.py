@@ -54,6 +54,7 @@ class LifeDay:
     faults: int  # injected
     breaks: int
     skills: dict[str, float]  # by the evening; empty for an animal that does not learn
+    hazards: list[str] = field(default_factory=list)  # that its devices' twins reported
 
 
 @dataclass
@@ -208,6 +209,7 @@ class _Keeper:
             faults=len(link.injected) if isinstance(link, FaultyLink) else 0,
             breaks=len(account.outages),
             skills=skills if self.learning else {},
+            hazards=simulation.world.hazards_in_words(),
         )
         life.days.append(day)
         self.stage = result.decision.stage

@@ -61,8 +61,17 @@ def emulate(
         second_port = new_port(None) if command and has_second_port(world.hardware) else None
         write = stack.enter_context(_truth_file(truth, world)) if truth else None
         world.on_change = _watcher(box, write, say)
-        server = Server(world, port, second_port)
+        devices = {}
+        if box.devices:
+            from rig.sim.peripherals.served import served_devices
+
+            served = served_devices(world, box, port.name, lambda: new_port(None))
+            devices = stack.enter_context(served)
+        stack.callback(lambda: [say(line) for line in world.hazards_in_words()])
+        server = Server(world, port, second_port, list(devices.values()))
         on_ready(port.name)
+        for name, device in devices.items():
+            say(f"The {box.devices[name].title} '{name}' is on {device.port.name}")
         limit_s = math.inf if seconds is None else seconds
         if command:
             client = stack.enter_context(_client(command, client_environment(port, second_port)))
@@ -185,7 +194,7 @@ def _watcher(
     def on_change(cycle: int, channel: str, value: int) -> None:
         if write:
             write((cycle, channel, value))
-        if channel.startswith(("PWM", "Valve")) and channel not in known:
+        if channel.rpartition("/")[2].startswith(("PWM", "Valve")) and channel not in known:
             known.add(channel)
             say(f"The animal cannot sense {channel}: the box '{box.name}' lacks it (see --box)")
 

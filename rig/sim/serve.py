@@ -5,10 +5,10 @@ import select
 import socket
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from filelock import FileLock, Timeout
 
@@ -16,7 +16,11 @@ from rig.boards.link import is_emulated
 from rig.errors import InputError
 from rig.sim.world import World
 
+if TYPE_CHECKING:
+    from rig.sim.peripherals.bay import Bay
+
 _POLL_S = 0.05
+_STREAM_S = 0.004  # between the batches of a device's stream
 _MOST_UNREAD_BYTES = 1 << 20
 _DISCOVERY = b"\xde"
 _DISCOVERY_S = 0.101
@@ -37,6 +41,9 @@ class ServedPort(Protocol):
 
     def is_quiet(self) -> bool:
         """Whether nothing waits to be read, at either end."""
+
+    def handles(self) -> Sequence[int]:
+        """What `select` can wait on for `receive` to have something."""
 
     def close(self) -> None: ...
 
@@ -81,6 +88,9 @@ class SocketPort:
 
     def is_quiet(self) -> bool:
         return not self._ready(0)
+
+    def handles(self) -> Sequence[int]:
+        return [each.fileno() for each in (self._server, self._client) if each]
 
     def close(self) -> None:
         for each in filter(None, (self._client, self._server)):
@@ -138,6 +148,9 @@ class TerminalPort:
         # In this order, so that a client that empties its port meanwhile is noticed.
         return not any(select.select([end], [], [], 0)[0] for end in (self._theirs, self._ours))
 
+    def handles(self) -> Sequence[int]:
+        return [self._ours]
+
     def close(self) -> None:
         self._held.close()
 
@@ -171,12 +184,49 @@ def _linked(link: Path, device: str) -> Iterator[None]:
         yield
 
 
+class ServedDevice:
+    """Carries bytes between a simulated device and its own port."""
+
+    def __init__(self, bay: "Bay", port: ServedPort) -> None:
+        self.port = port
+        self._bay = bay
+        self._unread = bytearray()
+        bay.open()
+
+    @property
+    def has_more(self) -> bool:
+        """Whether there will be bytes for the client although nothing else happens."""
+        return bool(self._unread) or self._bay.streaming
+
+    def step(self) -> None:
+        """Pass on what has come from each side."""
+        received = bytearray()
+        while len(received) < _MOST_UNREAD_BYTES and (data := self.port.receive(0)) != b"":
+            if data is None:  # what waits was meant for the last client
+                self._unread.clear()
+                self._bay.read()
+            else:
+                received += data
+        if received:
+            self._bay.write(bytes(received))
+        sent = self._bay.read()
+        if len(self._unread) < _MOST_UNREAD_BYTES:
+            self._unread += sent
+        if self._unread:
+            del self._unread[: self.port.send(bytes(self._unread[:65536]))]
+
+
 class Server:
     """Runs a world by the real clock. If it is held up it catches up, so cycles stay exact."""
 
     def __init__(
-        self, world: World, port: ServedPort, second_port: ServedPort | None = None
+        self,
+        world: World,
+        port: ServedPort,
+        second_port: ServedPort | None = None,
+        devices: Sequence[ServedDevice] = (),
     ) -> None:
+        self._devices = devices
         self.heard_client = False
         self._world, self._port, self._second_port = world, port, second_port
         self._began = time.perf_counter() - world.cycle / world.cycles_per_s
@@ -189,7 +239,19 @@ class Server:
             due = min(self._began + world.next_cycle() / world.cycles_per_s, now + _POLL_S, end)
             if not world.device.greeted:
                 due = min(due, self._discovery_at)
-            self._step(self._port.receive(max(due - now, 0)))
+            if self._devices:
+                self._step_all(max(due - now, 0))
+            else:
+                self._step(self._port.receive(max(due - now, 0)))
+
+    def _step_all(self, timeout_s: float) -> None:
+        if any(device.has_more for device in self._devices):
+            timeout_s = min(timeout_s, _STREAM_S)
+        ports = [self._port, *(device.port for device in self._devices)]
+        select.select([handle for port in ports for handle in port.handles()], [], [], timeout_s)
+        self._step(self._port.receive(0))
+        for device in self._devices:
+            device.step()
 
     def _step(self, received: bytes | None) -> None:
         world, port, now = self._world, self._port, time.perf_counter()

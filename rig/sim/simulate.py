@@ -1,7 +1,7 @@
 """Putting a task, a simulated board and a virtual animal together."""
 
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -13,7 +13,8 @@ from rig.session.runner import run_session
 from rig.session.setup import Setup
 from rig.sim.animals.catalogue import AnimalFile, animal_of, animal_record
 from rig.sim.animals.mouse import Skills
-from rig.sim.animals.script import ScriptFile, scripted
+from rig.sim.animals.script import ScriptFile, remarks_on, scripted
+from rig.sim.animals.timeline import Remark
 from rig.sim.faults import Faults, FaultyLink, bouncing
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import Animal, Behaviour, SimulatedValve, Surroundings, World
@@ -36,6 +37,7 @@ class Simulation:
     setup: Setup
     link: VirtualLink
     inbox: Inbox
+    remarks: list[Remark] = field(default_factory=list)  # for a scripted session's timeline
 
     @property
     def world(self) -> World:
@@ -104,7 +106,31 @@ def with_script(task: Task, script: ScriptFile, seed: int, board: str | None = N
         simulation.tell(
             simulation.link.now() + script.end_s, StopCommand(by="the end of the script")
         )
-        yield from scripted(script.pokes)(senses)
+        yield from scripted(list(script.acts.values()))(senses)
 
     simulation = prepare(task, animal, seed, board=board)
+    simulation.remarks.extend(remarks_on(script))
+    _remark_on_module_bytes(simulation)
     return simulation
+
+
+def _remark_on_module_bytes(simulation: Simulation) -> None:
+    """A journal does not hold the bytes that states send to plain modules, so watch the lines."""
+    world, remarks = simulation.world, simulation.remarks
+    names = {port: name for name, port in simulation.setup.task.box.file.modules.items()}
+    latest: dict[int, tuple[int, int]] = {}  # by port: a cycle with bytes, and its remark's place
+
+    def note(cycle: int, port: int, data: bytes) -> None:
+        first_cycle = world.first_trial_cycle
+        if port not in names or first_cycle is None:
+            return
+        numbers = ", ".join(map(str, data))
+        last_cycle, place = latest.get(port, (0, 0))
+        if last_cycle == cycle - 1:  # one message, at a byte a cycle
+            what = f"{remarks[place][1]}, {numbers}"
+        else:
+            what, place = f"     {names[port]} is sent: {numbers}", len(remarks)
+        remarks[place : place + 1] = [((cycle - first_cycle) / world.cycles_per_s, what)]
+        latest[port] = (cycle, place)
+
+    world.on_module_bytes = note

@@ -35,6 +35,7 @@ class Surroundings:
         self.outputs_on: set[str] = set()  # the box's named outputs, such as a puff
         self.hearing: dict[str, Heard] = {}  # by player; a WavePlayer's channel is `speaker/1`
         self.motor_bytes = bytearray()  # sent to plain modules, which the animal feels as movement
+        self._modules = box.file.modules
         self._world = world
 
     def turn(self, degrees: float, seconds: float, wheel: str | None = None) -> None:
@@ -48,6 +49,10 @@ class Surroundings:
         if not self._world.rack:
             raise InputError(f"the box has no analog channel '{channel}'")
         self._world.rack.set_volts(channel, volts)
+
+    def raise_event(self, module: str, event: int) -> None:
+        """Make one of the box's plain modules send the board this byte."""
+        self._world.device.receive_module(self._modules[module], bytes([event]))
 
 
 # An animal is a generator. It acts, then yields how many seconds it waits, and whether a change

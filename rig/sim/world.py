@@ -10,9 +10,11 @@ from rig.boards.profiles import Hardware
 from rig.sim.board.clock import NEVER
 from rig.sim.board.device import Device
 from rig.sim.board.outputs import Output, ToHost, ToModule
+from rig.sim.modules.hazards import HAZARDS
 from rig.sim.surroundings import Animal, Behaviour, Heard, Surroundings, Wait
 from rig.task.box import Box
 from rig.task.valves import LONGEST_OPENING_S, Curve
+from rig.units import counted
 
 if TYPE_CHECKING:
     from rig.sim.modules.twin import Twin
@@ -60,7 +62,7 @@ class World:
         box.settings(hardware)
         self.cycles_per_s = 1e6 / hardware.cycle_us
         self.cycle = 0
-        self.begun = False  # whether a first trial has started
+        self.first_trial_cycle: int | None = None  # in which that trial's time was 0
         # A pump gives its stated volume, times its port's flow here over the usual flow.
         self.valves = dict.fromkeys(box.file.ports, SimulatedValve())
         self.delivered_ul = dict.fromkeys(box.file.ports, 0.0)
@@ -91,9 +93,21 @@ class World:
         self._behaviour = animal(self.surroundings) if animal else iter(())
 
     @property
+    def begun(self) -> bool:
+        """Whether a first trial has started."""
+        return self.first_trial_cycle is not None
+
+    @property
     def hazards(self) -> Counter[tuple[str, str]]:
-        """How often each device met each of `rig.sim.modules.hazards.HAZARDS`."""
+        """How often each device met each of `HAZARDS`."""
         return self.rack.hazards() if self.rack else Counter()
+
+    def hazards_in_words(self) -> list[str]:
+        """A line for each hazard that was met."""
+        return [
+            f"Hazard at '{device}': {HAZARDS.get(hazard, hazard)} ({counted(count, 'time')})"
+            for (device, hazard), count in sorted(self.hazards.items())
+        ]
 
     def left_on(self) -> list[str]:
         """The output channels that are on now, and then the players that sound."""
@@ -148,7 +162,8 @@ class World:
         if self.next_animal and self._in_box and not device.greeted:
             self._change_animal(self.next_animal)
         if not self._in_box and device.running and device.greeted:
-            self.begun = self._in_box = True
+            self.first_trial_cycle = self.first_trial_cycle or self.cycle + 1
+            self._in_box = True
             self._animal_cycle = self.cycle + 1
         return sent
 

@@ -25,8 +25,8 @@ _TWINS: dict[str, Callable[[Any], Twin]] = {
     "hifi": lambda kind: HiFiTwin(hd=False, version=5, card_us=_CARD_US),
     "wave_player": lambda kind: WavePlayerTwin(2, 6, 8 if max(kind.wired_channels) > 4 else 4),
     "sound_card": lambda kind: SoundCardStandIn(),
-    "encoder": lambda kind: EncoderTwin(getattr(kind, "hardware", None) or 2, 6),
-    "analog_input": lambda kind: AnalogInputTwin(getattr(kind, "hardware", None) or 2, 7),
+    "encoder": lambda kind: EncoderTwin(kind.hardware, 6),
+    "analog_input": lambda kind: AnalogInputTwin(kind.hardware, 7),
 }
 
 

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 from rig.devices import registry
 from rig.devices.kind import DeviceKind
+from rig.devices.sensors.analog_input import AnalogInput
+from rig.devices.sensors.encoder import Encoder
+from rig.devices.sensors.flex import Flex
 from rig.errors import InputError, suggest
 from rig.sim.board import flex
 from rig.sim.board.clock import NEVER
@@ -28,6 +31,8 @@ if TYPE_CHECKING:
     from rig.sim.world import World
 
 _FLEX_TOP_V = 5.0
+_USUAL_LINES = 1024
+_EDGES_PER_LINE = 4
 _STEMS = {"valve": "Valve", "led": "PWM"}  # from a twin's names of outputs to a board's
 
 SomeTwin = TypeVar("SomeTwin", bound=Twin)
@@ -85,9 +90,10 @@ class Rack:
         """Begin a steady turn, in place of any that is under way."""
         bay, twin = self._having(wheel, EncoderTwin, "wheel")
         kind = self._box.devices[wheel]
-        edges = round(degrees / 360 * 4 * getattr(kind, "lines", 1024))
-        if getattr(kind, "reversed", False):
-            edges = -edges
+        lines = _USUAL_LINES
+        if isinstance(kind, Encoder):
+            lines = -kind.lines if kind.reversed else kind.lines
+        edges = round(degrees / 360 * _EDGES_PER_LINE * lines)
         interval_us = max(seconds * (1e6 + twin.ppm) / max(abs(edges), 1), 1.0)
         bay.act(partial(twin.turn, edges, interval_us))
 
@@ -128,7 +134,7 @@ class Rack:
                     yield bay.name
 
     def _bay(self, name: str, kind: DeviceKind, twin: Twin | None) -> Bay:
-        if kind.kind == "flex":
+        if isinstance(kind, Flex):
             return AnalogPortBay(name, self._world)
         if not twin:
             only_listens = kind.kind in registry.KINDS or "tell" in kind.can
@@ -174,5 +180,9 @@ class Rack:
 
 
 def _channel_number(kind: DeviceKind, name: str) -> int:
-    wired = getattr(kind, "inputs", {}).get(name) or list(kind.analog_channels).index(name) + 1
-    return int(getattr(wired, "channel", wired))
+    """A lab's own kind has its named channels in order, from 1."""
+    if isinstance(kind, Flex):
+        return kind.inputs[name]
+    if isinstance(kind, AnalogInput):
+        return kind.inputs[name].channel
+    return list(kind.analog_channels).index(name) + 1

@@ -1,0 +1,67 @@
+"""Scripts in place of an animal, and their timelines, through `rig simulate`."""
+
+import pytest
+from typer.testing import CliRunner
+
+from rig.cli.simulation import app
+from rig.sim.animals.script import load_script
+from rig.task.box import parse_box
+from rig.yamlfile import FileProblems
+from tests.sim.whole_box import BOX
+
+
+def simulate(folder, box, protocol, script):
+    """The lines that it prints, with single spaces."""
+    for name, text in (("box", box), ("task", protocol), ("script", script)):
+        (folder / f"{name}.yaml").write_text(text, encoding="utf-8")
+    words = [folder / "task.yaml", "--box", folder / "box.yaml", "--pokes", folder / "script.yaml"]
+    words += ["--out", folder / "session", "--lab", folder / "lab", "--trials", 1, "--seed", 1]
+    result = CliRunner().invoke(app, ["simulate", *map(str, words)], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return [" ".join(line.split()) for line in result.output.splitlines()]
+
+
+def test_the_timeline_shows_a_modules_bytes_and_a_script_raises_its_events(tmp_path):
+    lines = simulate(
+        tmp_path,
+        "format: 1\nports: {spout: 1}\nmodules: {valves: 1}",
+        """
+format: 1
+states:
+  smell: {send: {valves: [66, 0, 33]}, on: {valves.2: clear}, after: {5 s: end}}
+  clear: {send: {valves: [7]}, after: {1 s: end}}
+""",
+        "events: [{at: 1 s, module: valves, event: 2}]",
+    )
+    assert [line.partition(" s ")[2] for line in lines if "is sent" in line] == [
+        "valves is sent: 66, 0, 33",
+        "valves is sent: 7",
+    ]
+    at = lines.index("1.0000 s valves.2")
+    assert lines[at + 1 : at + 3] == ["1.0000 s -> clear", "1.0000 s valves is sent: 7"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("turns: [{at: 1 s, by: 5 deg, wheel: whel}]", "unknown wheel 'whel'.*wheel"),
+        ("turns: [{at: 1 s, by: 5}]", "needs a unit"),
+        ("turns: [{at: 1 s, by: 90000 deg}]", "no wheel turns at over"),
+        ("turns: [{at: 1 s, by: 5 deg}, {at: 1.05 s, by: 1 deg, wheel: wheel}]", "before the last"),
+        ("volts: [{at: 1 s, channel: froce, to: 1 V}]", "unknown channel 'froce'.*force"),
+        ("volts: [{at: 3 s, channel: force, to: 1 V}]\nuntil: 2 s", "voltage comes after 'until'"),
+        ("events: [{at: 1 s, module: wheel, event: 1}]", "raises its own events"),
+        ("events: [{at: 1 s, module: nose, event: 1}]", "unknown module 'nose'"),
+        ("events: [{at: 1 s, module: nose, event: 256}]", "255"),
+    ],
+)
+def test_a_mistake_in_a_script_is_named(tmp_path, text, message):
+    (tmp_path / "script.yaml").write_text(text, encoding="utf-8")
+    with pytest.raises(FileProblems, match=message):
+        load_script(tmp_path / "script.yaml", parse_box("whole", BOX))
+
+
+def test_a_turn_needs_a_wheel(tmp_path):
+    (tmp_path / "script.yaml").write_text("turns: [{at: 1 s, by: -5 deg}]", encoding="utf-8")
+    with pytest.raises(FileProblems, match="the box 'plain' has no wheel"):
+        load_script(tmp_path / "script.yaml", parse_box("plain", "format: 1"))

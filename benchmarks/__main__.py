@@ -1,7 +1,7 @@
 """Run the benchmarks, each in a process of its own. Exits with 1 if any misses a target or fails.
 
 They need the `test` extra and a quiet machine. One that has options of its own takes them as
-`python -m benchmarks.NAME`. benchmarks/analysis.py says how to install its peer.
+`python -m benchmarks.NAME`. analysis.py and cohorts.py say how to install their peers.
 """
 
 import argparse
@@ -21,11 +21,13 @@ def main():
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"{', '.join(NAMES)}; or all")
     parser.add_argument("--peer-python", help="for analysis: an interpreter that has its peer")
     parser.add_argument("--peer-results", help="for analysis: keep and reuse the peer's timings")
+    parser.add_argument("--nuts-python", help="for cohorts: an interpreter that has NumPyro")
     options = parser.parse_intermixed_args()
     if unknown := [name for name in options.names if name not in NAMES]:
         parser.error(f"no benchmark '{unknown[0]}'; there are {', '.join(NAMES)}")
     peer = {"--peer-python": options.peer_python, "--peer-results": options.peer_results}
     own_options = {"analysis": [f"{flag}={value}" for flag, value in peer.items() if value]}
+    own_options["cohorts"] = [f"--nuts-python={options.nuts_python or sys.executable}"]
     ends = []
     for name in options.names or NAMES:
         print(f"\n== {name}", flush=True)

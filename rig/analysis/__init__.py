@@ -5,9 +5,9 @@ from typing import Any
 
 _EXPORTS = {
     "rig.formats.tables.choices": "Choices Layout read_choices",
-    "rig.analysis.behaviour": (
-        "block_switches describe matching psychometric reaction_times regret summarise"
-    ),
+    "rig.analysis.behaviour": "block_switches describe matching reaction_times regret summarise",
+    "rig.analysis.psychometrics": "psychometric",
+    "rig.analysis.cohorts.fits": "fit_by",
     "rig.analysis.fits.comparison": "auc compare protected_exceedance",
     "rig.analysis.fits.fitting": "fit lag_weights",
     "rig.analysis.foraging": "HUMAN_GAME MOUSE_TASK Schedule ForagingTask simulate",

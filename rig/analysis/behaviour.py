@@ -7,12 +7,13 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import special
 
 from rig.analysis.fits.likelihood import with_choices
 from rig.analysis.foraging import Schedule
+from rig.analysis.psychometrics import psychometric
 from rig.errors import InputError
-from rig.formats.tables.choices import Choices, Data, Floats, Indices, read_choices
+from rig.formats.tables.choices import Choices, Data, Indices, read_choices
 
 SHORTEST_BLOCK = 10  # in fewer trials an animal has not settled on a side
 WINDOW = 50  # trials that stand in for a block where the set probabilities are not known
@@ -163,69 +164,15 @@ def regret(data: Data) -> pd.DataFrame:
     )
 
 
-@dataclass(frozen=True, eq=False)
-class Psychometric:
-    """P(right) = lapse_low + (1 - lapse_low - lapse_high) * Phi((stimulus - bias) / sigma)."""
-
-    points: pd.DataFrame  # `stimulus`, `right`, `se`, `trials`
-    bias: float
-    sigma: float
-    lapse_low: float
-    lapse_high: float
-
-    def curve(self, stimulus: Floats) -> Floats:
-        rise = special.ndtr((stimulus - self.bias) / self.sigma)
-        return np.asarray(self.lapse_low + (1.0 - self.lapse_low - self.lapse_high) * rise)
-
-
-def psychometric(data: Data, bins: int = 15) -> Psychometric:
-    """Fit every trial. The points are the stimulus levels, or `bins` quantiles of many levels."""
-    choices = with_choices(data, stimulus=True)
-    trials = pd.DataFrame({"stimulus": choices.column("stimulus"), "right": choices.choice})
-    levels = trials.groupby("stimulus")["right"].agg(["sum", "size"])
-    if len(levels) < 2:
-        raise InputError("a psychometric curve needs at least two different stimuli")
-    stimulus = trials["stimulus"]
-    # Stimuli within a thousandth of the range of each other count as one level.
-    apart = np.diff(levels.index, prepend=-np.inf) > 1e-3 * np.ptp(levels.index)
-    groups = stimulus.map(pd.Series(np.cumsum(apart), levels.index))
-    if apart.sum() > bins or len(levels) > 10 * bins:
-        groups = pd.qcut(stimulus.rank(method="average"), bins, labels=False, duplicates="drop")
-    points = trials.groupby(groups.rename("bin"), observed=True).agg(
-        stimulus=("stimulus", "mean"), right=("right", "mean"), trials=("right", "size")
-    )
-    points["se"] = np.sqrt(points["right"] * (1.0 - points["right"]) / points["trials"])
-    centre, scale = float(stimulus.mean()), float(stimulus.std())
-    values, (rights, counts) = levels.index.to_numpy(), levels.to_numpy().T
-
-    def model(x: Floats) -> Psychometric:
-        bias, sigma = centre + scale * x[0], scale * math.exp(x[1])
-        return Psychometric(points.reset_index(drop=True), bias, sigma, x[2], x[3])
-
-    def loss(x: Floats) -> float:
-        p = np.clip(model(x).curve(values), 1e-12, 1.0 - 1e-12)
-        return float(-(rights @ np.log(p) + (counts - rights) @ np.log1p(-p)) / len(trials))
-
-    # Four parameters cannot be told from so few levels, so there the lapses are held at 0.
-    lapse = (0.0, 0.45 if len(points) > 4 else 0.0)
-    bounds = [(-10.0, 10.0), (-6.0, 6.0), lapse, lapse]
-    fits = [
-        optimize.minimize(
-            loss, [0.0, width, lapse[1] / 20, lapse[1] / 20], bounds=bounds, tol=1e-12
-        )
-        for width in (-1.5, 0.5)
-    ]
-    return model(min(fits, key=lambda found: found.fun).x.tolist())
-
-
 def describe(data: Data) -> dict[str, pd.DataFrame]:
     """Every table of this module that the data have the columns for."""
     choices = read_choices(data)
     tables = {"sessions": summarise(choices)}
     with suppress(InputError):
         curve = psychometric(choices)
-        fitted = {name: value for name, value in vars(curve).items() if name != "points"}
-        tables |= {"psychometric_points": curve.points, "psychometric_fit": pd.DataFrame([fitted])}
+        tables["psychometric_points"] = curve.points
+        tables["psychometric_fit"] = pd.DataFrame([curve.parameters])
+        tables["psychometric_intervals"] = pd.DataFrame(curve.rows())
     if choices.has("p_left") or (len(choices) and not choices.has("stimulus")):
         law = matching(choices)
         fitted = {"blocks": len(law.blocks), "sensitivity": law.sensitivity, "bias": law.bias}

@@ -1,8 +1,9 @@
 """Logistic regression on a table of small integers, with or without an elastic-net penalty.
 
-The objective is the mean negative log-likelihood + penalty * sum((1-a)/2 * b^2 + a * |b|), with the
-intercept (column 0) exempt. It is solved by proximal Newton steps, as in glmnet: scikit-learn's
-only solver for it takes minutes on the histories of a cohort.
+The objective is the mean negative log-likelihood + penalty * sum((1-a)/2 * b^2 + a * |b|), where
+`b` is a weight times its column's SD, as in MATLAB's lassoglm, and the intercept (column 0) is
+exempt. It is solved by proximal Newton steps, as in glmnet: scikit-learn's only solver for it takes
+minutes on the histories of a cohort.
 """
 
 import math
@@ -17,8 +18,9 @@ from threadpoolctl import ThreadpoolController
 from rig.analysis.fits.compiled import compiled
 from rig.analysis.fits.kernels import Kernel, logistic_terms
 from rig.analysis.parallel import Progress
-from rig.formats.tables.choices import Codes, Floats, Indices
+from rig.formats.tables.choices import Codes, Floats
 
+FOLDS = 5
 PENALTIES = 25  # tried by cross-validation, from one that zeroes every weight down to...
 LEAST_PENALTY = 1e-4  # ...this share of it
 _ROWS = 4096  # turned into floats at a time
@@ -88,6 +90,15 @@ class _Point:
     held_out: float
 
 
+def _column_sds(design: Codes, first: int, end: int) -> Floats:
+    """Outside rows [first, end), and without the intercept. A constant column gets 1."""
+    parts = design[:first, 1:], design[end:, 1:]
+    count = sum(map(len, parts))
+    mean = sum(part.sum(0) for part in parts) / count
+    square = sum(np.einsum("ij,ij->j", part, part, dtype=np.int64) for part in parts) / count
+    return np.where(square > mean**2, np.sqrt(np.abs(square - mean**2)), 1.0)
+
+
 class Solver:
     """Fits all rows but [first, end). It keeps its place, so the next penalty is a short way on."""
 
@@ -95,6 +106,7 @@ class Solver:
         self._design, self._choice, self._held = design, choice, (int(first), int(end))
         self._count = len(design) - (end - first)
         self._curvature: Floats | None = None
+        self.sds = _column_sds(design, first, end)
         self.point = self._at(np.zeros(design.shape[1]))
 
     def _at(self, weights: Floats) -> _Point:
@@ -118,7 +130,8 @@ class Solver:
         l1, l2 = penalty * l1_ratio, penalty * (1.0 - l1_ratio)
 
         def cost(weights: Floats) -> float:
-            return float(l1 * np.abs(weights[1:]).sum() + 0.5 * l2 * weights[1:] @ weights[1:])
+            standard = weights[1:] * self.sds
+            return float(l1 * np.abs(standard).sum() + 0.5 * l2 * standard @ standard)
 
         for _ in range(60):
             if self._curvature is None:
@@ -149,19 +162,26 @@ class Solver:
         own = curvature[0, 0] + 1e-12
         means = curvature[0, 1:] / own
         centred = curvature[1:, 1:] - np.outer(means, curvature[0, 1:])
-        moved = weights[1:].copy()
-        _kernels()[1](centred, slope[1:] - means * slope[0], moved, l1, l2)
-        moved -= weights[1:]
+        sds = self.sds
+        standard = weights[1:] * sds
+        standard_slope = (slope[1:] - means * slope[0]) / sds
+        _kernels()[1](centred / np.outer(sds, sds), standard_slope, standard, l1, l2)
+        moved = standard / sds - weights[1:]
         return np.append(slope[0] / own - means @ moved, moved)
 
 
 def cross_validated_penalty(
-    design: Codes, choice: Codes, cuts: Indices, l1_ratio: float, progress: Progress | None
+    design: Codes, choice: Codes, l1_ratio: float, progress: Progress | None
 ) -> float:
-    """The penalty of least held-out deviance. Fold i holds out rows [cuts[i], cuts[i + 1])."""
+    """The penalty of least held-out deviance, over folds of rows drawn with a fixed seed."""
+    order = np.random.default_rng(0).permutation(len(choice))
+    design, choice = design[order], choice[order]
+    cuts = np.arange(FOLDS + 1) * len(choice) // FOLDS
     empty = Solver(design, choice)
     empty.solve(1e6, 1.0)
-    largest = max(float(np.abs(empty.point.slope[1:]).max()), 1e-6) / max(l1_ratio, 1e-2)
+    largest = max(float(np.abs(empty.point.slope[1:] / empty.sds).max()), 1e-6) / max(
+        l1_ratio, 1e-2
+    )
     folds = [Solver(design, choice, first, end) for first, end in pairwise(cuts)]
     penalties, scores = largest * np.geomspace(1.0, LEAST_PENALTY, PENALTIES), []
     for done, penalty in enumerate(penalties):

@@ -12,7 +12,8 @@ from rig.analysis.fits import kernels
 from rig.analysis.fits.likelihood import sets_of
 from rig.errors import InputError
 from rig.formats.tables.choices import Choices, Floats, Indices, SessionChoices
-from rig.models import Model, get_model
+from rig.models import Model
+from rig.models.own import ModelName, load_model
 
 Seed = int | Sequence[int]
 MAX_TRIALS = 20_000_000  # held in memory at once
@@ -28,12 +29,15 @@ class ForagingTask:
     blocks: int = 9
     in_turn: bool = False  # take the pairs in turn from a random first, instead of drawing each
     baited: bool = True  # whether an uncollected bait waits
+    reward_sizes: Sequence[float] = ()  # each trial's is drawn from these; without any, it is 1
 
     def __post_init__(self) -> None:
         if not len(self.pairs) or not all(0.0 <= p <= 1.0 for pair in self.pairs for p in pair):
             raise InputError("a task needs pairs of probabilities from 0 to 1, such as 0.1:0.4")
         if not 1 <= self.block_length[0] <= self.block_length[1] or self.blocks < 1:
             raise InputError("a task needs at least one block, of a length such as 100 or 50-150")
+        if not all(0.0 < size < np.inf for size in self.reward_sizes):
+            raise InputError("a reward's size must be above 0")
         if self.most_trials > MAX_TRIALS:
             raise InputError(f"a session can have at most {MAX_TRIALS:,} trials")
 
@@ -67,7 +71,11 @@ class ForagingTask:
         left, right = np.array(self.pairs, dtype=float)[pair.ravel()].T
         rows = np.repeat([left, right, right - left], lengths.ravel(), axis=1)
         starts = np.cumsum(np.append(0, lengths.sum(1)), dtype=np.int64)
-        return Schedule(rows, starts, int(rng.integers(2**31)), self.baited)
+        luck = int(rng.integers(2**31))
+        sizes = None
+        if len(self.reward_sizes):
+            sizes = rng.choice(np.array(self.reward_sizes, dtype=float), rows.shape[1])
+        return Schedule(rows, starts, luck, self.baited, sizes)
 
 
 MOUSE_TASK = ForagingTask()
@@ -82,6 +90,7 @@ class Schedule:
     starts: Indices
     seed: int
     baited: bool = True
+    sizes: Floats | None = None  # of each trial's reward, if they differ
 
     @classmethod
     def of_stimuli(cls, stimulus: Floats, seed: int = 0) -> "Schedule":
@@ -107,17 +116,18 @@ class Schedule:
         )
 
     def play(
-        self, model: str | Model, parameters: Mapping[str, float] | None = None
+        self, model: ModelName, parameters: Mapping[str, float] | None = None
     ) -> "ForagingRun":
-        model = get_model(model)
+        model = load_model(model)
         return self.play_vector(model, sets_of(model, model.values(parameters))[0])
 
     def play_vector(self, model: Model, vector: Floats) -> "ForagingRun":
         draws = self._normal_draws if model.probit else self._logistic_draws
         out = np.empty(self.rows.shape)
         sees_chances = model.sees == "true chances"
+        sizes = np.ones(out.shape[1] * model.sized) if self.sizes is None else self.sizes
         state = kernels.forager(model)(
-            vector, self.rows, draws, self.starts, self.seed, self.baited, sees_chances, out
+            vector, self.rows, draws, sizes, self.starts, self.seed, self.baited, sees_chances, out
         )
         return ForagingRun(model, self, out[0], out[1], out[2], state)
 
@@ -153,6 +163,10 @@ class ForagingRun:
         left, right, stimulus = self.schedule.rows
         perceptual = self.model.sees == "stimulus"
         others = {"stimulus": stimulus} if perceptual else {"p_left": left, "p_right": right}
+        if self.schedule.sizes is not None:
+            others["reward_size"] = self.schedule.sizes * self.rewarded
+        elif self.model.sized:
+            others["reward_size"] = self.rewarded
         return Choices(
             tuple(
                 SessionChoices(
@@ -168,15 +182,15 @@ class ForagingRun:
         )
 
 
-def forager(model: str | Model) -> Model:
-    model = get_model(model)
+def forager(model: ModelName) -> Model:
+    model = load_model(model)
     if model.sees == "stimulus":
         raise InputError(f"model {model.name} judges a stimulus, and a foraging task has none")
     return model
 
 
 def simulate(
-    model: str | Model = "dt",
+    model: ModelName = "dt",
     parameters: Mapping[str, float] | None = None,
     task: ForagingTask = MOUSE_TASK,
     sessions: int = 1,

@@ -13,7 +13,11 @@ from rig.formats.tables.choices import Floats
 from rig.models import Model, all_models
 from rig.models.model import Values
 
-_LEARNERS = [name for name, one in all_models().items() if one.compared and one.sees == "nothing"]
+_LEARNERS = [
+    name
+    for name, one in all_models().items()
+    if one.compared and one.sees == "nothing" and name != "regression"  # its defaults are DT's
+]
 USUAL_FORAGERS = ("oracle", *_LEARNERS, "dt_human", "random")
 MAX_SESSIONS = 10_000_000
 METHODS = ("cross-entropy", "paper")

@@ -31,11 +31,11 @@ def numbers(texts: Texts, option: str) -> dict[str, float]:
     return {name: _number(text, f"{option} {name}") for name, text in _assignments(texts, option)}
 
 
-def layout(columns: Texts, codes: Texts, choice_map: str | None) -> Layout:
+def layout(columns: Texts, codes: Texts, choice_map: str | None, by: Texts = None) -> Layout:
     meanings: dict[str, list[str]] = {}
     for meaning, value in _assignments(codes, "--code"):
         meanings.setdefault(meaning, []).append(value)
-    return Layout(dict(_assignments(columns, "--column")), meanings, choice_map)
+    return Layout(dict(_assignments(columns, "--column")), meanings, choice_map, tuple(by or ()))
 
 
 def penalty(text: str | None) -> float | Literal["cv"] | None:

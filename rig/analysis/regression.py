@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from rig.analysis.elastic_net import Solver, cross_validated_penalty
-from rig.analysis.fits.likelihood import fold_cuts, with_choices
+from rig.analysis.fits.likelihood import with_choices
 from rig.analysis.parallel import Progress
 from rig.errors import InputError
 from rig.formats.tables.choices import Choices, Codes, Data, Floats, Indices
@@ -104,8 +104,7 @@ def regress(
     if choice.min() == choice.max():
         raise InputError("every choice was to the same side, so history cannot explain any")
     if penalty == "cv":
-        cuts = fold_cuts(np.unique(np.searchsorted(rows, choices.starts)), 5)
-        penalty = cross_validated_penalty(design, choice, cuts, l1_ratio, progress)
+        penalty = cross_validated_penalty(design, choice, l1_ratio, progress)
     solver = Solver(design, choice)
     weights = solver.solve(penalty, l1_ratio)
     names = list(regressors(choices, extended))

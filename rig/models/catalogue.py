@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from rig.errors import InputError, suggest
+from rig.models.extensions import extend
 from rig.models.model import Model
 
 _ALIASES = {"dt_mouse": "dt", "f_q": "fq", "f_q_up": "fq_up", "f_q_wc": "fq_wc"}
@@ -22,13 +23,19 @@ def all_models() -> dict[str, Model]:
     }
 
 
+def name_and_options(text: str) -> tuple[str, list[str]]:
+    """`DT + two-rates` as `dt` and [`two_rates`]."""
+    name, *options = (re.sub(r"[-\s]+", "_", part.strip().casefold()) for part in text.split("+"))
+    return name, options
+
+
 def get_model(model: str | Model) -> Model:
-    """The model of that name, in any letter case and with hyphens or underscores."""
+    """The model of that name, with any options after it, as in `dt+bias`."""
     if isinstance(model, Model):
         return model
-    key = re.sub(r"[-\s]+", "_", str(model).strip().casefold())
+    key, options = name_and_options(str(model))
     found = all_models().get(_ALIASES.get(key, key))
     if found is None:
         hint = suggest(key, all_models()) or f"; expected one of: {', '.join(all_models())}"
         raise InputError(f"unknown model '{model}'{hint}")
-    return found
+    return extend(found, options, get_model)

@@ -31,6 +31,9 @@ class Chooser:
     def p_right(self, stimulus: float = 0.0) -> float:
         return self._link(self.model.drive(self._state, self._vector, stimulus))
 
-    def update(self, choice: int, reward: int, stimulus: float = 0.0) -> None:
-        """Learn from a trial on which a side was chosen. No model learns from the stimulus."""
+    def update(self, choice: int, reward: float, stimulus: float = 0.0) -> None:
+        """Learn from a trial on which a side was chosen. No model learns from the stimulus.
+
+        `reward` is 0 or 1 or, for a model with `sizes`, the reward's size.
+        """
         self._state = self.model.learn(self._state, self._vector, choice, reward)

@@ -9,6 +9,10 @@ def start(parameters: Vector, seed: int) -> float:
     return 0.0
 
 
+def with_values(state: float, left: float, right: float) -> float:
+    return right - left
+
+
 def drive(state: float, parameters: Vector, stimulus: float) -> float:
     _, beta, _ = parameters
     return beta * state
@@ -33,6 +37,7 @@ MODELS = (
         start=start,
         drive=drive,
         learn=learn,
+        with_values=with_values,
         caveat="Only alpha × beta is identifiable in this model.",
     ),
 )

@@ -13,6 +13,11 @@ def start(parameters: Vector, seed: int) -> State:
     return 0.0, 0.0, 0.0
 
 
+def with_values(state: State, left: float, right: float) -> State:
+    _, fast, slow = state
+    return right - left, fast, slow
+
+
 def drive(state: State, parameters: Vector, stimulus: float) -> float:
     value, fast, slow = state
     _, beta, phi, theta, _, _ = parameters
@@ -63,6 +68,7 @@ DT = Model(
     nests={"fq_wc": lambda values: {**values, "theta": 0.0}},
     tidy=fast_trace_first,
     lag_weights=lag_weights,
+    with_values=with_values,
 )
 
 MODELS = (

@@ -9,6 +9,10 @@ def start(parameters: Vector, seed: int) -> State:
     return 0.5, 0.5
 
 
+def with_values(state: State, left: float, right: float) -> State:
+    return left, right
+
+
 def drive(state: State, parameters: Vector, stimulus: float) -> float:
     left, right = state
     _, beta, _, _ = parameters
@@ -36,6 +40,7 @@ FQ_UP = Model(
     start=start,
     drive=drive,
     learn=learn,
+    with_values=with_values,
     nests={
         "indirect_actor": lambda values: {**values, "alpha_up": 0.0},
         "fq": lambda values: {**values, "alpha_up": values["alpha"], "ceiling": 0.0},

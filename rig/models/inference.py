@@ -85,5 +85,6 @@ MODELS = (
         drive=drive,
         learn=learn,
         compared=False,
+        graded=False,
     ),
 )

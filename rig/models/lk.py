@@ -16,6 +16,16 @@ def start(parameters: Vector, seed: int) -> State:
     return 0.5, 0.5, 0.5, 0.5, first_psi, 0.0
 
 
+def with_values(state: State, left: float, right: float) -> State:
+    set_left, set_right, _, _, psi, surprise = state
+    return set_left, set_right, left, right, psi, surprise
+
+
+def final_psi(state: State) -> float:
+    """How far the model has come to believe that baits wait."""
+    return state[4]
+
+
 def drive(state: State, parameters: Vector, stimulus: float) -> float:
     _, _, left, right, _, _ = state
     _, beta, _, _ = parameters
@@ -47,6 +57,7 @@ LK = Model(
     start=start,
     drive=drive,
     learn=learn,
+    with_values=with_values,
     pinned={"tau_psi": 0.0, "first_psi": 1.0},
 )
 
@@ -58,6 +69,9 @@ MODELS = (
         about="LK that learns whether baits wait",
         pinned={"first_psi": 0.0},
         compared=False,
-        caveat="The rule for psi is reconstructed from the paper's prose with low confidence.",
+        caveat=(
+            "The rule for psi is reconstructed from the paper's prose with low confidence. It only "
+            "rises, though the paper says that it is 0 in an unbaited task."
+        ),
     ),
 )

@@ -34,12 +34,12 @@ class Parameter:
     """One parameter. Its role tells a fit how it enters the drive.
 
     The drive is multiplied by a `gain` or divided by a `noise`; a `weight` scales one term inside
-    that; a `shape` is anything else, such as a learning rate.
+    that; an `offset` scales a term outside it; a `shape` is anything else, such as a learning rate.
     """
 
     name: str
     default: float
-    role: Literal["gain", "noise", "weight", "shape"]
+    role: Literal["gain", "noise", "weight", "offset", "shape"]
     limits: Range
     starts: Vector  # a fit starts from every combination of these
     search: Range  # the bounds of the paper's random search
@@ -59,15 +59,21 @@ def weight(name: str, default: float, tuning: Range) -> Parameter:
     return Parameter(name, default, "weight", (-1e6, 1e6), (0.0,), (-25.0, 25.0), tuning)
 
 
+def offset(name: str, default: float) -> Parameter:
+    return Parameter(name, default, "offset", (-1e3, 1e3), (0.0,), (-25.0, 25.0), (-10.0, 10.0))
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A rule for choosing and learning, with what fits and simulations need to know of it."""
+
     name: str
     about: str
     mark: Literal["confirmed", "reconstructed", "ours"]  # how far the source states the equations
     table: tuple[Parameter, ...]
     start: Callable[[Vector, int], Any]
     drive: Callable[[Any, Vector, float], float]
-    learn: Callable[[Any, Vector, int, int], Any]
+    learn: Callable[[Any, Vector, int, Any], Any]
     # What `drive` is given as its stimulus. The last two are right minus left, and only a batch
     # simulation knows them.
     sees: Literal["nothing", "stimulus", "true chances", "set probabilities"] = "nothing"
@@ -76,10 +82,15 @@ class Model:
     caveat: str = ""  # said with every fit
     pinned: Mapping[str, float] = field(default_factory=dict)  # rows of the table it does not use
     # Simpler models that this one contains, each with the way to restate its values as ours.
-    nests: Mapping[str, Callable[[Values], Values]] = field(default_factory=dict)
+    nests: Mapping["str | Model", Callable[[Values], Values]] = field(default_factory=dict)
     tidy: Callable[[Values], Values] = dict  # picks one among equivalent sets of values
     # The exact weights of a reward and of a choice that lie `lag` trials back, where there are any.
     lag_weights: Callable[[Vector, int], tuple[float, float]] | None = None
+    # The rest says how the options of extensions.py apply.
+    learning_rate: str = "alpha"  # the parameter that `two_rates` splits
+    graded: bool = True  # whether `learn` can use a reward between 0 and 1
+    sized: bool = False  # whether `learn` is given the reward's size, and not just 0 or 1
+    with_values: Callable[[Any, float, float], Any] | None = None  # a state with Q left and right
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:

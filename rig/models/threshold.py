@@ -43,6 +43,8 @@ BY_CHOICE = Model(
     learn=follow_choice,
     sees="stimulus",
     probit=True,
+    learning_rate="eta",
+    graded=False,
 )
 
 MODELS = (

@@ -75,3 +75,26 @@ def test_an_analysis_names_the_column_that_it_lacks():
 def test_probabilities_that_flip_every_few_trials_are_no_reversals():
     data = analysis.simulate("always_rich", task=ForagingTask.flipping(0.1, 0.4, block=3))
     assert analysis.block_switches(data).empty
+
+
+def test_a_psychometric_curves_intervals_cover_the_truth_and_are_no_wider_than_needed():
+    rng = np.random.default_rng(1)
+    true = {"bias": 1.0, "sigma": 2.0, "lapse_low": 0.0, "lapse_high": 0.1}
+    stimulus, fits = np.repeat(np.arange(-8.0, 9, 2), 150), []
+    for _ in range(20):
+        right = rng.random(len(stimulus)) < 0.9 * ndtr((stimulus - 1) / 2)
+        table = pd.DataFrame({"stimulus": stimulus, "choice": right * 1, "rewarded": 0})
+        fits.append(analysis.psychometric(table))
+    for name, value in true.items():
+        low, high = np.transpose([found.intervals[name] for found in fits])
+        assert np.mean((low <= value) & (value <= high)) >= 0.85
+        if value:
+            scatter = np.std([found.parameters[name] for found in fits], ddof=1)
+            assert np.mean(high - low) / 3.92 == pytest.approx(scatter, rel=0.35)
+
+
+def test_an_interval_that_the_choices_leave_open_is_infinite():
+    table = pd.DataFrame({"stimulus": [-1, -1, 1, 1] * 10, "choice": [0, 1] * 20, "rewarded": 0})
+    intervals = analysis.psychometric(table).intervals
+    assert list(intervals) == ["bias", "sigma"]
+    assert intervals["sigma"][1] == np.inf

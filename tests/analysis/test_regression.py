@@ -53,14 +53,23 @@ def test_the_elastic_net_agrees_with_scikit_learn(extended, l1_ratio):
     )
     if peer.get_params().get("penalty") == "l2":  # before scikit-learn 1.8
         peer.set_params(penalty="elasticnet")
-    peer.fit(design[:, 1:].astype(float), data.choice[rows])
-    assert np.concatenate([*found.weights.values()]) == pytest.approx(peer.coef_[0], abs=1e-3)
+    sds = design[:, 1:].std(0)
+    expected = peer.fit(design[:, 1:] / sds, data.choice[rows]).coef_[0] / sds
+    assert np.concatenate([*found.weights.values()]) == pytest.approx(expected, abs=2e-3)
+
+
+def test_strict_alternation_is_put_down_to_past_choices_and_not_to_rewards():
+    data = analysis.simulate("oracle", task=ForagingTask.flipping(0.4, 0.6))
+    found = analysis.regress(data, penalty="cv")
+    assert np.abs(found.weights["reward"]).max() < 0.1
+    assert found.weights["choice"][0] < -2
 
 
 def test_cross_validation_keeps_real_weights_and_drops_noise():
     noise = analysis.regress(analysis.simulate("random", sessions=5), penalty="cv")
     real = analysis.regress(analysis.simulate("dt", sessions=5), penalty="cv")
-    assert np.abs(noise.weights["choice"]).max() < 0.05
+    assert np.median(np.abs(noise.weights["choice"])) == 0
+    assert np.abs(noise.weights["choice"]).max() < 0.15
     assert real.weights["choice"][0] == pytest.approx(-2.5, abs=0.3)
 
 

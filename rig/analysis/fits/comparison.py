@@ -9,15 +9,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from rig.analysis.fits.fitting import MIN_TRIALS, bic, held_values
+from rig.analysis.fits.fitting import MIN_TRIALS, bic, held_for
 from rig.analysis.fits.likelihood import Likelihood, fold_cuts, for_model, sets_of
 from rig.analysis.fits.optimise import maximise
 from rig.analysis.parallel import SERIAL, Workers
 from rig.errors import InputError
-from rig.formats.tables.choices import Choices, Data, Floats, read_choices
-from rig.models import Model, all_models, get_model
+from rig.formats.tables.choices import Choices, Data, Floats, Indices, read_choices
+from rig.models import Model, all_models
+from rig.models.model import Range, Values
+from rig.models.own import ModelName, load_models
 
 MAX_FOLDS = 1000
+FEWEST_CLUSTERS = 5  # subjects or sessions, to judge an error by their scatter
+STRETCH = 50  # trials that stand in for a session where there are fewer
 
 
 def auc(score: ArrayLike, choice: ArrayLike) -> float:
@@ -78,13 +82,19 @@ def protected_exceedance(log_evidence: ArrayLike, prior_count: float | None = No
 
 @dataclass(frozen=True)
 class Score:
-    """How one model did. `bic` and `pxp` come from a separate fit to each unit."""
+    """How one model did. `bic` and `pxp` come from a separate fit to each unit.
+
+    `behind_best` is the best model's held-out log-likelihood per trial minus this one's.
+    """
 
     parameters: int
     held_out_log_likelihood: float  # per trial
     auc: float
     bic: float
     pxp: float
+    behind_best: float
+    behind_best_se: float
+    behind_best_interval: Range  # 95 %
 
 
 @dataclass(frozen=True)
@@ -95,6 +105,7 @@ class Comparison:
     split_by: str  # `session`, or `stretch of trials` where sessions are too few
     units: int
     unit: str  # `subject`, or `session` for a lone subject
+    errors_across: str  # `subjects`, `sessions` or `stretches of trials`
     simulated: bool
     notes: tuple[str, ...]
 
@@ -104,6 +115,7 @@ class Comparison:
                 "model": name,
                 "parameters": score.parameters,
                 "held-out log-likelihood per trial": score.held_out_log_likelihood,
+                "behind the best [95 %]": _behind(score),
                 "held-out AUC": score.auc,
                 "BIC": score.bic,
             }
@@ -112,13 +124,22 @@ class Comparison:
         ]
 
     def method(self) -> str:
-        text = f"{self.trials:,} trials in {self.folds} folds, split by {self.split_by}."
+        text = (
+            f"{self.trials:,} trials in {self.folds} folds, split by {self.split_by}. Intervals "
+            f"are from the scatter across {self.errors_across}."
+        )
         if self.units == 1:
             return text
         return (
             f"{text} BIC and the protected exceedance probability (PXP) are from a fit to each of "
             f"{self.units} {self.unit}s."
         )
+
+
+def _behind(score: Score) -> str:
+    if not score.behind_best_se:
+        return ""
+    return "{:.4f} [{:.4f}, {:.4f}]".format(score.behind_best, *score.behind_best_interval)
 
 
 def usual_models(choices: Choices) -> list[Model]:
@@ -128,11 +149,14 @@ def usual_models(choices: Choices) -> list[Model]:
 
 
 def compare(
-    data: Data, models: Iterable[str | Model] = (), folds: int = 5, workers: Workers = SERIAL
+    data: Data, models: Iterable[ModelName] = (), folds: int = 5, workers: Workers = SERIAL
 ) -> Comparison:
     """Score models on trials that their fit has not seen, pooling all subjects as the paper did."""
     choices = read_choices(data)
-    chosen = list(dict.fromkeys(map(get_model, models))) or usual_models(choices)
+    chosen = list(dict.fromkeys(model for name in models for model in load_models(name)))
+    chosen = chosen or usual_models(choices)
+    if len({model.name for model in chosen}) < len(chosen):
+        raise InputError("two of the models to compare have the same name")
     # All are scored on the same trials, so the pickiest model chooses the sessions.
     for model in sorted(chosen, key=lambda model: model.sees != "stimulus"):
         choices = for_model(choices, model)
@@ -143,21 +167,33 @@ def compare(
     subjects = list(choices.by_subject().values())
     units = subjects if len(subjects) > 1 else choices.by_session()
     cuts = fold_cuts(choices.starts, folds).tolist()
+    held = {model: held_for(model, choices) for model in chosen}
     likelihoods = [Likelihood.of(model, choices) for model in chosen]
-    tasks = [(one, first, end) for one in likelihoods for first, end in pairwise(cuts)]
-    held_out = list(workers.map(_held_out, tasks, "cross-validation"))
-    unit_fits = [Likelihood.of(model, unit) for unit in units for model in chosen]
-    bics = np.reshape(list(workers.map(_bic, unit_fits, "evidence")), (len(units), len(chosen)))
+    tasks = [(one, held[one.model], *ends) for one in likelihoods for ends in pairwise(cuts)]
+    held_out = np.concatenate(list(workers.map(_held_out, tasks, "cross-validation")))
+    drives = held_out.reshape(len(chosen), -1)
+    unit_fits = [(Likelihood.of(model, unit), held[model]) for unit in units for model in chosen]
+    bics = np.reshape(list(workers.map(fitted_bic, unit_fits, "evidence")), (len(units), -1))
     pxp = protected_exceedance(-bics / 2.0).protected
+    side = 2.0 * choices.choice - 1.0
+    log_chances = [
+        (special.log_ndtr if model.probit else special.log_expit)(side * drive)
+        for model, drive in zip(chosen, drives, strict=True)
+    ]
+    best = max(log_chances, key=np.sum)
+    errors_across, cluster = _clusters(choices)
     scores = {}
     for index, model in enumerate(chosen):
-        heights, drives = zip(*held_out[index * folds : (index + 1) * folds], strict=True)
+        behind, error, interval = clustered_mean(best - log_chances[index], cluster)
         scores[model.name] = Score(
-            parameters=_free_count(model),
-            held_out_log_likelihood=sum(heights) / len(choices),
-            auc=auc(np.concatenate(drives), choices.choice),
+            parameters=len(model.parameters) - len(held[model]),
+            held_out_log_likelihood=float(log_chances[index].mean()),
+            auc=auc(drives[index], choices.choice),
             bic=float(bics[:, index].sum()),
             pxp=float(pxp[index]) if len(units) > 1 else math.nan,
+            behind_best=behind,
+            behind_best_se=error,
+            behind_best_interval=interval,
         )
     return Comparison(
         models=dict(sorted(scores.items(), key=lambda item: -item[1].held_out_log_likelihood)),
@@ -166,25 +202,45 @@ def compare(
         split_by="session" if len(choices.sessions) >= folds else "stretch of trials",
         units=len(units),
         unit="subject" if len(subjects) > 1 else "session",
+        errors_across=errors_across,
         simulated=choices.simulated,
         notes=choices.notes,
     )
 
 
-def _held_out(task: tuple[Likelihood, int, int]) -> tuple[float, Floats]:
-    """Fit all trials but [first, end); return the log-likelihood of those, and their drives."""
-    likelihood, first, end = task
-    unseen = np.zeros(len(likelihood.choice))
-    unseen[first:end] = 1.0
-    values = maximise(replace(likelihood, weight=1.0 - unseen), held_values(likelihood.model))
-    drives = likelihood.drives(sets_of(likelihood.model, values))[0, first:end].copy()
-    return replace(likelihood, weight=unseen).at(values), drives
+def _clusters(choices: Choices) -> tuple[str, Indices]:
+    """The largest units of which there are enough, and the one that each trial belongs to."""
+    lengths = np.diff(choices.starts)
+    subjects, subject_of = np.unique([one.subject for one in choices.sessions], return_inverse=True)
+    if len(subjects) >= FEWEST_CLUSTERS:
+        return "subjects", np.repeat(subject_of, lengths)
+    if len(lengths) >= FEWEST_CLUSTERS:
+        return "sessions", np.repeat(np.arange(len(lengths)), lengths)
+    stretch = min(STRETCH, len(choices) // FEWEST_CLUSTERS)
+    return "stretches of trials", np.arange(len(choices)) // stretch
 
 
-def _free_count(model: Model) -> int:
-    return len(model.parameters) - len(held_values(model))
+def clustered_mean(values: Floats, cluster: Indices) -> tuple[float, float, Range]:
+    """A mean, its standard error and its 95 % interval, taking only clusters as independent."""
+    mean = float(values.mean())
+    excess = np.bincount(cluster, values - mean)
+    count = len(excess)
+    error = math.sqrt(count / (count - 1) * float(excess @ excess)) / len(values)
+    half = float(special.stdtrit(count - 1, 0.975)) * error
+    return mean, error, (mean - half, mean + half)
 
 
-def _bic(likelihood: Likelihood) -> float:
-    height = likelihood.at(maximise(likelihood, held_values(likelihood.model)))
-    return bic(height, _free_count(likelihood.model), len(likelihood.choice))
+def _held_out(task: tuple[Likelihood, Values, int, int]) -> Floats:
+    """Fit all trials but [first, end), and return the drives on those."""
+    likelihood, held, first, end = task
+    seen = np.ones(len(likelihood.choice))
+    seen[first:end] = 0.0
+    values = maximise(replace(likelihood, weight=seen), held)
+    return likelihood.drives(sets_of(likelihood.model, values))[0, first:end].copy()
+
+
+def fitted_bic(task: tuple[Likelihood, Values]) -> float:
+    """The BIC of a likelihood's best fit, given the values to hold."""
+    likelihood, held = task
+    height = likelihood.at(maximise(likelihood, held))
+    return bic(height, len(likelihood.model.parameters) - len(held), len(likelihood.choice))

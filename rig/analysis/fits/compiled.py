@@ -23,6 +23,7 @@ _NUMBERS = {
     "i1": numba.int8,
     "bool": numba.boolean,
 }
+_LOADED: dict[str, Callable[..., Any]] = {}
 
 
 def compiled(function: Callable[..., Any], arguments: str, **options: Any) -> Callable[..., Any]:
@@ -31,11 +32,20 @@ def compiled(function: Callable[..., Any], arguments: str, **options: Any) -> Ca
     `out` is an array of floats to write to. Other arrays are only read, and all are in C order.
     """
     parts = list(dict.fromkeys(_with_callees(function)))
-    for part in parts[1:]:
-        _register(part)
     digest = hashlib.sha256(repr((arguments, options, [_essence(part) for part in parts])).encode())
     first = parts[0]
     name = f"{first.__name__}_{digest.hexdigest()[:16]}"
+    # A worker is sent new copies of a model's functions with each task.
+    if name not in _LOADED:
+        for part in parts[1:]:
+            _register(part)
+        _LOADED[name] = _compile(first, name, arguments, options)
+    return _LOADED[name]
+
+
+def _compile(
+    first: FunctionType, name: str, arguments: str, options: dict[str, Any]
+) -> Callable[..., Any]:
     renamed = FunctionType(first.__code__, first.__globals__, name, None, first.__closure__)
     renamed.__qualname__ = name
     signature = tuple(_type(argument) for argument in arguments.split())

@@ -8,19 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from rig.analysis.fits.likelihood import Likelihood, for_model, sets_of
+from rig.analysis.fits.likelihood import Likelihood, for_model, reward_sizes, sets_of
 from rig.analysis.fits.optimise import Space, maximise, random_search
 from rig.analysis.parallel import SERIAL, Workers
 from rig.analysis.regression import design_of
 from rig.errors import InputError, suggest
 from rig.formats.tables.choices import Choices, Data, Floats
-from rig.models import Model, get_model
+from rig.models import Model
 from rig.models.model import Range, Values
+from rig.models.own import ModelName, load_model
 
 LAGS = 10
 MIN_TRIALS = 10
 MAX_BOOTSTRAP = 100_000
 SESSIONS_TO_RESAMPLE = 20  # with fewer, a bootstrap resamples trials
+SIMILAR_RATES = 0.25  # two traces whose rates are closer than this trade off
 METHODS = ("scoring", "random-search")
 
 
@@ -84,9 +86,20 @@ def held_values(
     return {name: value for name, value in values.items() if name in held}
 
 
+def held_for(
+    model: Model,
+    choices: Choices,
+    fixed: Mapping[str, float] | None = None,
+    free: Iterable[str] = (),
+) -> Values:
+    """The same for these data: unless it is fixed, a reward of `full_size` is their largest."""
+    largest = {"full_size": float(reward_sizes(choices).max()) or 1.0} if model.sized else {}
+    return held_values(model, largest | dict(fixed or {}), free)
+
+
 def fit(
     data: Data,
-    model: str | Model = "dt",
+    model: ModelName = "dt",
     *,
     fixed: Mapping[str, float] | None = None,
     free: Iterable[str] = (),
@@ -96,8 +109,7 @@ def fit(
     workers: Workers = SERIAL,
 ) -> Fit:
     """Fit one set of parameters to all the data. The model starts afresh in each session."""
-    model = get_model(model)
-    held = held_values(model, fixed, free)
+    model = load_model(model)
     if method not in METHODS:
         raise InputError(f"unknown method '{method}'{suggest(method, METHODS)}")
     if bootstrap and not 20 <= bootstrap <= MAX_BOOTSTRAP:
@@ -105,6 +117,7 @@ def fit(
     choices = for_model(data, model)
     if len(choices) < MIN_TRIALS:
         raise InputError(f"a fit needs {MIN_TRIALS} trials with a choice; found {len(choices)}")
+    held = held_for(model, choices, fixed, free)
     likelihood = Likelihood.of(model, choices)
     if method == "scoring":
         values = maximise(likelihood, held)
@@ -138,10 +151,10 @@ def fit(
 
 
 def lag_weights(
-    model: str | Model = "dt", parameters: Mapping[str, float] | None = None, lags: int = LAGS
+    model: ModelName = "dt", parameters: Mapping[str, float] | None = None, lags: int = LAGS
 ) -> dict[str, list[float]]:
     """The history regression's weights that a model of the DT family has exactly."""
-    model = get_model(model)
+    model = load_model(model)
     if model.lag_weights is None:
         raise InputError(f"model {model.name} has no exact lag weights; regress its choices")
     vector = model.vector(model.values(parameters))
@@ -209,6 +222,8 @@ def _not_identifiable(space: Space, values: Values, errors: Values) -> tuple[str
         elif row.role == "weight":
             # A weight that is surely near 0 is known, though its error exceeds it.
             allowed = max(value / 2.0, 0.5 / max(space.gain(values), 1e-9))
+        elif row.role == "offset":
+            allowed = max(value / 2.0, 0.5)
         else:
             allowed = value / 2.0
         runaway = row.role != "shape" and abs(at) >= 0.999 * high
@@ -226,9 +241,12 @@ def _notes(model: Model, choices: Choices, values: Values, loose: tuple[str, ...
         notes.append("These data mix simulated sessions with real ones.")
     if choices.choice.min() == choices.choice.max():
         notes.append("Every choice was to the same side.")
+    if model.sized and len(np.unique(reward_sizes(choices)[choices.rewarded == 1])) < 2:
+        notes.append("Every reward had the same size, so these data say nothing of size_power.")
     if loose:
         cause = ""
-        if {"phi", "theta"} <= set(loose) and values["tau_f"] - values["tau_s"] < 0.25:
+        rates_apart = values.get("tau_f", 1.0) - values.get("tau_s", 0.0)
+        if {"phi", "theta"} <= set(loose) and rates_apart < SIMILAR_RATES:
             cause = " The two traces have similar rates, so their weights trade off."
         advice = "" if model.sees == "stimulus" else " Report the lag weights instead."
         notes.append(f"Not identifiable from these data: {', '.join(loose)}.{cause}{advice}")

@@ -1,15 +1,18 @@
 """The loops over trials that run a model's three functions, compiled once for each model."""
 
 import math
+import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
+from numba.core.errors import NumbaError
 from numba.np.unsafe.ndarray import to_fixed_tuple
 from numpy.typing import NDArray
 
 from rig.analysis.fits.compiled import compiled
+from rig.errors import InputError
 from rig.formats.tables.choices import Codes, Floats, Indices
 from rig.models import Model
 from rig.models.baiting import bait, chance
@@ -17,24 +20,52 @@ from rig.models.baiting import bait, chance
 Kernel = Callable[..., Any]
 Draws = NDArray[np.float32]  # ample for a coin toss, and twice as quick to make
 _as_tuple: Any = to_fixed_tuple
+_MOST_KERNELS = 256
 _BLOCK = 512  # trials scored at a time, so that their slopes stay in the processor's cache
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2.0 * math.pi)
 
 
 def replayer(model: Model) -> Kernel:
     """`replay` for a model: the drive before each recorded choice, for each set of parameters."""
-    return _replayer(model.start, model.drive, model.learn, len(model.table) or 1)
+    return _kernel(_replayer, model)
 
 
 def forager(model: Model) -> Kernel:
     """`forage` for a model: makes its choices on a schedule, and returns its last state."""
-    return _forager(model.start, model.drive, model.learn, len(model.table) or 1)
+    return _kernel(_forager, model)
 
 
-@cache
-def _replayer(start: Kernel, drive: Kernel, learn: Kernel, size: int) -> Kernel:
+def _kernel(make: Callable[..., Kernel], model: Model) -> Kernel:
+    outcome = _size_of_reward if model.sized else _whether_rewarded
+    try:
+        return make(model.start, model.drive, model.learn, outcome, len(model.table) or 1)
+    except NumbaError as error:
+        lines = [line.strip() for line in str(error).splitlines()]
+        causes = [line for line in lines if re.match("Untyped|Cannot|Unknown|Use of|File ", line)]
+        raise InputError(
+            f"model {model.name} cannot be compiled; its functions must keep to the Python that "
+            f"numba knows, and its state to one type: {' '.join(causes[:2] or lines[:2])}"
+        ) from error
+
+
+def _whether_rewarded(rewarded: int, sizes: Floats, trial: int) -> int:
+    return int(rewarded)
+
+
+def _size_of_reward(rewarded: int, sizes: Floats, trial: int) -> Any:
+    return sizes[trial] if rewarded else 0.0
+
+
+@lru_cache(_MOST_KERNELS)
+def _replayer(start: Kernel, drive: Kernel, learn: Kernel, outcome: Kernel, size: int) -> Kernel:
     def replay(
-        sets: Floats, choice: Codes, rewarded: Codes, stimulus: Floats, starts: Indices, out: Floats
+        sets: Floats,
+        choice: Codes,
+        rewarded: Codes,
+        sizes: Floats,  # of the rewards; read only for a model that takes them
+        stimulus: Floats,
+        starts: Indices,
+        out: Floats,
     ) -> None:
         for row in range(len(sets)):
             parameters = _as_tuple(sets[row], size)
@@ -42,17 +73,19 @@ def _replayer(start: Kernel, drive: Kernel, learn: Kernel, size: int) -> Kernel:
                 state = start(parameters, 0)
                 for trial in range(np.uint64(starts[session]), np.uint64(starts[session + 1])):
                     out[row, trial] = drive(state, parameters, stimulus[trial])
-                    state = learn(state, parameters, int(choice[trial]), int(rewarded[trial]))
+                    reward = outcome(rewarded[trial], sizes, trial)
+                    state = learn(state, parameters, int(choice[trial]), reward)
 
-    return compiled(replay, "f8[2] i1[1] i1[1] f8[1] i8[1] out[2]")
+    return compiled(replay, "f8[2] i1[1] i1[1] f8[1] f8[1] i8[1] out[2]")
 
 
-@cache
-def _forager(start: Kernel, drive: Kernel, learn: Kernel, size: int) -> Kernel:
+@lru_cache(_MOST_KERNELS)
+def _forager(start: Kernel, drive: Kernel, learn: Kernel, outcome: Kernel, size: int) -> Kernel:
     def forage(
         vector: Floats,
         schedule: Floats,  # rows: the set probabilities left and right, and the stimulus
         draws: Draws,  # rows: uniform for the baits left and right, and the chooser's noise
+        sizes: Floats,
         starts: Indices,
         seed: int,
         baits_wait: bool,
@@ -79,10 +112,10 @@ def _forager(start: Kernel, drive: Kernel, learn: Kernel, size: int) -> Kernel:
                 left_stays, right_stays = baits_wait & go_right, baits_wait & go_left
                 left, right = left & left_stays, right & right_stays
                 chance_left, chance_right = chance_left * left_stays, chance_right * right_stays
-                state = learn(state, parameters, int(go_right), int(reward))
+                state = learn(state, parameters, int(go_right), outcome(reward, sizes, trial))
         return state
 
-    return compiled(forage, "f8[1] f8[2] f4[2] i8[1] i8 bool bool out[2]")
+    return compiled(forage, "f8[1] f8[2] f4[2] f8[1] i8[1] i8 bool bool out[2]")
 
 
 def logistic_terms(pull: float) -> tuple[float, float, float]:

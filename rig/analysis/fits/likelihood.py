@@ -9,7 +9,8 @@ import numpy as np
 from rig.analysis.fits import kernels
 from rig.errors import InputError
 from rig.formats.tables.choices import Choices, Codes, Data, Floats, Indices, read_choices
-from rig.models import Model, get_model
+from rig.models import Model
+from rig.models.own import ModelName, load_model
 
 _BUFFER = 200_000  # drives held at a time, unless one point needs more
 _STRETCH = 2000
@@ -51,6 +52,22 @@ def for_model(data: Data, model: Model) -> Choices:
     return with_choices(data, stimulus=model.sees == "stimulus")
 
 
+def reward_sizes(choices: Choices) -> Floats:
+    """The size of each trial's reward, and 0 where there was none."""
+    found = []
+    for session in choices.sessions:
+        column = "reward_size" if "reward_size" in session.trials else "water_ul"
+        sizes = np.where(session.chosen("rewarded") == 1, session.chosen(column), 0.0)
+        known = np.isfinite(sizes) & ((sizes > 0.0) | (session.chosen("rewarded") != 1))
+        if not known.all():
+            raise InputError(
+                f"{int((~known).sum())} rewards of session '{session.name}' have no size above 0; "
+                "name its column as in --column reward_size=volume"
+            )
+        found.append(sizes)
+    return np.concatenate(found).astype(float)
+
+
 def fold_cuts(starts: Indices, folds: int) -> Indices:
     """Cut trials into folds: between sessions if there are enough, and evenly otherwise."""
     if len(starts) > folds:
@@ -73,19 +90,26 @@ class Likelihood:
     stimulus: Floats
     starts: Indices
     weight: Floats
+    sizes: Floats  # of the rewards, or empty if the model takes none
 
     @classmethod
     def of(cls, model: Model, choices: Choices) -> "Likelihood":
         count = len(choices)
         stimulus = choices.column("stimulus") if model.sees == "stimulus" else np.zeros(count)
         return cls(
-            model, choices.choice, choices.rewarded, stimulus, choices.starts, np.ones(count)
+            model=model,
+            choice=choices.choice,
+            rewarded=choices.rewarded,
+            stimulus=stimulus,
+            starts=choices.starts,
+            weight=np.ones(count),
+            sizes=reward_sizes(choices) if model.sized else np.empty(0),
         )
 
     def drives(self, sets: Floats, out: Floats | None = None) -> Floats:
         out = np.empty((len(sets), len(self.choice))) if out is None else out
         replay = kernels.replayer(self.model)
-        replay(sets, self.choice, self.rewarded, self.stimulus, self.starts, out)
+        replay(sets, self.choice, self.rewarded, self.sizes, self.stimulus, self.starts, out)
         return out
 
     def score(self, sets: Floats) -> Floats:
@@ -116,24 +140,25 @@ class Likelihood:
             stimulus=self.stimulus[rows],
             starts=np.cumsum([0, *map(len, stretches)], dtype=np.int64),
             weight=self.weight[rows],
+            sizes=self.sizes[rows] if len(self.sizes) else self.sizes,
         )
 
 
 def log_likelihood(
-    data: Data, model: str | Model = "dt", parameters: Mapping[str, float] | None = None
+    data: Data, model: ModelName = "dt", parameters: Mapping[str, float] | None = None
 ) -> float:
     """The sum over trials of the log probability of the choice made."""
-    model = get_model(model)
+    model = load_model(model)
     return Likelihood.of(model, for_model(data, model)).at(model.values(parameters))
 
 
 def p_right(
-    data: Data, model: str | Model = "dt", parameters: Mapping[str, float] | None = None
+    data: Data, model: ModelName = "dt", parameters: Mapping[str, float] | None = None
 ) -> Floats:
     """The model's probability of right before each trial on which a side was chosen."""
     from scipy.special import expit, ndtr
 
-    model = get_model(model)
+    model = load_model(model)
     likelihood = Likelihood.of(model, for_model(data, model))
     drives = likelihood.drives(sets_of(model, model.values(parameters)))[0]
     return np.asarray((ndtr if model.probit else expit)(drives))

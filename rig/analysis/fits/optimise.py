@@ -50,6 +50,7 @@ class Space:
             "gain": lambda row: (LEAST_GAIN, row.limits[1]),
             "noise": lambda row: (LEAST_GAIN / size, 1e3 / size),
             "weight": lambda row: (-MOST_WEIGHT, MOST_WEIGHT),
+            "offset": lambda row: row.limits,
             "shape": lambda row: row.limits,
         }
         bounds = np.array([limits[row.role](row) for row in self.rows]).reshape(-1, 2)
@@ -100,10 +101,19 @@ def maximise(
     likelihood: Likelihood, fixed: Mapping[str, float], also: Sequence[Values] = ()
 ) -> Values:
     """The best values found. They are no worse than any nested model's fit, nor any in `also`."""
+    return _maximise(likelihood, fixed, also, {})
+
+
+def _maximise(
+    likelihood: Likelihood,
+    fixed: Mapping[str, float],
+    also: Sequence[Values],
+    nested_fits: dict[Model, Values],  # options reach one nested model by many ways
+) -> Values:
     space, model = Space(likelihood, fixed), likelihood.model
     if not space.rows:
         return model.values(fixed)
-    points = np.array([space.point(values) for values in _grid(space, {})])
+    points = np.array([space.point(values) for values in grid(space, {})])
     if len(likelihood.choice) > 2 * SAMPLE_TRIALS:
         heights, points = climb(Space(likelihood.sample(SAMPLE_TRIALS), fixed), points)
         _, different = np.unique(-heights.round(1), return_index=True)
@@ -112,9 +122,27 @@ def maximise(
     for name, restate in model.nests.items():
         inner = get_model(name)
         held = {row.name: fixed[row.name] for row in inner.parameters if row.name in fixed}
-        starts += _grid(space, restate(maximise(replace(likelihood, model=inner), held)))
+        if inner not in nested_fits:
+            nested_fits[inner] = _maximise(replace(likelihood, model=inner), held, (), nested_fits)
+        starts += grid(space, restate(nested_fits[inner]))
     heights, points = climb(space, np.vstack([points, *map(space.point, starts)]))
     return tidy(model, space.values(points[np.argmax(heights)]), fixed)
+
+
+def maximise_within(likelihood: Likelihood, fixed: Mapping[str, float]) -> Values:
+    """The same within the bounds of the paper's search: what ends beyond one is held at it."""
+    held = dict(fixed)
+    while True:
+        values = maximise(likelihood, held)
+        excess = {
+            row: abs(values[row.name] - float(np.clip(values[row.name], *row.search)))
+            for row in likelihood.model.parameters
+            if row.name not in held
+        }
+        if not any(excess.values()):
+            return likelihood.model.tidy(values)
+        worst = max(excess, key=excess.__getitem__)
+        held[worst.name] = float(np.clip(values[worst.name], *worst.search))
 
 
 def tidy(model: Model, values: Values, fixed: Mapping[str, float]) -> Values:
@@ -122,7 +150,8 @@ def tidy(model: Model, values: Values, fixed: Mapping[str, float]) -> Values:
     return tidied if all(tidied[name] == values[name] for name in fixed) else values
 
 
-def _grid(space: Space, known: Values) -> list[Values]:
+def grid(space: Space, known: Values) -> list[Values]:
+    """Every combination of the starts of the parameters that are not `known`."""
     rows = [row for row in space.rows if row.name not in known]
     return [
         known | {row.name: start for row, start in zip(rows, starts, strict=True)}

@@ -1,7 +1,7 @@
 """Whether known parameters come back from the choices that they made."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -9,16 +9,18 @@ import pandas as pd
 
 from rig.analysis.fits.fitting import MIN_TRIALS, derived, held_values, lag_weights
 from rig.analysis.fits.likelihood import Likelihood, for_model
-from rig.analysis.fits.optimise import maximise
+from rig.analysis.fits.optimise import maximise, maximise_within
 from rig.analysis.foraging import MAX_TRIALS, ForagingTask, Schedule
 from rig.analysis.parallel import SERIAL, Workers
 from rig.analysis.regression import regress
 from rig.errors import InputError
 from rig.formats.tables.choices import Data
-from rig.models import Model, get_model
+from rig.models import Model
 from rig.models.model import Range, Values
+from rig.models.own import ModelName, load_model
 
 MAX_REPEATS = 100_000
+REWARD_SIZES = (0.25, 0.5, 1.0)  # as shares of `full_size`, for a model that takes sizes
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +45,11 @@ class Recovery:
 
 
 def recover(
-    model: str | Model = "dt",
+    model: ModelName = "dt",
     parameters: Mapping[str, float] | None = None,
     *,
     ranges: Mapping[str, Range] | None = None,
+    paper_bounds: bool = False,
     task: ForagingTask | None = None,
     trials: int = 1000,
     repeats: int = 200,
@@ -56,9 +59,10 @@ def recover(
     """Simulate a session and fit it, many times. Parameters in `ranges` are drawn for each repeat.
 
     The task is 0.1:0.4 changing sides every 100 trials, unless one is given. A threshold model
-    gets stimuli that are uniform within two sigma of 0.
+    gets stimuli that are uniform within two sigma of 0. With `paper_bounds`, fits keep to the
+    bounds of the paper's search.
     """
-    model = get_model(model)
+    model = load_model(model)
     if not model.parameters:
         raise InputError(f"model {model.name} has no parameters to recover")
     if not 2 <= repeats <= MAX_REPEATS:
@@ -69,16 +73,25 @@ def recover(
     tasks = []
     for repeat in range(repeats):
         drawn = {name: rng.uniform(*ends) for name, ends in (ranges or {}).items()}
-        tasks.append((model.tidy(model.values({**(parameters or {}), **drawn})), (seed, repeat)))
-    work = partial(
-        _once, model, task or ForagingTask.flipping(0.1, 0.4, min(100, trials), trials), trials
-    )
+        values = model.values({**(parameters or {}), **drawn})
+        if {"tau_f", "tau_s"} <= drawn.keys():  # so that the weights stay in their own ranges
+            values["tau_s"], values["tau_f"] = sorted((values["tau_f"], values["tau_s"]))
+        tasks.append((model.tidy(values), (seed, repeat)))
+    task = task or ForagingTask.flipping(0.1, 0.4, min(100, trials), trials)
+    if model.sized and not task.reward_sizes:
+        full = model.values(parameters)["full_size"]
+        task = replace(task, reward_sizes=[share * full for share in REWARD_SIZES])
+    work = partial(_once, model, task, trials, paper_bounds)
     true, fitted, gain = zip(*workers.map(work, tasks, "recovery"), strict=True)
     return Recovery(pd.DataFrame(true), pd.DataFrame(fitted), pd.Series(gain))
 
 
 def _once(
-    model: Model, task: ForagingTask, trials: int, repeat: tuple[Values, tuple[int, int]]
+    model: Model,
+    task: ForagingTask,
+    trials: int,
+    paper_bounds: bool,
+    repeat: tuple[Values, tuple[int, int]],
 ) -> tuple[Values, Values, float]:
     true, seed = repeat
     if model.sees == "stimulus":
@@ -89,7 +102,7 @@ def _once(
         schedule = task.draw(1, seed)
     likelihood = Likelihood.of(model, for_model(schedule.play(model, true).choices(), model))
     held = {name: true[name] for name in held_values(model)}
-    found = maximise(likelihood, held)
+    found = (maximise_within if paper_bounds else maximise)(likelihood, held)
 
     def reported(values: Values) -> Values:
         return {name: values[name] for name in values if name not in held} | derived(model, values)
@@ -98,7 +111,7 @@ def _once(
 
 
 def recovered_lag_weights(
-    data: Data, model: str | Model = "dt", parameters: Mapping[str, float] | None = None
+    data: Data, model: ModelName = "dt", parameters: Mapping[str, float] | None = None
 ) -> pd.DataFrame:
     """A regression on a DT chooser's sessions beside its exact weights, for the first five lags.
 

@@ -7,8 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from rig.analysis.behaviour import Matching, Psychometric
+from rig.analysis.behaviour import Matching
 from rig.analysis.fits.comparison import Comparison
+from rig.analysis.psychometrics import Psychometric
 from rig.analysis.regression import Regression
 from rig.analysis.reports.page import BLACK, BLUE, GREEN, GREY, ORANGE
 from rig.formats.tables.choices import Floats, SessionChoices

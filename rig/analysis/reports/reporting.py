@@ -15,6 +15,7 @@ from rig.analysis.fits.comparison import compare
 from rig.analysis.fits.fitting import MIN_TRIALS, Fit, fit, lag_weights
 from rig.analysis.fits.likelihood import p_right
 from rig.analysis.parallel import SERIAL, Workers
+from rig.analysis.psychometrics import psychometric
 from rig.analysis.regression import Regression, regress
 from rig.analysis.reports import plots
 from rig.analysis.reports.page import COLOURS, Page
@@ -212,7 +213,7 @@ def _regression(choices: Choices) -> Regression:
 
 def _perception(page: Page, choices: Choices, workers: Workers) -> None:
     with _if_possible(page, "Accuracy and speed"):
-        found = behaviour.psychometric(choices)
+        found = psychometric(choices)
         caption = f"Lapse rates {found.lapse_low:.2f} and {found.lapse_high:.2f}; bars are ± SE."
         _panels(page, caption, [partial(plots.psychometric, found=found), *_speed(choices)])
     for model, what in (("threshold_reward", "rewarded side"), ("threshold_choice", "choice")):

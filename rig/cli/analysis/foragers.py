@@ -1,6 +1,7 @@
 """Commands that simulate choice models, and so need no data."""
 
 from dataclasses import asdict
+from textwrap import shorten
 from typing import Annotated
 
 import typer
@@ -35,6 +36,7 @@ Unbaited = Annotated[bool, Option("--unbaited", help="An uncollected reward does
 def models() -> None:
     """List the choice models and their default parameters."""
     from rig.models import all_models
+    from rig.models.extensions import EXTENSIONS
     from rig.text import text_table
 
     rows = [
@@ -42,11 +44,16 @@ def models() -> None:
             "model": model.name,
             "equations": model.mark,
             "about": model.about,
-            "defaults": " ".join(f"{name}={value:g}" for name, value in model.values().items()),
+            "defaults": shorten(
+                " ".join(f"{name}={value:g}" for name, value in model.values().items()), 75
+            ),
         }
         for model in all_models().values()
     ]
     print(text_table(rows))
+    print_table(
+        {"option, as in dt+bias": name, "about": one.about} for name, one in EXTENSIONS.items()
+    )
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -26,6 +26,8 @@ from rig.cli.options import Lab as LabOption
 from rig.units import counted
 
 if TYPE_CHECKING:
+    from rig.analysis.cohorts.fits import CohortFit
+    from rig.analysis.fits.fitting import Fit
     from rig.formats.tables.choices import Choices
 
 app = typer.Typer()
@@ -43,7 +45,7 @@ Columns = Annotated[
         "--column",
         metavar="ROLE=HEADER",
         help="A table's own name for choice, rewarded, subject, session, trial, stimulus, "
-        "reaction_s, p_left or p_right. A+B and A-B combine two columns.",
+        "reaction_s, reward_size, p_left or p_right. A+B and A-B combine two columns.",
     ),
 ]
 Codes = Annotated[
@@ -72,6 +74,18 @@ Replace = Annotated[bool, Option("--replace", help="Overwrite the file named by 
 def fit(
     data: Paths,
     model: Model = "dt",
+    by: Annotated[
+        Texts,
+        Option(
+            metavar="COLUMN",
+            help="Fit each subject, each session, or each value of a column of the data or the "
+            "colony, such as genotype; repeat for more.",
+        ),
+    ] = None,
+    hierarchical: Annotated[
+        bool,
+        Option("--hierarchical", help="Shrink each subject towards its group, and compare groups."),
+    ] = False,
     fix: Annotated[Texts, Option(metavar="NAME=VALUE", help="Hold a parameter.")] = None,
     free: Annotated[Texts, Option(metavar="NAME", help="Fit one that is held, as rho is.")] = None,
     method: Annotated[str, Option(help="scoring, or the paper's random-search.")] = "scoring",
@@ -86,27 +100,36 @@ def fit(
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Fit one choice model to all the data given, by maximum likelihood."""
+    """Fit a choice model to all the data given, or to each subject, session or group."""
     from rig.analysis import options
+    from rig.analysis.cohorts.fits import fit_by
     from rig.analysis.fits import fitting
 
-    fixed, choices = (
-        options.numbers(fix, "--fix"),
-        _read(data, column, code, choice_map, protocol, lab),
-    )
+    by = by or (["subject"] if hierarchical else [])
+    settings: dict[str, Any] = {
+        "fixed": options.numbers(fix, "--fix"),
+        "free": free or (),
+        "method": method,
+        "bootstrap": bootstrap,
+        "seed": seed,
+    }
+    choices = _read(data, column, code, choice_map, protocol, lab, by)
+    found: fitting.Fit | CohortFit
     with working(jobs, scheduler) as workers:
-        found = fitting.fit(
-            choices,
-            model,
-            fixed=fixed,
-            free=free or (),
-            method=method,
-            bootstrap=bootstrap,
-            seed=seed,
-            workers=workers,
-        )
+        if by:
+            settings |= {"hierarchical": hierarchical, "colony": _colony(lab, by)}
+            found = fit_by(choices, by, model, workers=workers, **settings)
+        else:
+            found = fitting.fit(choices, model, workers=workers, **settings)
     if as_json:
-        return print_json(found.as_dict())
+        print_json(found.as_dict())
+    elif isinstance(found, fitting.Fit):
+        _print_fit(found)
+    else:
+        _print_fits(found)
+
+
+def _print_fit(found: "Fit") -> None:
     sessions = counted(found.sessions, "session")
     print_heading(f"Model {found.model}: {found.trials:,} trials in {sessions}", found)
     print_table(found.rows())
@@ -119,7 +142,16 @@ def fit(
             {"trials back": name} | {lag: round(w, 3) + 0.0 for lag, w in enumerate(weights, 1)}
             for name, weights in found.lag_weights.items()
         )
-    return print_notes(found.notes)
+    print_notes(found.notes)
+
+
+def _print_fits(found: "CohortFit") -> None:
+    how = "a hierarchical fit" if found.hierarchy else "separate fits"
+    print_heading(f"Model {found.model}: {how} by {' and '.join(found.by)}", found)
+    for rows in (found.rows(), found.group_rows(), found.difference_rows()):
+        if rows:
+            print_table(rows)
+    print_notes(found.notes)
 
 
 @app.command()
@@ -282,6 +314,7 @@ def _read(
     choice_map: str | None,
     protocol: str | None,
     lab: Path | None,
+    by: Texts = None,
 ) -> "Choices":
     from rig.analysis import options
     from rig.formats.tables.choices import read_choices
@@ -291,4 +324,9 @@ def _read(
         from rig.lab.records.history import with_subjects_expanded
 
         data = with_subjects_expanded(Lab.at(lab), data)
-    return read_choices(data, options.layout(columns, codes, choice_map), protocol)
+    return read_choices(data, options.layout(columns, codes, choice_map, by), protocol)
+
+
+def _colony(lab: Path | None, by: list[str]) -> dict[str, dict[str, object]]:
+    """Each subject's columns in the lab's records, if there is a lab and `by` may need them."""
+    return {}

@@ -1,4 +1,4 @@
-"""What the commands of analysis.py and analysis_foragers.py share: options, workers and output."""
+"""What the analysis commands share: options, workers and output."""
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     from rig.analysis.parallel import Workers
 
 Texts = list[str] | None
-Model = Annotated[str, Option(help="A name from `rig models`.")]
-Models = Annotated[Texts, Option("--model", help="A name from `rig models`; repeat for more.")]
+_MODEL_HELP = "A name from `rig models` or a FILE.py, with any options, as in dt+bias+lapse"
+Model = Annotated[str, Option(help=f"{_MODEL_HELP}.")]
+Models = Annotated[Texts, Option("--model", help=f"{_MODEL_HELP}; repeat for more.")]
 Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
 Jobs = Annotated[int | None, Option(help="Processes to use. [default: one for each core]")]

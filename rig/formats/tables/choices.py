@@ -29,6 +29,7 @@ from rig.formats.tables.columns import (
     TextTable,
     all_columns,
     groups,
+    label_cells,
     measures,
     outcomes,
     role_numbers,
@@ -69,6 +70,8 @@ class SessionChoices:
     simulated: bool = False
     info: Mapping[str, Any] = field(default_factory=dict)  # session.json, where there is one
     is_file: bool = False  # rather than a folder of Rig's, or part of a table
+    # The different texts in each column that the layout's `labels` asked for.
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def protocol(self) -> str:
@@ -298,6 +301,7 @@ def _read_table(table: TextTable | FrameTable, layout: Layout, name: str) -> Cho
     number = role_numbers(table, layout, "trial")
     group = subject_of * len(sessions) + session_of
     order = np.argsort(group, kind="stable")
+    cells = label_cells(table, layout)
     found_sessions, notes = [], []
     for rows in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
         subject, session = subjects[subject_of[rows[0]]], sessions[session_of[rows[0]]]
@@ -314,6 +318,7 @@ def _read_table(table: TextTable | FrameTable, layout: Layout, name: str) -> Cho
                     session if len(runs) == 1 else f"{session} ({index})",
                     {column: values[run] for column, values in trials.items()},
                     simulated is not None and bool(simulated[run].any()),
+                    labels={name: tuple(dict.fromkeys(cells[name][run])) for name in cells},
                 )
             )
     return Choices(tuple(found_sessions), tuple(notes))

@@ -45,9 +45,10 @@ ROLES = {
     "reaction_s": ("reaction_s",),
     "p_left": ("p_left",),
     "p_right": ("p_right",),
+    "reward_size": ("reward_size",),
 }
 _DAYS = ("session_date", "date", "day")  # stand for the session where no column names it
-_MEASURES = ("stimulus", "reaction_s", "p_left", "p_right")
+_MEASURES = ("stimulus", "reaction_s", "p_left", "p_right", "reward_size")
 # Each meaning: its role, its value, and the words that stand for it without being named.
 _MEANINGS = {
     "left": ("choice", 0, "left l"),
@@ -69,12 +70,14 @@ class Layout:
 
     `columns` maps a role to a header, or to two joined by + or -. `codes` maps a meaning (left,
     right, none, rewarded, unrewarded) to the value or values that stand for it. `map` is a
-    map's file or name, for other programs' files.
+    map's file or name, for other programs' files. `labels` are further columns to keep as text,
+    such as a genotype.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
     codes: Mapping[str, object] = field(default_factory=dict)
     map: str | Path | None = None
+    labels: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for kind, given, known in (("role", self.columns, ROLES), ("code", self.codes, _MEANINGS)):
@@ -232,14 +235,32 @@ def groups(
         return [default], np.zeros(count, np.int64)
     labels, label_of = table.labels(header)
     first: dict[str, int] = {}
-    same = np.array([first.setdefault(key, at) for at, key in enumerate(map(_name_key, labels))])
+    same = np.array([first.setdefault(key, at) for at, key in enumerate(map(name_key, labels))])
     # People write a name once and leave the cells below it empty.
     named = np.array([not is_blank(label) for label in labels])[label_of]
     source = np.maximum.accumulate(np.where(named, np.arange(count), 0))
     return [default if is_blank(label) else label for label in labels], same[label_of[source]]
 
 
-def _name_key(text: str) -> str:
+def label_cells(table: TextTable | FrameTable, layout: Layout) -> dict[str, NDArray[Any]]:
+    """Each row's text in those of the layout's `labels` that the table has.
+
+    Where the subject is written once with empty cells below it, a label may be too.
+    """
+    found = {}
+    for name in layout.labels:
+        if header := table.find(name):
+            texts, text_of = table.labels(header)
+            cells = np.array(["" if is_blank(text) else text for text in texts], object)[text_of]
+            if subject := table.find(*layout.headers("subject")):
+                names, name_of = table.labels(subject)
+                written = np.array([not is_blank(one) for one in names])[name_of] | (cells != "")
+                cells = cells[np.maximum.accumulate(np.where(written, np.arange(len(cells)), 0))]
+            found[name] = cells
+    return found
+
+
+def name_key(text: str) -> str:
     """A name without its spelling: `M1` and `m1 ` are one subject, `2` and `2.0` one session."""
     key = " ".join(normalize("NFKC", text).casefold().rstrip(".").split())
     return re.sub(r"^(\d+)[.,]0$", r"\1", key)

@@ -1,4 +1,6 @@
+import numpy as np
 import pytest
+from scipy import stats
 
 from rig import analysis
 from tests.analysis.reference import REFERENCE
@@ -33,3 +35,16 @@ def test_held_out_trials_are_not_seen_by_the_fit():
     assert chance == pytest.approx(-0.693147)
     assert found.models["dt"].held_out_log_likelihood < chance
     assert analysis.fit(noise).log_likelihood / len(noise) > chance
+
+
+def test_a_held_out_difference_has_the_interval_of_a_paired_test_across_subjects():
+    task = analysis.ForagingTask.flipping(0.1, 0.4)
+    mice = [analysis.simulate("fq", task=task, seed=n, subject=f"m{n}") for n in range(6)]
+    found = analysis.compare(mice, ["fq", "random"], folds=6)
+    gains = []
+    for mouse in mice:
+        others = analysis.fit([one for one in mice if one is not mouse], "fq").parameters
+        gains.append(analysis.log_likelihood(mouse, "fq", others) / 1000 + np.log(2))
+    expected = stats.ttest_1samp(gains, 0).confidence_interval()
+    assert found.models["random"].behind_best_interval == pytest.approx(tuple(expected), abs=1e-5)
+    assert (found.errors_across, found.models["fq"].behind_best) == ("subjects", 0)

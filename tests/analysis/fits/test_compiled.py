@@ -22,6 +22,7 @@ def build(tmp_path, monkeypatch):
         return compiled(importlib.import_module("caller").loop, "f8")
 
     def forget():
+        monkeypatch.setattr("rig.analysis.fits.compiled._LOADED", {})
         for name in ("caller", "callee"):
             sys.modules.pop(name, None)
 

@@ -135,7 +135,7 @@ def references(figures, _options):
     import numpy as np
 
     from rig import analysis
-    from rig.analysis.paper.optimal import inferred
+    from rig.analysis.paper.harvesting import inferred
     from tests.analysis.reference import REFERENCE, ours
 
     def within(name, z):

@@ -1,4 +1,4 @@
-"""The hierarchical fit: its error, its intervals' coverage, its speed, and NumPyro's NUTS beside it.
+"""The hierarchical fit: its error, its intervals' coverage, its speed, and NUTS beside it.
 
 NumPyro is no dependency of Rig. Install it for this benchmark only, in an environment of its own:
 

@@ -176,7 +176,7 @@ def cross_validated_penalty(
     """The penalty of least held-out deviance, over folds of rows drawn with a fixed seed."""
     order = np.random.default_rng(0).permutation(len(choice))
     design, choice = design[order], choice[order]
-    cuts = np.arange(FOLDS + 1) * len(choice) // FOLDS
+    cuts = [fold * len(choice) // FOLDS for fold in range(FOLDS + 1)]
     empty = Solver(design, choice)
     empty.solve(1e6, 1.0)
     largest = max(float(np.abs(empty.point.slope[1:] / empty.sds).max()), 1e-6) / max(

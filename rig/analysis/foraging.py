@@ -125,7 +125,9 @@ class Schedule:
         draws = self._normal_draws if model.probit else self._logistic_draws
         out = np.empty(self.rows.shape)
         sees_chances = model.sees == "true chances"
-        sizes = np.ones(out.shape[1] * model.sized) if self.sizes is None else self.sizes
+        sizes = self.sizes
+        if sizes is None:
+            sizes = np.ones(len(out[0]) if model.sized else 0)
         state = kernels.forager(model)(
             vector, self.rows, draws, sizes, self.starts, self.seed, self.baited, sees_chances, out
         )

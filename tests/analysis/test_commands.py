@@ -113,21 +113,23 @@ def test_a_cohorts_report_brackets_what_one_subjects_trials_cannot_identify(tmp_
     assert "A value in brackets is not identifiable" in page
 
 
+@pytest.mark.slow
 def test_reproduce_sets_every_figure_beside_the_published_values(tmp_path):
     text = rig("reproduce", "--scale", 0.02, "--jobs", 1, "--out", tmp_path / "paper.html")
-    assert text.count("Figure ") == 7
+    assert len(re.findall("^Figure ", text, re.MULTILINE)) == 12
     assert "recordings" not in text
     peak = next(line for line in text.splitlines() if "lag of the peak" in line)
     assert peak.split()[-4:] == ["5", "5", "simulated", "yes"]
-    assert (tmp_path / "paper.html").read_text(encoding="utf-8").count("<img") == 10
+    assert (tmp_path / "paper.html").read_text(encoding="utf-8").count("<img") == 20
 
 
 def test_reproduce_analyses_the_sessions_given_as_recordings(tmp_path):
-    table = analysis.simulate(sessions=3).table()[["session", "choice", "rewarded"]]
+    table = analysis.simulate(sessions=4).table()[["session", "choice", "rewarded"]]
     found = analysis.reproduce(tmp_path / "paper.html", table, figures=["3"])["3"]
     assert {finding.source for finding in found} == {"recordings"}
-    assert "needs 3 sessions that differ in contrast" in found[2].obtained
-    assert "r = " in found[4].obtained
+    assert "needs 4 sessions that differ in contrast" in found[3].obtained
+    assert "r = " in found[6].obtained
+    assert "needs a column reaction_s" in found[8].obtained
 
 
 @pytest.mark.parametrize(

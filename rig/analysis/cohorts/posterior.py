@@ -79,7 +79,7 @@ class GivenSpread:
 
         def noise(covariance: Floats) -> Floats:
             standard = rng.standard_normal((count, *covariance.shape[:2]))
-            return _times(np.linalg.cholesky(covariance), standard)
+            return _times(np.linalg.cholesky(covariance).astype(float), standard)
 
         centres = noise(self.centre_covariance)
         return centres, _times(self.shrinkage, centres[:, self._group]) + noise(
@@ -212,4 +212,5 @@ def _draw_spreads(
 def _resample(log_weights: Floats, count: int, rng: np.random.Generator) -> Indices:
     """Indices in proportion to the weights, evenly spaced rather than drawn one by one."""
     reached = np.cumsum(np.exp(log_weights - log_weights.max()))
-    return np.searchsorted(reached, (np.arange(count) + rng.random()) / count * reached[-1])
+    marks = (np.arange(count) + rng.random()) / count * reached[-1]
+    return np.asarray(np.searchsorted(reached, marks))

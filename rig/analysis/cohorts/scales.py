@@ -51,13 +51,13 @@ class Scales:
     def natural(self, scaled: Floats) -> Floats:
         found = scaled * self.unit
         found[..., self._log] = np.exp(scaled[..., self._log])
-        return np.where(self._logit, self._low + self._width * expit(scaled), found)
+        return np.asarray(np.where(self._logit, self._low + self._width * expit(scaled), found))
 
     def scaled(self, natural: Floats) -> Floats:
         found = natural / self.unit
         found[..., self._log] = np.log(natural[..., self._log])
         share = np.clip((natural - self._low) / self._width, _EDGE / 2, 1.0 - _EDGE / 2)
-        return np.where(self._logit, logit(share), found)
+        return np.asarray(np.where(self._logit, logit(share), found))
 
     def values(self, scaled: Floats) -> Values:
         """All of the model's parameters at one point, the held ones included."""

@@ -22,7 +22,7 @@ def with_choices(data: Data, *, stimulus: bool = False) -> Choices:
     A mouse's folder also holds its training, where a light tells it which side to take. Pooling
     that with the task would give a wrong answer, so it is left out, with a note.
     """
-    given = read_choices(data)
+    given = _without_quitters(read_choices(data))
     kept = [session for session in given.sessions if session.chose.any()]
     if not kept:
         raise InputError("the data hold no trial with a left or right choice")
@@ -44,6 +44,18 @@ def with_choices(data: Data, *, stimulus: bool = False) -> Choices:
         f"analysis does not apply to ({', '.join(others)})."
     )
     return Choices(tuple(kept), (*given.notes, note))
+
+
+def _without_quitters(given: Choices) -> Choices:
+    """The paper left out players who stopped early. Given nothing else, they are used."""
+    stopped = [one for one in given.sessions if one.info.get("completed") is False]
+    if not stopped:
+        return given
+    kept = tuple(one for one in given.sessions if one not in stopped)
+    names = ", ".join(f"{one.subject} {one.name}" for one in stopped)
+    fate = "Left out, as" if kept else "Used for want of others, though"
+    note = f"{fate} the player quit before the end: {names}."
+    return Choices(kept or given.sessions, tuple(dict.fromkeys((*given.notes, note))))
 
 
 def for_model(data: Data, model: Model) -> Choices:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from rig.analysis.paper import animals, conditions, optimal, tuned
+from rig.analysis.paper import animals, conditions, harvesting, optimal, rats, tuned
 from rig.analysis.paper.study import Reproduction, Study
 from rig.analysis.parallel import SERIAL, Workers
 from rig.analysis.reports.page import Page
@@ -12,13 +12,18 @@ from rig.errors import InputError, suggest
 from rig.formats.tables.choices import Data
 
 FIGURES = {
-    "1": ("history weights of near-optimal agents", optimal.history_weights),
+    "1": ("baiting, and history weights of near-optimal agents", optimal.history_weights),
     "2": ("history weights and model comparison", animals.history_and_models),
-    "3": ("history weights by block length, contrast and reward rate", conditions.mice),
+    "3": ("weights and speed by block length, contrast and reward rate", conditions.mice),
     "4": ("regret of tuned models", tuned.regret),
-    "S1": ("regret of near-optimal agents, and what one infers", optimal.regret_and_inference),
+    "S1": ("stays, regret and inference of near-optimal agents", harvesting.all_panels),
+    "S2": ("each subject's history weights", animals.each_subject),
+    "S3": ("the extended regression", animals.interactions),
     "S4": ("recovery of the DT model's parameters", tuned.recovery),
+    "S5": ("Bayesian model selection", animals.model_selection),
     "S6": ("the Oracle's history weights by block length and contrast", conditions.oracle),
+    "S7": ("weights and speed by the richness of the task", conditions.richness),
+    "D1": ("each rat's noise and biases (Deutsch et al. 2019, Figure S1)", rats.thresholds),
 }
 
 
@@ -34,8 +39,8 @@ def reproduce(
 ) -> dict[str, list[Reproduction]]:
     """Write the figures to one page, and return each one's findings.
 
-    Figures 2 and 3 analyse `data`, or else virtual animals. `scale` multiplies the numbers of
-    simulated sessions.
+    The figures of animals and people analyse `data`, or else virtual ones. `scale` multiplies the
+    numbers of simulated sessions.
     """
     wanted = [str(name).strip().upper() for name in figures] or list(FIGURES)
     for name in set(wanted) - FIGURES.keys():
@@ -49,7 +54,11 @@ def reproduce(
         "reconstructed from the paper's prose. Published values are those in its text; none was "
         "read off a figure."
     )
-    page.note("Every obtained value is simulated, unless its row says that it is from recordings.")
+    page.note(
+        "Every obtained value is simulated, unless its row says that it is from recordings. A yes "
+        "or no is the result of a test. A row has neither if it only reports a number, if the data "
+        "are too few, or if the claim is about real animals and these are virtual."
+    )
     study = Study.of(page, data, scale, seed, workers)
     findings = {}
     for name, (title, make) in FIGURES.items():
@@ -61,7 +70,7 @@ def reproduce(
                 if data is None:
                     raise
                 # The sessions given may not allow one figure; the others are still worth having.
-                findings[name] = [Reproduction("not made", "", str(error), None, study.source)]
+                findings[name] = [Reproduction("not made", "", str(error), source="")]
             page.table(finding.row() for finding in findings[name])
     page.write(Path(out), replace=replace)
     return findings

@@ -1,62 +1,110 @@
-"""Figures 3 and S6: each session's history weights, against its blocks, contrast and rewards."""
+"""Figures 3, S6 and S7: each session's weights and speed, against the conditions that it met."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from scipy.stats import pearsonr
 
 from rig.analysis.behaviour import block_cuts
 from rig.analysis.foraging import ForagingTask, simulate
-from rig.analysis.paper.animals import lasso
-from rig.analysis.paper.study import SIMULATED, Reproduction, Study
+from rig.analysis.paper import species
+from rig.analysis.paper.study import SIGNIFICANT, Reproduction, Study, mean_sd, p_value, source_of
 from rig.analysis.reports import plots
+from rig.analysis.reports.page import ORANGE
 from rig.errors import InputError
 from rig.formats.tables.choices import Choices, read_choices
 
 LAGS = 10
+FEWEST_SESSIONS = 4  # for a correlation with an interval
+SESSIONS_FOR_NO_EFFECT = 20  # among fewer, finding no effect shows nothing
 CONTRASTS = ((0.4, 0.6), (0.3, 0.7), (0.2, 0.8))
-# By condition and regressor: what the paper reports, and the sign of its effect (0 for none).
-Claims = dict[tuple[str, str], tuple[str, int]]
+RICH_SIDES = (0.4, 0.5, 0.6, 0.8)
+REWARD, CHOICE, SPEED = "lag-1 reward", "lag-1 choice", "reaction time"
+_VIRTUAL = (
+    "A virtual mouse keeps its parameters in every condition, and its reaction times are noise, "
+    "so nothing should change. That real mice do is the paper's finding: give their sessions to "
+    "test it."
+)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """What the paper reports of one measure, and the sign of its effect, or 0 for none."""
+
+    published: str
+    sign: int
+
+
+Claims = Mapping[str, Mapping[str, Claim]]  # by condition and measure
 MICE: Claims = {
-    ("block length", "reward"): ("1.86 / 1.24 / 0.34, r = -0.35", -1),
-    ("block length", "choice"): ("-3.66 / -2.49 / -2.95, r = 0.24", 1),
-    ("contrast", "reward"): ("r = -0.15, n.s.", 0),
-    ("contrast", "choice"): ("-3.66 / -3.64 / -1.4, r = 0.42", 1),
-    ("reward rate", "reward"): ("r = -0.15, n.s.", 0),
-    ("reward rate", "choice"): ("r = -0.2, n.s.", 0),
+    "block length": {
+        REWARD: Claim(
+            "1.86 (1.59) / 1.24 (0.89) / 0.34 (0.38); r = -0.35 [-0.54, -0.12], p = 0.0032", -1
+        ),
+        CHOICE: Claim(
+            "-3.66 (1.9) / -2.49 (1.88) / -2.95 (1.47); r = 0.24 [0.01, 0.45], p = 0.043", 1
+        ),
+        SPEED: Claim("0.19 (0.04) / 0.2 (0.05) / 0.24 (0.04); r = 0.29 [0.06, 0.49], p = 0.016", 1),
+    },
+    "contrast": {
+        REWARD: Claim("r = -0.15 [-0.41, 0.15], p = 0.32", 0),
+        CHOICE: Claim(
+            "-3.66 (1.48) / -3.64 (1.78) / -1.4 (2.56); r = 0.42 [0.15, 0.62], p = 0.0032", 1
+        ),
+        SPEED: Claim("r = -0.064 [-0.34, 0.22], p = 0.66", 0),
+    },
+    "reward rate": {
+        REWARD: Claim("r = -0.15 [-0.42, 0.14], p = 0.3", 0),
+        CHOICE: Claim("r = -0.2 [-0.45, 0.09], p = 0.18", 0),
+        SPEED: Claim(
+            "0.14 (0.01) / 0.17 (0.03) / 0.2 (0.03); r = 0.51 [0.26, 0.69], p = 0.0002", 1
+        ),
+    },
 }
 ORACLE: Claims = {
-    ("block length", "reward"): ("no effect", 0),
-    ("block length", "choice"): ("no effect", 0),
-    ("contrast", "reward"): ("no effect", 0),
-    ("contrast", "choice"): ("rises", 1),
+    "block length": {REWARD: Claim("no effect", 0), CHOICE: Claim("no effect", 0)},
+    "contrast": {REWARD: Claim("no effect", 0), CHOICE: Claim("rises", 1)},
 }
+RICHNESS: Claims = {"richness": {SPEED: Claim("falls", -1)}}
 
 
 def mice(study: Study) -> list[Reproduction]:
-    if study.given is not None:
-        blocks = contrasts = _measure(study, study.given, "figure 3")
-    else:
-        study.page.note(
-            "A virtual mouse keeps its parameters in every condition, so its weights should not "
-            "change. That real mice's do is the paper's finding: give their sessions to test it."
-        )
-        lengths = np.linspace(14, 136, study.count(44, 6)).round().astype(int).tolist()
-        tasks = [ForagingTask.flipping(0.1, 0.4, length, 700) for length in lengths]
-        blocks = _measure(study, _sessions(study, "dt", tasks, 1, 31), "figure 3A")
-        tasks = [ForagingTask.flipping(*pair, 100, 700) for pair in CONTRASTS]
-        contrasts = _measure(study, _sessions(study, "dt", tasks, study.count(16), 32), "figure 3C")
+    """Figure 3."""
+    if study.foraging is not None:
+        return _of_given(study, MICE, "figure 3")
+    study.page.note(_VIRTUAL)
+    lengths = np.linspace(14, 136, study.count(44, 6)).round().astype(int).tolist()
+    tasks = [ForagingTask.flipping(0.1, 0.4, length, 700) for length in lengths]
+    blocks = _measure(study, _virtual_mice(study, tasks, 1, 31), "figure 3A")
+    tasks = [ForagingTask.flipping(*pair, 100, 700) for pair in CONTRASTS]
+    contrasts = _measure(study, _virtual_mice(study, tasks, study.count(16), 32), "figure 3C")
     tables = {"block length": blocks, "contrast": contrasts, "reward rate": contrasts}
-    # A verdict on virtual mice would be no test of a claim about real ones.
-    return _by_condition(study, tables, MICE, study.source, judge=study.source != SIMULATED)
+    return [replace(row, agrees=None) for row in _by_condition(study, tables, MICE)]
+
+
+def richness(study: Study) -> list[Reproduction]:
+    """Figure S7."""
+    if study.foraging is not None:
+        return _of_given(study, RICHNESS, "figure S7")
+    study.page.note(_VIRTUAL)
+    tasks = [ForagingTask.flipping(0.1, rich, 100, 700) for rich in RICH_SIDES]
+    table = _measure(study, _virtual_mice(study, tasks, study.count(16), 33), "figure S7")
+    return [
+        replace(row, agrees=None) for row in _by_condition(study, {"richness": table}, RICHNESS)
+    ]
 
 
 def oracle(study: Study) -> list[Reproduction]:
+    """Figure S6."""
     study.page.note(
         "The Oracle's choices repeat exactly, so many sets of weights predict them almost "
         "perfectly, and single weights depend on the penalty and the number of lags. The paper's "
-        "text gives neither value."
+        "text gives neither value. The choice weight changes with block length because of the "
+        "trials just after each reversal, of which short blocks have more."
     )
     kinds = {
         "block length": [ForagingTask.flipping(0.1, 0.4, length) for length in (50, 100, 500)],
@@ -66,7 +114,18 @@ def oracle(study: Study) -> list[Reproduction]:
         name: _measure(study, _sessions(study, "oracle", tasks, study.count(50), 61), "figure S6")
         for name, tasks in kinds.items()
     }
-    return _by_condition(study, tables, ORACLE, SIMULATED, judge=True)
+    return _by_condition(study, tables, ORACLE)
+
+
+def _of_given(study: Study, claims: Claims, label: str) -> list[Reproduction]:
+    choices = species.mice(study).choices
+    rows = _by_condition(study, dict.fromkeys(claims, _measure(study, choices, label)), claims)
+    return [
+        Reproduction.of_animals(
+            row.quantity, row.published, row.obtained, row.agrees, source_of(choices)
+        )
+        for row in rows
+    ]
 
 
 def _sessions(
@@ -78,51 +137,113 @@ def _sessions(
     )
 
 
+def _virtual_mice(study: Study, tasks: list[ForagingTask], each: int, place: int) -> Choices:
+    """DT mice, with reaction times around the real mice's 0.2 s that depend on nothing."""
+    rng, timed = np.random.default_rng(study.seed_for(place)), []
+    for session in _sessions(study, "dt", tasks, each, place).sessions:
+        times = 0.2 * rng.lognormal(rng.normal(0.0, 0.15), 0.3, len(session.chose))
+        timed.append(replace(session, trials={**session.trials, "reaction_s": times}))
+    return Choices(tuple(timed))
+
+
 def _measure(study: Study, choices: Choices, label: str) -> pd.DataFrame:
-    """For each session, its conditions and its weights."""
+    """For each session, its conditions, its weights and its median reaction time."""
     sessions, rows = choices.by_session(), []
-    fits = study.workers.map(partial(lasso, lags=LAGS), sessions, label)
+    fits = study.workers.map(partial(species.lasso, lags=LAGS), sessions, label)
     for one, found in zip(sessions, fits, strict=True):
         if found is not None:
-            contrast = np.abs(one.column("p_right") - one.column("p_left")).mean().round(6)
-            length = np.diff(block_cuts(one)).mean() if np.isfinite(contrast) else np.nan
-            conditions = {"block length": length, "contrast": contrast}
-            rows.append(conditions | {"reward rate": one.rewarded.mean()} | found.weights)
+            left, right = one.column("p_left"), one.column("p_right")
+            contrast = np.abs(right - left).mean().round(6)
+            rows.append(
+                {
+                    "block length": np.diff(block_cuts(one)).mean() if contrast >= 0 else np.nan,
+                    "contrast": contrast,
+                    "richness": ((left + right) / 2.0).mean().round(6),
+                    "reward rate": one.rewarded.mean(),
+                    SPEED: pd.Series(one.column("reaction_s")).dropna().median(),
+                    REWARD: found.weights["reward"][0],
+                    CHOICE: found.weights["choice"][0],
+                    **found.weights,
+                }
+            )
     if not rows:
         raise InputError("no session has enough trials for a regression of its own")
     return pd.DataFrame(rows)
 
 
 def _by_condition(
-    study: Study, tables: dict[str, pd.DataFrame], claims: Claims, source: str, judge: bool
+    study: Study, tables: Mapping[str, pd.DataFrame], claims: Claims
 ) -> list[Reproduction]:
+    """A row of panels for each condition, and a finding for each claim."""
+    timed = any(SPEED in measures for measures in claims.values())
+    columns = 4 if timed else 2
+    caption = (
+        "The mean of each session's lasso weights, with sessions sorted into three groups."
+        + (" The boxes are of each session's rewards per trial and median reaction time." * timed)
+    )
     findings = []
-    caption = "The mean of each session's lasso weights, with sessions sorted into three groups."
-    with study.page.figure(caption, columns=2, rows=len(tables), height_in=2.7) as panels:
-        for axes, ((condition, name), (published, sign)) in zip(
-            panels, claims.items(), strict=True
-        ):
-            table = tables[condition].dropna(subset=[condition])
-            quantity, level = f"lag-1 {name} by {condition}", table[condition]
-            plots.lag_axes(axes, f"Past {name}, by {condition}")
-            if len(table) < 3 or level.nunique() < 2:
-                obtained = f"needs 3 sessions that differ in {condition}"
-                findings.append(Reproduction(quantity, published, obtained, None, source))
-                continue
-            thirds = level if level.nunique() <= 3 else pd.qcut(level, 3, duplicates="drop")
-            means = []
-            for (_, group), style in zip(table.groupby(thirds, observed=True), "os^", strict=False):
-                low, high = group[condition].min(), group[condition].max()
-                means.append(np.mean(group[name].tolist(), axis=0))
-                label = f"{low:.3g}" if low == high else f"{low:.3g} to {high:.3g}"
-                plots.lags(axes, means[-1], label, f"{style}-")
-            axes.legend(ncols=3, loc="upper right")
-            bottom, top = axes.get_ylim()
-            axes.set_ylim(bottom, top + 0.15 * (top - bottom))
-            first = np.array([weights[0] for weights in table[name]])
-            r, p = pearsonr(level, first) if np.ptp(first) else (0.0, 1.0)
-            obtained = " / ".join(f"{mean[0]:.2f}" for mean in means) + f", r = {r:.2f}"
-            agrees = bool(sign == np.sign(r) * (p < 0.05)) if judge else None
-            obtained += "" if p < 0.05 else ", n.s."
-            findings.append(Reproduction(quantity, published, obtained, agrees, source))
+    with study.page.figure(caption, columns, len(tables), height_in=2.9) as panels:
+        for at, (condition, whole) in enumerate(tables.items()):
+            table = whole.dropna(subset=[condition])
+            groups = _thirds(table, condition)
+            _draw(panels[at * columns : (at + 1) * columns], condition, groups)
+            findings += [
+                _judge(table, groups, condition, measure, claim)
+                for measure, claim in claims[condition].items()
+            ]
     return findings
+
+
+def _thirds(table: pd.DataFrame, condition: str) -> dict[str, pd.DataFrame]:
+    level, groups = table[condition], {}
+    thirds = level if level.nunique() <= 3 else pd.qcut(level, 3, duplicates="drop")
+    for _, group in table.groupby(thirds, observed=True):
+        low, high = group[condition].min(), group[condition].max()
+        groups[f"{low:.3g}" if low == high else f"{low:.3g} to {high:.3g}"] = group
+    return groups
+
+
+def _draw(panels: list[Axes], condition: str, groups: Mapping[str, pd.DataFrame]) -> None:
+    for axes, name in zip(panels, ("reward", "choice"), strict=False):
+        plots.lag_axes(axes, f"Past {name}")
+        for (label, group), marker in zip(groups.items(), "os^", strict=False):
+            plots.lags(axes, np.mean(group[name].tolist(), axis=0), label, f"{marker}-")
+    if groups:
+        panels[1].legend(title=condition, loc="lower right")
+    boxes = {"reward rate": "Rewards per trial", SPEED: "Reaction time, s"}
+    for axes, (name, title) in zip(panels[2:], boxes.items(), strict=False):
+        axes.set(title=title, xlabel=condition)
+        values = [group[name].dropna() for group in groups.values()]
+        if any(map(len, values)):
+            axes.boxplot(values, medianprops={"color": ORANGE})
+            axes.set_xticks(
+                range(1, len(groups) + 1), [one.replace("to ", "to\n") for one in groups]
+            )
+        else:
+            axes.set(xticks=[], yticks=[])
+            axes.text(0.5, 0.5, "not in these data", ha="center", transform=axes.transAxes)
+
+
+def _judge(
+    table: pd.DataFrame,
+    groups: Mapping[str, pd.DataFrame],
+    condition: str,
+    measure: str,
+    claim: Claim,
+) -> Reproduction:
+    """A claim holds if the correlation is significant in its direction, or else not at all."""
+    quantity, known = f"{measure} by {condition}", table.dropna(subset=[measure])
+    if len(table) and not len(known):
+        return Reproduction(quantity, claim.published, "needs a column reaction_s")
+    if len(known) < FEWEST_SESSIONS or known[condition].nunique() < 2:
+        needs = f"needs {FEWEST_SESSIONS} sessions that differ in {condition}"
+        return Reproduction(quantity, claim.published, needs)
+    means = [mean_sd(values) for one in groups.values() if len(values := one[measure].dropna())]
+    effect, statistics = 0, "the same in every session"
+    if known[measure].nunique() > 1:
+        test = pearsonr(known[condition], known[measure])
+        low, high = test.confidence_interval()
+        effect = int(np.sign(test.statistic)) if test.pvalue < SIGNIFICANT else 0
+        statistics = f"r = {test.statistic:.2f} [{low:.2f}, {high:.2f}], {p_value(test.pvalue)}"
+    agrees = effect == claim.sign if effect or len(known) >= SESSIONS_FOR_NO_EFFECT else None
+    return Reproduction(quantity, claim.published, f"{' / '.join(means)}; {statistics}", agrees)

@@ -8,9 +8,11 @@ from numpy.typing import ArrayLike
 from rig.analysis.fits.likelihood import with_choices
 from rig.analysis.parallel import Workers
 from rig.analysis.reports.page import Page
-from rig.formats.tables.choices import Choices, Data
+from rig.formats.tables.choices import Choices, Data, SessionChoices, read_choices
 
 SIMULATED = "simulated"
+RECORDED = "recordings"
+SIGNIFICANT = 0.05
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,13 @@ class Reproduction:
     agrees: bool | None = None
     source: str = SIMULATED
 
+    @classmethod
+    def of_animals(
+        cls, quantity: str, published: str, obtained: str, agrees: bool | None, source: str
+    ) -> "Reproduction":
+        """A claim about real animals or people, which only their recordings can test."""
+        return cls(quantity, published, obtained, agrees if source == RECORDED else None, source)
+
     def row(self) -> dict[str, object]:
         return {
             "quantity": self.quantity,
@@ -33,10 +42,13 @@ class Reproduction:
         }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Study:
+    """One run's page and settings, and the sessions of each kind that it was given."""
+
     page: Page
-    given: Choices | None
+    foraging: Choices | None
+    perceptual: Choices | None
     scale: float
     seed: int
     workers: Workers
@@ -45,18 +57,20 @@ class Study:
     def of(
         cls, page: Page, data: "Data | None", scale: float, seed: int, workers: Workers
     ) -> "Study":
-        given = None if data is None else with_choices(data)
-        for note in given.notes if given is not None else ():
-            page.note(note)
-        return cls(page, given, scale, seed, workers)
-
-    @property
-    def source(self) -> str:
-        """Where the sessions of Figures 2 and 3 come from."""
-        kinds = {one.simulated for one in self.given.sessions} if self.given is not None else {True}
-        return (
-            "partly simulated" if len(kinds) > 1 else SIMULATED if True in kinds else "recordings"
-        )
+        given = Choices(()) if data is None else read_choices(data)
+        kinds: dict[bool, list[SessionChoices]] = {}
+        for one in given.by_session():
+            perceptual = one.has("stimulus") and not one.has("p_left")
+            kinds.setdefault(perceptual, []).extend(one.sessions)
+        usable = {
+            perceptual: with_choices(Choices(tuple(sessions)), stimulus=perceptual)
+            for perceptual, sessions in kinds.items()
+            if len(kinds) == 1 or any(one.chose.any() for one in sessions)
+        }
+        for choices in (given, *usable.values()):
+            for note in choices.notes:
+                page.note(note)
+        return cls(page, usable.get(False), usable.get(True), scale, seed, workers)
 
     def count(self, full: int, least: int = 2) -> int:
         return max(least, round(full * self.scale))
@@ -64,6 +78,15 @@ class Study:
     def seed_for(self, *place: int) -> int:
         """A seed of its own for each simulation, whichever figures are asked for."""
         return int(np.random.SeedSequence([self.seed, *place]).generate_state(1)[0])
+
+
+def source_of(choices: Choices) -> str:
+    kinds = {one.simulated for one in choices.sessions}
+    return "partly simulated" if len(kinds) > 1 else SIMULATED if True in kinds else RECORDED
+
+
+def p_value(p: float) -> str:
+    return f"p = {p:.2g}"
 
 
 def mean_sd(values: ArrayLike) -> str:

@@ -1,12 +1,15 @@
 """Figures 4 and S4: models tuned for least regret, and the recovery of DT's parameters."""
 
+from functools import partial
+
 import numpy as np
+from scipy.stats import pearsonr
 
 from rig.analysis.fits.fitting import lag_weights
 from rig.analysis.fits.recovery import recover
 from rig.analysis.foraging import ForagingTask
 from rig.analysis.harvest import Harvest, tune
-from rig.analysis.paper.study import Reproduction, Study
+from rig.analysis.paper.study import Reproduction, Study, p_value
 from rig.analysis.reports import plots
 from rig.analysis.reports.page import BLACK, ORANGE
 from rig.models import get_model
@@ -24,7 +27,9 @@ RANGES = dict.fromkeys(RATES, (0.0, 1.0)) | {"beta": (0, 4), "phi": (-4, 0), "th
 
 def _tune(case: tuple[str, Condition, float, int]) -> Harvest:
     model, condition, effort, seed = case
-    return tune(model, ForagingTask.flipping(*condition), effort=effort, seed=seed)
+    return tune(
+        f"{model}+random_start", ForagingTask.flipping(*condition), effort=effort, seed=seed
+    )
 
 
 def regret(study: Study) -> list[Reproduction]:
@@ -78,15 +83,15 @@ def regret(study: Study) -> list[Reproduction]:
 
 
 def recovery(study: Study) -> list[Reproduction]:
-    one_set = recover(repeats=study.count(200, 5), seed=study.seed_for(41), workers=study.workers)
-    drawn = recover(
-        ranges=RANGES, repeats=study.count(1000, 10), seed=study.seed_for(42), workers=study.workers
-    )
+    """Figure S4."""
+    bounded = partial(recover, paper_bounds=True, workers=study.workers)
+    one_set = bounded(repeats=study.count(200, 5), seed=study.seed_for(41))
+    drawn = bounded(ranges=RANGES, repeats=study.count(1000, 10), seed=study.seed_for(42))
     rows = get_model("dt").parameters
     caption = (
         f"A: {len(one_set.gain)} sessions of 1,000 trials with the published fit to mice (the "
-        f"line). B: {len(drawn.gain):,} random sets, fitted once each. The faster trace is named "
-        "first in both the true and the fitted set, and many weights lie beyond the axes."
+        f"line). B: {len(drawn.gain):,} random sets, fitted once each. The faster rate is tau_f. "
+        "Fits keep to the paper's bounds, and some weights lie beyond the axes."
     )
     with study.page.figure(caption, columns=len(rows), rows=2, height_in=2.4) as panels:
         for row, top, bottom in zip(rows, panels, panels[len(rows) :], strict=False):
@@ -108,7 +113,11 @@ def recovery(study: Study) -> list[Reproduction]:
         )
         for row in one_set.rows()
     ]
-    r = {row.name: drawn.true[row.name].corr(drawn.fitted[row.name]) for row in rows}
+    r = {}
+    for row in rows:
+        r[row.name], p = pearsonr(drawn.true[row.name], drawn.fitted[row.name])
+        obtained, holds = f"r = {r[row.name]:.2f}, {p_value(p)}", bool(r[row.name] > 0 and p < 1e-3)
+        findings.append(Reproduction(f"random sets: {row.name}", "p < 0.001", obtained, holds))
     rates, scales = [r[name] for name in RATES], [r[name] for name in r if name not in RATES]
     obtained = "r = {:.2f} for rates, {:.2f} for the rest".format(*np.mean([rates, scales], axis=1))
     better = bool(np.mean(rates) > np.mean(scales))

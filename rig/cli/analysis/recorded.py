@@ -269,9 +269,9 @@ def report(
 def reproduce(
     data: Annotated[
         list[Path] | None,
-        Argument(help="Sessions for Figures 2 and 3. [default: virtual]"),
+        Argument(help="Sessions for the figures of animals and people. [default: virtual]"),
     ] = None,
-    figure: Annotated[Texts, Option(help="1, 2, 3, 4, S1, S4 or S6. [default: all]")] = None,
+    figure: Annotated[Texts, Option(help="1 to 4, S1 to S7, or D1. [default: all]")] = None,
     scale: Annotated[float, Option(help="Multiplies the numbers of simulated sessions.")] = 1.0,
     out: Out = None,
     replace: Replace = False,

@@ -280,7 +280,16 @@ def _open_folder(folder: Path) -> tuple[TextTable | FrameTable, dict[str, Any]]:
 def _read_folder(folder: Path, layout: Layout) -> Choices:
     """One of Rig's own sessions, of any protocol."""
     table, info = _open_folder(folder)
+    if (info.get("notes") or {}).get("human"):
+        info = info | {"completed": _played_to_the_end(folder)}
     return Choices((_session(folder.resolve().name, all_columns(table, layout), info),))
+
+
+def _played_to_the_end(folder: Path) -> bool:
+    """What a game's answers say. A game that was cut off may have left none."""
+    with suppress(OSError, ValueError, TypeError, KeyError):
+        return json.loads((folder / "answers.json").read_bytes())["completed"] is True
+    return False
 
 
 def _session(

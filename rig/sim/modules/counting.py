@@ -148,7 +148,7 @@ class CountingTwin(Twin):
     def _replace_thresholds(self, new: list[Threshold]) -> None:
         """What is armed stays armed."""
         for threshold in self._stillness():
-            threshold.kept_age = self._ticks - threshold.since_tick
+            threshold.kept_age = self._ticks - threshold.since_tick if threshold.value else 0
         self._threshold_count = len(new)
         for threshold, given in zip(self._thresholds, new, strict=False):
             threshold.since_tick = self._ticks - threshold.kept_age

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from rig.errors import RigError
 from rig.journal import records
 from rig.task.box import parse_box
-from rig.task.compiling.variant import SYNC_PULSE_S
+from rig.task.compiling.timers import SYNC_PULSE_S
 from rig.task.expressions.values import TrialValues, keyed_draw
 from rig.task.loading import read_task
 from rig.task.reading.protocol import Protocol

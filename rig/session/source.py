@@ -78,7 +78,7 @@ class TrialSource:
         valves = self._setup.valves
         overrides = {**old.overrides, **command.changes}
         task = checked_task(old.protocol, old.box, overrides, self.hardware, valves)
-        compiler = Compiler(task, self.hardware, valves, self._setup.sync_seed)
+        compiler = Compiler(task, self.hardware, valves, self._setup.sync_seed, self.compiler)
         if compiler.wiring.drops != self.compiler.wiring.drops:
             raise InputError("the ports that give water cannot change during a session")
         self.compiler = compiler

@@ -1,7 +1,7 @@
 """A box file: the names that protocols use, and where each is wired on a board or a device."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -13,6 +13,7 @@ from rig.boards.board_ids import from_typed
 from rig.boards.bpod.handshake import BoardSettings
 from rig.boards.machine import Message
 from rig.boards.profiles import DEFAULT_BOARD, Hardware, board_named
+from rig.devices.needs import TrialNeeds
 from rig.errors import InputError, suggest
 from rig.named_files import find_file
 from rig.task.expressions.scope import check_name
@@ -74,9 +75,21 @@ class Box:
         roles = ("port", "input", "module")
         return (
             {name: role for role in roles for name in getattr(self.file, f"{role}s")}
+            | dict.fromkeys(self.device_events, "device")
             | {name: "wheel" for name, kind in self.devices.items() if "zero" in kind.can}
             | dict.fromkeys(self.analog_channels, "channel")
         )
+
+    @cached_property
+    def device_events(self) -> dict[str, tuple[str, ...]]:
+        """The events that devices raise under their own names, such as `speaker.playing`."""
+        needs = TrialNeeds()
+        found = {
+            name: (*kind.events(needs).values(), *kind.host_events(needs))
+            for name, kind in self.devices.items()
+            if not kind.channels
+        }
+        return {name: words for name, words in found.items() if words}
 
     @cached_property
     def analog_channels(self) -> dict[str, str]:
@@ -95,7 +108,7 @@ class Box:
         beams = {name: channel_at(place, "Port") for name, place in self.file.ports.items()}
         return beams | self.file.inputs
 
-    @property
+    @cached_property
     def outputs(self) -> dict[str, str]:
         """The channel behind `left.light`, `left.valve`, `tray.pump` and each named output."""
         file = self.file
@@ -161,6 +174,11 @@ class Box:
             message = "this board's module ports are too slow for Bpod modules"
             places = (self.device_places[name] for name in self.module_ports)
             problems |= {where: self.document.problem(where, message) for where in places}
+        for name, kind in self.devices.items():
+            if kind.kind == "flex" and not hardware.capabilities.has_flex_channels:
+                where = self.device_places[name]
+                message = "the board has no Flex I/O; a state machine 2+ is 'board: r2plus-v23'"
+                problems[where] = self.document.problem(where, message)
         spare = [
             name
             for letter, name in zip(hardware.inputs, hardware.input_names, strict=True)
@@ -199,7 +217,8 @@ def load_box(name: str | Path, folders: Sequence[Path] = ()) -> Box:
     `folders` are searched before the shipped boxes.
     """
     path = find_file(str(name), [*folders, BOXES], "box")
-    return _checked(path.stem, read_yaml(path))
+    box = _checked(path.stem, read_yaml(path))
+    return replace(box, devices={n: kind.located(path, n) for n, kind in box.devices.items()})
 
 
 def parse_box(name: str, text: str) -> Box:
@@ -265,6 +284,8 @@ def _mistakes(box: Box) -> Iterator[tuple[Location, str]]:
         elif not is_second_report and (missing := _missing_on_device(box, side, channel)):
             yield where, missing
     yield from _name_mistakes(box)
+    for name, kind in box.devices.items():
+        yield from ((box.device_places[name], text) for text in kind.box_problems(box.devices))
     for port in box.file.pumps.keys() - box.file.ports.keys():
         hint = suggest(port, box.file.ports) or f"; add '{port}' to 'ports'"
         yield ("pumps", port), f"a pump has the name of the port where its water comes out{hint}"

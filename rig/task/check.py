@@ -6,8 +6,10 @@ from pathlib import Path
 from rig.boards.profiles import Hardware, board_named
 from rig.errors import InputError
 from rig.task.box import Box, load_box
+from rig.task.checks import devices, valve_times
 from rig.task.checks.capacity import misfits
 from rig.task.compiling.compiler import Compiler
+from rig.task.equipment.needs import sample_needs
 from rig.task.expressions.values import ProtocolFault
 from rig.task.loading import read_task
 from rig.task.reading.protocol import Protocol, load_protocol
@@ -15,7 +17,7 @@ from rig.task.task import Task
 from rig.task.trial_sequence import TrialSequence
 from rig.task.valves import Valves
 from rig.task.wiring import Wiring
-from rig.yamlfile import FileProblems
+from rig.yamlfile import FileProblems, Location
 
 ANY_VALVES = Valves(fixed_time_s=0.03)
 _REHEARSALS = 8
@@ -49,6 +51,11 @@ def checked_task(
 def _rehearse(task: Task, hardware: Hardware | None, valves: Valves) -> None:
     """Draw some first trials. They have no past to go by, which is easily forgotten."""
     try:
+        unmet: dict[Location, str] = {}
+        for device, needs in sample_needs(task):
+            unmet = dict(devices.unmet_needs(task, device, needs)) | unmet
+        if unmet:
+            raise FileProblems(task.document.problem(*each) for each in unmet.items())
         compiler = Compiler(task, hardware, valves) if hardware else None
         for seed in range(_REHEARSALS):
             frame = TrialSequence(task, seed).draw(1)
@@ -56,6 +63,8 @@ def _rehearse(task: Task, hardware: Hardware | None, valves: Valves) -> None:
                 expr.run(frame)
             if compiler:
                 compiler.compile(frame)
+            elif too_long := list(valve_times.in_trial(task, frame)):
+                raise FileProblems(task.document.problem(*each) for each in too_long)
     except ProtocolFault as fault:
         message = f"{fault.problem.message}, in the first trial"
         raise FileProblems([fault.problem._replace(message=message)]) from None

@@ -1,5 +1,6 @@
 """Questions about the paths through a trial's states."""
 
+import math
 from collections.abc import Iterable, Mapping
 
 Graph = Mapping[str, Iterable[str]]
@@ -35,6 +36,16 @@ def shortest_loop(graph: Graph, start: str) -> list[str]:
                 seen.add(node)
                 paths.append([*path, node])
     return []
+
+
+def longest_paths(graph: Graph, lengths: Mapping[str, float]) -> dict[str, float]:
+    """From each node that has a length, the longest path among such nodes. A loop's is endless."""
+    among = {node: [to for to in graph.get(node, ()) if to in lengths] for node in lengths}
+    longest: dict[str, float] = {}
+    for node, ahead in reversed(all_ahead(among).items()):
+        onward = math.inf if node in ahead else max((longest[to] for to in among[node]), default=0)
+        longest[node] = lengths[node] + onward
+    return longest
 
 
 def most_to_come(ahead: Mapping[str, set[str]], water: Mapping[str, float]) -> dict[str, float]:

@@ -6,9 +6,10 @@ from typing import Any
 
 from rig.errors import InputError, suggest
 from rig.task.box import Box
-from rig.task.checks import paths, signals, usage
+from rig.task.checks import devices, dispensers, paths, signals, usage, valve_times
+from rig.task.devices.sounds import SIDES, SoundReader
 from rig.task.expressions.functions import FUNCTIONS
-from rig.task.expressions.scope import END, FIXED, MEASURING, Scope, check_name
+from rig.task.expressions.scope import END, FIXED, MEASURING, SENDING, Scope, check_name
 from rig.task.expressions.values import ANY, VOLUME, Expr, Kind, Mistake, constant, either
 from rig.task.parameters import (
     TaskParameter,
@@ -54,6 +55,7 @@ def read_task(protocol: Protocol, box: Box, overrides: Mapping[str, str] | None 
         message = f"'{name}' depends on the past through too long a chain of other values"
         reading.scope.report(reading.places[name], message)
     found = [*_in_names(reading, dropped), *_in_paths(task, reading, dropped)]
+    found += [*devices.mistakes(task, is_whole=not document.problems), *dispensers.mistakes(task)]
     document.problems += [document.problem(*each) for each in found[:MAX_PROBLEMS]]
     return task
 
@@ -108,6 +110,7 @@ def _in_paths(task: Task, reading: "_Reading", dropped: list[Location]) -> paths
     yield from usage.read_too_soon(scope, states)
     yield from usage.unmatched_water(states)
     yield from signals.mistakes(task)
+    yield from valve_times.mistakes(task)
     yield from paths.merged_rewards(states)
     yield from paths.blinks(states)
     yield from paths.spins(states)
@@ -148,6 +151,7 @@ class _Reading:
         self._declare()
         parameters = self._parameters()
         rules = self._rules()
+        self._sounds()
         states = self._states()
         measures = self._measures()
         self._check_columns()
@@ -161,6 +165,8 @@ class _Reading:
             parameters=parameters,
             rules=rules,
             tracks=self.scope.tracks,
+            sounds=reader.sounds,
+            thresholds=self.scope.thresholds,
             timers={name: reader.timer(name, each) for name, each in spec.timers.items()},
             counters={name: reader.counter(name, each) for name, each in spec.counters.items()},
             always=reader.switches(spec.always, ("always",)),
@@ -179,6 +185,7 @@ class _Reading:
         scope = self.scope
         data = scope.document.data
         scope.sources = self.box.sources
+        scope.device_events = self.box.device_events
         scope.words = set(self.spec.labels)
         scope.definitions = dict.fromkeys(self.spec.labels, ("label", ("labels",)))
         for parameter in self.spec.parameters.values():
@@ -209,6 +216,13 @@ class _Reading:
                 scope.declare(key, "record", ("states", name, "record", key))
         for name in _entries(data, "measure"):
             scope.declare(name, "measure", ("measure", name))
+        for name in _entries(data, "sounds"):
+            scope.sounds.add(name)
+            scope.words.update(SIDES)
+            with scope.at(("sounds", name)):
+                check_name(name)
+                if name in scope.stages:
+                    raise Mistake(f"'{name}' is already a {scope.stages[name]} value")
 
     def _parameters(self) -> dict[str, TaskParameter]:
         known = [*_entries(self.scope.document.data, "parameters"), *LIMITS]
@@ -256,6 +270,19 @@ class _Reading:
             self.scope.kinds |= rules[-1].kinds
             self.scope.drawn |= rules[-1].kinds.keys()
         return rules
+
+    def _sounds(self) -> None:
+        """Read the sounds, and the thresholds that are only watched."""
+        scope = self.scope
+        for name, spec in self.spec.sounds.items():
+            self.states.sounds[name] = SoundReader(scope, self.box, name, spec).plan()
+        for place, text in enumerate(self.spec.watch):
+            with scope.at(("watch", place)):
+                if (
+                    scope.event(text, SENDING, levels=False).source.text
+                    not in self.box.analog_channels
+                ):
+                    raise Mistake(f"'{text}' is always recorded; 'watch' is for analog thresholds")
 
     def _states(self) -> dict[str, StatePlan]:
         specs = {name: spec for name, spec in self.spec.states.items() if name != END}

@@ -7,6 +7,8 @@ from difflib import get_close_matches
 
 from rig.errors import suggest
 from rig.task.box import Box
+from rig.task.devices.cues import CueReader, Cues
+from rig.task.devices.sounds import SoundPlan
 from rig.task.expressions import operators, syntax
 from rig.task.expressions.scope import END, RECORDING, SENDING, EventRef, Scope, Sight
 from rig.task.expressions.values import (
@@ -28,15 +30,18 @@ from rig.task.expressions.values import (
 )
 from rig.task.reading import schema
 from rig.task.reading.salvage import LIKELY_SLIP
-from rig.task.valves import LONGEST_OPENING_S
+from rig.task.valves import LONGEST_OPENING_S, LONGEST_PUMPING_S
 from rig.yamlfile import Location
 
 MAX_MESSAGE_BYTES = 16
 MAX_SWITCHES = 32
+MAX_PELLETS = 20  # in one reward
 ENDLESS_PULSES = 0  # what `pulses: forever` is read as
 _BYTE = Want("number", low=0, high=255, whole=True)
 _PULSE = replace(TIME, low=0.0001)
 _OPENING = replace(TIME, high=LONGEST_OPENING_S)
+_PUMPING = replace(TIME, high=LONGEST_PUMPING_S)
+_PELLETS = Want("number", low=0, high=MAX_PELLETS, whole=True)
 _RATE = Want("number", "hz", low=1e-4)
 
 
@@ -85,12 +90,24 @@ class StatePlan:
     ways: list[Way]  # those under `on` first
     delay: Expr | None  # with no delay and no reward, the state's time is one cycle
     reward: Reward | None
+    food: Reward | None  # its port is a feeder, and its amount a number of pellets
+    cues: Cues  # for devices, on entry
     records: dict[str, Expr]  # values saved on entry, by name
     messages: dict[str, list[Expr]]  # the bytes that each module is sent on entry
     start: list[str]  # timers started on entry
     cancel: list[str]  # timers cancelled on entry
     reset: str | None  # the counter set to zero on entry
     interruptible: bool  # whether a free drop or a pause may happen here
+
+    @property
+    def payment(self) -> Reward | None:
+        """Its water or its food, for the rules that hold for both."""
+        return self.reward or self.food
+
+    @property
+    def payment_key(self) -> str:
+        """The key that its payment is written under."""
+        return "food" if self.food else "water"
 
     @property
     def where(self) -> Location:
@@ -138,6 +155,9 @@ class StateReader:
         self.unsure = False  # whether some event, time or timer is unknown
         self._scope = scope
         self._box = box.file
+        self._water_ports = box.water_ports
+        self.sounds: dict[str, SoundPlan] = {}  # to be filled in before any state is read
+        self._cues = CueReader(scope, box, self.sounds)
 
     def _shaping(self, source: object, where: Location, want: Want) -> Expr:
         """Read an expression on which the trial's machine depends."""
@@ -271,12 +291,28 @@ class StateReader:
         return constant(END)
 
     def _reward(self, spec: schema.WaterEntry, where: Location) -> Reward:
+        port = self._named(spec.port, (*where, "port"), "port", list(self._box.ports))
+        for name in sorted(port.kind.words - self._water_ports.keys()):
+            message = f"the box file says that the valve at '{name}' gives no water"
+            self._scope.report((*where, "port"), message)
+            port = NOTHING
         by_time = spec.time is not None
-        key, want = ("time", _OPENING) if by_time else ("volume", VOLUME)
+        is_pumped = port.kind.words and port.kind.words <= self._box.pumps.keys()
+        key, want = "volume", VOLUME
+        if by_time:
+            key, want = "time", _PUMPING if is_pumped else _OPENING
         return Reward(
-            port=self._named(spec.port, (*where, "port"), "port", list(self._box.ports)),
+            port=port,
             amount=self._shaping(getattr(spec, key), (*where, key), want),
             by_time=by_time,
+            condition=self._shaping(spec.if_, (*where, "if"), CONDITION),
+        )
+
+    def _food(self, spec: schema.FoodEntry, where: Location) -> Reward:
+        return Reward(
+            port=self._named(spec.feeder, (*where, "feeder"), "feeder", list(self._box.feeders)),
+            amount=self._shaping(spec.pellets, (*where, "pellets"), _PELLETS),
+            by_time=False,
             condition=self._shaping(spec.if_, (*where, "if"), CONDITION),
         )
 
@@ -288,6 +324,9 @@ class StateReader:
             scope.report((*where, key), message)
             self.muddled.add(name)
         reward = self._reward(spec.water, (*where, "water")) if spec.water else None
+        food = self._food(spec.food, (*where, "food")) if spec.food else None
+        cues = self._cues.cues(spec, where)
+        self.shape += cues.plays
         ways = []
         delay = None
         for text, target in spec.on.items():
@@ -296,7 +335,7 @@ class StateReader:
         if spec.then is not None:
             most_s = reward.amount.span[1] if reward and reward.by_time else None
             way = self._way(spec.then, (*where, "then"), "")
-            ways.append(replace(way, most_s=most_s if reward else 0.0))
+            ways.append(replace(way, most_s=most_s if reward or food else 0.0))
         for text, target in spec.after.items():
             delay = self._timing(text, (*where, "after", text), TIME)
             way = self._way(target, (*where, "after", text), delay.text)
@@ -308,6 +347,8 @@ class StateReader:
             ways=ways,
             delay=delay,
             reward=reward,
+            food=food,
+            cues=cues,
             records={
                 key: scope.expression(source, (*where, "record", key), RECORDING)
                 for key, source in spec.record.items()
@@ -385,15 +426,18 @@ def _levels(given: object, where: Location) -> Iterator[tuple[object, object, Lo
 
 def _conflicts(spec: schema.StateEntry) -> Iterator[tuple[str, str]]:
     """The keys of a state that cannot go with its others, each with what to tell the author."""
-    if spec.water:
+    if spec.water and spec.food:
+        yield "food", "a state gives water or food; give each a state of its own"
+    if spec.water or spec.food:
         for key in ("on", "after"):
             if getattr(spec, key):
                 why = "a state with water lasts while the valve is open"
+                why = why if spec.water else "a state with food lasts while the feeder runs"
                 yield key, f"{why}; use 'then', not '{key}'"
     elif spec.then is not None and (spec.on or spec.after):
         yield "then", "'then' moves on at once, so it cannot go with 'on' or 'after'"
     if spec.interruptible:
-        for key in ("after", "then", "water", "record", "send", "start", "reset"):
+        for key in ("after", "then", "water", "food", "record", "send", "start", "reset"):
             if getattr(spec, key):
                 why = "an interruptible state starts again after a free drop or a pause"
                 advice = "move that to a state of its own"

@@ -17,8 +17,9 @@ LIMITS = {
     "stop.trials": COUNT,
     "stop.duration": _LONG_TIME,
     "stop.water": Want("number", "ul", low=0, high=1e7),
+    "stop.food": Want("number", low=0, high=100_000, whole=True),
 }
-_OPTIONAL = ("stop.idle", "stop.trials")  # time and water are always capped
+_OPTIONAL = ("stop.idle", "stop.trials")  # time, water and food are always capped
 
 
 def read_stop(
@@ -46,6 +47,7 @@ def read_stop(
         trials=limit("trials"),
         duration_s=limit("duration"),
         water_ul=limit("water"),
+        pellets=limit("food"),
         engaged=scope.expression(spec.engaged, ("stop", "engaged"), DECIDED, CONDITION),
         when=scope.expression(spec.when, ("stop", "when"), DECIDED, CONDITION),
         messages=reader.messages(spec.send, ("stop", "send"), FIXED),

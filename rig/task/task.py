@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from rig.task.box import Box
-from rig.task.expressions.scope import Use
+from rig.task.devices.sounds import SoundPlan
+from rig.task.expressions.scope import ThresholdPlan, Use
 from rig.task.expressions.values import Expr, Kind, innermost
 from rig.task.parameters import TaskParameter
+from rig.task.reading.box_parts import on_device
 from rig.task.reading.protocol import Protocol
 from rig.task.states import CounterPlan, StatePlan, Switch, TimerPlan
 from rig.task.trial_rules import TrialRule
@@ -26,6 +29,7 @@ class StopRules:
     trials: int | None  # None for no limit
     duration_s: float  # the longest session
     water_ul: float  # the cap on all water, free drops included
+    pellets: int  # the cap on food
     engaged: Expr  # whether a decided trial restarts the idle clock
     when: Expr  # whether a decided trial ends the session
     messages: dict[str, list[Expr]]  # the bytes that each module is sent at the end
@@ -46,6 +50,8 @@ class Task:
     parameters: dict[str, TaskParameter]  # with the overrides applied
     rules: list[TrialRule]  # the entries under `trial`, in the order in which they are drawn
     tracks: dict[tuple[str, ...], Expr]  # what history functions look back on, by memory key
+    sounds: dict[str, SoundPlan]
+    thresholds: dict[str, ThresholdPlan]  # by the name of the event
     timers: dict[str, TimerPlan]
     counters: dict[str, CounterPlan]
     always: list[Switch]  # lights and outputs that are on for the whole session
@@ -70,6 +76,39 @@ class Task:
         paid = {port for reward in rewards for port in reward.port.kind.words}
         ports = [port for port in self.box.water_ports if port in paid or not paid]
         return ports if self.free_drop else []
+
+    @cached_property
+    def outputs_used(self) -> frozenset[str]:
+        """The lights, outputs and dispensers that a trial may work, as `Box.outputs` has them."""
+        states = self.states.values()
+        switches = [*self.always, *(switch for state in states for switch in state.switches)]
+        switches += (timer.switch for timer in self.timers.values() if timer.switch)
+        names = {word + switch.part for switch in switches for word in switch.name.kind.words}
+        paid = {port for s in states if s.reward for port in s.reward.port.kind.words}
+        for port in (*paid, *self.drop_ports):
+            names |= {f"{port}.valve", f"{port}.pump"}
+        names |= {f"{name}.feeder" for s in states if s.food for name in s.food.port.kind.words}
+        return frozenset(names & self.box.outputs.keys())
+
+    @cached_property
+    def switched_devices(self) -> frozenset[str]:
+        """The devices whose outputs the states set."""
+        return frozenset(on_device(self.box.outputs[name])[0] for name in self.outputs_used) - {""}
+
+    @cached_property
+    def devices_used(self) -> frozenset[str]:
+        """The devices that the protocol acts on or listens to."""
+        used = {*self.switched_devices, *(sound.player for sound in self.sounds.values())}
+        used |= set(map(self.device_of, self.thresholds.values()))
+        for cues in (state.cues for state in self.states.values()):
+            used |= {*cues.stops, *cues.zeroes, *cues.tells}
+        for name in {use.name for use in self.uses}:
+            used |= {name, on_device(self.box.inputs.get(name, ""))[0]}
+        return frozenset(used & self.box.devices.keys())
+
+    def device_of(self, threshold: ThresholdPlan) -> str:
+        """The device that watches for a threshold."""
+        return self.box.analog_channels.get(threshold.source, threshold.source)
 
 
 def column(name: str, kind: Kind) -> str:

@@ -2,12 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rig import units
 from rig.errors import InputError
+from rig.task.reading.box_parts import Pump
 
 LONGEST_OPENING_S = 2.0
+LONGEST_PUMPING_S = 30.0
 SHORTEST_OPENING_S = 0.001
 # With no calibration, open time is capped as if the valve ran this fast. Reward valves are
 # set to give 2 µL in 20 to 60 ms.
@@ -57,13 +59,20 @@ class Valves:
 
     curves: Mapping[str, Curve] = field(default_factory=dict)  # by port
     fixed_time_s: float | None = None  # stands in for all curves
+    pumps: Mapping[str, Pump] = field(default_factory=dict)  # in place of these ports' valves
 
     def __post_init__(self) -> None:
         if self.fixed_time_s is not None:
             _checked("", self.fixed_time_s, None)
 
+    def with_pumps(self, pumps: Mapping[str, Pump]) -> "Valves":
+        """The same, for a box in which pumps give the water of these ports."""
+        return replace(self, pumps=pumps)
+
     def for_volume(self, port: str, volume_ul: float) -> Opening:
         """The opening that gives a volume. Raises `InputError` if no calibration covers it."""
+        if port in self.pumps:
+            return self._pumping(port, volume_ul / self._flow_ul_per_s(port))
         if self.fixed_time_s is not None:
             by_time = _checked(port, self.fixed_time_s, None)
             counts_ul = max(by_time.counts_ul, volume_ul)
@@ -83,6 +92,8 @@ class Valves:
 
     def for_time(self, port: str, open_time_s: float) -> Opening:
         """An opening of a set length. Raises `InputError` if it is too short or too long."""
+        if port in self.pumps:
+            return self._pumping(port, open_time_s)
         curve = self.curves.get(port)
         return _checked(port, open_time_s, curve.volume_ul(open_time_s) if curve else None)
 
@@ -94,10 +105,32 @@ class Valves:
         """What an opening counts for; with no amount, the most that any allowed one could."""
         if amount is not None:
             return self.for_amount(port, amount, by_time=by_time).counts_ul if amount else 0.0
+        if port in self.pumps:
+            return LONGEST_PUMPING_S * self._flow_ul_per_s(port)
         if port in self.curves and not by_time:
             return self.curves[port].volumes_ul[-1]
         longest_s = LONGEST_OPENING_S if by_time else self.fixed_time_s or LONGEST_OPENING_S
         return self.for_time(port, longest_s).counts_ul
+
+    def _flow_ul_per_s(self, port: str) -> float:
+        """A pump's flow is steady, so by its longest weighing if it has one, or by the box file."""
+        if curve := self.curves.get(port):
+            return curve.volumes_ul[-1] / curve.open_times_s[-1]
+        return self.pumps[port].flow_ul_per_s
+
+    def _pumping(self, port: str, time_s: float) -> Opening:
+        """The nearest whole number of steps, and the volume that those really give."""
+        period_s = self.pumps[port].period_s
+        flow = self._flow_ul_per_s(port)
+        shortest_s = period_s if self.pumps[port].step else SHORTEST_OPENING_S
+        if not shortest_s <= round(time_s, 9) <= LONGEST_PUMPING_S:
+            raise InputError(
+                f"the {port} pump gives {shortest_s * flow:.3g} to {LONGEST_PUMPING_S * flow:.3g} "
+                f"µL at a time, not {time_s * flow:.3g} µL"
+            )
+        time_s = round(round(time_s / period_s) * period_s, 4)
+        volume_ul = round(time_s * flow, 6)
+        return Opening(port, time_s, volume_ul=volume_ul, counts_ul=volume_ul)
 
 
 def _checked(port: str, open_time_s: float, volume_ul: float | None) -> Opening:

@@ -16,7 +16,7 @@ from rig.errors import InputError, suggest
 from rig.files import sheet_text
 from rig.formats.session import BOX_TABLES, SessionTables
 from rig.formats.sync.matching import NoMatch, NothingFits, Times, match, nearest
-from rig.task.compiling.variant import SYNC_PULSE_S
+from rig.task.compiling.timers import SYNC_PULSE_S
 from rig.task.wiring import SYNC_EVENT
 
 FORMAT = 1

@@ -8,12 +8,13 @@ from rig.boards.bpod.encode import state_limit
 from rig.boards.profiles import Hardware
 from rig.errors import InputError
 from rig.task.box import zero_message
+from rig.task.checks import devices
 from rig.task.checks.paths import Mistakes
 from rig.task.graph import reached_from
 from rig.task.states import StatePlan, Way
 from rig.task.task import Task
 from rig.task.valves import Valves
-from rig.task.wiring import Wiring
+from rig.task.wiring import SYNC, Wiring, own_timers
 from rig.yamlfile import Location
 
 _MOST_WAYS_TRIED = 50_000
@@ -23,6 +24,7 @@ _EDGES_AT_ONCE = 2  # an animal's, within one 100 µs cycle
 def misfits(task: Task, wiring: Wiring, valves: Valves) -> Mistakes:
     """Each way in which some trial would ask more than this board or these valves can give."""
     yield from _too_many(task, wiring)
+    yield from devices.misfits(task, wiring)
     yield from _module_events(task, wiring.hardware)
     yield from _crowded_cycle(task, wiring.hardware)
     for state in task.states.values():
@@ -32,6 +34,7 @@ def misfits(task: Task, wiring: Wiring, valves: Valves) -> Mistakes:
 
 def valve_misfits(task: Task, valves: Valves) -> Mistakes:
     """Rewards and free drops that the valves' calibration does not cover. It needs no board."""
+    valves = valves.with_pumps(task.box.file.pumps)
     unpayable = dict(_water_misfits(task, valves))
     yield from unpayable.items()
     if task.free_drop and task.free_drop.constant and not unpayable:
@@ -54,7 +57,7 @@ def _water_misfits(task: Task, valves: Valves) -> Mistakes:
             except InputError as error:
                 yield where, str(error)
         if not reward.by_time and not reward.amount.kind.span and valves.fixed_time_s is None:
-            for port in sorted(reward.port.kind.words - valves.curves.keys()):
+            for port in sorted(reward.port.kind.words - {*valves.curves, *valves.pumps}):
                 yield where, f"the {port} valve is not calibrated; run `rig calibrate`"
 
 
@@ -77,9 +80,17 @@ def _restarts(state: StatePlan) -> bool:
     return any(state.name in way.target.kind.words for way in state.ways)
 
 
-def _board_states(state: StatePlan) -> int:
-    sending = max(map(len, state.messages.values()), default=1)
-    return sending + state.interruptible + _restarts(state)
+def _board_states(state: StatePlan, task: Task, wiring: Wiring) -> int:
+    """The most states that one of the author's takes on the board; see `compiling.sending`."""
+    most_cycles = wiring.library.most_cycles
+    cycles = max([most_cycles.get(state.name, 1), *map(len, state.messages.values())])
+    if not (task.box.devices or task.box.file.camera):
+        return cycles + state.interruptible + _restarts(state)
+    events = [way for way in state.ways if way.event and way.event.level is None]
+    targets = {way.target.text for way in events} if task.box.module_ports else set()
+    states = cycles + (cycles - 1) * len(targets) + _restarts(state)
+    asides = state.interruptible * (1 + 2 * len(wiring.drops)) * most_cycles.get("", 1)
+    return states * (2 if state.name == next(iter(task.states)) else 1) + asides
 
 
 def _transitions(state: StatePlan, drops: int) -> int:
@@ -91,8 +102,9 @@ def _transitions(state: StatePlan, drops: int) -> int:
 def _too_many(task: Task, wiring: Wiring) -> Mistakes:
     """Timers, counters, conditions, states and transitions beyond what the board holds."""
     hardware = wiring.hardware
-    sync = bool(task.box.file.sync)
-    yield from _beyond(_places("timers", task), hardware.timers, sync, "timers", "for sync pulses")
+    pulses = own_timers(task)
+    why = "for sync pulses" if pulses == [SYNC] else "for sync pulses, a camera and dispensers"
+    yield from _beyond(_places("timers", task), hardware.timers, len(pulses), "timers", why)
     yield from _beyond(_places("counters", task), hardware.counters, 0, "counters", "")
     found: dict[str, tuple[Location, str]] = {}
     for states in _branches(task):
@@ -103,8 +115,11 @@ def _too_many(task: Task, wiring: Wiring) -> Mistakes:
         what = "conditions (levels, such as left.empty)"
         for misfit in _beyond(list(levels.values()), hardware.conditions, 1, what, "to end trials"):
             found.setdefault("conditions", misfit)
-        places = [state.where for state in states for _ in range(_board_states(state))]
-        own = 1 + len(wiring.drops)
+        places = [
+            state.where for state in states for _ in range(_board_states(state, task, wiring))
+        ]
+        own = 1 + len(wiring.drops) + bool(task.box.file.camera)
+        own *= wiring.library.most_cycles.get("", 1)
         why = "for the handover and free drops"
         for misfit in _beyond(places, state_limit(hardware), own, "states", why):
             found.setdefault("states", misfit)
@@ -164,7 +179,9 @@ def _crowded_cycle(task: Task, hardware: Hardware) -> Mistakes:
         return
     busiest = max(task.states.values(), key=own)
     box = task.box.file
-    sources = len(task.timers) + len(task.counters) + bool(box.sync) + len(box.modules)
+    sources = len(task.timers) + len(task.counters) + len(own_timers(task))
+    sources += len(box.modules) + len(task.box.module_ports)
+    sources += sum(task.device_of(t) not in task.box.module_ports for t in task.thresholds.values())
     at_once = own(busiest) + sources + _EDGES_AT_ONCE + 1  # a soft code
     most = hardware.capabilities.events_per_cycle
     if at_once > most:

@@ -62,11 +62,12 @@ def water_loops(states: States) -> Mistakes:
     graph = graph_of(ways)
     found: dict[Location, str] = {}
     for name, state in states.items():
-        if state.reward and (loop := shortest_loop(graph, name)):
+        if state.payment and (loop := shortest_loop(graph, name)):
             found.setdefault(
                 _closing(loop, ways).where,
-                f"this closes a loop through the water in '{name}' ({' > '.join(loop)}), so one "
-                "trial could give water without limit; lead to 'end'",
+                f"this closes a loop through the {state.payment_key} in '{name}' "
+                f"({' > '.join(loop)}), so one "
+                f"trial could give {state.payment_key} without limit; lead to 'end'",
             )
     yield from found.items()
 
@@ -105,7 +106,7 @@ def merged_rewards(states: States) -> Mistakes:
 def blinks(states: States) -> Mistakes:
     """Lights and outputs that are on for one cycle, since their state has no time."""
     for state in states.values():
-        for way in state.ways if not (state.delay or state.reward) else ():
+        for way in state.ways if not (state.delay or state.payment) else ():
             following = (states[to] for to in way.target.kind.words - {END})
             kept = [switch for each in following for switch in each.switches]
             for switch in state.switches if not way.event else ():
@@ -163,7 +164,7 @@ def spins(states: States) -> Mistakes:
             ways = {
                 name: [way for way in each if way.event or way.least_s < _QUICKEST_LOOP_S]
                 for name, each in _unprompted(states, held, ignored).items()
-                if name not in left_out and not states[name].reward
+                if name not in left_out and not states[name].payment
             }
             try:
                 TopologicalSorter({n: sorted(to) for n, to in graph_of(ways).items()}).prepare()
@@ -193,7 +194,7 @@ def free_running(states: States, ports: Collection[str], timers: Collection[str]
         paid = {
             name
             for name in reached - {END}
-            if states[name].reward and END in reached_from(graph, name)
+            if states[name].payment and END in reached_from(graph, name)
         }
         if not held:
             paid_at_rest = paid

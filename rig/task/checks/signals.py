@@ -132,7 +132,8 @@ def _waits(state: StatePlan, event: str) -> list[Way]:
 
 
 def _longest_stay_s(state: StatePlan) -> float:
+    longest_payment_s = math.inf if state.food else LONGEST_OPENING_S
     for way in state.ways:
         if not way.event:
-            return LONGEST_OPENING_S if way.most_s is None else way.most_s
+            return longest_payment_s if way.most_s is None else way.most_s
     return math.inf

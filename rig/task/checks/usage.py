@@ -86,20 +86,21 @@ def unmatched_water(states: States) -> Mistakes:
     """Paths on which the water and what is recorded of it part company, unlike on the others."""
     ahead = all_ahead(all_branches(states))
     recording = {name for name, state in states.items() if state.records}
-    paying = {name for name, state in states.items() if state.reward}
+    paying = {name for name, state in states.items() if state.payment}
 
     def on_a_path(name: str, others: set[str]) -> bool:
         return any(name == each or name in ahead[each] or each in ahead[name] for each in others)
 
-    marks_water = any("rewarded" in states[name].records for name in paying)
     for name, state in states.items():
+        key = state.payment_key
         if name in paying and recording and not on_a_path(name, recording):
-            message = "nothing is recorded in a trial that gets this water, unlike in the others"
-            yield (*state.where, "water"), f"{message}; add 'record'"
-        rewarded = state.records.get("rewarded") if marks_water else None
+            message = f"nothing is recorded in a trial that gets this {key}, unlike in the others"
+            yield (*state.where, key), f"{message}; add 'record'"
+        rewarded = state.records.get("rewarded")
         if rewarded and rewarded.span != (0, 0) and not on_a_path(name, paying):
             message = f"'rewarded' can be true here, but no path through '{name}' gives water"
-            yield (*state.where, "record", "rewarded"), message
+            hint = "" if paying else "; give it with 'water' or 'food', or record another name"
+            yield (*state.where, "record", "rewarded"), message + hint
 
 
 def read_too_soon(scope: Scope, states: States) -> Mistakes:

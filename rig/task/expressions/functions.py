@@ -49,7 +49,8 @@ def _from_events(
         if verb == "entered":
             events.append((constant(_state(scope, source)), ".entered"))
         else:
-            events.append((scope.event(text, sight, levels=False).source, f".{verb}"))
+            event = scope.event(text, sight, levels=False)
+            events.append((event.source, f".{event.verb}"))
     possible = (word + verb for source, verb in events for word in source.kind.words)
     scope.watched |= dict.fromkeys(possible, scope.location)
 

@@ -22,6 +22,7 @@ from rig.task.expressions.values import (
     MAX_LIST_VALUES,
     NOTHING,
     NUMBER,
+    TIME,
     WORD,
     BadValue,
     Expr,
@@ -46,6 +47,7 @@ EVENTS = {
     "input": ("rise", "fall"),
     "timer": ("start", "end"),
     "counter": ("reached",),
+    "device": (),  # each has its own, in `Scope.device_events`
     "wheel": (),
     "channel": (),
     "module": tuple(str(byte) for byte in range(1, 16)),
@@ -55,6 +57,18 @@ LEVELS = {
     "port": {"occupied": 1, "empty": 0},
     "input": {"high": 1, "low": 0},
     "timer": {"running": 1, "stopped": 0},
+}
+Test = Literal["past", "beyond", "still", "faster", "slower", "above", "below"]
+# Events that take a value, and what that must be.
+THRESHOLDS: dict[str, dict[Test, Want]] = {
+    "wheel": {
+        "past": Want("number", "deg"),
+        "beyond": Want("number", "deg", low=0),
+        "still": Want("number", "deg", low=0),
+        "faster": Want("number", "deg/s", low=0),
+        "slower": Want("number", "deg/s", low=0),
+    },
+    "channel": {"above": Want("number", "v"), "below": Want("number", "v")},
 }
 _TOO_SOON = {
     "parameter": "is a parameter, and one parameter cannot depend on another",
@@ -97,6 +111,33 @@ class EventRef:
     level: int | None  # for a level; None for an event
 
 
+@dataclass(frozen=True)
+class ThresholdPlan:
+    """An event such as `wheel.past(35 deg)`, before a trial's values are put into it."""
+
+    source: str  # a wheel, or an analog channel
+    test: Test
+    value: Expr
+    time: Expr  # for which a wheel must be `still`; otherwise 0
+    where: Location  # of its first use
+
+    @property
+    def verb(self) -> str:
+        """Its name after the dot."""
+        given = (self.value, self.time) if self.test == "still" else (self.value,)
+        return f"{self.test}({', '.join(each.text for each in given)})"
+
+    @property
+    def each_trial(self) -> bool:
+        """Whether it uses a trial's values."""
+        return not (self.value.constant and self.time.constant)
+
+    @property
+    def event(self) -> str:
+        """Its whole name, as the tables have it."""
+        return f"{self.source}.{self.verb}"
+
+
 class Use(NamedTuple):
     """One place where a protocol uses a name, kept for the checks in `checks.usage`."""
 
@@ -118,6 +159,9 @@ class Scope:
         self.stages: dict[str, Stage] = {}
         self.sources: dict[str, str] = {}  # name: a key of EVENTS
         self.words: set[str] = set()
+        self.sounds: set[str] = set()
+        self.device_events: dict[str, tuple[str, ...]] = {}  # the words that each device raises
+        self.thresholds: dict[str, ThresholdPlan] = {}  # by the event's name
         self.states: set[str] = set()
         self.parameters: dict[str, Expr] = {}
         # A value can be used above its own entry, so a protocol is read until these settle.
@@ -288,7 +332,9 @@ class Scope:
             return Expr(NUMBER, lambda f: f.count + 1)
         if self.is_word(text):
             return constant(text)
-        hint = suggest(text, sorted({*self.stages, *self.words, *self.sources, *self.states}))
+        hint = suggest(
+            text, sorted({*self.stages, *self.words, *self.sources, *self.states, *self.sounds})
+        )
         if text.lower() in ("on", "off"):
             hint = "; write true or false"
         elif "did you mean" not in hint:
@@ -298,8 +344,9 @@ class Scope:
         raise Unknown("name", text, hint)
 
     def is_word(self, text: str) -> bool:
-        """Whether a bare name stands for itself: a label, a state, or a source of events."""
-        return text in self.words or text in self.sources or text in self.states or text == END
+        """Whether a bare name stands for itself: a label, state, sound or source of events."""
+        groups = (self.words, self.sources, self.states, self.sounds, (END,))
+        return any(text in group for group in groups)
 
     def _variable(self, name: str, sight: Sight) -> Expr:
         stage = self.stages[name]
@@ -333,17 +380,47 @@ class Scope:
         if not re.fullmatch(syntax.NAME, name) or not verb:
             known = [f"{n}.{v}" for n, role in self.sources.items() for v in EVENTS[role][:2]]
             raise Mistake(f"'{text}' is not an event, such as left.in{suggest(text, known)}")
+        if self.sources.get(name) in THRESHOLDS:
+            return self._threshold(name, verb)
         source = self.named(name, sight, "port, input, timer or counter", list(self.sources))
         self.uses += (Use(word, self.location, False) for word in source.kind.words)
         level = None
-        for role in sorted({self.sources[word] for word in source.kind.words}):
+        for word in sorted(source.kind.words, key=self.sources.__getitem__):
+            role = self.sources[word]
             role_levels = LEVELS.get(role, {})
             if verb in role_levels and not levels:
                 raise Mistake(f"'{text}' is a level, and an event is needed here")
-            if verb not in (verbs := (*EVENTS[role], *role_levels)):
+            if verb not in (
+                verbs := (*EVENTS[role], *self.device_events.get(word, ()), *role_levels)
+            ):
                 raise Mistake(f"a {role} has no event '{verb}'{suggest(verb, verbs)}")
             level = role_levels.get(verb)
         return EventRef(source, verb, level)
+
+    def _threshold(self, source: str, verb: str) -> EventRef:
+        role = self.sources[source]
+        tests = THRESHOLDS[role]
+        word = verb.partition("(")[0].strip()
+        test = next((each for each in tests if each == word), None)
+        if not test:
+            raise Mistake(f"a {role} has no event '{word}'{suggest(word, tests)}")
+        call = syntax.parse(verb)
+        wants = [tests[test], TIME] if test == "still" else [tests[test]]
+        if not isinstance(call, ast.Call) or len(call.args) != len(wants) or call.keywords:
+            example = f"{source}.{test}({units.KINDS[tests[test].unit][2]})"
+            example = f'"{source}.still(2 deg, 0.5 s)"' if test == "still" else example
+            raise Mistake(f"write '{test}' like {example}")
+        if role == "wheel" and self.location[:3:2] != ("states", "on"):
+            hint = "lead it to a state, and use STATE.entered"
+            raise Mistake(f"the wheel is watched only by a state that waits for it; {hint}")
+        value, *times = (
+            self.guarded(self.wanted(node, SENDING, want), self.location)
+            for node, want in zip(call.args, wants, strict=True)
+        )
+        time = times[0] if times else constant(0.0, "s")
+        plan = ThresholdPlan(source, test, value, time, self.location)
+        self.thresholds.setdefault(plan.event, plan)
+        return EventRef(replace(constant(source), text=source), plan.verb, None)
 
 
 Function = Callable[[Scope, ast.Call, Sight], Expr]

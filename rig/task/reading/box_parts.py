@@ -4,10 +4,12 @@ A channel is kept in the board's own spelling, such as `BNC1`. One on a device h
 name before it, as in `wall/Port1`.
 """
 
+import math
 import re
+from collections.abc import Callable
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, field_validator, model_validator
 
 from rig.yamlfile import Grams, Microlitres, Seconds, Section, quantity
 
@@ -60,10 +62,9 @@ def _place(given: object) -> int | str:
     match = _ON_DEVICE.fullmatch(given.strip()) if isinstance(given, str) else None
     if match and match[1].lower() not in ("port", "valve"):
         return f"{match[1]}/{match[2]}"
-    number: int = TypeAdapter(Number).validate_python(given) if type(given) is not int else given
-    if number < 1:
-        raise ValueError("expected a number, from 1")
-    return number
+    if not re.fullmatch(r"0*[1-9][0-9]{0,8}(\.0)?", number := str(_number(given)).strip()):
+        raise ValueError("expected a number from 1, or a device and a number such as 'wall 2'")
+    return int(float(number))
 
 
 Place = Annotated[int | str, PlainValidator(_place)]
@@ -81,6 +82,11 @@ class Output(Section):
     line: Channel | None = None
     valve: Place | None = None
     longest: Seconds | None = Field(None, gt=0)
+
+    @field_validator("longest", mode="wrap")
+    @classmethod
+    def _or_forever(cls, given: object, read: Callable[[object], float]) -> float:
+        return math.inf if given == "forever" else read(given)
 
     @model_validator(mode="before")
     @classmethod
@@ -105,9 +111,9 @@ class Output(Section):
         return on_device(self.channel)[1].startswith("Valve")
 
     @property
-    def longest_s(self) -> float | None:
-        """For how long it may be on at a stretch; None for no limit."""
-        return self.longest or (_USUAL_LONGEST_S if self.is_valve else None)
+    def longest_s(self) -> float:
+        """For how long it may be on at a stretch, which may be infinite."""
+        return self.longest or (_USUAL_LONGEST_S if self.is_valve else math.inf)
 
 
 def _period_s(rate_hz: float) -> float:

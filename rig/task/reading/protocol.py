@@ -13,6 +13,7 @@ from rig.task.expressions.syntax import names_in
 from rig.task.reading.followers import make_way
 from rig.task.reading.salvage import respell, value_at
 from rig.task.reading.schema import FORMAT, MAX_ENTRIES, ProtocolFile
+from rig.task.reading.sound_schema import SOURCES
 from rig.yamlfile import (
     MAX_PROBLEMS,
     Document,
@@ -154,6 +155,8 @@ def _replaces(place: Location, old: dict[str, Any], new: dict[str, Any]) -> bool
     match place:
         case ("trial", _):
             return old.keys() != new.keys()  # another kind of schedule
+        case ("sounds", _):
+            return any(key in new and key not in old for key in SOURCES)
         case ("states" | "timers", _, key) | ("always", key):
             return key in ("after", "light", "output")
     return False

@@ -43,8 +43,8 @@ def salvage(document: Document) -> tuple[ProtocolFile, list[Location]]:
     dropped: list[Location] = []
     while errors := _errors(data):
         places = {_keys_along(data, location) for location, _ in errors}
-        # Half a timer would only draw more reports.
-        dropped += [place[:2] if place[0] == "timers" else place for place in places]
+        # Half a timer or a sound would only draw more reports.
+        dropped += [place[:2] if place[0] in ("timers", "sounds") else place for place in places]
         for *above, key in sorted(dropped[-len(places) :], key=len, reverse=True):
             value_at(data, tuple(above)).pop(key, None)
     return ProtocolFile.model_validate(data), dropped

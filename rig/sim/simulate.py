@@ -27,7 +27,8 @@ VIRTUAL = "virtual"
 
 def true_valves(box: Box) -> Valves:
     """The calibration of a simulated box's valves as they come."""
-    return Valves(dict.fromkeys(box.file.ports, SimulatedValve().true_curve()))
+    ports = (port for port in box.water_ports if port not in box.file.pumps)
+    return Valves(dict.fromkeys(ports, SimulatedValve().true_curve()))
 
 
 @dataclass(frozen=True)

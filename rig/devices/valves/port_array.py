@@ -1,6 +1,6 @@
 """The port array module: four or eight ports, each with a beam, a light and a valve."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, Literal
 
 from rig.devices.driver import DeviceDriver, Host, Stage
@@ -27,6 +27,8 @@ class PortArray(ModuleKind):
     line_name: ClassVar[str] = "PA"
     firmware: ClassVar[Sequence[int]] = (1, 2, 3)
     safe_bytes: ClassVar[bytes] = bytes(8) + SET_VALVES + b"\0" + _SET_LIGHTS + b"\0"
+    # Dimming takes more than a message holds, so it spans cycles whatever is said of it.
+    argument_bytes: ClassVar[Mapping[int, int]] = dict.fromkeys(_SET_LIGHTS + SET_VALVES, 1)
 
     ports: Literal[4, 8] = 4  # 8 on hardware 2
 

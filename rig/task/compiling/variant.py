@@ -98,6 +98,7 @@ class VariantBuilder:
             counters=[Counter(self._events(each.event)[0], 0) for each in task.counters.values()],
             conditions=self._conditions,
             messages=self._brought,
+            uses_flex=any(kind.kind == "flex" for kind in task.box.devices.values()),
         )
         layout = EncodedLayout(machine, self._hardware)
         times = [

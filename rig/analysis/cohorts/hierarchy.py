@@ -156,6 +156,7 @@ def _with_derived(scales: Scales, scaled: Floats) -> dict[str, Floats]:
 
 def _member(scales: Scales, unit: Likelihood, scaled: Floats) -> Shrunk:
     # The mean on the scale is the median too, and keeps a set whose parameters trade off together.
+    scaled = scaled.astype(float)
     values = scales.values(scaled.mean(0))
     return Shrunk(
         parameters=values,

@@ -119,7 +119,7 @@ def infer(
         means = GivenSpread(curves, scales, drawn)
         centre_errors, unit_errors = GivenSpread(unaveraged, scales, drawn).errors(count, rng)
         centres.append(means.centres + centre_errors)
-        members.append(means.units + unit_errors)
+        members.append((means.units + unit_errors).astype(np.float32))
     return Posterior(
         centres=np.concatenate(centres),
         spreads=np.repeat(spreads, repeats, axis=0),
@@ -154,6 +154,8 @@ def settle(
         move = given.units - places
         sds = np.sqrt(np.diagonal(given.unit_covariance, axis1=1, axis2=2))
         left = max(np.abs(move / sds).max(), np.abs(np.log(spread / before)).max())
+        aim = star @ np.linalg.cholesky(given.unit_covariance).swapaxes(1, 2)
+        left = max(left, np.abs((aim - around) / sds[:, None]).max() / count)
         if done > PLAIN_ROUNDS and left < SETTLED:
             return curves, spread, True
         # A unit that turns back has overshot, and slows down.
@@ -162,7 +164,8 @@ def settle(
         share = np.minimum(pace, LONGEST_MOVE / np.abs(move).max(1).clip(1e-12))
         places, last_move = places + share[:, None] * move, move
         if done + 1 >= PLAIN_ROUNDS:
-            around = star @ np.linalg.cholesky(given.unit_covariance).swapaxes(1, 2)
+            # Widths move slowly too: points far apart see more curvature, which draws them in.
+            around = around + 0.5 * pace[:, None, None] * (aim - around)
     return curves, spread, False
 
 

@@ -15,3 +15,10 @@ stages:
         correct: {above: 80 %, window: 100}
   vi:
     protocol: vi
+    # To have `rig cohort` say who is ready, take the # off these lines and set your own figures.
+    # move_on:
+    #   to: ready
+    #   each:
+    #     trials: {at_least: 200, sessions: 3}
+    #     side_bias: {below: 25 %, sessions: 3}
+    #     rich_side: {above: 55 %, sessions: 3}

@@ -142,9 +142,12 @@ def _show(plan: "Plan", *, every_concern: bool) -> None:
         print(f"  weighed {plan.weight}, on {plan.weight.day}")
     for key, parameter in task.parameters.items():
         origin = {"protocol": "", "stage": " (from the stage)", "set": " (from --set)"}
+        origin["subject"] = f" ({name}'s own)"
         print(f"  {key} = {parameter.text}{origin[plan.origins[key]]}")
     for key, was, now in plan.differences:
         print(f"Changed since last time: {key}, from {was} to {now}")
+    for change in plan.logic_changes:
+        print(f"  {change}")
     for concern in plan.concerns:
         if every_concern or concern.level == "note":
             key = f" ({concern.key})" if concern.level == "confirm" else ""
@@ -164,7 +167,7 @@ def _conclude(home: "Lab", result: "Result") -> None:
             day = water.day_of(home, result.summary.subject)
             total, due = water.millilitres(day.total_ul), water.millilitres(day.due_ul)
             if day.doubtful_ul:
-                total += f", not counting {day.doubtful_ul:g} uL from valves that seemed dry"
+                total += f", not counting {day.doubtful_ul:g} uL that was not seen to be drunk"
             more.append(f"Water today: {total}; top-up due: {due}")
         except RigError as error:
             more.append(f"The top-up cannot be worked out: {error}")

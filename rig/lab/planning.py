@@ -1,17 +1,21 @@
 """From a subject and a box to all that a session needs, and all that stands in its way."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
 from rig.boards.link import PortUnavailable
-from rig.errors import InputError, Remedy
-from rig.journal.file import JOURNAL
+from rig.errors import InputError, Remedy, RigError
+from rig.journal.file import JOURNAL, read_header
 from rig.journal.header import CalibrationNote, DryBoxLimits
 from rig.lab import boxes, connection
 from rig.lab.calibration import curves
+from rig.lab.colony import own_settings
+from rig.lab.colony.own_settings import OwnSetting
 from rig.lab.concerns import Concern
 from rig.lab.connection import Connection
 from rig.lab.lab import Lab
@@ -26,6 +30,7 @@ from rig.task.box import Box
 from rig.task.check import checked_task
 from rig.task.checks.capacity import valve_misfits
 from rig.task.reading.protocol import Protocol, load_protocol
+from rig.task.reading.versions import LogicChange, logic_changes, version_of
 from rig.task.task import Task
 from rig.task.valves import Valves
 
@@ -51,7 +56,7 @@ class Request:
 
 
 class Difference(NamedTuple):
-    name: str  # `protocol`, `box` or a parameter
+    name: str  # `protocol`, `version`, `box` or a parameter
     was: str
     now: str
 
@@ -62,7 +67,7 @@ class Plan:
     recorded: bool  # whether the session will count for the subject
     stage: str | None  # None outside the curriculum
     task: Task  # has the protocol, the box and the parameters
-    origins: dict[str, str]  # of each parameter's value: protocol, stage or set
+    origins: dict[str, str]  # of each parameter's value: protocol, stage, subject or set
     differences: list[Difference]  # from the subject's last session
     weight: Weight | None  # the one given, else the last on record
     connection: Connection | None  # None if the board was not found
@@ -70,6 +75,8 @@ class Plan:
     concerns: list[Concern]
     calibrations: dict[str, CalibrationNote] | None  # by port, for the journal
     watch: DryBoxLimits | None  # likewise
+    own_settings: dict[str, OwnSetting]  # those of the subject's that are in force
+    logic_changes: list[LogicChange]  # since the subject last ran this protocol
 
 
 def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
@@ -92,7 +99,15 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
     except PortUnavailable as error:
         concerns.append(Concern.from_error("refuse", "board", error))
     box = to.box if to else boxes.load(lab, request.box or wiring)
-    task = _task(lab, subject, stage, protocol, box, request.overrides)
+    own = own_settings.settings_of(lab, subject.id) if subject else {}
+    names = own_settings.settable(protocol) if own else []
+    applied = {
+        key: each for key, each in own.items() if key in names and key not in request.overrides
+    }
+    task = _task_with(
+        applied, partial(_task, lab, subject, stage, protocol, box), request.overrides
+    )
+    concerns += _own_notes(lab, subject, own, applied, request) if subject else ()
     recorded = subject is not None and (not to or subject.virtual == to.simulated)
 
     claimed = (subject.id if subject and recorded else None, to.place if to else None)
@@ -120,12 +135,16 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
     origins = {
         name: "set"
         if name in request.overrides
+        else "subject"
+        if name in applied
         else "stage"
         if name in task.overrides
         else "protocol"
         for name in task.parameters
     }
     differences = list(_differences(past[0], task)) if past else []
+    version, logic = _new_version(past, protocol)
+    differences += filter(None, [version])
     return Plan(
         subject,
         recorded,
@@ -139,6 +158,8 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
         concerns,
         calibrations,
         watch,
+        applied,
+        logic,
     )
 
 
@@ -201,6 +222,43 @@ def _task(
     if subject and stage:
         return lab.curriculum(subject.curriculum).task(stage, protocol, box, overrides)
     return checked_task(protocol, box, overrides)
+
+
+def _task_with(
+    own: dict[str, OwnSetting],
+    make: Callable[[Mapping[str, str]], Task],
+    overrides: Mapping[str, str],
+) -> Task:
+    """A protocol may have changed since a subject's own settings were checked against it."""
+    try:
+        return make({**{name: each.value for name, each in own.items()}, **overrides})
+    except InputError as error:
+        if not own:
+            raise
+        make(overrides)  # if this fails too, they are not to blame
+        settings = "; ".join(map(str, own.values()))
+        raise InputError(
+            f"{error}\nChange or clear the subject's own settings: {settings}"
+        ) from None
+
+
+def _own_notes(
+    lab: Lab,
+    subject: Subject,
+    own: dict[str, OwnSetting],
+    applied: dict[str, OwnSetting],
+    request: Request,
+) -> Iterator[Concern]:
+    """So that every shell shows them, wherever the subject starts."""
+    for name, each in own.items():
+        text = f"{subject.id} has its own {each}"
+        if name not in applied:
+            why = "set for this session" if name in request.overrides else "not in this protocol"
+            text += f" (not used, as {name} is {why})"
+        yield Concern("note", f"own-{name}", text)
+    if hold := stages.hold_on(lab, subject.id):
+        text = f"{subject.id} is held in its stage by {hold.who}: {hold.says.reason}"
+        yield Concern("note", "held", text)
 
 
 def _connect(lab: Lab, request: Request, wiring: str) -> Connection:
@@ -287,5 +345,23 @@ def _differences(last: PastSession, task: Task) -> Iterator[Difference]:
     values = {name: parameter.text for name, parameter in task.parameters.items()}
     for before, after in ((was, now), (last.parameters, values)):
         for name, value in after.items():
+            leader = task.parameters[name].follows if after is values else None
+            if leader and before.get(name) == before.get(leader):
+                continue  # it changed only because its leader did
             if before.get(name, value) != value:
                 yield Difference(name, before[name], value)
+
+
+def _new_version(
+    past: list[PastSession], protocol: Protocol
+) -> tuple[Difference | None, list[LogicChange]]:
+    """Whether, and where, the protocol's logic has changed since the subject last ran it."""
+    last = next((each for each in past if each.protocol == protocol.name), None)
+    was, now = last and history.version_of(last), version_of(protocol)
+    if not last or not was or was == now:
+        return None, []
+    changes = []
+    with suppress(RigError, OSError):  # without its journal, only the versions are known
+        if header := read_header(last.folder):
+            changes = logic_changes(Protocol(header.protocol, header.sources), protocol)
+    return Difference("version", was, now), changes

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rig.cli import options
-from rig.cli.lab import calibrate, shared, status, subjects, upkeep, water
+from rig.cli.lab import calibrate, colony, shared, status, subjects, upkeep, water
 from rig.cli.lab.shared import open_lab, print_table
 from rig.cli.terminal import say
 
@@ -24,7 +24,7 @@ def init(lab: options.Lab = None) -> None:
 
 
 app.add_typer(_box, name="box", help="Add and list the lab's boxes.", no_args_is_help=True)
-for _module in (subjects, water, calibrate, upkeep, status):
+for _module in (subjects, colony, water, calibrate, upkeep, status):
     app.add_typer(_module.app)
 
 

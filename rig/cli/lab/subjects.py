@@ -9,13 +9,18 @@ from rig.cli import options
 from rig.cli.lab import shared
 from rig.cli.lab.shared import By, SubjectId, open_lab, print_table
 from rig.cli.terminal import say
+from rig.errors import InputError
 
 if TYPE_CHECKING:
-    from rig.lab.records.sheet_import import Imported
+    from rig.lab.colony.sheet_import import Imported
+    from rig.lab.lab import Lab
+    from rig.lab.records.history import PastSession
 
 app = typer.Typer()
-_subject = shared.group()
-app.add_typer(_subject, name="subject", help="Add, list and move subjects.", no_args_is_help=True)
+subject_app = shared.group()
+app.add_typer(
+    subject_app, name="subject", help="Add, list and move subjects.", no_args_is_help=True
+)
 
 _Species = Annotated[str | None, typer.Option(metavar="NAME", help="mouse, rat or other.")]
 _Sex = Annotated[str | None, typer.Option(metavar="M|F")]
@@ -30,6 +35,24 @@ _Curriculum = Annotated[
 ]
 _Virtual = Annotated[bool, typer.Option("--virtual", help="Only simulated sessions count for it.")]
 _STATUS_HELP = "restricted, free (it has a bottle) or retired."
+Tab = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook that has several.")]
+Where = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Only these, as in cage=C12.")
+]
+Search = Annotated[str, typer.Option(metavar="WORDS", help="Only those that mention them.")]
+_MOST_COLUMNS = 4  # of the colony's own, in a list, unless all are asked for
+
+
+def conditions(given: list[str] | None) -> dict[str, str]:
+    """Each `cage=C12` as a name and its value, which may be empty."""
+    found: dict[str, str] = {}
+    for each in given or ():
+        name, equals, value = (part.strip() for part in each.partition("="))
+        if not (name and equals):
+            raise InputError(f"write COLUMN=VALUE, such as cage=C12, not '{each}'")
+        if found.setdefault(name, value) != value:
+            raise InputError(f"'{name}' is given twice")
+    return found
 
 
 def _details(
@@ -44,7 +67,7 @@ def _details(
     return {key: value for key, value in details.items() if value is not None}
 
 
-@_subject.command()
+@subject_app.command()
 def add(
     name: SubjectId,
     species: _Species = None,
@@ -72,29 +95,27 @@ def add(
     say(f"{added.id}: {vet.describe(added)}. {stages.current(home, added.id).words}")
 
 
-@_subject.command("import")
+@subject_app.command("import")
 def import_(
-    file: Annotated[Path, typer.Argument(metavar="CSV")],
+    file: Annotated[Path, typer.Argument(metavar="SHEET", help="A CSV file or a workbook.")],
+    tab: Tab = None,
     date_order: shared.DateOrder = None,
     virtual: _Virtual = False,
     by: By = None,
     lab: options.Lab = None,
 ) -> None:
-    """Add subjects from a spreadsheet: id, species, sex, born, strain, baseline, implant."""
-    from rig.lab.records.sheet_import import import_subjects
+    """Add subjects from the colony's sheet, or bring them up to date. Every column is kept."""
+    from rig.lab.colony.sheet_import import import_subjects
 
     order = shared.date_order(date_order)
-    report(import_subjects(open_lab(lab, by), file, order, virtual=virtual), "Subjects")
+    report(import_subjects(open_lab(lab, by), file, order, virtual=virtual, tab=tab), "Subjects")
 
 
 def report(done: "Imported", what: str) -> None:
-    completed = f", {done.completed} completed" if done.completed else ""
-    say(f"{what}: {done.added} added{completed}, {done.known} already on record")
-    if done.unused_columns:
-        say(f"Columns that were not used: {', '.join(done.unused_columns)}")
+    say(*done.in_words(what))
 
 
-@_subject.command()
+@subject_app.command()
 def edit(
     name: SubjectId,
     species: _Species = None,
@@ -124,14 +145,23 @@ def edit(
     say(f"{edited.id}: {vet.describe(edited)}, {subjects.status_on(home, edited.id, home.today())}")
 
 
-@_subject.command("list")
+@subject_app.command("list")
 def list_(
     retired: Annotated[bool, typer.Option("--all", help="Retired ones too.")] = False,
+    where: Where = None,
+    search: Search = "",
+    wide: Annotated[bool, typer.Option("--wide", help="All the colony's columns.")] = False,
     lab: options.Lab = None,
 ) -> None:
-    """List the subjects, with stage, weight and last session."""
+    """List the subjects, with stage, weight, last session and the colony's own columns."""
+    from rig.lab.records import columns
     from rig.lab.welfare.overview import overview
 
+    home = open_lab(lab)
+    chosen = {each.id for each in columns.select(home, conditions(where), search, retired=retired)}
+    own = columns.columns_of(home)
+    names = columns.names_in(own)
+    shown = names if wide else names[:_MOST_COLUMNS]
     print_table(
         (
             {
@@ -143,48 +173,82 @@ def list_(
                 "weighed": each.weight and each.weight.day,
                 "last session": each.last and f"{each.last.started.date()} in {each.last.box}",
             }
-            for each in overview(open_lab(lab), retired=retired)
+            | {f"{name} ": own.get(each.subject.id, {}).get(name) for name in shown}
+            for each in overview(home, retired=True)
+            if each.subject.id in chosen
         ),
-        "The lab has no subject yet; `rig subject add` adds one.",
+        "No subject matches."
+        if where or search
+        else "The lab has no subject yet; `rig subject add` adds one.",
     )
+    if chosen and len(shown) < len(names):
+        say(f"--wide also shows: {', '.join(names[len(shown) :])}")
 
 
-@_subject.command()
+@subject_app.command()
 def show(
     name: SubjectId,
     last: Annotated[int, typer.Option(min=1, metavar="N", help="Lines of each kind.")] = 10,
     lab: options.Lab = None,
 ) -> None:
-    """Show a subject's sessions, the decisions on its stage, and what was changed."""
-    from rig.lab.records import history, stages, subjects
+    """Show a subject's columns, settings, sessions, notes and the history of its stages."""
+    from rig.lab.colony import own_settings, remarks
+    from rig.lab.records import columns, history, stages, subjects
     from rig.lab.welfare import vet
 
     home = open_lab(lab)
     subject = subjects.get(home, name)
-    decisions = stages.decisions(home, subject.id, last)
-    say(f"{subject.id}: {vet.describe(subject)}; stage {decisions[0].stage}", "")
-    print_table(
-        (
-            {
-                "started": f"{each.started:%Y-%m-%d %H:%M}",
-                "box": each.box,
-                "protocol": each.protocol,
-                "trials": each.trials,
-                "water uL": each.water_ul,
-                "end": each.end_reason if each.finished else "cut off",
-                "folder": home.folder.stored(each.folder),
-            }
-            for each in reversed(history.sessions(home, subject.id, last))
-        ),
-        "No session yet.",
+    stage, status = (
+        stages.current(home, name).stage,
+        subjects.status_on(home, subject.id, home.today()),
     )
+    say(f"{subject.id}: {vet.describe(subject)}; stage {stage}; {status}")
+    say(*(f"  {key}: {value}" for key, value in columns.of_subject(home, subject.id).items()))
+    say(*(f"  Its own {each}" for each in own_settings.settings_of(home, subject.id).values()))
+    if hold := stages.hold_on(home, subject.id):
+        say(f"  Held in {stage} by {hold.who}: {hold.says.reason}")
     print()
+    past = history.sessions(home, subject.id, last)[::-1]
+    print_table(session_rows(home, past), "No session yet.")
+    print()
+    decisions = stages.milestones(home, subject.id)[:last]
     entries: list[Any] = [*reversed(decisions), *subjects.trace(home, subject.id)[-last:]]
-    for at, who, words in sorted(((e.at, e.who, e.words) for e in entries), key=lambda e: e[0]):
+    lines = [(each.at, each.who, each.words) for each in entries]
+    for note in remarks.notes(home, subject.id)[-last:]:
+        session = history.with_id(home, note.session) if note.session else None
+        about = f" on the session of {session.started:%Y-%m-%d %H:%M}" if session else ""
+        lines.append((note.at, note.who, f"Note{about}: {note.text}"))
+    for at, who, words in sorted(lines, key=lambda line: line[0]):
         say(f"{at:%Y-%m-%d %H:%M}  {who}  {words}")
 
 
-@_subject.command()
+def session_rows(home: "Lab", sessions: list["PastSession"]) -> list[dict[str, object]]:
+    """A table of sessions. It has a column for exclusions, or for discounted trials, if any has."""
+    from rig.lab.colony import remarks
+    from rig.lab.records import history
+
+    excluded = remarks.exclusions(home)
+    rows: list[dict[str, object]] = []
+    for each in sessions:
+        row: dict[str, object] = {
+            "started": f"{each.started:%Y-%m-%d %H:%M}",
+            "box": each.box,
+            "protocol": each.protocol,
+            "version": history.version_of(each),
+            "trials": each.trials,
+            "water uL": each.water_ul,
+            "end": each.end_reason if each.finished else "cut off",
+            "folder": home.folder.stored(each.folder),
+        }
+        if each.discounted_trials:
+            row["trials not counted"] = each.discounted_trials
+        if each.id in excluded:
+            row["excluded"] = excluded[each.id].text
+        rows.append(row)
+    return rows
+
+
+@subject_app.command()
 def move(
     name: SubjectId,
     stage: Annotated[str, typer.Argument(metavar="STAGE")],

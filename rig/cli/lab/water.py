@@ -9,7 +9,7 @@ import typer
 from rig.cli import options
 from rig.cli.lab import shared
 from rig.cli.lab.shared import By, Confirm, Day, Yes, asking, open_lab, print_table
-from rig.cli.lab.subjects import report
+from rig.cli.lab.subjects import Tab, report
 from rig.cli.terminal import say
 from rig.errors import InputError
 
@@ -29,8 +29,9 @@ def weigh(
     grams: Annotated[str | None, typer.Argument(metavar="[GRAMS]", help="As on the scale.")] = None,
     date: Day = None,
     file: Annotated[
-        Path | None, typer.Option("--import", metavar="CSV", help="Subject, date and weight.")
+        Path | None, typer.Option("--import", metavar="SHEET", help="Subject, date and weight.")
     ] = None,
+    tab: Tab = None,
     date_order: shared.DateOrder = None,
     undo: _Undo = False,
     yes: Yes = False,
@@ -39,13 +40,14 @@ def weigh(
     lab: options.Lab = None,
 ) -> None:
     """Record a weight. With no subject, go through all that have none today."""
-    from rig.lab.records import sheet_import, weights
+    from rig.lab.colony.weight_import import import_weights
+    from rig.lab.records import weights
 
     home = open_lab(lab, by)
     if file and not (name or date or undo):
         order = shared.date_order(date_order)
         report(
-            asking(lambda a: sheet_import.import_weights(home, file, order, a), yes, confirm),
+            asking(lambda a: import_weights(home, file, order, a, tab=tab), yes, confirm),
             "Weights",
         )
     elif undo and name and not (grams or date or file):

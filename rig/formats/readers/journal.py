@@ -14,6 +14,7 @@ from rig.formats.streams import STREAM_RECORDS, Streams
 from rig.journal import records
 from rig.journal.file import JOURNAL
 from rig.journal.outputs import OutputFollower
+from rig.journal.remarks import read_remarks
 from rig.journal.sounds import SOUND_RECORDS, click_rows, sound_rows
 from rig.journal.summary import Summary
 from rig.journal.tables import EVENT_COLUMNS, STATE_COLUMNS, read_rows, trial_columns
@@ -113,9 +114,13 @@ def read_folder(folder: Path) -> SessionTables:
     if not summary.header and (damaged or events or states):
         raise InputError(f"{folder / JOURNAL} is damaged or is not a journal: it has no header")
     notes = [f"Damaged lines in the journal were left out: {damaged}."] if damaged else []
+    remarks = read_remarks(folder)
+    if remarks.excluded:
+        notes.append(f"This session is excluded, by {remarks.excluded.by}: {remarks.excluded.text}")
+    said = remarks.info() if remarks.excluded or remarks.notes else {}
     return SessionTables(
         folder,
-        summary.as_json(),
+        summary.as_json() | said,
         _table(trials, trial_columns(summary.header)),
         _table(events, EVENT_COLUMNS),
         _table(states, STATE_COLUMNS),

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from rig.errors import InputError, suggest
 from rig.formats.load import kind_of, load
+from rig.formats.tables import provenance
 from rig.formats.tables.columns import (
     COLUMN_HINT,
     NO_CHOICE,
@@ -148,7 +149,8 @@ class Choices:
 def read_choices(data: Data, layout: Layout | None = None, protocol: str | None = None) -> Choices:
     """Read paths and pandas tables. A folder stands for every session below it.
 
-    With `protocol`, only the sessions that ran it are kept.
+    With `protocol`, such as `vi` or its version `vi@c3fa912`, only the sessions that ran it are
+    kept. Excluded sessions are left out with a note, unless there are no others.
     """
     if isinstance(data, Choices) and protocol is None:
         return data
@@ -169,11 +171,18 @@ def read_choices(data: Data, layout: Layout | None = None, protocol: str | None 
             )
     sessions = _without_copies([session for part in parts.values() for session in part.sessions])
     if protocol is not None:
-        known = {session.protocol for session in sessions} - {""}
-        sessions = [session for session in sessions if session.protocol == protocol]
+        known = {name for session in sessions for name in provenance.names_of(session.info)}
+        sessions = [each for each in sessions if protocol in provenance.names_of(each.info)]
         if not sessions:
             raise InputError(f"no session ran protocol '{protocol}'{suggest(protocol, known)}")
-    return Choices(tuple(sessions), tuple(note for part in parts.values() for note in part.notes))
+    notes = [note for part in parts.values() for note in part.notes]
+    # Excluded sessions are left out, unless nothing else was asked for.
+    excluded = {each.name: each.info for each in sessions if each.info.get("excluded")}
+    others = [each for each in sessions if not each.info.get("excluded")]
+    notes += provenance.exclusion_notes(excluded, left_out=bool(others))
+    sessions = others or sessions
+    notes += provenance.version_notes([each.info for each in sessions])
+    return Choices(tuple(sessions), tuple(dict.fromkeys(notes)))
 
 
 def _when(session: SessionChoices) -> tuple[str, str]:
@@ -282,6 +291,7 @@ def _read_folder(folder: Path, layout: Layout) -> Choices:
     table, info = _open_folder(folder)
     if (info.get("notes") or {}).get("human"):
         info = info | {"completed": _played_to_the_end(folder)}
+    info = provenance.with_remarks(info, folder)
     return Choices((_session(folder.resolve().name, all_columns(table, layout), info),))
 
 

@@ -12,9 +12,10 @@ from rig.formats.tables.sheets import read_date, read_number
 from rig.gui.base import words
 from rig.gui.base.dialogs import Field, Form, Values, chosen_path
 from rig.gui.context import Context
+from rig.lab.colony import sheet_import, weight_import
 from rig.lab.concerns import Answers
 from rig.lab.monitor.survey import Animal
-from rig.lab.records import sheet_import, stages, subjects, weights
+from rig.lab.records import stages, subjects, weights
 from rig.lab.records.subjects import Subject
 from rig.lab.welfare import vet, water
 from rig.units import counted
@@ -156,14 +157,11 @@ def ask_import(context: Context, parent: QWidget, said: Said) -> None:
                 context.lab, path, order, virtual=context.bench.simulated
             )
         else:
-            done = sheet_import.import_weights(context.lab, path, order, answers)
-        unused = ", ".join(done.unused_columns)
-        text = f"{values['what']}: {done.added} added, {done.known} already on record"
-        text += f", {done.completed} completed" * bool(done.completed)
-        return text + f". Columns not used: {unused}" * bool(unused)
+            done = weight_import.import_weights(context.lab, path, order, answers)
+        return ". ".join(done.in_words(values["what"]))
 
     about = (
-        "Save the sheet as CSV. Subjects need a column for the id, and may have species, sex, "
+        "A workbook or a CSV file. Subjects need a column for the id, and may have species, sex, "
         "born, strain, baseline and implant. Weights need subject, date and weight."
     )
     fields = [

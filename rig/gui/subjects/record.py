@@ -36,7 +36,7 @@ class SubjectPast:
 def read_past(lab: Lab, name: str) -> SubjectPast:
     with lab.reading():
         entries: list[stages.Decision | subjects.Entry] = [
-            *stages.decisions(lab, name, _MOST_LINES),
+            *stages.milestones(lab, name),
             *subjects.trace(lab, name)[::-1],
         ]
         weighed, sessions = weights.history(lab, name), history.sessions(lab, name)[::-1]

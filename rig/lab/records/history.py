@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 from statistics import median
@@ -12,9 +12,11 @@ from statistics import median
 import orjson
 
 from rig.errors import InputError, RigError
-from rig.journal.file import require_journal
+from rig.journal.file import read_header, require_journal
 from rig.journal.records import BreakRecord, EventRecord, HeaderRecord, Record
-from rig.journal.summary import Summary
+from rig.journal.remarks import Remark, read_remarks
+from rig.journal.sides import SideChoices
+from rig.journal.summary import Summary, protocol_version
 from rig.journal.tables import read_summary
 from rig.journal.trials import Assembler, RecordedTrial, ValveOpening
 from rig.lab.lab import Lab
@@ -22,9 +24,11 @@ from rig.lab.records import subjects
 from rig.lab.records.dry_box_signs import Watch
 from rig.lab.storage.fact_kinds import (
     DayOfWater,
+    NoteAdded,
     SessionBooked,
     SessionExcluded,
     SessionReassigned,
+    Statement,
 )
 from rig.lab.storage.facts import Fact
 from rig.session.resume import recall
@@ -52,6 +56,18 @@ class PastSession:
     parameters: dict[str, str]
     means: dict[str, float]  # of the flags and numbers that trials record, for learning curves
     warnings: list[str]
+    discounted_trials: int = 0  # no animal was seen to do them, or a valve seemed dry
+    protocol_version: str | None = None  # see `version_of`, as the first release kept none
+    sides: SideChoices | None = None
+    weight_share: float | None = None  # of its baseline, as weighed before the session
+
+    def __str__(self) -> str:
+        return f"{self.subject}'s session of {self.started:%Y-%m-%d %H:%M} in {self.box}"
+
+    @property
+    def counted_trials(self) -> int:
+        """Those that count towards a stage."""
+        return self.trials - self.discounted_trials
 
     @property
     def whole(self) -> bool:
@@ -69,10 +85,9 @@ class Tally:
         self.watch = Watch()
         self.openings: list[ValveOpening] = []
         self._breaks: list[BreakRecord] = []
-        self._sums: dict[str, float] = defaultdict(float)
-        self._counts: dict[str, int] = defaultdict(int)
+        self._trials: list[RecordedTrial] = []
         self._assembler = Assembler()
-        self._assembler.on_trial = self._add_trial
+        self._assembler.on_trial = self._trials.append
         self._assembler.on_opening = self._add_opening
 
     def add(self, record: Record) -> None:
@@ -83,20 +98,28 @@ class Tally:
         if type(record) is BreakRecord:
             self._breaks.append(record)
 
-    def _add_trial(self, trial: RecordedTrial) -> None:
-        for name, value in (trial.recorded | trial.measured).items():
-            if isinstance(value, int | float):
-                self._sums[name] += value
-                self._counts[name] += 1
-
     def _add_opening(self, opening: ValveOpening) -> None:
         self.openings.append(opening)
         self.watch.add_opening(opening)
 
-    def means(self) -> dict[str, float]:
-        """The mean of each flag and number that trials record, once the journal is all read."""
+    def counted_trials(self) -> list[RecordedTrial]:
+        """The trials that an animal did for water, once the journal is all read."""
         self._assembler.close()
-        return {name: round(total / self._counts[name], 6) for name, total in self._sums.items()}
+        discounted = self.watch.discounted_trials()
+        return [trial for trial in self._trials if trial.number not in discounted]
+
+    def means(self) -> dict[str, float]:
+        """The mean of each flag and number that those trials record."""
+        values: dict[str, list[float]] = defaultdict(list)
+        for trial in self.counted_trials():
+            for name, value in (trial.recorded | trial.measured).items():
+                if isinstance(value, int | float):
+                    values[name].append(value)
+        return {name: round(sum(own) / len(own), 6) for name, own in values.items()}
+
+    def sides(self) -> SideChoices:
+        """Their choices of left and right."""
+        return SideChoices.of(trial.values for trial in self.counted_trials())
 
     def by_day(self, lab: Lab, started: datetime) -> list[DayOfWater]:
         """The water of each local day of the session."""
@@ -183,6 +206,7 @@ def book(lab: Lab, folder: Path, summary: Summary, tally: Tally) -> str | None:
     started = datetime.fromisoformat(header.started)
     notes, stays_s = header.notes.lab, tally.watch.stays_s
     name = header.subject
+    started_as = notes and notes.subject and notes.subject.id
     stage = summary.reassigned[-1].stage if summary.reassigned else notes.stage if notes else None
     with lab.writing():
         if given := reassignment(lab, header.id, summary):
@@ -211,12 +235,46 @@ def book(lab: Lab, folder: Path, summary: Summary, tally: Tally) -> str | None:
             means=tally.means(),
             warnings=tally.watch.warnings(summary),
             water=tally.by_day(lab, started),
+            discounted_trials=len(tally.watch.discounted_trials()),
+            protocol_version=protocol_version(header),
+            sides=tally.sides(),
+            weight_share=_weight_share(header) if subject.id == started_as else None,
             quit_early=tally.watch.quit_early(summary),
         )
         if not old or (old.subject, old.says) != (subject.id, says):
             # An earlier account's time may have been corrected for a wrong clock.
             lab.record(subject.id, says, old.at if old else started, replaces=old)
+        if not old:
+            _take_in_remarks(lab, subject.id, header.id, folder)
     return subject.id
+
+
+def _weight_share(header: HeaderRecord) -> float | None:
+    notes = header.notes.lab
+    if not (notes and notes.subject and notes.subject.baseline_g and notes.weight_g):
+        return None
+    return round((notes.weight_g - notes.subject.implant_g) / notes.subject.baseline_g, 6)
+
+
+def _take_in_remarks(lab: Lab, subject: str, session: str, folder: Path) -> None:
+    """A session's folder still has its notes and exclusion after the database was lost."""
+    remarks = read_remarks(folder)
+    said: list[tuple[Remark, Statement]] = [(e, NoteAdded(e.text, session)) for e in remarks.notes]
+    if remarks.excluded:
+        said.append((remarks.excluded, SessionExcluded(session, remarks.excluded.text)))
+    for remark, says in said:
+        if all(each.says != says for each in lab.facts(type(says), topic=session)):
+            replace(lab, user=remark.by).record(subject, says, datetime.fromisoformat(remark.at))
+
+
+def version_of(session: PastSession) -> str | None:
+    """The digest of the logic that it ran, from its journal if need be; None if that is gone."""
+    if session.protocol_version:
+        return session.protocol_version
+    with suppress(RigError, OSError):
+        header = read_header(session.folder)
+        return protocol_version(header) if header else None
+    return None
 
 
 def booking(lab: Lab, session: str) -> Fact[SessionBooked] | None:

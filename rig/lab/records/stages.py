@@ -10,25 +10,18 @@ sessions calls it in the same transaction, so the last decision on record is the
 """
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import dropwhile, takewhile
 from typing import Any
 
-from rig import units
 from rig.errors import InputError
-from rig.journal.summary import Summary
-from rig.journal.tables import read_summary
-from rig.journal.trials import RecordedTrial
 from rig.lab.lab import Lab
-from rig.lab.records import history, subjects
+from rig.lab.records import history, stage_rules, subjects
 from rig.lab.records.history import PastSession
-from rig.lab.storage.curriculum import Mean, StageRule
-from rig.lab.storage.fact_kinds import DecisionCause, StageDecided, StageHeld
+from rig.lab.storage.curriculum import READY
+from rig.lab.storage.fact_kinds import Clause, DecisionCause, StageDecided, StageHeld
 from rig.lab.storage.facts import Fact
-
-Clause = tuple[bool, str]  # whether it holds, and in words
 
 
 @dataclass(frozen=True)
@@ -42,6 +35,8 @@ class Decision:
     words: str
     numbers: dict[str, Any]
     session: str | None  # the id of the one that led to it
+    progress: list[Clause] = field(default_factory=list)  # against the rule for moving on
+    ready: bool = False  # it meets a rule that leads to `ready`, and stays in its stage
 
     @property
     def moved(self) -> bool:
@@ -52,6 +47,23 @@ def decisions(lab: Lab, subject: str, most: int = -1) -> list[Decision]:
     """Newest first."""
     found = lab.facts(StageDecided, subject, most=most, by_entry=True)
     return [_decision(each) for each in reversed(found)]
+
+
+def milestones(lab: Lab, subject: str) -> list[Decision]:
+    """A subject's real history, newest first: its starts and moves, and where it stands now.
+
+    Each session also leaves a decision to stay, which `decisions` has. They would bury the rest.
+    """
+    found = decisions(lab, subject)
+
+    def tells(decision: Decision, before: Decision | None) -> bool:
+        if decision.kind != "rule" or decision.moved or not before:
+            return True
+        is_now = decision is found[0] and bool(decision.numbers)  # with no rule there are none
+        return is_now or decision.ready != before.ready
+
+    pairs = zip(found, [*found[1:], None], strict=False)
+    return [decision for decision, before in pairs if tells(decision, before)]
 
 
 def current(lab: Lab, name: str) -> Decision:
@@ -94,7 +106,12 @@ def rejudge(lab: Lab, subject: str) -> Decision | None:
         placed = lab.facts(StageDecided, subject, topic="placed", by_entry=True)[-1]
         since_s, run = _last_run(lab, subject, placed.says)
         hold = hold_on(lab, subject)
-        judged = (placed.id, hold and hold.id, since_s, [(e.id, e.trials, e.whole) for e in run])
+        judged = (
+            placed.id,
+            hold and hold.id,
+            since_s,
+            [(e.id, e.counted_trials, e.whole) for e in run],
+        )
         basis = hashlib.sha256(repr(judged).encode()).hexdigest()[:16]
         if standing.says.basis == basis and standing.says.cause != "unjudged":
             return None
@@ -119,6 +136,8 @@ def rejudge(lab: Lab, subject: str) -> Decision | None:
             verdict.numbers,
             verdict.session,
             basis,
+            verdict.progress,
+            verdict.ready,
         )
         if says == standing.says:
             return None
@@ -154,7 +173,7 @@ def _verdict(
     elif not last.whole:
         why = "is judged once its cut-off session is resumed, or after its next"
     else:
-        return replace(verdict, since_s=last.started.timestamp())
+        return replace(verdict, since_s=last.started.timestamp(), progress=[])
     words = f"Stays in {last.stage}, and {why}."
     return replace(verdict, stage=last.stage, since_s=entered.since_s, words=words)
 
@@ -168,9 +187,14 @@ def _judge(lab: Lab, subject: str, standing: Decision, past: list[PastSession]) 
         curriculum = lab.curriculum(subjects.get(lab, subject).curriculum)
         curriculum.stage(stage)
         for key, rule, target in curriculum.rules(stage):
-            clauses = list(_clauses(rule, past, numbers.setdefault(key, {})))
-            reasons = "; ".join(text for _, text in clauses)
-            if target and all(holds for holds, _ in clauses):
+            clauses = list(stage_rules.clauses(rule, past, numbers.setdefault(key, {})))
+            reasons = "; ".join(each.words for each in clauses)
+            if key == "move_on":
+                stay = replace(stay, progress=clauses)
+            if target and all(each.holds for each in clauses):
+                if target not in curriculum.stages:
+                    words = f"Is {READY}, and stays in {stage}: {reasons}."
+                    return replace(stay, ready=True, words=words, numbers=numbers)
                 words = f"Moves {key[5:]} from {stage} to {target}: {reasons}."
                 moved = replace(stay, stage=target, since_s=now.timestamp())
                 return replace(moved, words=words, numbers=numbers)
@@ -180,65 +204,6 @@ def _judge(lab: Lab, subject: str, standing: Decision, past: list[PastSession]) 
         words = f"Stays in {stage}, because its rules could not be judged: {error}"
         return replace(stay, kind="unjudged", words=words, numbers=numbers)
     return replace(stay, words=words, numbers=numbers)
-
-
-def _clauses(rule: StageRule, past: list[PastSession], numbers: dict[str, Any]) -> Iterator[Clause]:
-    worked = [each for each in past if each.trials]
-    counts = {
-        "trials": sum(each.trials for each in worked),
-        "sessions": len(worked),
-        "days": len({each.started.date() for each in worked}),
-    }
-    for name, count in counts.items():
-        if least := getattr(rule, name):
-            numbers[name] = {"found": count, "least": least}
-            yield count >= least, f"{count} {name[: -1 if count == 1 else None]} ({least} needed)"
-    for name, mean in rule.mean.items():
-        yield _mean_clause(name, mean, _last_values(name, mean.window, worked), numbers)
-
-
-def _mean_clause(name: str, mean: Mean, values: list[float], numbers: dict[str, Any]) -> Clause:
-    found = round(sum(values) / len(values), 9) if values else None
-    limits = {side: limit for side in ("above", "below") if (limit := getattr(mean, side))}
-    numbers.setdefault("mean", {})[name] = {
-        "found": found,
-        "trials": len(values),
-        "window": mean.window,
-        **{side: limit.value for side, limit in limits.items()},
-    }
-    unit = next(iter(limits.values())).unit
-
-    def shown(value: float) -> str:
-        if not unit and all(type(each) is bool for each in values):
-            return f"{value * 100:.4g} %"
-        return units.show(float(f"{value:.4g}"), unit)
-
-    needed = " and ".join(f"{side} {shown(limit.value)}" for side, limit in limits.items())
-    if found is None or len(values) < mean.window:
-        return False, f"{name} has {len(values)} of the {mean.window} trials that it is judged on"
-    holds = (not mean.above or found > mean.above.value) and (
-        not mean.below or found < mean.below.value
-    )
-    return holds, f"{name} is {shown(found)} over the last {mean.window} trials ({needed} needed)"
-
-
-def _last_values(name: str, window: int, past: Sequence[PastSession]) -> list[float]:
-    """From the journals, as far back as the window needs. A trial with no value is left out."""
-    values: list[float] = []
-    for session in past:
-        if len(values) >= window:
-            break
-        trials: list[RecordedTrial] = []
-        summary = Summary()
-        summary.on_trial = trials.append
-        with history.readable(session.folder):
-            read_summary(session.folder, into=summary)
-        if len(trials) + summary.quality.damaged_lines < session.trials:
-            raise InputError(
-                f"the journal in {session.folder} has {len(trials)} of its {session.trials} trials"
-            )
-        values[:0] = [v for trial in trials if isinstance(v := trial.values.get(name), int | float)]
-    return values[-window:]
 
 
 def _decision(fact: Fact[StageDecided]) -> Decision:
@@ -253,4 +218,6 @@ def _decision(fact: Fact[StageDecided]) -> Decision:
         words=says.words,
         numbers=says.numbers,
         session=says.session,
+        progress=says.progress,
+        ready=says.ready,
     )

@@ -173,7 +173,12 @@ def everyone(lab: Lab) -> list[Subject]:
             changes[change.subject].append(change)
         firsts = {e.says.folded: e for e in reversed(lab.facts(SubjectAdded, by_entry=True))}
     found = [_as_changed(each, changes[each.subject]) for each in firsts.values()]
-    return sorted(found, key=lambda s: re.sub(r"\d+", lambda n: n[0].zfill(MAX_NAME), folded(s.id)))
+    return sorted(found, key=lambda each: natural(each.id))
+
+
+def natural(name: str) -> str:
+    """A key that sorts m2 before m10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(MAX_NAME), folded(name))
 
 
 def edit(lab: Lab, name: str, **changes: Any) -> Subject:

@@ -1,10 +1,9 @@
 """A curriculum file: stages, their protocols and parameters, and the rules for leaving them."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
@@ -12,12 +11,23 @@ from rig import units
 from rig.errors import InputError, suggest
 from rig.task.box import Box, load_box
 from rig.task.check import checked_task
+from rig.task.expressions.values import FLAG, NUMBER, Kind
 from rig.task.reading.protocol import Protocol, load_protocol
 from rig.task.task import Task
 from rig.yamlfile import Document, FileProblems, Location, Problem, Section, Text, read_yaml
 
 MAX_STAGES = 100
 MAX_WINDOW = 10_000
+MAX_SESSIONS = 100
+READY = "ready"  # where a rule can lead without a stage of that name: the subject stays, marked
+# What `each` can ask of any session, beside the mean of what its trials record.
+SESSION_MEASURES = {
+    "trials": NUMBER,
+    "rewards": NUMBER,
+    "side_bias": FLAG,  # like the mean of a flag, these are shares
+    "rich_side": FLAG,
+    "weight": Kind("number", span=(0, 1.5)),  # of the baseline
+}
 
 
 def _as_typed(given: object) -> str:
@@ -40,20 +50,47 @@ Typed = Annotated[str, BeforeValidator(_as_typed)]
 Threshold = Annotated[units.Quantity, PlainValidator(_quantity)]
 
 
-class Mean(Section):
-    """A bound on the mean of one of the protocol's values, over the stage's last trials."""
+class Bounds(Section):
+    """Limits on a value."""
 
     above: Threshold | None = None
+    at_least: Threshold | None = None
     below: Threshold | None = None
-    window: int = Field(ge=1, le=MAX_WINDOW)
+
+    @property
+    def limits(self) -> dict[str, units.Quantity]:
+        """Those that are given, by their key."""
+        given = {"above": self.above, "at_least": self.at_least, "below": self.below}
+        return {key: limit for key, limit in given.items() if limit is not None}
+
+    def hold(self, value: float) -> bool:
+        """Whether the value is within them."""
+        return (
+            (not self.above or value > self.above.value)
+            and (not self.at_least or value >= self.at_least.value)
+            and (not self.below or value < self.below.value)
+        )
 
     @model_validator(mode="after")
-    def _has_room(self) -> "Mean":
-        if not (self.above or self.below):
-            raise ValueError("give 'above' or 'below'")
-        if self.above and self.below and self.above.value >= self.below.value:
-            raise ValueError("no mean is both above the one limit and below the other")
+    def _has_room(self) -> Self:
+        if not self.limits:
+            raise ValueError("give 'above' or 'below', or 'at_least'")
+        lows = [limit.value for limit in (self.above, self.at_least) if limit]
+        if lows and self.below and max(lows) >= self.below.value:
+            raise ValueError("no value is both above the one limit and below the other")
         return self
+
+
+class Mean(Bounds):
+    """Limits on the mean of one of the protocol's values, over the stage's last trials."""
+
+    window: int = Field(ge=1, le=MAX_WINDOW)
+
+
+class Each(Bounds):
+    """Limits on a measure of a session, which each of the stage's last sessions must meet."""
+
+    sessions: int = Field(ge=1, le=MAX_SESSIONS)
 
 
 class StageRule(Section):
@@ -63,12 +100,13 @@ class StageRule(Section):
     sessions: int | None = Field(None, ge=1)
     days: int | None = Field(None, ge=1)
     mean: dict[str, Mean] = {}
+    each: dict[str, Each] = {}
     to: Text | None = None
 
     @model_validator(mode="after")
     def _asks_something(self) -> "StageRule":
-        if not (self.trials or self.sessions or self.days or self.mean):
-            raise ValueError("a rule needs one of trials, sessions, days or mean")
+        if not (self.trials or self.sessions or self.days or self.mean or self.each):
+            raise ValueError("a rule needs one of trials, sessions, days, mean or each")
         return self
 
 
@@ -165,22 +203,50 @@ class Curriculum:
 
     def _bad_means(self, name: str, task: Task) -> Iterator[tuple[Location, str]]:
         kinds = {key: kind for key, kind in task.kinds.items() if kind.shape in ("flag", "number")}
+        drawn = {value for rule in task.rules for value in rule.kinds}
+        of_sessions = {key: kind for key, kind in kinds.items() if key not in drawn}
         for key, rule, _ in self.rules(name):
             for value, mean in rule.mean.items():
-                where = (name, key, "mean", value)
-                if value not in kinds:
-                    what = f"{task.protocol.name} has no flag or number '{value}'"
-                    yield where, what + suggest(value, kinds)
-                    continue
-                kind = kinds[value]
-                low, high = (0, 1) if kind.shape == "flag" else (-math.inf, math.inf)
-                if any(limit and limit.unit != kind.unit for limit in (mean.above, mean.below)):
-                    example = "80 %" if kind.shape == "flag" else units.KINDS[kind.unit][2]
-                    yield where, f"'{value}' is {kind}, so give a limit such as {example}"
-                elif mean.above and mean.above.value >= high:
-                    yield where, f"this can never be met: '{value}' cannot be above 100 %"
-                elif mean.below and not low < mean.below.value <= high:
-                    yield where, f"for '{value}', give a limit over 0 % and up to 100 %"
+                if mistake := _mistake_in(value, mean, kinds, task):
+                    yield (name, key, "mean", value), mistake
+            for value, each in rule.each.items():
+                mistake = _mistake_in(value, each, of_sessions | SESSION_MEASURES, task)
+                if value in drawn - SESSION_MEASURES.keys():
+                    mistake = f"'{value}' is drawn; 'each' is for what trials record or measure"
+                if mistake := mistake or _lack_of_sides(value, task):
+                    yield (name, key, "each", value), mistake
+
+
+def _mistake_in(value: str, bounds: Bounds, kinds: dict[str, Kind], task: Task) -> str | None:
+    if value not in kinds:
+        hint = "; put it under 'each'" if value in SESSION_MEASURES else suggest(value, kinds)
+        return f"{task.protocol.name} has no flag or number '{value}'{hint}"
+    kind = kinds[value]
+    is_flag = kind.shape == "flag"
+    if any(limit.unit != kind.unit for limit in bounds.limits.values()):
+        example = "80 %" if is_flag else units.KINDS[kind.unit][2]
+        return f"'{value}' is {kind}, so give a limit such as {example}"
+    if kind is SESSION_MEASURES["weight"] and kind.span:
+        too_high = any(limit.value > kind.span[1] for limit in bounds.limits.values())
+        return "'weight' is a share of the baseline, such as 85 %" if too_high else None
+    if is_flag and not Bounds.model_construct(above=bounds.above, at_least=bounds.at_least).hold(1):
+        return f"this can never be met: '{value}' cannot be above 100 %"
+    if is_flag and bounds.below and not 0 < bounds.below.value <= 1:
+        return f"for '{value}', give a limit over 0 % and up to 100 %"
+    return None
+
+
+def _lack_of_sides(value: str, task: Task) -> str | None:
+    if value not in ("side_bias", "rich_side"):
+        return None
+    choice = task.kinds.get("choice")
+    if not choice or not {"left", "right"} <= choice.words:
+        return f"'{value}' needs a 'choice' of left or right, and {task.protocol.name} records none"
+    if value == "rich_side" and not (
+        {"p_left", "p_right"} <= {*task.kinds} or "correct" in task.kinds
+    ):
+        return f"'rich_side' needs p_left and p_right, or correct; {task.protocol.name} has neither"
+    return None
 
 
 def load_curriculum(path: Path) -> Curriculum:
@@ -192,6 +258,9 @@ def load_curriculum(path: Path) -> Curriculum:
         for key, _, target in curriculum.rules(name):
             if target is None:
                 message = f"{key} has no stage to lead to; name one with 'to'"
+                message += f", or write 'to: {READY}'" if key == "move_on" else ""
+            elif target == READY and key == "move_on" and name != READY:
+                continue
             elif target not in curriculum.stages:
                 message = f"unknown stage '{target}'{suggest(target, curriculum.stages)}"
             elif target == name:

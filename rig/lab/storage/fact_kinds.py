@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 import msgspec
 
+from rig.journal.sides import SideChoices
+
 DecisionCause = Literal["start", "manual", "rule", "unjudged", "undone"]
 
 
@@ -113,6 +115,11 @@ class SessionBooked(Statement, frozen=True, tag="session"):
     warnings: list[str]
     water: list[DayOfWater]
     quit_early: bool = False
+    discounted_trials: int = 0  # no animal was seen to do them, or a valve seemed dry
+    # The first release put none of these on record.
+    protocol_version: str | None = None
+    sides: SideChoices | None = None
+    weight_share: float | None = None  # of its baseline, as weighed before the session
 
     @property
     def topic(self) -> str:
@@ -136,6 +143,13 @@ class SessionReassigned(Statement, frozen=True, tag="reassigned"):
         return self.session
 
 
+class Clause(msgspec.Struct, frozen=True, array_like=True):
+    """One thing that a stage's rule asks."""
+
+    holds: bool
+    words: str  # what was found, and what is needed
+
+
 class StageDecided(Statement, frozen=True, tag="stage"):
     """A person put the subject in a stage, or its rules were judged."""
 
@@ -147,6 +161,8 @@ class StageDecided(Statement, frozen=True, tag="stage"):
     numbers: dict[str, Any] = {}
     session: str | None = None
     basis: str = ""  # a digest of the facts that were judged
+    progress: list[Clause] = []  # against the rule for moving on, if the subject stays
+    ready: bool = False  # it meets a rule that leads to `ready`
 
     @property
     def topic(self) -> str:

@@ -31,6 +31,11 @@ class LogicChange(NamedTuple):
     was: str | None  # None if it is new
     now: str | None  # None if it is gone
 
+    def __str__(self) -> str:
+        if self.was is None:
+            return f"{self.place} is new: {self.now}"
+        return f"{self.place} was {self.was}, and is {'gone' if self.now is None else self.now}"
+
 
 @lru_cache(maxsize=64)
 def version_of(protocol: Protocol) -> str:

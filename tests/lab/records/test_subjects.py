@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from rig.errors import InputError
 from rig.lab import boxes
+from rig.lab.colony import sheet_import, weight_import
 from rig.lab.concerns import YES, Unsettled
 from rig.lab.lab import Lab
-from rig.lab.records import sheet_import, subjects, weights
+from rig.lab.records import subjects, weights
 from rig.lab.records.subjects import Subject
 from rig.lab.welfare import vet, water
 from tests.lab.bench import add_mouse, concerns, run
@@ -55,7 +56,7 @@ def test_subject_tables_import_alike_however_they_were_saved(empty, tmp_path, te
 @pytest.mark.parametrize("text", WEIGHT_SHEETS)
 def test_weight_tables_import_alike_and_only_once(lab, tmp_path, text):
     for added in (2, 0):
-        assert sheet_import.import_weights(lab, sheet(tmp_path, text)).added == added
+        assert weight_import.import_weights(lab, sheet(tmp_path, text)).added == added
     assert [(w.day, w.grams, w.who) for w in weights.history(lab, "m1")] == [
         (date(2025, 2, 25), 24.1, "CD"),
         (date(2025, 3, 1), 23.5, "CD"),
@@ -88,16 +89,16 @@ def test_one_bad_row_imports_nothing_and_names_its_line(empty, tmp_path, row, wh
 def test_an_import_fills_blanks_and_names_the_columns_it_left(empty, tmp_path):
     add_mouse(empty, baseline_g=None)
     done = sheet_import.import_subjects(empty, sheet(tmp_path, "id,baseline,cage\nM1,24,7\n"))
-    assert (done.completed, done.unused_columns) == (1, ["cage"])
+    assert (done.completed, done.kept_columns) == (1, ["cage"])
     assert subjects.get(empty, "m1").baseline_g == 24
 
 
 def test_an_unlikely_imported_weight_holds_back_the_file_until_confirmed(lab, tmp_path):
     path = sheet(tmp_path, "id,date,weight\nm1,2025-03-01,24\nm1,2025-03-02,42\n")
     with pytest.raises(Unsettled, match=r"sheet.csv:3: 42 g is an unlikely weight"):
-        sheet_import.import_weights(lab, path)
+        weight_import.import_weights(lab, path)
     assert weights.history(lab, "m1") == []
-    assert sheet_import.import_weights(lab, path, answers=YES).added == 2
+    assert weight_import.import_weights(lab, path, answers=YES).added == 2
 
 
 @pytest.mark.parametrize(

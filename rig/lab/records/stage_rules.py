@@ -1,0 +1,122 @@
+"""Holding a subject's sessions against one of its stage's rules, clause by clause."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rig import units
+from rig.errors import InputError
+from rig.lab.records import history
+from rig.lab.records.history import PastSession
+from rig.lab.storage.curriculum import SESSION_MEASURES, Bounds, Each, Mean, StageRule
+from rig.lab.storage.fact_kinds import Clause
+
+
+def clauses(
+    rule: StageRule, past: Sequence[PastSession], numbers: dict[str, Any]
+) -> Iterator[Clause]:
+    """Each thing that the rule asks of these sessions, which are newest first.
+
+    What was found goes into `numbers`. Raises `InputError` if a journal that it needs is damaged.
+    """
+    worked = [each for each in past if each.counted_trials]
+    counts = {
+        "trials": sum(each.counted_trials for each in worked),
+        "sessions": len(worked),
+        "days": len({each.started.date() for each in worked}),
+    }
+    for name, count in counts.items():
+        if least := getattr(rule, name):
+            numbers[name] = {"found": count, "least": least}
+            words = f"{count} {name[: -1 if count == 1 else None]} ({least} needed)"
+            yield Clause(count >= least, words)
+    for name, mean in rule.mean.items():
+        yield _mean_clause(name, mean, _last_values(name, mean.window, worked), numbers)
+    # A session in which the animal did nothing breaks a run, unless the box was at fault.
+    judged = [each for each in past if each.counted_trials or (each.whole and not each.trials)]
+    for name, each in rule.each.items():
+        yield _each_clause(name, each, judged[: each.sessions], numbers)
+
+
+def _mean_clause(name: str, mean: Mean, values: list[float], numbers: dict[str, Any]) -> Clause:
+    found = round(sum(values) / len(values), 9) if values else None
+    numbers.setdefault("mean", {})[name] = {
+        "found": found,
+        "trials": len(values),
+        "window": mean.window,
+        **{side: limit.value for side, limit in mean.limits.items()},
+    }
+    if found is None or len(values) < mean.window:
+        words = f"{name} has {len(values)} of the {mean.window} trials that it is judged on"
+        return Clause(False, words)
+    is_share = all(type(each) is bool for each in values)
+    words = f"{name} is {_shown(found, mean, is_share)} over the last {mean.window} trials"
+    return Clause(mean.hold(found), f"{words} ({_needed(mean, is_share)} needed)")
+
+
+def _each_clause(
+    name: str, each: Each, last: Sequence[PastSession], numbers: dict[str, Any]
+) -> Clause:
+    found = [_measure(name, session) for session in reversed(last)]
+    numbers.setdefault("each", {})[name] = {
+        "found": found,
+        "sessions": each.sessions,
+        **{side: limit.value for side, limit in each.limits.items()},
+    }
+    limits = [limit.value for limit in each.limits.values()]
+    is_share = name not in ("trials", "rewards") and all(0 <= v <= 1 for v in limits)
+    needed = _needed(each, is_share)
+    if each.sessions > 1:
+        needed += f" in each of the last {each.sessions} sessions"
+    shown = ", ".join("unknown" if v is None else _shown(v, each, is_share) for v in found)
+    holds = len(found) == each.sessions and all(v is not None and each.hold(v) for v in found)
+    return Clause(
+        holds, f"{name} {f'was {shown}' if found else 'is not known yet'} ({needed} needed)"
+    )
+
+
+def _measure(name: str, session: PastSession) -> float | None:
+    """One of `SESSION_MEASURES`, or the session's mean of one of its protocol's values."""
+    if name not in SESSION_MEASURES:
+        return session.means.get(name)
+    if name == "trials":
+        return session.counted_trials
+    if name == "rewards":
+        return session.rewards
+    if name == "weight":
+        return session.weight_share
+    # The first release did not put these on record.
+    sides = session.sides or history.read(session.folder)[1].sides()
+    if name == "rich_side":
+        return sides.rich_side
+    return None if sides.bias is None else abs(sides.bias)
+
+
+def _needed(bounds: Bounds, is_share: bool) -> str:
+    return " and ".join(
+        f"{side.replace('_', ' ')} {_shown(limit.value, bounds, is_share)}"
+        for side, limit in bounds.limits.items()
+    )
+
+
+def _shown(value: float, bounds: Bounds, is_share: bool) -> str:
+    unit = next(iter(bounds.limits.values())).unit
+    if is_share and not unit:
+        return f"{value * 100:.4g} %"
+    return units.show(float(f"{value:.4g}"), unit)
+
+
+def _last_values(name: str, window: int, past: Sequence[PastSession]) -> list[float]:
+    """From the journals, as far back as the window needs. A trial with no value is left out."""
+    values: list[float] = []
+    for session in past:
+        if len(values) >= window:
+            break
+        summary, tally = history.read(session.folder)
+        if summary.trials + summary.quality.damaged_lines < session.trials:
+            raise InputError(
+                f"the journal in {session.folder} has {summary.trials} of its "
+                f"{session.trials} trials"
+            )
+        found = (trial.values.get(name) for trial in tally.counted_trials())
+        values[:0] = [value for value in found if isinstance(value, int | float)]
+    return values[-window:]

@@ -114,10 +114,6 @@ def import_subjects(
             with at_row(sheet, row):
                 if not given["id"]:
                     raise InputError("this row has no id")
-                first = first_rows.setdefault(subjects.folded(given["id"]), row)
-                if sheet.rows[first] != sheet.rows[row]:
-                    line = sheet.lines[first]
-                    raise InputError(f"{given['id']} is also on line {line}, with other details")
                 if known := subjects.find(lab, given["id"]):
                     filled = _complete(lab, known, given)
                     completed += _take_cells(lab, known.id, cells, remarks, is_new=False) or filled
@@ -126,6 +122,10 @@ def import_subjects(
                     new = subjects.add(lab, Subject(**given, virtual=virtual), stage, status)
                     _take_cells(lab, new.id, cells, remarks, is_new=True)
                     added += 1
+                first = first_rows.setdefault(subjects.folded(given["id"]), row)
+                if sheet.rows[first] != sheet.rows[row]:
+                    line = sheet.lines[first]
+                    raise InputError(f"{given['id']} is also on line {line}, with other details")
     return Imported(added, completed, len(sheet) - added - completed, [], list(own), remarks)
 
 

@@ -108,17 +108,18 @@ class Tally:
         discounted = self.watch.discounted_trials()
         return [trial for trial in self._trials if trial.number not in discounted]
 
-    def means(self) -> dict[str, float]:
-        """The mean of each flag and number that those trials record."""
+    def means(self, *, counted: bool = False) -> dict[str, float]:
+        """The mean of each flag and number that all trials record, or only those that count."""
+        self._assembler.close()
         values: dict[str, list[float]] = defaultdict(list)
-        for trial in self.counted_trials():
+        for trial in self.counted_trials() if counted else self._trials:
             for name, value in (trial.recorded | trial.measured).items():
                 if isinstance(value, int | float):
                     values[name].append(value)
         return {name: round(sum(own) / len(own), 6) for name, own in values.items()}
 
     def sides(self) -> SideChoices:
-        """Their choices of left and right."""
+        """The choices of left and right in the trials that count."""
         return SideChoices.of(trial.values for trial in self.counted_trials())
 
     def by_day(self, lab: Lab, started: datetime) -> list[DayOfWater]:

@@ -64,19 +64,22 @@ def _each_clause(
     }
     limits = [limit.value for limit in each.limits.values()]
     is_share = name not in ("trials", "rewards") and all(0 <= v <= 1 for v in limits)
-    needed = _needed(each, is_share)
-    if each.sessions > 1:
-        needed += f" in each of the last {each.sessions} sessions"
     shown = ", ".join("unknown" if v is None else _shown(v, each, is_share) for v in found)
+    if len(found) < each.sessions:
+        shown = f"{shown or 'none'} so far"
     holds = len(found) == each.sessions and all(v is not None and each.hold(v) for v in found)
-    return Clause(
-        holds, f"{name} {f'was {shown}' if found else 'is not known yet'} ({needed} needed)"
-    )
+    last_few, in_each = "session", ""
+    if each.sessions > 1:
+        last_few, in_each = f"{each.sessions} sessions", " in each"
+    needed = f"{_needed(each, is_share)} needed{in_each}"
+    return Clause(holds, f"{name} in the last {last_few}: {shown} ({needed})")
 
 
 def _measure(name: str, session: PastSession) -> float | None:
     """One of `SESSION_MEASURES`, or the session's mean of one of its protocol's values."""
     if name not in SESSION_MEASURES:
+        if session.discounted_trials:
+            return history.read(session.folder)[1].means(counted=True).get(name)
         return session.means.get(name)
     if name == "trials":
         return session.counted_trials

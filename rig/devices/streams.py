@@ -12,8 +12,8 @@ from itertools import count
 from pathlib import Path
 
 STREAMS = "streams"
-_WRITE_EVERY_S = 0.5
-_WRITES_FOR_EACH_SYNC = 4
+_WRITE_EVERY_S = 0.25
+_WRITES_FOR_EACH_SYNC = 8
 _BATCH_BYTES = 1 << 18
 _MOST_WAITING_BYTES = 32 << 20  # minutes of the fastest stream
 _LAST_WRITE_S = 10.0

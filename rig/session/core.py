@@ -1,7 +1,8 @@
 """The trial loop: it draws and sends trials, follows them, and decides when to stop.
 
 It does no I/O and reads no clock. Give it bytes, commands and the time; send `writes`, keep
-`records`, and call `step` by `deadline`. Read `phases.py` first.
+`records`, and call `step` by `deadline`. Read `phases.py` first. A box with devices runs
+`devices/session.py`, which extends this.
 """
 
 import math
@@ -10,6 +11,7 @@ from collections.abc import Mapping
 from rig.boards.bpod.driver import Driver
 from rig.boards.bpod.handshake import Board, BoardSettings
 from rig.boards.bpod.stream import LinkError
+from rig.boards.bpod.tracker import Program
 from rig.boards.link import PortUnavailable
 from rig.boards.profiles import Hardware
 from rig.errors import InputError, RigError
@@ -26,6 +28,7 @@ from rig.task.expressions.values import ProtocolFault
 RECONNECT_S = 30.0
 FIRST_ATTEMPTS = 3
 _GRACE_S = 3.0  # how long a stop waits for water that has been earned
+_STOPPING_BOARD = (SessionPhase.SWITCHING_OFF, SessionPhase.INTERRUPTING)
 
 
 class Session:
@@ -49,6 +52,7 @@ class Session:
         self._connected_s = 0.0  # the last connection, on the session's time line
         self._halt_by = math.inf  # when a halt stops waiting, for water or for the board
         self._reconnect_by = math.inf
+        self._end_s = 0.0  # when the board was switched off, or given up
 
     # What the loop calls.
 
@@ -56,6 +60,11 @@ class Session:
     def finished(self) -> bool:
         """Whether the end is on record, and nothing is left to do."""
         return self.phase is SessionPhase.ENDED
+
+    @property
+    def needs_board(self) -> bool:
+        """Whether the link to the board is still of use."""
+        return self.phase not in (SessionPhase.CLOSING, SessionPhase.ENDED)
 
     @property
     def deadline(self) -> float:
@@ -103,7 +112,7 @@ class Session:
         elif self.phase is SessionPhase.RECONNECTING:
             if now >= min(self._reconnect_by, self._halt_by):
                 self._give_up(error)
-        elif not self.finished:
+        elif self.needs_board:
             self._move(Cause.LINK_FAILED)
             self._reconnect_by = now + RECONNECT_S
             self._mark_break(str(error))
@@ -121,7 +130,11 @@ class Session:
         if self.phase not in (SessionPhase.CONNECTING, SessionPhase.ENDED):
             self._mark_break(repr(error))
             self.ending = Ending("fault", f"Rig failed: {error!r}")
+            self._note_end_time()
             self._end(Cause.RIG_FAILED)
+
+    def release(self) -> None:
+        """Let go of all but the board, however the session ended."""
 
     def obey(self, command: commands.Command) -> str:
         """Carry out a command and say what will happen, or raise `InputError` and do nothing."""
@@ -178,7 +191,7 @@ class Session:
         self._sent.start_next(time_s, hardware.cycle_us / 1e6)
         if not hardware.capabilities.queues_trials:
             self._requests.answered()  # an idle board drops soft codes
-        elif self._requests.asked is not None and self.phase is not SessionPhase.SWITCHING_OFF:
+        elif self._requests.asked is not None and self.phase not in _STOPPING_BOARD:
             self._requests.in_doubt = True
             self._driver.soft_code(self._source.compiler.wiring.heartbeat)
 
@@ -186,9 +199,7 @@ class Session:
         """Record an event, or take it as the board's answer to a request or a heartbeat."""
         assert self._sent.running
         if name := self._source.event_names[code]:
-            self._sent.running.event(name, time_s)
-            if chatter := self._rules.by_event(name, time_s):
-                self.halt(chatter)
+            self._named_event(name, time_s)
         elif code == self._requests.asked:
             self._requests.answered()
         elif code == self._source.heartbeat_event:
@@ -229,9 +240,15 @@ class Session:
 
     def closed(self) -> None:
         """End the session, now that the board is off."""
-        self._end(Cause.BOARD_IS_OFF)
+        self._close(Cause.BOARD_IS_OFF)
 
     # Trials.
+
+    def _named_event(self, name: str, time_s: float) -> None:
+        assert self._sent.running
+        self._sent.running.event(name, time_s)
+        if chatter := self._rules.by_event(name, time_s):
+            self.halt(chatter)
 
     def _keep_board_busy(self) -> None:
         sent = self._sent
@@ -263,14 +280,14 @@ class Session:
         try:
             frame = sequence.draw(source.next_number)
             variant, program = source.compiler.compile(frame)
+            needs = source.compiler.needs(frame)
         except ProtocolFault as fault:
             self.ending = Ending("fault", str(fault))
             return
         self.ending = self._rules.by_water(self._promised_ul() + variant.most_ul)
         if self.ending:
             return
-        self._driver.queue(program)
-        self._sent.queued = Trial(sequence.task, frame, variant, self.records.append)
+        trial = self._sent.queued = Trial(sequence.task, frame, variant, needs, self.records.append)
         source.next_number += 1
         time_s = self._time_s
         if sequence.took_effect:
@@ -278,6 +295,10 @@ class Session:
                 records.TookEffectRecord(time_s, frame.number, sequence.took_effect)
             )
         self.records.append(records.SentRecord(time_s, frame.number, dict(frame.values)))
+        self._hand_over(trial, program)
+
+    def _hand_over(self, trial: Trial, program: Program) -> None:
+        self._driver.queue(program)
 
     def _decide(self, trial: Trial, time_s: float) -> None:
         limits = self._rules.limits
@@ -295,9 +316,12 @@ class Session:
         try:
             self._sent.finish_running(time_s)
         except ProtocolFault as fault:
-            if self.ending and self.ending.reason != "fault":
-                self.ending = None  # a good end must not hide a measure that failed
-            self.halt(Ending("fault", str(fault)))
+            self._fail(str(fault))
+
+    def _fail(self, message: str) -> None:
+        if self.ending and self.ending.reason != "fault":
+            self.ending = None  # a good end must not hide a failure
+        self.halt(Ending("fault", message))
 
     # Commands.
 
@@ -367,16 +391,26 @@ class Session:
             self.ending = Ending(self.ending.reason, self.ending.message + warning)
         else:
             self.ending = Ending("fault", f"the board did not come back: {error}")
-        self._end(Cause.BOARD_STAYED_AWAY)
+        self._close(Cause.BOARD_STAYED_AWAY)
+
+    def _close(self, cause: Cause) -> None:
+        self._note_end_time()
+        self._move(cause)
+        self._close_devices()
+
+    def _close_devices(self) -> None:
+        self._end(Cause.DEVICES_ARE_OFF)
+
+    def _note_end_time(self) -> None:
+        if self.phase is SessionPhase.RECONNECTING or self._sent.last_end_s is None:
+            self._end_s = self._time_s
+        else:
+            self._end_s = max(self._sent.last_end_s, self._connected_s)
 
     def _end(self, cause: Cause) -> None:
         assert self.ending
-        if self.phase is SessionPhase.RECONNECTING or self._sent.last_end_s is None:
-            time_s = self._time_s
-        else:
-            time_s = max(self._sent.last_end_s, self._connected_s)
         self._move(cause)
-        self.records.append(records.EndRecord(time_s, self.ending.reason, self.ending.message))
+        self.records.append(records.EndRecord(self._end_s, self.ending.reason, self.ending.message))
 
     def _move(self, cause: Cause) -> None:
         self.phase = phase_after(self.phase, cause)

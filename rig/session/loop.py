@@ -1,6 +1,7 @@
 """The one loop that joins a session to a link and a journal, in real or in virtual time."""
 
 import logging
+import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from rig.session.core import Session
 from rig.session.rules import Ending
 
 _REOPEN_S = 0.25
+_SHORTEST_SLEEP_S = 1e-4
 _CATCH_UP_S = 5.0  # how long a session that is over waits for a subscriber
 
 Subscriber = Callable[[Record], object]
@@ -70,7 +72,7 @@ def drive(
 
     inbox.wake = link.wake
     try:
-        while not session.finished:
+        while session.needs_board:
             try:
                 link.open()
                 session.link_up(link.now())
@@ -78,10 +80,9 @@ def drive(
             except RigError as error:
                 session.link_down(error, link.now())
                 link.close()
-                keep_records()
-                if isinstance(error, PortUnavailable):
-                    link.sleep(_REOPEN_S)
-                inbox.deliver(session.obey)
+                wait_s = _REOPEN_S if isinstance(error, PortUnavailable) else 0.0
+                _without_board(session, link, inbox, keep_records, wait_s)
+        _without_board(session, link, inbox, keep_records, math.inf)
     except BaseException as error:
         session.abort(error)
         with suppress(RigError):
@@ -89,7 +90,10 @@ def drive(
         raise
     finally:
         link.close()
-        keep_records()
+        try:
+            session.release()
+        finally:
+            keep_records()
 
 
 def _exchange(session: Session, link: Link, inbox: Inbox, keep_records: Callable[[], None]) -> None:
@@ -100,7 +104,7 @@ def _exchange(session: Session, link: Link, inbox: Inbox, keep_records: Callable
                 link.write(data)
             writes.clear()
         keep_records()
-        if session.finished:
+        if not session.needs_board:
             return
         data = link.read(session.deadline)
         now = link.now()
@@ -108,3 +112,18 @@ def _exchange(session: Session, link: Link, inbox: Inbox, keep_records: Callable
         if inbox.waiting:
             inbox.deliver(session.obey)
             session.step(b"", now)
+
+
+def _without_board(
+    session: Session, link: Link, inbox: Inbox, keep_records: Callable[[], None], seconds: float
+) -> None:
+    """Let time pass, or the session end, with only its devices to see to."""
+    until = link.now() + seconds
+    while not session.finished:
+        now = link.now()
+        session.step(b"", now)
+        keep_records()
+        inbox.deliver(session.obey)
+        if now >= until or session.finished:
+            return
+        link.sleep(max(min(until, session.deadline) - now, _SHORTEST_SLEEP_S))

@@ -31,6 +31,7 @@ class _Replay:
         self.next_number = 1
         self.away_s = 0.0
         self.ending: Ending | None = None
+        self.of_devices: list[records.Record] = []
         self._valves = setup.valves
         self._undecided: dict[int, TrialValues] = {}
         self._first_unknown = 1  # the first trial whose outcome is not on record
@@ -77,6 +78,8 @@ class _Replay:
             case records.ResumeRecord():
                 self.away_s += record.away_s
                 self._drops_waiting = 0
+            case _ if hasattr(record, "device"):
+                self.of_devices.append(record)
 
     def most_ul_of_a_record(self) -> float:
         """The most water that one lost record can have stood for, which is that of a break."""
@@ -138,5 +141,6 @@ def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Progress]:
         elapsed_s=elapsed_s,
         last_end_s=summary.heard_s,
         ending=replay.ending,
+        of_devices=replay.of_devices,
     )
     return replace(setup, subject=summary.subject), progress

@@ -108,8 +108,8 @@ def _run(
         stack.enter_context(on_stop(lambda how: inbox.post(StopCommand(by=how))))
         subscriptions = [stack.enter_context(closing(Subscription(each))) for each in subscribers]
         journal = (DurableJournal if live else Journal)(folder, append=resumed is not None)
-        session = Session(setup, link.now(), resumed)
         try:
+            session = _session(setup, link, folder, live, resumed)
             with _attended(setup, session, folder, inbox) if live else ExitStack():
                 drive(session, link, journal, inbox, subscriptions)
         finally:
@@ -135,6 +135,17 @@ def _run(
         f"The session was stopped with all outputs off: {trouble}.{rescued} "
         f"Once the disk works, `rig tables {folder}` writes its tables."
     )
+
+
+def _session(
+    setup: Setup, link: Link, folder: Path, live: bool, resumed: Progress | None
+) -> Session:
+    if not setup.task.box.devices:
+        return Session(setup, link.now(), resumed)
+    from rig.devices.streams import StreamFiles
+    from rig.session.devices.session import SessionWithDevices
+
+    return SessionWithDevices(setup, link, StreamFiles(folder, live=live), resumed)
 
 
 @contextmanager

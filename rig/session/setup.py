@@ -1,6 +1,7 @@
 """All that a session starts from, whether it is new or resumed."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -100,6 +101,7 @@ class Progress:
     elapsed_s: float = 0.0  # on its time line, by now
     last_end_s: float | None = None  # when the board was last heard
     ending: Ending | None = None  # if its last trial was meant to end it
+    of_devices: Sequence[Record] = ()  # the records so far that name a device
 
     @classmethod
     def at_start(cls, setup: Setup) -> "Progress":

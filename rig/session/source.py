@@ -1,6 +1,7 @@
 """Where a session's trials come from: its task as last edited, drawn and compiled for its board."""
 
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 from rig.boards.bpod.handshake import Board
 from rig.boards.bpod.stream import LinkError
@@ -11,6 +12,10 @@ from rig.session.commands import NextBlockCommand, SetCommand
 from rig.session.setup import Progress, Setup, limits_of, parameters_of
 from rig.task.check import checked_task
 from rig.task.compiling.compiler import Compiler
+from rig.task.trial_sequence import TrialSequence
+
+if TYPE_CHECKING:
+    from rig.devices.needs import TrialNeeds
 
 
 class TrialSource:
@@ -29,6 +34,11 @@ class TrialSource:
         wiring = self.compiler.wiring
         self.event_names = wiring.names_by_code()  # Rig's own, or None for the host's signals
         self.heartbeat_event = hardware.event_codes[wiring.soft_event(wiring.heartbeat)]
+
+    def first_needs(self) -> "dict[str, TrialNeeds]":
+        """What the session's first trial needs of each device, by which the board is set up."""
+        task = self.sequence.task
+        return self.compiler.needs(TrialSequence(task, self._setup.seed).draw(1))
 
     def check_same_board(self, hardware: Hardware) -> None:
         """Raise `LinkError` unless the trials suit the board that is there after a break."""

@@ -1,11 +1,15 @@
 """Trials from being sent to their end: what they have done, and the records that say so."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 from rig.journal import records
 from rig.task.compiling.variant import Variant
 from rig.task.expressions.values import TrialValues
 from rig.task.task import Task
+
+if TYPE_CHECKING:
+    from rig.devices.needs import TrialNeeds
 
 _POKES = (".in", ".rise")
 
@@ -18,11 +22,13 @@ class Trial:
         task: Task,
         frame: TrialValues,
         variant: Variant,
+        needs: Mapping[str, "TrialNeeds"],
         emit: Callable[[records.Record], None],
     ) -> None:
         self.task = task  # as it was when this was sent
         self.frame = frame
         self.variant = variant
+        self.needs = needs  # by device
         self.number = frame.number
         self.step = variant.steps[0]
         self.decided = False
@@ -41,6 +47,10 @@ class Trial:
     def unseen_ul(self) -> float:
         """The most that it can give if nobody watches from now on."""
         return self.to_come_ul if self.decided else max(self.variant.most_ul - self.given_ul, 0.0)
+
+    def may_act_on(self, device: str) -> bool:
+        """Whether a state that acts on this device can still come."""
+        return self.step.role != "handover"
 
     def start(self, time_s: float, gap_s: float, cycle_s: float) -> None:
         """Record the start, which came `gap_s` after the last trial ended."""

@@ -37,6 +37,7 @@ class ValveDriver(ModuleKind):
     firmware: ClassVar[Sequence[int]] = (1, 2)
     # The digit completes a half-sent `O` or `C`, for which a zero is out of range.
     safe_bytes: ClassVar[bytes] = b"1" + SET_VALVES + b"\0"
+    argument_bytes: ClassVar[Mapping[int, int]] = dict.fromkeys(SET_VALVES, 1)
 
     def driver(self, host: Host) -> "ValveDriverDriver":
         return ValveDriverDriver(self, host)

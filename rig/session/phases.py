@@ -1,21 +1,21 @@
 """The phases of a session, and every legal way from one to another.
 
-A session is CONNECTING until a board first answers and the box's devices are open. Nothing is on record yet, so one that never
-gets further leaves nothing behind.
+A session is CONNECTING until a board first answers and the box's devices are open. Nothing is on
+record yet, so one that never gets further leaves nothing behind.
 
 While RUNNING it sends each trial as soon as the one before is decided. A pause is no phase: the
 board holds the trial or the session holds back the next, and all else goes on.
 
 It ends in one of two ways. A rule about trials or water sends no more, and lets those that the
-board has run out. A stop, a time limit or a fault does not wait for that, but is HALTING for up
-to 3 s while the animal is owed water. Either way it is then SWITCHING_OFF: the board is told to
-end its trials and put all outputs off, and the session goes on to end only once the board confirms.
+board has run out. A stop, a time limit or a fault does not wait for that, but is HALTING for up to
+3 s while the animal is owed water. Either way it is then SWITCHING_OFF: the board is told to end
+its trials and put all outputs off, and the session goes on to end only once the board confirms.
 
-If the link fails after the first connection, the session marks a break, counts the most water
-that may be given unseen, and is RECONNECTING. That holds even for one that was about to end,
-since the board must still be switched off. Why it is ending (`Session.ending`) is kept through
-the break, so it is RUNNING again only to go straight on to its end, and sends no trial. It gives
-up after 30 s, or 3 s after being told to halt.
+If the link fails after the first connection, the session marks a break, counts the most water that
+may be given unseen, and is RECONNECTING. That holds even for one that was about to end, since the
+board must still be switched off. Why it is ending (`Session.ending`) is kept through the break, so
+it is RUNNING again only to go straight on to its end, and sends no trial. It gives up after 30 s,
+or 3 s after being told to halt.
 
 The loss of a device is a break too, but the board can still be told. So it is first INTERRUPTING:
 the board is stopped at once, as at the end. It is RECONNECTING until the board and all devices are

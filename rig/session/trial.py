@@ -48,10 +48,6 @@ class Trial:
         """The most that it can give if nobody watches from now on."""
         return self.to_come_ul if self.decided else max(self.variant.most_ul - self.given_ul, 0.0)
 
-    def may_act_on(self, device: str) -> bool:
-        """Whether a state that acts on this device can still come."""
-        return self.step.role != "handover"
-
     def start(self, time_s: float, gap_s: float, cycle_s: float) -> None:
         """Record the start, which came `gap_s` after the last trial ended."""
         self._start_s = self._entered_s = time_s

@@ -111,7 +111,10 @@ class SessionWithDevices(Session):
 
     def is_done_with(self, device: str) -> bool:
         trial = self._sent.running
-        return not trial or not trial.may_act_on(device)
+        if not trial or trial.step.role == "handover":
+            return True
+        only_plays = "play" in self._setup.task.box.devices[device].can
+        return only_plays and trial.step.role == "own" and device not in trial.step.acts_ahead
 
     def raise_event(self, device: str, event: str) -> None:
         if self._sent.running and self.phase in (SessionPhase.RUNNING, SessionPhase.HALTING):

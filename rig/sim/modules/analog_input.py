@@ -164,7 +164,7 @@ class AnalogInputTwin(Twin):
         code, link = self._last_command
         if code in (_ON_USB if link is self._usb else _ON_LINE):
             yield from self._command(code, link)
-        else:
+        elif code != _MENU:  # pairs of it are how a host completes a half-sent command here
             self._drop(code)
 
     def _command(self, code: int, link: bytearray) -> Step:

@@ -59,6 +59,9 @@ class Rack:
             if kind.wire and not isinstance(self.bays[name].twin, SoundCardStandIn)
         ]
         self.by_module = {bay.module: bay for bay in self._twin_bays if bay.module}
+        for name, device in box.analog_channels.items():
+            if isinstance(self.bays[device].twin, AnalogInputTwin):
+                self.set_volts(name, 0.0)
 
     def run_due(self, cycle: int) -> None:
         """Run the twins that have something to do before this cycle."""

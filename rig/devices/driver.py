@@ -70,6 +70,10 @@ class Host(Protocol):
     def board_is_quiet(self) -> bool:
         """Whether no state that acts on this device can come before the next trial is sent."""
 
+    @property
+    def is_superseded(self) -> bool:
+        """Whether another stage waits behind this one. If so, this trial will never be sent."""
+
     def send(self, data: bytes) -> None:
         """Have these bytes written to the device in one piece."""
 

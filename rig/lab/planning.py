@@ -114,6 +114,8 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
     concerns += filter(None, (each.conflict(*claimed) for each in others))
     valves = Valves(fixed_time_s=request.valve_time_s)
     calibrations = watch = None
+    if to and not to.simulated:
+        concerns += _device_concerns(task)
     if to and request.valve_time_s is None:
         valves = curves.valves_of(lab, to)
         concerns += _valve_concerns(lab, to, task, valves)
@@ -276,6 +278,17 @@ def _connect(lab: Lab, request: Request, wiring: str) -> Connection:
     return virtual_box.with_animal(
         lab, box, animal, new_seed() if seed is None else seed, request.speed
     )
+
+
+def _device_concerns(task: Task) -> list[Concern]:
+    """What a real box lacks that a simulated one does without, such as a speaker's calibration."""
+    if not task.box.devices:
+        return []
+    from rig.task.equipment.needs import sample_needs
+
+    found = (task.box.devices[name].real_problems(needs) for name, needs in sample_needs(task))
+    texts = dict.fromkeys(text for problems in found for text in problems)
+    return [Concern("refuse", "calibration", text) for text in texts]
 
 
 def _valve_concerns(lab: Lab, to: Connection, task: Task, valves: Valves) -> list[Concern]:

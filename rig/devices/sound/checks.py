@@ -58,7 +58,7 @@ def level_problems(sound: Sound, scale: Scale, room: float = 1.0) -> Iterator[st
             yield "its amplitude or volts cannot be negative"
         elif peak > room + _ROUNDING:
             yield _clipping(part, peak, room)
-        elif part.level_db is not None and faintest < FAINTEST:
+        elif part.level_db is not None and scale.calibration and faintest < FAINTEST:
             least_db = math.ceil(10 * (part.level_db + decibels(FAINTEST / faintest))) / 10
             yield (
                 f"{part.level_db:g} dB is too faint for this player, whose least is {least_db:g} "

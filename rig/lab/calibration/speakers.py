@@ -64,7 +64,7 @@ class Sitting:
         """Play one probe to its end, by the same path as a session's sounds. Raises `RigError`."""
         length = board_jobs.seconds(self.seconds)
         source = {"tone": f"{probe.tone_hz} Hz"} if probe.tone_hz else {"noise": "white"}
-        sound = {"duration": length, "amplitude": self.amplitude, "side": probe.side}
+        sound = {"duration": length, "level": self.amplitude, "side": probe.side}
         protocol = {
             "sounds": {"probe": {**source, **sound, "player": self.name}},
             "states": {"playing": {"play": "probe", "after": {length: "end"}}},

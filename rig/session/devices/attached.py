@@ -156,6 +156,10 @@ class Attached:
     def board_is_quiet(self) -> bool:
         return self._group.session.is_done_with(self.name)
 
+    @property
+    def is_superseded(self) -> bool:
+        return len(self.stages.waiting) > 1
+
     def send(self, data: bytes) -> None:
         if self._link and self.standing not in (Standing.AWAY, Standing.CLOSED):
             try:

@@ -310,7 +310,8 @@ class HiFiTwin(Twin):
             self._spoil("stop-then-play")
         if playback.envelope_on and not self._envelope_loaded:
             self._spoil("envelope-not-loaded")
-        if playback.fade is not Fade.NONE and not playback.envelope_on:
+        is_fading = playback.fade is not Fade.NONE and (playback.envelope != 1).any()
+        if is_fading and not playback.envelope_on:
             self._spoil("leftover-fade")
         if play.sound.looped and not play.sound.loop_frames:
             self._hazard("endless-loop")

@@ -80,9 +80,11 @@ class HiFiDriver(PlayerDriver[HiFi]):
         self.note_silence()
         yield from self.pause(0.001)
 
-    def load(self, new: dict[int, Made]) -> Stage[None]:
+    def await_turn(self, new: dict[int, Made]) -> Stage[None]:
         """A sound that starts during a load can come out wrong, and so can a later one."""
-        yield from self.await_quiet_board()
+        yield from self.await_free(set(new), board_too=True)
+
+    def load(self, new: dict[int, Made]) -> Stage[None]:
         for slot, made in new.items():
             frames = made.samples.frames
             yield from self._stage(slot, frames.data.cast("B"), channels=frames.shape[1])

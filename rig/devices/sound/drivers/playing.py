@@ -58,7 +58,7 @@ class PlayerDriver(DeviceDriver[AnyPlayer]):
         self._trial = 1
         self._sounding_until: dict[int, float] = {}  # by slot, on the host's clock
         self._on_record: dict[str, Recipe] = {}
-        self._calibration_on_record = bool(noted)
+        self._calibration_on_record = self._calibrated_from_journal = bool(noted)
         self._earlier_files = {
             path: digest
             for each in host.earlier
@@ -69,9 +69,13 @@ class PlayerDriver(DeviceDriver[AnyPlayer]):
 
     # For a subclass to give.
 
+    def await_turn(self, new: dict[int, Made]) -> Stage[None]:
+        """Wait until loading these would disturb nothing."""
+        yield from ()
+
     def load(self, new: dict[int, Made]) -> Stage[None]:
-        """Put these samples in these slots, none of which is playing or can be started."""
-        raise NotImplementedError
+        """Put these samples in these slots."""
+        yield from ()
 
     def set_background(self, background: Sound | None) -> Stage[None]:
         """Have this noise sound from now on."""
@@ -81,6 +85,10 @@ class PlayerDriver(DeviceDriver[AnyPlayer]):
 
     def prepare(self, needs: TrialNeeds) -> Stage[None]:
         self._check(needs)
+        if self.settings.calibration and not self._calibration_on_record:
+            self._calibration_on_record = True
+            calibration = to_builtins(self.settings.calibration)
+            self.host.record(SpeakerRecord(self.host.time_s, self.host.name, calibration))
         background = background_of(needs)
         mixed = background if self.mixes_background else None
         slots, new = slots_of(needs), {}
@@ -89,12 +97,15 @@ class PlayerDriver(DeviceDriver[AnyPlayer]):
             if slot and not (slot in self.held and self.held[slot].recipe == recipe):
                 new[slot] = yield from self._made(recipe)
         if new:
-            yield from self.await_free(set(new))
+            yield from self.await_turn(new)
+            if self.host.is_superseded:
+                return
             for slot in new:
                 self.held.pop(slot, None)
             yield from self.load(new)
             self.held |= new
-        yield from self.set_background(background)
+        if not self.host.is_superseded:
+            yield from self.set_background(background)
         self._prepared = {name: self.held[slot] for name, slot in slots.items()}
 
     def release(self) -> None:
@@ -105,10 +116,6 @@ class PlayerDriver(DeviceDriver[AnyPlayer]):
         self._trial = needs.number
         self.running = self._prepared
         self._running_slots = slots_of(needs)
-        if self.settings.calibration and not self._calibration_on_record:
-            self._calibration_on_record = True
-            calibration = to_builtins(self.settings.calibration)
-            self.host.record(SpeakerRecord(time_s, self.host.name, calibration))
         for sound in needs.sounds:
             made = self.running.get(sound.name)
             recipe = made.recipe if made else Recipe(sound, None)
@@ -139,17 +146,21 @@ class PlayerDriver(DeviceDriver[AnyPlayer]):
             slot: min(ends, soon) for slot, ends in self._sounding_until.items()
         }
 
-    def await_free(self, slots: set[int]) -> Stage[None]:
-        """Wait until none of these slots is playing, and the running trial can start none."""
-        if not slots.isdisjoint(self._running_slots.values()):
-            yield from self.await_quiet_board()
-        while (left_s := self._sounding_for_s(slots)) > 0:
-            yield Until(lambda: self._sounding_for_s(slots) <= 0, min(left_s, 0.1) + 1e-6)
+    def await_free(self, slots: set[int], *, board_too: bool) -> Stage[None]:
+        """Wait until none of these slots is playing, or the trial has been given up.
 
-    def await_quiet_board(self) -> Stage[None]:
-        """Wait until the board can send nothing more before the next trial."""
-        if not self.host.board_is_quiet:
-            yield Until(lambda: self.host.board_is_quiet)
+        With `board_too`, or if the running trial has one of them, also until it can start no sound.
+        """
+        host = self.host
+        board_too = board_too or not slots.isdisjoint(self._running_slots.values())
+
+        def is_free() -> bool:
+            board_is_done = not board_too or host.board_is_quiet
+            return host.is_superseded or (board_is_done and self._sounding_for_s(slots) <= 0)
+
+        while not is_free():
+            left_s = self._sounding_for_s(slots)
+            yield Until(is_free, left_s + 1e-6 if left_s > 0 else math.inf)
 
     def _sounding_for_s(self, slots: set[int]) -> float:
         ends = (self._sounding_until.get(slot, -math.inf) for slot in slots)
@@ -157,6 +168,9 @@ class PlayerDriver(DeviceDriver[AnyPlayer]):
 
     def _check(self, needs: TrialNeeds) -> None:
         if not self.host.simulated and (problem := next(self.settings.real_problems(needs), None)):
+            raise InputError(problem)
+        # The session's own check goes by the box file alone, which then has no calibration.
+        if self._calibrated_from_journal and (problem := next(self.settings.problems(needs), None)):
             raise InputError(problem)
         for sound in needs.sounds if self._earlier_files else ():
             for file in sound.files():

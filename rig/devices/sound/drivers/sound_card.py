@@ -16,7 +16,7 @@ from rig.devices.driver import Host, Stage, Until
 from rig.devices.needs import Actions
 from rig.devices.records import SoundDelayRecord
 from rig.devices.sound.description import Sound
-from rig.devices.sound.drivers.playing import Made, PlayerDriver
+from rig.devices.sound.drivers.playing import PlayerDriver
 from rig.devices.sound.sound_card import SoundCard
 from rig.devices.sound.synthesis import Frames, add_background, background_loop
 from rig.errors import RigError
@@ -128,13 +128,6 @@ class SoundCardDriver(PlayerDriver[SoundCard]):
         if not self.host.simulated:
             self._card = CardOutput(self.settings.device, self.settings.rate)
             yield from self._await_buffer()
-
-    def await_free(self, slots: set[int]) -> Stage[None]:
-        """A sound that is playing keeps its own samples, so nothing has to wait."""
-        yield from ()
-
-    def load(self, new: dict[int, Made]) -> Stage[None]:
-        yield from ()
 
     def set_background(self, background: Sound | None) -> Stage[None]:
         if self._card:

@@ -84,16 +84,21 @@ class WavePlayerDriver(PlayerDriver[WavePlayer]):
         yield from self._check_in_step()
         self.note_silence()
 
-    def load(self, new: dict[int, Made]) -> Stage[None]:
+    def await_turn(self, new: dict[int, Made]) -> Stage[None]:
+        """Only hardware 2 plays on during a load, and only waves that need no card."""
         after = self.held | new
         in_memory = all(len(made.samples.frames) <= _MEMORY_SAMPLES for made in after.values())
         if self._hardware < 2 or not in_memory or self._table(after) != self._profiles:
-            yield from self.await_free(set(range(1 + self.settings.slots)))
+            yield from self.await_free(set(range(1 + self.settings.slots)), board_too=True)
+        else:
+            yield from self.await_free(set(new), board_too=False)
+
+    def load(self, new: dict[int, Made]) -> Stage[None]:
         for slot, made in new.items():
             for column, samples in enumerate(made.samples.frames.T):
                 yield from self._load_wave(2 * slot + column, samples)
         yield from self._check_in_step()
-        yield from self._set_profiles(after)
+        yield from self._set_profiles(self.held | new)
 
     def _identify(self) -> Stage[None]:
         self._hardware, _ = yield from self.ask(b"H", 2)

@@ -4,23 +4,24 @@ A state's record lists what it holds on. What a timer drives is in the protocol,
 holds, so this replays the board's own rules (docs/wire-protocol.md §7.4, §7.5) over both.
 """
 
-import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from rig.errors import RigError
 from rig.journal import records
-from rig.task.box import parse_box
-from rig.task.compiling.timers import SYNC_PULSE_S
-from rig.task.expressions.values import TrialValues, keyed_draw
+from rig.task.box import Box, parse_box
+from rig.task.compiling.timers import SYNC_PULSE_S, sync_delay_s
+from rig.task.equipment.actions import pin_level
+from rig.task.expressions.values import TrialValues
 from rig.task.loading import read_task
+from rig.task.reading.box_parts import CYCLE_S, on_device
 from rig.task.reading.protocol import Protocol
 from rig.task.task import HANDOVER, Task
-from rig.task.wiring import SYNC_EVENT
+from rig.task.wiring import FRAME_EVENT, SYNC_EVENT
 
 OUTPUT_COLUMNS = ("time_s", "trial", "output", "value")
 SYNC = "sync"
-_CYCLE_S = 1e-4
+CAMERA = "camera"
 
 
 class _TimerUse(NamedTuple):
@@ -44,7 +45,11 @@ class OutputFollower:
         self._overrides: Mapping[str, str] = {}
         self._task: Task | None = None  # read only if it has timers
         self._channels: Mapping[str, str] = {}
-        self._has_timers = self._has_sync = False
+        self._has_timers = False
+        self._trains: dict[
+            str, tuple[str, float]
+        ] = {}  # by event: its output, and a pulse's length
+        self._sync_starts_again = False  # each time that a trial's first state is entered
         self._decided = 0
         self._sent: dict[int, tuple[Task, dict[str, _TimerUse]]] = {}
 
@@ -55,7 +60,7 @@ class OutputFollower:
         self._shown: dict[str, int] = {}
         self._first_state = self._state = ""
         self._held: dict[str, str] = {}  # the output of each timer that is on
-        self._sync_ends_s = math.inf
+        self._pulse_ends_s: dict[str, float] = {}  # of those trains, which report only their rises
         self._water_ends_s = 0.0
         self._finished_s: float | None = None
 
@@ -63,13 +68,13 @@ class OutputFollower:
         """Take in the journal's next record."""
         if type(record) is records.EventRecord:
             self._heard_s = record.t
-            if self._has_timers or self._has_sync:
+            if self._has_timers or self._trains:
                 self._on_event(record)
         elif type(record) is records.StateRecord:
             self._on_state(record)
         elif type(record) is records.FinishRecord:
             # A board that is stopped does not count the cycle in which it takes that.
-            self._finished_s = record.t if self._state == HANDOVER else record.t + _CYCLE_S
+            self._finished_s = record.t if self._state == HANDOVER else record.t + CYCLE_S
         elif type(record) is records.WaterRecord:
             begins_s = record.t if record.open_time_s > 0 else self._water_ends_s
             self._water_ends_s = begins_s + record.open_time_s
@@ -86,10 +91,7 @@ class OutputFollower:
             self._overrides = record.overrides
             self._task = None
         elif type(record) is records.ConnectedRecord:
-            self._channels = record.outputs
-            self._has_sync = SYNC_EVENT in record.events
-            ours = (board for name, board in record.events.items() if name != SYNC_EVENT)
-            self._has_timers = any(name.startswith("GlobalTimer") for name in ours)
+            self._on_connected(record)
 
     def close(self) -> None:
         """Give out the last changes. What was on when a journal breaks off stays on."""
@@ -97,9 +99,28 @@ class OutputFollower:
             self._end_trial()
         self._show()
 
+    def _on_connected(self, record: records.ConnectedRecord) -> None:
+        self._channels = record.outputs
+        own = (SYNC_EVENT, FRAME_EVENT)
+        boards = (board for name, board in record.events.items() if name not in own)
+        self._has_timers = any(name.startswith("GlobalTimer") for name in boards)
+        if SYNC_EVENT in record.events:
+            self._trains[SYNC_EVENT] = (SYNC, SYNC_PULSE_S)
+        if any(name in record.events for name in own) and (box := self._box()):
+            self._sync_starts_again = not (box.devices or box.file.camera)
+            if box.file.camera:
+                self._trains[FRAME_EVENT] = (CAMERA, round(box.file.camera.pulse, 4))
+
+    def _box(self) -> Box | None:
+        try:
+            return parse_box(self._header.box, self._header.box_text) if self._header else None
+        except RigError:
+            self.lacks_timers = True
+            return None
+
     def _on_state(self, record: records.StateRecord) -> None:
         if record.trial != self._trial:
-            self._end_trial()
+            self._end_trial(has_follower=True)
             self._trial = record.trial
             self._first_state = record.state
         self._move_to(record.t)
@@ -107,11 +128,10 @@ class OutputFollower:
         self._state = record.state
         if record.trial in self._sent:
             self._work_timers(record.state, *self._sent[record.trial])
-        if SYNC in self._held and record.state == self._first_state and self._header:
-            delay_s = round(
-                0.01 + 0.49 * keyed_draw(self._header.sync_seed, "sync.delay", record.trial), 4
-            )
-            self._sync_ends_s = record.t + delay_s + SYNC_PULSE_S  # started again while on
+        if SYNC in self._held and self._sync_starts_again and record.state == self._first_state:
+            assert self._header
+            delay_s = round(sync_delay_s(self._header.sync_seed, record.trial), 4)
+            self._pulse_ends_s[SYNC] = record.t + delay_s + SYNC_PULSE_S
         if self._held:
             held = {name: self._levels.get(name, 0) for name in self._held.values()}
             self._levels = record.outputs | held
@@ -129,10 +149,11 @@ class OutputFollower:
 
     def _on_event(self, record: records.EventRecord) -> None:
         timer, _, verb = record.event.rpartition(".")
-        if record.event == SYNC_EVENT:
+        if record.event in self._trains:
+            output, pulse_s = self._trains[record.event]
             self._move_to(record.t)
-            self._switch_on(SYNC, SYNC, 1)
-            self._sync_ends_s = record.t + SYNC_PULSE_S
+            self._switch_on(output, output, 1)
+            self._pulse_ends_s[output] = record.t + pulse_s
         elif record.trial in self._sent and (use := self._sent[record.trial][1].get(timer)):
             self._move_to(record.t)
             if verb == "start":
@@ -149,23 +170,33 @@ class OutputFollower:
         if output := self._held.pop(timer, None):
             self._levels = self._levels | {output: 0}
 
-    def _end_trial(self) -> None:
-        """Switch all off, at the trial's end or when it was last heard."""
+    def _end_trial(self, *, has_follower: bool = False) -> None:
+        """Switch all off, at the trial's end or when it was last heard. A module waits to be told."""
         ended_s = self._heard_s if self._finished_s is None else self._finished_s
         self._move_to(max(ended_s, self._water_ends_s, self._time_s))
-        self._levels = {}
+        self._levels = {
+            name: level
+            for name, level in self._levels.items()
+            if has_follower and on_device(self._channels.get(name, ""))[0]
+        }
         self._show()
         self._held.clear()
-        self._sync_ends_s = math.inf
+        self._pulse_ends_s.clear()
         self._finished_s = None
         self._sent.pop(self._trial, None)
 
     def _move_to(self, time_s: float) -> None:
-        if self._sync_ends_s < time_s + _CYCLE_S / 2:
-            ends_s, self._sync_ends_s = self._sync_ends_s, math.inf
-            self._move_to(ends_s)
-            self._switch_off(SYNC)
-        if abs(time_s - self._time_s) > _CYCLE_S / 2:
+        while self._pulse_ends_s:
+            ends_s, output = min((at_s, name) for name, at_s in self._pulse_ends_s.items())
+            if ends_s > time_s + CYCLE_S / 2:
+                break
+            del self._pulse_ends_s[output]
+            self._gather_at(ends_s)
+            self._switch_off(output)
+        self._gather_at(time_s)
+
+    def _gather_at(self, time_s: float) -> None:
+        if abs(time_s - self._time_s) > CYCLE_S / 2:
             self._show()
             self._time_s = round(time_s, 4)
 
@@ -179,22 +210,20 @@ class OutputFollower:
 
     def _note_timers(self, record: records.SentRecord) -> None:
         header = self._header
-        if not header or self.lacks_timers:
+        box = self._task.box if self._task else self._box()
+        if not header or not box or self.lacks_timers:
             return
         frame = TrialValues(header.seed, record.trial, self._decided, values=record.values)
         try:
             if not self._task:
-                box = parse_box(header.box, header.box_text)
                 protocol = Protocol(header.protocol, header.sources)
                 self._task = read_task(protocol, box, self._overrides)
             uses = {}
             for name, timer in self._task.timers.items():
                 if timer.switch:
                     output = timer.switch.name.run(frame) + timer.switch.part
-                    level = timer.switch.level.run(frame)
-                    dimmable = "PWM" in self._channels[output]
-                    level = level and (max(round(255 * level), 1) if dimmable else 1)
-                    at_once = round(timer.delay.run(frame) / _CYCLE_S) == 0
+                    level = pin_level(self._channels[output], timer.switch.level.run(frame))
+                    at_once = round(timer.delay.run(frame) / CYCLE_S) == 0
                     uses[name] = _TimerUse(output, level, at_once)
         except (RigError, LookupError, TypeError):  # its text or its values may be damaged
             self.lacks_timers = True

@@ -39,6 +39,7 @@ def on_pins(run):
     """Each change as (cycles from the first, name, level)."""
     box = run.simulation.setup.task.box
     names = {channel: name for name, channel in box.outputs.items()} | {box.file.sync: "sync"}
+    names |= {box.file.camera.output: "camera"} if box.file.camera else {}
     changes = [(cycle, names[pin], level) for cycle, pin, level in run.truth if pin in names]
     return sorted((cycle - changes[0][0], name, level) for cycle, name, level in changes)
 
@@ -48,8 +49,8 @@ def in_table(outputs):
     return list(zip(cycles, outputs.output, outputs.value, strict=True))
 
 
-def with_timers(folder, **more):
-    (folder / "box.yaml").write_text(BOX, "utf-8")
+def with_timers(folder, box=BOX, **more):
+    (folder / "box.yaml").write_text(box, "utf-8")
     (folder / "timers.yaml").write_text(TIMERS, "utf-8")
     return Run(folder / "s", folder / "timers.yaml", box=folder / "box.yaml", **more)
 
@@ -75,6 +76,16 @@ def test_outputs_follow_timers_sync_pulses_and_edits(tmp_path, seed):
     assert in_table(outputs) == on_pins(run)
     assert set(outputs.value[outputs.output == "left.light"]) == {0, 102, 204}
     assert {"sync", "laser", "house"} <= set(outputs.output)
+
+
+def test_outputs_follow_a_camera_and_the_ports_of_a_module(tmp_path):
+    box = BOX.replace("left: 1, center: 2", "left: 1, center: wall 2").replace("BNC2", "PWM2")
+    box += "camera: {output: BNC2, rate: 100 Hz, pulse: 1 ms}\n"
+    box += "devices: {wall: {port_array: {module: 1}}}\n"
+    run = with_timers(tmp_path, box, settings={"stop.trials": "10"}).go()
+    outputs = rig.load(run.folder).outputs
+    assert {"camera", "center.valve", "center.light"} <= set(outputs.output)
+    assert in_table(outputs) == on_pins(run)
 
 
 def test_a_break_switches_all_off_and_each_output_still_alternates(tmp_path):

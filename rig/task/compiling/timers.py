@@ -2,7 +2,7 @@
 
 from rig.boards.machine import Timer
 from rig.task.box import Box
-from rig.task.expressions.values import Expr, constant, keyed_draw
+from rig.task.expressions.values import Expr, TrialValues, constant, keyed_draw
 from rig.task.reading.box_parts import CYCLE_S
 from rig.task.states import ENDLESS_PULSES, TimerPlan
 from rig.task.wiring import CAMERA, SYNC
@@ -40,6 +40,12 @@ def own_timer(name: str, box: Box, sync_seed: int, handover_cycles: int) -> tupl
         pulse_s = round(file.feeders[dispenser].pulse, 4)
     plan = _train(pulse_s, constant(0.0, "s"), constant(period_s - pulse_s, "s"))
     return plan, _timer(box.outputs[name], is_heard=False)
+
+
+def sync_delay_s(sync_seed: int, trial: int) -> float:
+    """The time from a trial's first state to its first sync pulse."""
+    delay: float = _drawn(sync_seed, "sync.delay", *_SYNC_DELAY_S).run(TrialValues(number=trial))
+    return delay
 
 
 def _drawn(seed: int, name: str, low: float, high: float) -> Expr:

@@ -181,7 +181,9 @@ def test_the_newest_part_follows_a_growing_file_with_a_torn_row(tmp_path, sample
     assert 400 <= len(newest) <= 500 and np.ptp(newest.time_s) == pytest.approx(2, abs=0.01)
 
 
-@pytest.mark.parametrize("written", ["±5 V", "+-5V", "+/- 5 v", "-5 to 5 V", "−5 V – 5 V", "[-5, 5]"])
+@pytest.mark.parametrize(
+    "written", ["±5 V", "+-5V", "+/- 5 v", "-5 to 5 V", "−5 V – 5 V", "[-5, 5]"]
+)
 def test_a_range_is_read_as_people_write_it(written):
     inputs = f"{{force: {{channel: 1, range: {written}}}}}"
     text = f"{PORTS}devices: {{adc: {{analog_input: {{module: 1, inputs: {inputs}}}}}}}"

@@ -80,7 +80,7 @@ def test_zeroing_a_turning_wheel_is_not_taken_for_movement(tmp_path, hardware):
 
 @both_hardwares
 def test_stillness_is_counted_from_the_last_real_move(tmp_path, hardware):
-    protocol = "states:\n  quiet: {on: {wheel.still(3 deg, 0.5 s): done}}\n"
+    protocol = 'states:\n  quiet: {on: {"wheel.still(3 deg, 0.5 s)": done}}\n'
     protocol += "  done: {after: {9 s: end}}"
     turns = [(30, 0.01, 0.39), (-30.5, 0.01, 0.19), (1, 0.01, 5)]
     run = Turner(turns).on(tmp_path, wheel_box(hardware), protocol).tell(3, "stop").go()
@@ -153,4 +153,6 @@ def test_what_the_module_cannot_do_is_refused_by_the_check(tmp_path, hardware, e
     ways = ", ".join(f"wheel.{event}: end" for event in events)
     protocol = "trial:\n  goal: uniform(9 deg, 10 deg)\n" if "goal" in ways else ""
     with pytest.raises(RigError, match=complaint):
-        session_on(tmp_path, wheel_box(hardware), f"{protocol}states:\n  a: {{on: {{{ways}}}}}").go()
+        session_on(
+            tmp_path, wheel_box(hardware), f"{protocol}states:\n  a: {{on: {{{ways}}}}}"
+        ).go()

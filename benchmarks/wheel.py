@@ -44,7 +44,8 @@ class Runner:
 
     def __call__(self, senses):
         draw = random.Random(1)
-        first_cycle = self.world.cycle
+        first_cycle = self.world.cycle + 1  # it first acts in the cycle before the first trial
+        yield 0.01, False
         while True:
             now_s = (self.world.cycle - first_cycle) / 1e4
             if int(now_s // 3600) not in self.resident_mb:

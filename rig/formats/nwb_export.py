@@ -57,7 +57,9 @@ _MEANINGS = {
     "delay_s": "How long a sound card took to begin it, in s. NaN on a module.",
     "duration_s": "How long it played, in s.",
     "gaps": "How often a sound card ran out of samples meanwhile.",
-    "told": "The values, as JSON.",
+    "what": "The name of the value that was told.",
+    "number": "The value in its base unit, or NaN if it is a word or none.",
+    "word": "The value, if it is a word.",
     "late_ms": "How much later it went than the quickest of the board's recent reports, in ms.",
 }
 _TABLES = {
@@ -70,7 +72,7 @@ _TABLES = {
     "outputs": "Each change of a light, valve or other output, timed by the board.",
     "sounds": "Each playing of a sound, timed by the state that played it.",
     "clicks": "Each click of a click train.",
-    "messages": "What states told other programs, timed by those states.",
+    "messages": "Each value that a state told another program, timed by that state.",
     REWARDS: "Each opening of a water valve, timed by the board.",
     INTERVENTIONS: "What the experimenter did, and faults of the clock, timed by the computer.",
 }
@@ -223,7 +225,7 @@ def _events(session: SessionTables) -> Iterator[tuple[str, pd.DataFrame]]:
     }
     for name, table in tables.items():
         if len(table):
-            yield name, table.rename(columns={"time_s": "timestamp", "values": "told"})
+            yield name, table.rename(columns={"time_s": "timestamp"})
 
 
 def _interventions(log: list[records.Record]) -> Iterator[tuple[float, str, str]]:

@@ -17,7 +17,7 @@ BOX_TABLES = {
     "outputs": OUTPUT_COLUMNS,
     "sounds": SoundRow._fields,
     "clicks": ClickRow._fields,
-    "messages": ("time_s", "trial", "device", "values", "late_ms"),
+    "messages": ("time_s", "trial", "device", "what", "number", "word", "late_ms"),
 }
 
 Source = Literal["rig", "mat", "pybpod", "nwb"]

@@ -44,9 +44,11 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
     def greet(self) -> Stage[None]:
         self._streaming = False
         self._forget_trials()
-        # Pairs of the first byte are no command, and any half-sent one is completed by them.
-        self.host.send(_BEGIN * _LONGEST_COMMAND + (_BEGIN + b"O") * 2)
-        yield from self.pause(0.6)
+        self.host.send(_BEGIN + b"O")
+        if (yield from self.pause(0.1))[-5:-4] != bytes([_GREETED]):
+            # Pairs of the first byte are no command, and any half-sent one is completed by them.
+            self.host.send(_BEGIN * _LONGEST_COMMAND + (_BEGIN + b"O") * 2)
+            yield from self.pause(0.6)
         if (yield from self.ask(_BEGIN + b"O", 5))[0] != _GREETED:
             raise LinkError(f"it does not answer as an {self.settings.title} does")
         (hardware,) = yield from self.ask(_BEGIN + b"H", 1)

@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 
 PLACES = 8
 MOST_COUNTS = 32767
-# Bits of a mark's code.
-ZERO_MARK = 4  # the next command zeroes the position
-EARLY_MARK = 8  # it comes a cycle before that command, and before its state
+ZERO_MARK = 4  # this bit of a mark's code says that the next byte zeroes the position
 LONGEST_STILL_S = 3600.0
 _ALL_PLACES = 255  # a board cannot send this byte
 
@@ -113,32 +111,24 @@ class Encoder(ModuleKind):
                 yield f"{each.name} needs a time from 1 ms to 1 h, not {each.time_s:g} s"
 
     def line_bytes(self, actions: Actions, needs: TrialNeeds) -> bytes:
-        sent = b""
-        if actions.begins_trial and self.places(needs):
-            sent += b";\0"  # nothing of the last trial's stays armed
-            sent += b"*" if self.hardware == 2 else b""
-        code = self.mark_code(actions, needs)
+        """In groups of three bytes or so, which any board sends in one cycle each."""
+        places = self.places(needs)
+        begin = b""
+        if actions.begins_trial and places:  # nothing of the last trial's stays armed
+            begin = b";\0*" if self.hardware == 2 else b";\0\0"
+        code = mark_code(actions, needs)
         mark = b"#" + bytes([code]) if code else b""
-        mask = self._mask(actions, needs)
-        arm = b"\0E" if mask == _ALL_PLACES else b";" + bytes([mask & _ALL_PLACES]) if mask else b""
-        # Whether a board's messages hold three bytes or four, these are split alike.
-        return sent + (mark + b"Z" + arm if actions.zero else arm + mark)
-
-    def mark_code(self, actions: Actions, needs: TrialNeeds) -> int:
-        """The code with which a state marks the stream, or 0 if it makes no mark."""
-        code = 1 + needs.bank if actions.begins_trial else 0
+        mask = sum(1 << place.index for place in places if place.name in actions.watch)
+        arm = b"\0E" if mask == _ALL_PLACES else b";" + bytes([mask & _ALL_PLACES])
         if actions.zero:
-            code |= ZERO_MARK | (EARLY_MARK if self._mask(actions, needs) else 0)
-        return code
+            return begin + mark + b"Z" + (arm if actions.watch else b"")
+        return begin + (arm if mask else b"") + mark
 
     def events(self, needs: TrialNeeds) -> dict[int, str]:
         return {place.index + 1: place.name for place in self.places(needs)}
 
     def host_events(self, needs: TrialNeeds) -> Sequence[str]:
         return [each.name for each in needs.thresholds if self.is_timed_by_host(each)]
-
-    def _mask(self, actions: Actions, needs: TrialNeeds) -> int:
-        return sum(1 << each.index for each in self.places(needs) if each.name in actions.watch)
 
     def _banks(self, threshold: Threshold) -> int:
         return 2 if threshold.each_trial and self.hardware == 1 else 1
@@ -151,3 +141,13 @@ class Encoder(ModuleKind):
         if threshold.test == "beyond":
             return (abs(counts), -abs(counts))
         return (abs(counts) if threshold.test == "still" else counts,)
+
+
+def mark_code(actions: Actions, needs: TrialNeeds) -> int:
+    """The code with which a state marks the stream, or 0 if it makes no mark."""
+    return (1 + needs.bank if actions.begins_trial else 0) | (ZERO_MARK if actions.zero else 0)
+
+
+def mark_leads(actions: Actions) -> bool:
+    """Whether that mark goes a cycle before its state, because the arming must follow it."""
+    return actions.zero and bool(actions.watch)

@@ -8,7 +8,7 @@ from rig.devices.driver import DeviceDriver, Host, Stage, Stream, Until
 from rig.devices.needs import Actions, TrialNeeds
 from rig.devices.programs.program_driver import ProgramDriver
 from rig.devices.records import Column
-from rig.devices.sensors.encoder import EARLY_MARK, MOST_COUNTS, PLACES, Encoder, Place
+from rig.devices.sensors.encoder import MOST_COUNTS, PLACES, Encoder, Place, mark_code, mark_leads
 from rig.devices.sensors.encoder_frames import FrameReader
 from rig.devices.sensors.marks import CYCLE_S, VIRTUAL_POLL_S, Marks
 from rig.devices.sensors.wheel_motion import Motion
@@ -20,7 +20,6 @@ _GREETED = b"\xd9"
 _LONGEST_COMMAND = 64
 _TRACE_POLL_S = 0.025  # at full speed, under half of a serial port's buffer
 _QUICK_POLL_S = 0.004  # while something waits on the trace
-_MOST_STEP = {1: 1, 2: 8}  # by hardware; 8 counts in a tick is 20 turns a second
 _LONG_REST_S = 600.0  # the module's clock wraps in 72 minutes, and a still wheel sends nothing
 
 
@@ -55,7 +54,7 @@ class EncoderDriver(DeviceDriver[Encoder]):
         yield from self.confirm(b"M\0")
         yield from self.confirm(_positions_command({}))
         yield from self.confirm(b";\0V\1")
-        self._frames = FrameReader(_MOST_STEP[self.settings.hardware], self._on_mark)
+        self._frames = FrameReader(self._on_mark)
         self._motion = Motion(self.settings.count_deg)
         self._stream = None
         self._heard_at = self.host.now
@@ -115,8 +114,8 @@ class EncoderDriver(DeviceDriver[Encoder]):
         needs = self._running
         if not needs or not self._frames:
             return
-        if code := self.settings.mark_code(actions, needs):
-            self._marks.sent(code, time_s - (CYCLE_S if code & EARLY_MARK else 0), self.host.now)
+        if code := mark_code(actions, needs):
+            self._marks.sent(code, time_s - (CYCLE_S if mark_leads(actions) else 0), self.host.now)
         own = filter(self.settings.is_timed_by_host, needs.thresholds)
         self._motion.watch((each for each in own if each.name in actions.watch), self._now_us())
         self._set_pace()

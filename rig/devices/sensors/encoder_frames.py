@@ -4,7 +4,7 @@ import struct
 from collections.abc import Callable
 
 from rig.boards.bpod.stream import LinkError
-from rig.devices.sensors.encoder import EARLY_MARK, ZERO_MARK
+from rig.devices.sensors.encoder import ZERO_MARK
 
 # The module's µs, the counts turned in all, and the module's own position since it was zeroed.
 Row = tuple[int, int, int]
@@ -13,20 +13,17 @@ _FRAME = struct.Struct("<BhI")
 _POSITION = ord("P")
 _MARK = ord("E")
 _REPLIES = b"\x01\xd9"
-_CYCLE_US = 100
 _ZERO_GIVEN_UP_US = 1_000_000
 
 
 class FrameReader:
     """Reads one run of the module's stream, from the moment that its clock was zeroed."""
 
-    def __init__(self, most_step: int, on_mark: Callable[[int, float], None]) -> None:
-        """`most_step` is the most counts that one frame can differ by through turning alone."""
+    def __init__(self, on_mark: Callable[[int, float], None]) -> None:
         self.clock_us = 0  # of the latest frame
         self.turned = 0
         self.position = 0
         self.zeroed_at = 0  # what `turned` was at the last zeroing
-        self._most_step = most_step
         self._on_mark = on_mark
         self._zero_due_us: int | None = None  # from a zeroing's mark to its frame
         self._unread = b""
@@ -65,7 +62,7 @@ class FrameReader:
             if kind == _MARK:
                 self._mark(position >> 8 & 0xFF, clock_us)
                 continue
-            if self._zero_due_us is not None and self._is_zeroing(last, position, clock_us):
+            if self._zero_due_us is not None and self._is_zeroing(position, clock_us):
                 self.zeroed_at = turned
             elif position == last:
                 continue  # hardware 2 reports a zeroing twice
@@ -80,18 +77,14 @@ class FrameReader:
 
     def _mark(self, code: int, clock_us: int) -> None:
         if code & ZERO_MARK:
-            self._zero_due_us = clock_us + (_CYCLE_US if code & EARLY_MARK else 0)
+            self._zero_due_us = clock_us
         self._on_mark(code, clock_us / 1e6)
 
-    def _is_zeroing(self, last: int, position: int, clock_us: int) -> bool:
-        """Tell the frame of a zeroing from the wheel's coming to 0 just before it."""
+    def _is_zeroing(self, position: int, clock_us: int) -> bool:
+        """Whether this is the first frame of 0 since the mark. Those held back have earlier times."""
         assert self._zero_due_us is not None
-        early_us = self._zero_due_us - clock_us
-        if early_us < -_ZERO_GIVEN_UP_US:  # a stop came between the mark and the zeroing
+        since_us = clock_us - self._zero_due_us
+        is_zeroing = position == 0 and 0 <= since_us <= _ZERO_GIVEN_UP_US
+        if is_zeroing or since_us > _ZERO_GIVEN_UP_US:
             self._zero_due_us = None
-            return False
-        may_have_turned = early_us > 0 and 0 < abs(last) <= self._most_step
-        if position or may_have_turned:
-            return False
-        self._zero_due_us = None
-        return True
+        return is_zeroing

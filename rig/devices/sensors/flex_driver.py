@@ -29,7 +29,7 @@ class FlexDriver(DeviceDriver[Flex]):
         super().__init__(settings, host)
         self._words = 1 + settings.sampled  # in a frame
         self._period_s = settings.interval * _CYCLE_S
-        self._set_up_with: list[bytes] | None = None
+        self._board_is_new = False  # it has connected, and no trial has been prepared since
         self.poll_s = VIRTUAL_POLL_S if host.virtual else 0.1
         self._begin_again(in_step=False)
 
@@ -51,12 +51,9 @@ class FlexDriver(DeviceDriver[Flex]):
         yield from ()
 
     def prepare(self, needs: TrialNeeds) -> Stage[None]:
-        commands = list(self.settings.board_commands(needs))
-        if self._set_up_with is None:  # by now, all that the last stream held has been read
+        if self._board_is_new:  # by now, all that the last stream held has been read
+            self._board_is_new = False
             self._begin_again(in_step=True)
-        elif self._set_up_with != commands:
-            raise LinkError("its thresholds were changed, so the board must be set up again")
-        self._set_up_with = commands
         yield from ()
 
     def go_safe(self) -> Stage[None]:
@@ -68,7 +65,7 @@ class FlexDriver(DeviceDriver[Flex]):
         yield from self.pause(0.05)  # for the last samples
 
     def board_connected(self) -> None:
-        self._set_up_with = None
+        self._board_is_new = True
 
     def trial_started(self, needs: TrialNeeds, time_s: float) -> None:
         if not self._in_step:

@@ -58,6 +58,7 @@ def read_mat(path: Path) -> SessionTables:
 def _box(box: Struct[Any], notes: list[str]) -> dict[str, Any]:
     def table(value: Any) -> pd.DataFrame:
         columns = pd.DataFrame({name: list(cells or ()) for name, cells in _struct(value).fields()})
+        columns = columns.mask(columns == "")
         return columns.astype({name: int for name in ("trial", "value", "gaps") if name in columns})
 
     found: dict[str, Any] = {name: table(box[name]) for name in BOX_TABLES if name in box}

@@ -1,10 +1,10 @@
 """Rig's own session folders as tables. They come from the journal, so a cut-off session loads."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import orjson
 import pandas as pd
 
 from rig.devices.records import DeviceConnectedRecord, DeviceNoteRecord, ToldRecord
@@ -55,8 +55,11 @@ class _BoxTables:
         if type(record) is records.StartRecord:
             self._trial = record.trial
         elif type(record) is ToldRecord:
-            values = orjson.dumps(record.values).decode()
-            self._messages.append((record.t, self._trial, record.device, values, record.late_ms))
+            for name, value in record.values.items():
+                number = float(value) if isinstance(value, int | float) else math.nan
+                word = None if value is None or isinstance(value, int | float) else str(value)
+                row = (record.t, self._trial, record.device, name, number, word, record.late_ms)
+                self._messages.append(row)
         elif kind in SOUND_RECORDS:
             self._of_sounds.append(record)
         elif kind in STREAM_RECORDS:

@@ -78,8 +78,7 @@ def read_nwb(path: Path) -> SessionTables:
 
 
 def _box_table(name: str, columns: Columns) -> pd.DataFrame:
-    headings = {"timestamp": "time_s", "told": "values"}
-    return pd.DataFrame(columns).rename(columns=headings)[list(BOX_TABLES[name])]
+    return pd.DataFrame(columns).rename(columns={"timestamp": "time_s"})[list(BOX_TABLES[name])]
 
 
 def _streams(file: Any) -> dict[str, pd.DataFrame]:

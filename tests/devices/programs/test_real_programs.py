@@ -85,7 +85,7 @@ def test_a_listener_hears_each_value_and_the_video_covers_every_trial(tmp_path):
             ["/p", "i", "3"],
         )
     ]
-    assert len(session.messages) == 6 and session.messages.late_ms.min() >= 0
+    assert len(session.messages) == 18 and session.messages.late_ms.min() >= 0
     said = notes(session.path)
     assert set(said) == {"started", "stopped"} and said["stopped"]["details"] == {"cleanly": True}
     assert (
@@ -93,6 +93,7 @@ def test_a_listener_hears_each_value_and_the_video_covers_every_trial(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_killed_session_s_recorder_stops_in_good_order_and_a_resume_starts_another(tmp_path):
     needed("ffmpeg", "ffmpeg")
     folder = tmp_path / "a b; $(c)"

@@ -31,14 +31,15 @@ def test_a_serial_device_gets_plain_lines_and_their_time_on_the_wire_is_lateness
         for contrast, side in zip(run.trials.contrast, run.trials.side, strict=True)
     ]
     assert list(run.world.devices["screen"].received) == expected
-    assert list(session.messages.time_s) == list(run.visits("show").start_s)
-    assert list(session.messages.late_ms) == pytest.approx([len(e) / 0.96 for e in expected], 0.02)
+    told = session.messages.query("what == 'side'")
+    assert list(told.time_s) == list(run.visits("show").start_s)
+    assert list(told.late_ms) == pytest.approx([len(e) / 0.96 for e in expected], 0.02)
 
 
 def test_a_frozen_computer_shows_as_lateness(tmp_path):
     run = session_on(tmp_path, f"{PORTS}programs: {{screen: {{osc: 7110}}}}", SHOW, faults=Faults())
-    late_ms = loaded(run.at(4.9, lambda: run.link.sleep(0.4))).messages.late_ms
-    assert late_ms[2] == pytest.approx(300, abs=3) and late_ms.drop(2).max() < 1
+    late_ms = loaded(run.at(4.9, lambda: run.link.stall(0.4))).messages.late_ms[::3]
+    assert late_ms[6] == pytest.approx(300, abs=3) and late_ms.drop(6).max() < 1
 
 
 def test_the_wheel_is_forwarded_from_its_last_zero(tmp_path):

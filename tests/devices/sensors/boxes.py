@@ -36,10 +36,11 @@ class Turner:
 
     def __call__(self, senses):
         world = self.run.world
-        zero = world.cycle - 1  # it first acts in the cycle after the first trial's start
+        yield 0.01, False
+        zero = world.cycle - 100 + 1  # it first acts in the cycle before the first trial's start
         for degrees, seconds, rest_s in self.turns:
             senses.turn(degrees, seconds)
-            self.made.append(((world.cycle - zero - 1) / 1e4, round(degrees / 360 * 4096), seconds))
+            self.made.append(((world.cycle - zero) / 1e4, round(degrees / 360 * 4096), seconds))
             yield seconds + rest_s, False
 
     def on(self, folder, box, protocol, **more):

@@ -60,14 +60,14 @@ def test_a_crossing_is_one_event_and_the_stream_is_in_volts_on_time(tmp_path, de
     assert (breaks(run), dict(run.world.hazards), session.notes) == ([], {}, ())
 
 
-@each_device
+@pytest.mark.parametrize("device", ["module 1", "module 2"])
 def test_an_edited_threshold_holds_from_its_trial(tmp_path, device):
     run = session_on(tmp_path, box(device), PRESS, presser)
     run.tell(3.1, "set", changes={"hard": "3.5 V"}).tell(12.2, "stop").go()
     first = run.records("edit")[0]["trial"]
     pressed = run.visits("pressed")
     assert list(pressed.start_s % 1 > 0.495) == list(pressed.trial >= first)
-    assert pressed.start_s.max() > 11 and len(breaks(run)) == (device == "flex")
+    assert pressed.start_s.max() > 11 and not breaks(run)
 
 
 def test_the_module_takes_a_threshold_for_each_trial_and_flex_refuses_one(tmp_path):
@@ -142,7 +142,7 @@ def sampled(tmp_path_factory):
         yield from presser(senses)
 
     more = "wheel: {encoder: {module: 1}}\nprograms: {screen: {osc: 7110}}\n"
-    protocol = PRESS.replace("record:", "tell: {screen: {level: hard}}, record:")
+    protocol = PRESS.replace("record:", "tell: {screen: {level: hard, side: left}}, record:")
     folder = tmp_path_factory.mktemp("sampled")
     return loaded(session_on(folder, box("flex", more), protocol, animal).tell(5.2, "stop"))
 
@@ -151,7 +151,8 @@ def test_streams_and_messages_come_back_from_both_exports(tmp_path, sampled):
     export_nwb(sampled, tmp_path / "s.nwb", MOUSE)
     export_mat(sampled, tmp_path / "s.mat")
     assert_fit_for_dandi(tmp_path / "s.nwb")
-    assert list(sampled.messages["values"]) == ['{"level":3.0}'] * 5
+    told = sampled.messages[["what", "number", "word"]].astype(object).fillna("").values.tolist()
+    assert told == [["level", 3, ""], ["side", "", "left"]] * 5
     for name in ("s.nwb", "s.mat"):
         back = rig.load(tmp_path / name)
         pd.testing.assert_frame_equal(back.messages, sampled.messages)

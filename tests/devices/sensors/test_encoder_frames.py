@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from rig.boards.bpod.stream import LinkError
-from rig.devices.sensors.encoder import EARLY_MARK, ZERO_MARK
+from rig.devices.sensors.encoder import ZERO_MARK
 from rig.devices.sensors.encoder_frames import FrameReader
 
 
@@ -36,20 +36,20 @@ def test_counts_times_and_replies_survive_wraps_zeroings_and_any_cuts(seed):
             turned += draw.choice([-1, 1, 3, 20_000])
             data += position(turned - zeroed_at, time_us)
             expected.append((time_us, turned))
-    reader = FrameReader(8, lambda *_: None)
+    reader = FrameReader(lambda *_: None)
     cuts = sorted(draw.sample(range(len(data)), 200))
     parts = [reader.read(data[a:b]) for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
     assert [row[:2] for rows, _ in parts for row in rows] == expected
     assert b"".join(each for _, each in parts) == replies
 
 
-def test_a_turn_through_zero_between_a_mark_and_its_zeroing_is_kept():
-    reader = FrameReader(1, lambda *_: None)
-    frames = [position(-1, 10), mark(ZERO_MARK | EARLY_MARK, 1000), position(0, 1020)]
-    reader.read(b"".join([*frames, position(1, 1080), position(0, 1100), position(1, 1140)]))
+def test_a_turn_through_zero_that_was_held_back_behind_a_mark_is_kept():
+    reader = FrameReader(lambda *_: None)
+    frames = [position(-1, 10), mark(ZERO_MARK, 1000), position(0, 920)]
+    reader.read(b"".join([*frames, position(1, 980), position(0, 1008), position(1, 1140)]))
     assert (reader.turned, reader.zeroed_at) == (2, 1)
 
 
 def test_a_lost_byte_is_refused():
     with pytest.raises(LinkError, match="lost"):
-        FrameReader(1, lambda *_: None).read((position(5, 500) * 3)[1:])
+        FrameReader(lambda *_: None).read((position(5, 500) * 3)[1:])

@@ -73,7 +73,7 @@ def test_zeroing_a_turning_wheel_is_not_taken_for_movement(tmp_path, hardware):
     session = loaded(run.tell(6, "stop"))
     zeroings = len(run.visits("quiet"))
     lost = round((720 - session.streams["wheel"].position_deg.iloc[-1]) / COUNT_DEG[hardware])
-    assert zeroings > 300 and session.trials.end_s[0] == pytest.approx(4.7, abs=0.02)
+    assert zeroings > 300 and session.trials.end_s[0] == pytest.approx(4.71, abs=0.02)
     # Hardware 2 itself forgets what it counted since its last tick.
     assert lost == 0 if hardware == 1 else 0 <= lost < zeroings / 3
 
@@ -84,7 +84,7 @@ def test_stillness_is_counted_from_the_last_real_move(tmp_path, hardware):
     protocol += "  done: {after: {9 s: end}}"
     turns = [(30, 0.01, 0.39), (-30.5, 0.01, 0.19), (1, 0.01, 5)]
     run = Turner(turns).on(tmp_path, wheel_box(hardware), protocol).tell(3, "stop").go()
-    assert run.visits("done").start_s.iloc[0] == pytest.approx(0.91, abs=0.01)
+    assert run.visits("done").start_s.iloc[0] == pytest.approx(0.92, abs=0.01)
 
 
 @both_hardwares
@@ -97,8 +97,8 @@ states:
 """
     turns = [(80, 1, 0), (180, 1, 0), (30, 1, 5)]  # from 80 to 180 deg/s passes 100 after 20 ms
     run = Turner(turns).on(tmp_path, wheel_box(hardware), protocol).tell(5, "stop").go()
-    assert run.visits("running").start_s.iloc[0] == pytest.approx(1.024, abs=0.008)
-    assert run.visits("done").start_s.iloc[0] == pytest.approx(3.037, abs=0.015)
+    assert run.visits("running").start_s.iloc[0] == pytest.approx(1.034, abs=0.008)
+    assert run.visits("done").start_s.iloc[0] == pytest.approx(3.047, abs=0.015)
 
 
 def test_a_reversed_wheel_of_another_size_reads_in_its_own_degrees(tmp_path):

@@ -66,10 +66,12 @@ class Runner:
 
 
 def counted_by_hardware_1(times_s, counts):
-    """It counts where A moves with B high, and its count is that of whole lines."""
+    """It counts where A moves with B high, but for the first time after turning back upwards."""
     upwards = np.diff(counts, prepend=0) > 0
     chosen = counts % 4 == np.where(upwards, 2, 1)
-    return times_s[chosen], np.where(upwards[chosen], 1, -1).cumsum()
+    times_s, upwards = times_s[chosen], upwards[chosen]
+    skipped = upwards & ~np.concatenate([[True], upwards[:-1]])
+    return times_s[~skipped], np.where(upwards[~skipped], 1, -1).cumsum(), skipped.sum()
 
 
 def day(figures, hardware, hours, folder):
@@ -87,7 +89,8 @@ def day(figures, hardware, hours, folder):
     moved = trace[trace.position_deg.diff().fillna(0) != 0]
     times_s, counts = runner.edges(end_s)
     if hardware == 1:
-        times_s, counts = counted_by_hardware_1(times_s, counts)
+        times_s, counts, skipped = counted_by_hardware_1(times_s, counts)
+        figures.show("hardware 1, counts that the module itself skips at reversals", skipped)
     traced = (moved.position_deg / simulation.setup.task.box.devices["wheel"].count_deg).round()
     same = min(len(counts), len(traced))
     wrong = (traced[:same] != counts[:same]).sum() + abs(len(counts) - len(traced))

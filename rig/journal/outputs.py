@@ -171,7 +171,7 @@ class OutputFollower:
             self._levels = self._levels | {output: 0}
 
     def _end_trial(self, *, has_follower: bool = False) -> None:
-        """Switch all off, at the trial's end or when it was last heard. A module waits to be told."""
+        """Switch all off at the trial's end, or when it was last heard. A module must be told."""
         ended_s = self._heard_s if self._finished_s is None else self._finished_s
         self._move_to(max(ended_s, self._water_ends_s, self._time_s))
         self._levels = {

@@ -81,7 +81,7 @@ class FrameReader:
         self._on_mark(code, clock_us / 1e6)
 
     def _is_zeroing(self, position: int, clock_us: int) -> bool:
-        """Whether this is the first frame of 0 since the mark. Those held back have earlier times."""
+        """Whether this is the first 0 since the mark. Frames held back have earlier times."""
         assert self._zero_due_us is not None
         since_us = clock_us - self._zero_due_us
         is_zeroing = position == 0 and 0 <= since_us <= _ZERO_GIVEN_UP_US

@@ -18,7 +18,8 @@ from tests.formats.test_export import MOUSE, assert_fit_for_dandi
 DEVICES = {
     "flex": "{flex: {inputs: {force: 3, breath: 1}}}",
     "module 1": "{analog_input: {module: 2, hardware: 1, inputs: {force: 3, breath: 1}}}",
-    "module 2": "{analog_input: {module: 2, inputs: {breath: 1, force: {channel: 8, range: 0-5 V}}}}",
+    "module 2": "{analog_input: {module: 2, inputs: "
+    "{breath: 1, force: {channel: 8, range: 0-5 V}}}}",
 }
 each_device = pytest.mark.parametrize("device", DEVICES)
 PRESS = """

@@ -24,6 +24,18 @@ class Remedy(StrEnum):
     USE_NUMBERED_BOARD = auto()
     RESUME = auto()
     WAKE_SESSION = auto()
+    GIVE_WATER = auto()
+    NAME_DAY = auto()
+    CARE_FOR_WEIGHT = auto()
+    WATCH_WEIGHT = auto()
+    WEIGH = auto()
+    CHECK_ANIMAL = auto()
+    ACKNOWLEDGE = auto()
+    SETTLE_BOTTLE = auto()
+    TAKE_OUT = auto()
+    SET_LIMITS = auto()
+    SET_CLOCK = auto()
+    REBUILD = auto()
 
 
 AS_COMMANDS: Mapping[Remedy, str] = {
@@ -41,6 +53,25 @@ AS_COMMANDS: Mapping[Remedy, str] = {
     ),
     Remedy.RESUME: "`rig resume` can continue it",
     Remedy.WAKE_SESSION: "after Ctrl-Z, type `fg` in its terminal; else check the computer's disk",
+    Remedy.GIVE_WATER: (
+        "look at the animal, then `rig acknowledge`; "
+        "water that was given and not entered goes in with `rig top-up --date`"
+    ),
+    Remedy.NAME_DAY: "say which day this water is for, with --date today or --date yesterday",
+    Remedy.CARE_FOR_WEIGHT: (
+        "give it extra water or a bottle, tell whoever your licence names, then `rig acknowledge`"
+    ),
+    Remedy.WATCH_WEIGHT: "look at the animal, and consider more water",
+    Remedy.WEIGH: "weigh it: `rig weigh`",
+    Remedy.CHECK_ANIMAL: "check the animal and that box's water, then `rig acknowledge`",
+    Remedy.ACKNOWLEDGE: "say what was done, with `rig acknowledge`",
+    Remedy.SETTLE_BOTTLE: (
+        "say when the bottle came off, with `rig bottle off --at`; if it is on, `rig acknowledge`"
+    ),
+    Remedy.TAKE_OUT: "take it out, then record its top-up or `rig taken-out`",
+    Remedy.SET_LIMITS: "add one under `species` in lab.yaml, or for this animal with `rig limits`",
+    Remedy.SET_CLOCK: "set the computer's clock; then `rig clock` mends the records' times",
+    Remedy.REBUILD: "run `rig rebuild` again",
 }
 
 

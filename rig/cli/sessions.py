@@ -10,6 +10,7 @@ import typer
 
 from rig.cli import options
 from rig.cli.lab import shared
+from rig.cli.lab.welfare import print_concerns
 from rig.errors import InputError, RigError, suggest
 
 if TYPE_CHECKING:
@@ -135,6 +136,7 @@ def _folder_of(session: Path, lab: Path | None, state: Literal["running", "cut o
 
 
 def _show(plan: "Plan", *, every_concern: bool) -> None:
+    print_concerns(plan.standing)
     task, stage = plan.task, f", stage {plan.stage}" if plan.stage else ""
     name = plan.subject.id if plan.subject else "test"
     print(f"{name} in {task.box.name}: {task.protocol.name}{stage}")
@@ -178,6 +180,8 @@ def _conclude(home: "Lab", result: "Result") -> None:
 def resume(
     session: _Session,
     port: options.Port = None,
+    yes: shared.Yes = False,
+    confirm: shared.Confirm = None,
     override: shared.Override = "",
     by: shared.By = None,
     lab: options.Lab = None,
@@ -187,6 +191,7 @@ def resume(
     from rig.lab.concerns import Answers
     from rig.lab.resume import lab_of, resume
 
+    shared.open_lab(lab)  # a session that has just died is booked, and can then be named
     session = _folder_of(session, lab, "cut off")
     home = shared.open_lab(lab or lab_of(session), by)
 
@@ -194,7 +199,7 @@ def resume(
         with progress(session, live=True):
             return resume(home, session, port, answers)
 
-    _conclude(home, shared.asking(go_on, override=override))
+    _conclude(home, shared.asking(go_on, yes, confirm, override))
 
 
 @app.command()

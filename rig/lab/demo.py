@@ -23,7 +23,7 @@ from rig.lab.records import subjects
 from rig.lab.records.dry_box_signs import Follower
 from rig.lab.room_boards import RoomBoards
 from rig.lab.storage.folder import TEST
-from rig.lab.welfare import water
+from rig.lab.welfare import top_ups, water
 from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.animals.mouse import MouseFile, Skills
 from rig.sim.virtual import PacedLink, VirtualLink
@@ -173,7 +173,7 @@ class Demo(RoomBoards):
             request = Request(name, overrides=limit, weight_g=weight_g, seed=seed)
             running.start(then, request, YES, to_simulation(box, link))
             if water.day_of(then, name).due_ul:
-                water.give(then, name)
+                top_ups.give(then, name)
         # A process of its own cannot be handed the skills, so the mouse's file mimics them.
         stray = 0.04 + 0.6 * (1 - skills.follow)
         self._mouse_file(name).write_text(

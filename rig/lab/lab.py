@@ -4,7 +4,7 @@ import getpass
 import platform
 import secrets
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timezone
@@ -20,7 +20,7 @@ from rig.lab.storage.curriculum import Curriculum, load_curriculum
 from rig.lab.storage.fact_kinds import ClockWentBack, Statement, StruckOut
 from rig.lab.storage.facts import Fact
 from rig.lab.storage.folder import LabFolder
-from rig.lab.storage.settings import LabSettings, load_settings
+from rig.lab.storage.settings import LabSettings, load_settings, with_limits
 from rig.named_files import yaml_files
 from rig.session.setup import local_time
 
@@ -34,6 +34,11 @@ def login_name() -> str:
         return getpass.getuser()
     except (OSError, KeyError, ImportError):
         return "unknown"
+
+
+def example_settings() -> str:
+    """The text of the lab.yaml that a new lab starts from."""
+    return (shipped.CONFIGS / "lab.yaml").read_text(encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -99,7 +104,11 @@ class Lab:
             raise InputError(f"{when} is in the future")
         if when.year < _FIRST_YEAR:
             raise InputError(f"{when} is before {_FIRST_YEAR}; check the year")
-        return self.local(datetime.combine(when, time(12)))
+        return self.noon(when)
+
+    def noon(self, day: date) -> datetime:
+        """The moment that stands for a day, when the time of day is not known."""
+        return self.local(datetime.combine(day, time(12)))
 
     def require(self) -> None:
         """Raise `InputError` if there is no lab, whose empty lists would pass for an all-clear."""
@@ -178,9 +187,20 @@ class Lab:
         """The columns that say when a row was made, and by whom."""
         return {"at": self.now().isoformat(timespec="seconds"), "who": self.user}
 
-    def create(self) -> None:
-        """Make whatever is missing, and change nothing that is there."""
+    def create(self, limits: Mapping[str, str] | None = None) -> None:
+        """Make whatever is missing, and change nothing that is there.
+
+        `limits` are answers to `LICENCE_QUESTIONS`, for a new lab.yaml.
+        """
         self._check_not_lost()
+        if limits:
+            path, text = self.folder.settings, with_limits(example_settings(), limits)
+            if not path.exists():
+                self.folder.path.mkdir(parents=True, exist_ok=True)
+                with whole_file(path) as scratch:
+                    scratch.write_text(text, encoding="utf-8")
+            elif path.read_text(encoding="utf-8") != text:
+                raise InputError(f"{path} is there already; change its limits in that file")
         self.create_anew()
 
     def create_anew(self) -> None:

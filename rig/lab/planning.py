@@ -12,14 +12,14 @@ from rig.boards.link import PortUnavailable
 from rig.errors import InputError, Remedy, RigError
 from rig.journal.file import JOURNAL, read_header
 from rig.journal.header import CalibrationNote, DryBoxLimits
-from rig.lab import boxes, connection
+from rig.lab import boxes, connection, gate
 from rig.lab.calibration import curves
 from rig.lab.colony import own_settings
 from rig.lab.colony.own_settings import OwnSetting
 from rig.lab.concerns import Concern
 from rig.lab.connection import Connection
 from rig.lab.lab import Lab
-from rig.lab.records import claims, history, stages, subjects, weights
+from rig.lab.records import claims, history, stages, subjects
 from rig.lab.records.history import PastSession
 from rig.lab.records.subjects import Subject
 from rig.lab.records.weights import Weight
@@ -28,7 +28,6 @@ from rig.session.runner import check_unused
 from rig.session.setup import new_seed
 from rig.task.box import Box
 from rig.task.check import checked_task
-from rig.task.checks.capacity import valve_misfits
 from rig.task.reading.protocol import Protocol, load_protocol
 from rig.task.reading.versions import LogicChange, logic_changes, version_of
 from rig.task.task import Task
@@ -77,6 +76,7 @@ class Plan:
     watch: DryBoxLimits | None  # likewise
     own_settings: dict[str, OwnSetting]  # those of the subject's that are in force
     logic_changes: list[LogicChange]  # since the subject last ran this protocol
+    standing: list[Concern] = field(default_factory=list)  # about the animal, to show first
 
 
 def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
@@ -110,26 +110,23 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
     concerns += _own_notes(lab, subject, own, applied, request) if subject else ()
     recorded = subject is not None and (not to or subject.virtual == to.simulated)
 
-    claimed = (subject.id if subject and recorded else None, to.place if to else None)
-    concerns += filter(None, (each.conflict(*claimed) for each in others))
     valves = Valves(fixed_time_s=request.valve_time_s)
     calibrations = watch = None
-    if to and not to.simulated:
-        concerns += _device_concerns(task)
     if to and request.valve_time_s is None:
         valves = curves.valves_of(lab, to)
-        concerns += _valve_concerns(lab, to, task, valves)
         calibrations = {
             port: CalibrationNote(
                 each.board, each.id, str(each.measured) if each.measured else None
             )
             for port, each in curves.in_use(lab, to).items()
         }
-    weight, past = None, list[PastSession]()
+    counted, by_curves = subject if recorded else None, None if calibrations is None else valves
+    cleared = gate.examine(lab, counted, to, task, by_curves, grams=request.weight_g)
+    concerns += cleared.concerns
+    past = list[PastSession]()
     if subject and recorded:
         past = history.sessions(lab, subject.id, _USUAL_OF)
-        weight, found = welfare(lab, subject, request.weight_g)
-        concerns += [*found, *_history_concerns(lab, subject, past, others)]
+        concerns += _history_concerns(lab, subject, past, others)
         concerns += _notes(request, stage)
         watch = _watch(lab, [each for each in past if each.protocol == protocol.name])
     elif subject:
@@ -154,7 +151,7 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
         task,
         origins,
         differences,
-        weight,
+        cleared.weight,
         to,
         valves,
         concerns,
@@ -162,33 +159,8 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
         watch,
         applied,
         logic,
+        standing=cleared.standing,
     )
-
-
-def welfare(
-    lab: Lab, subject: Subject, grams: float | None = None
-) -> tuple[Weight | None, list[Concern]]:
-    """The weight to go by, and whether the animal is fit to run."""
-    rules, today, name = lab.settings().weight, lab.today(), subject.id
-    weight, concerns = weights.latest(lab, name, today), list[Concern]()
-    status = subjects.status_on(lab, name, today)
-    if status == subjects.RETIRED:
-        concerns.append(Concern("refuse", "retired", f"{name} is retired"))
-    elif status == subjects.FREE:
-        concerns.append(Concern("confirm", "free-water", f"{name} is on free water"))
-    if grams is not None:
-        weight, last = weights.of(lab, subject, grams), weight
-        concerns += weights.doubts(subject, weight, last, rules)
-    if weight and (light := weights.too_light(name, weight, rules)):
-        concerns.append(light)
-    if subject.virtual and subject.baseline_g is None:
-        return weight, concerns
-    if subject.baseline_g is None:
-        text = f"{name} has no baseline weight, so the lab's weight limit cannot protect it"
-        concerns.append(Concern("confirm", "no-baseline", text))
-    if rules.weigh_before_session and not (weight and weight.day == today):
-        concerns.append(Concern("confirm", "unweighed", f"{name} has not been weighed today"))
-    return weight, concerns
 
 
 def _stage_and_protocol(
@@ -280,36 +252,10 @@ def _connect(lab: Lab, request: Request, wiring: str) -> Connection:
     )
 
 
-def _device_concerns(task: Task) -> list[Concern]:
-    """What a real box lacks that a simulated one does without, such as a speaker's calibration."""
-    if not task.box.devices:
-        return []
-    from rig.task.equipment.needs import sample_needs
-
-    found = (task.box.devices[name].real_problems(needs) for name, needs in sample_needs(task))
-    texts = dict.fromkeys(text for problems in found for text in problems)
-    return [Concern("refuse", "calibration", text) for text in texts]
-
-
-def _valve_concerns(lab: Lab, to: Connection, task: Task, valves: Valves) -> list[Concern]:
-    rewards = [state.reward for state in task.states.values() if state.reward]
-    by_volume = [each for each in rewards if not each.by_time]
-    paid = {*task.drop_ports, *(port for each in by_volume for port in each.port.kind.words)}
-    concerns = list(curves.concerns(lab, to, [p for p in task.box.water_ports if p in paid]))
-    if paid <= {*valves.curves, *task.box.file.pumps}:
-        texts = dict.fromkeys(text for _, text in valve_misfits(task, valves))
-        concerns += (Concern("refuse", "calibration", text) for text in texts)
-    return concerns
-
-
 def _history_concerns(
     lab: Lab, subject: Subject, past: list[PastSession], others: list[claims.Claim]
 ) -> Iterator[Concern]:
     last, name = past[0] if past else None, subject.id
-    if last and last.started.date() == lab.today():
-        how = "" if last.finished else ", which was cut off"
-        text = f"{name} has had a session today, at {last.started:%H:%M} in {last.box}{how}"
-        yield Concern("confirm", "repeat", text, None if last.finished else Remedy.RESUME)
     if last and not (last.folder / JOURNAL).is_file():
         yield Concern("note", "history", f"the last session's journal is gone from {last.folder}")
     for warning in last.warnings if last else ():

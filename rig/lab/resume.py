@@ -7,7 +7,7 @@ from pathlib import Path
 from rig.errors import InputError
 from rig.journal.file import JOURNAL, read_header, require_journal
 from rig.journal.summary import Summary
-from rig.lab import connection, planning
+from rig.lab import connection, gate
 from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
 from rig.lab.connection import Connection
 from rig.lab.lab import Lab
@@ -62,11 +62,14 @@ def resume(
         raise InputError(
             f"{lab.folder.path} has no subject {setup.subject}; name its lab with --lab"
         )
-    concerns = _fitness(lab, subject) if subject else []
+    by_curves = setup.valves if setup.valves.curves else None
+    found = gate.examine(lab, subject, board, setup.task, by_curves, resuming=setup.id).concerns
+    concerns = _not_yet_answered(lab, setup, found)
     settle(concerns, answers)
 
     def session(tally: Tally) -> Summary:
-        note_answers(lab, setup.subject, concerns, answers)
+        if subject:
+            note_answers(lab, subject.id, concerns, answers)
         return resume_session(
             folder,
             lambda _: board.link(),
@@ -79,13 +82,15 @@ def resume(
     return on_record(lab, setup, board, folder, subject is not None, session)
 
 
-def _fitness(lab: Lab, subject: subjects.Subject) -> list[Concern]:
-    """What was answered at the start is not asked again on the same day."""
-    today = subjects.trace(lab, subject.id, lab.today(), lab.today())
-    levels = (
-        {"refuse"} if any(each.kind == "override" for each in today) else {"refuse", "override"}
-    )
-    return [each for each in planning.welfare(lab, subject)[1] if each.level in levels]
+def _not_yet_answered(lab: Lab, setup: Setup, concerns: list[Concern]) -> list[Concern]:
+    """The very words that were answered at the start are not asked again on the same day."""
+    same_day = setup.started.date() == lab.today()
+    answered = setup.notes.lab.answered if setup.notes.lab and same_day else None
+    return [
+        each
+        for each in concerns
+        if each.level == "refuse" or not any(each.text in line for line in answered or ())
+    ]
 
 
 def _same_board(lab: Lab, setup: Setup, port: str | None) -> Connection:

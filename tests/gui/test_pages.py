@@ -94,7 +94,7 @@ def test_a_subject_is_moved_topped_up_and_retired_on_record(window):
     submit(window, "Move", reason="<i>lost</i> the task")
     reads(page, "Moved by hand from vi to follow_light: <i>lost</i> the task")
     assert stages.current(lab, "M2").stage == "follow_light"
-    for typed in ("0,250", "0.25", "250 uL", ".25ml"):
+    for typed in ("0,100", "0.2", "300 uL", ".4ml"):
         press(page, "Top up")
         submit(window, "Record", volume=typed)
     assert water.day_of(lab, "M2").top_up_ul == 1000

@@ -23,6 +23,7 @@ from rig.lab.concerns import YES
 from rig.lab.demo import demo_lab
 from rig.lab.planning import Request
 from rig.lab.records import subjects
+from rig.lab.upkeep import clock
 
 
 def until(condition, seconds=60):
@@ -173,7 +174,9 @@ def past_session(lab, name, box, trials=30, days_ago=1, weight_g=23.0, **more):
     then = replace(lab, clock=lambda: lab.now() - timedelta(days_ago))
     limit = {"stop.trials": str(trials), **more.pop("overrides", {})}
     request = Request(name, box, overrides=limit, weight_g=weight_g, mouse="dt", seed=1, **more)
-    return running.start(then, request, YES).folder
+    folder = running.start(then, request, YES).folder
+    clock.correct(lab, timedelta(0), "it was put back on purpose")
+    return folder
 
 
 @contextmanager

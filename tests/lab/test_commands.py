@@ -121,7 +121,7 @@ def test_weighing_goes_down_the_list(rig, home, typing):
     for name in ("m1", "m2", "m3"):
         rig("subject", "add", name, "--baseline", 25)
     typing("42", "n", "24,2", "", "20.5")
-    assert "Warning: m3 weighed 20.5 g, 82 % of baseline" in rig("weigh").out
+    assert "WARNING: m3 weighed 20.5 g, 82 % of baseline" in rig("weigh").out
     found = [[w.grams for w in weights.history(home, name)] for name in ("m1", "m2", "m3")]
     assert found == [[24.2], [], [20.5]]
 

@@ -17,7 +17,7 @@ from rig.lab.records import claims, history, subjects
 from rig.lab.records.dry_box_signs import Follower
 from rig.lab.resume import resume
 from rig.lab.upkeep import flush
-from rig.lab.welfare import water
+from rig.lab.welfare import top_ups, water
 from rig.session.commands import StopCommand
 from rig.session.control import tell
 from rig.sim.faults import Faults, FaultyLink
@@ -70,7 +70,7 @@ def test_a_killed_session_blocks_nothing_and_its_water_is_counted_once(live, tmp
         assert refusals(live, "v2", "box1") == ["board"]
         assert refusals(live, "v2", "box2") == []
         with pytest.raises(InputError, match="top-up is not known yet"):
-            water.give(live, "v1")
+            top_ups.give(live, "v1")
     assert refusals(live, "v1", "box1") == []
     assert history.sessions(live) == []  # looking writes nothing
     claims.book_dead_sessions(live)
@@ -146,7 +146,9 @@ def test_a_session_resumed_after_midnight_by_the_labs_clock_waters_both_days(lab
     lab.clock.pass_time(hours=14, minutes=30)
     cut = lose_the_board(lab)
     assert "did not come back" in claims.open_sessions(lab)[0].message
-    assert resume(lab, cut.folder, to=real_board(lab)).decision.moved
+    with pytest.raises(Unsettled, match="has not been weighed today"):
+        resume(lab, cut.folder, to=real_board(lab))
+    assert resume(lab, cut.folder, answers=YES, to=real_board(lab)).decision.moved
     first, second = water.ledger(lab, history.sessions(lab)[0].started.date(), lab.today())
     assert first.earned_ul == cut.summary.water_ul and second.earned_ul > 20
     assert claims.open_sessions(lab) == []

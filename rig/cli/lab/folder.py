@@ -6,25 +6,55 @@ from typing import Annotated
 import typer
 
 from rig.cli import options
-from rig.cli.lab import calibrate, colony, shared, status, subjects, upkeep, water
+from rig.cli.lab import calibrate, colony, shared, status, subjects, upkeep, water, weekend, welfare
 from rig.cli.lab.shared import open_lab, print_table
 from rig.cli.terminal import say
+from rig.errors import InputError
 
 app = typer.Typer()
 _box = shared.group()
 
 
 @app.command()
-def init(lab: options.Lab = None) -> None:
-    """Make the lab folder. Nothing that is there is changed."""
-    home = open_lab(lab)
-    home.create()
+def init(
+    limit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="From your licence, such as stop_below=75%."),
+    ] = None,
+    lab: options.Lab = None,
+) -> None:
+    """Make the lab folder, asking for your licence's limits. Nothing that is there is changed."""
+    home, limits = open_lab(lab), options.overrides_of(limit)
+    is_new = not home.folder.settings.exists()
+    if is_new and not limits and shared.at_terminal():
+        limits = _ask_limits()
+    home.create(limits)
     say(f"The lab is in {home.folder.path}")
-    say("Set lab.yaml there to your animal licence, then add a box with `rig box add`.")
+    if is_new and not limits:
+        say("Its limits are examples: set lab.yaml there to your animal licence.")
+    say("`rig box add` adds a box, and `rig subject add` an animal.")
+
+
+def _ask_limits() -> dict[str, str]:
+    from rig.lab.lab import example_settings
+    from rig.lab.storage.settings import LICENCE_QUESTIONS, value_in, with_limits
+
+    say("What does your animal licence say? Enter keeps the example.")
+    example, answers = example_settings(), dict[str, str]()
+    for key, question in LICENCE_QUESTIONS.items():
+        while key not in answers:
+            typed = typer.prompt(question, value_in(example, key))
+            try:
+                with_limits(example, {**answers, key: typed})
+            except InputError as error:
+                say(str(error))
+            else:
+                answers[key] = typed
+    return answers
 
 
 app.add_typer(_box, name="box", help="Add and list the lab's boxes.", no_args_is_help=True)
-for _module in (subjects, colony, water, calibrate, upkeep, status):
+for _module in (subjects, colony, water, welfare, weekend, calibrate, upkeep, status):
     app.add_typer(_module.app)
 
 
@@ -71,6 +101,9 @@ def reassign(
     session: options.SessionFolder,
     subject: shared.SubjectId,
     reason: shared.Reason,
+    keep_weight: Annotated[
+        bool, typer.Option("--keep-weight", help="The weight typed with it was the right animal's.")
+    ] = False,
     by: shared.By = None,
     lab: options.Lab = None,
 ) -> None:
@@ -78,10 +111,64 @@ def reassign(
     from rig.lab.resume import lab_of
     from rig.lab.upkeep import repair
 
-    done = repair.reassign(open_lab(lab or lab_of(session), by), session, subject, reason)
+    home = open_lab(lab or lab_of(session), by)
+    done = repair.reassign(home, session, subject, reason, with_weight=not keep_weight)
     say(f"The session has gone from {done.was} to {subject}, and is in {done.folder}")
     for name, decision in done.decisions.items():
         say(f"{name}: {decision.words}")
+
+
+@app.command()
+def swap(
+    one: shared.SubjectId,
+    other: shared.SubjectId,
+    reason: shared.Reason,
+    day: shared.Day = None,
+    with_weights: Annotated[
+        bool, typer.Option("--with-weights", help="The weights typed with them were swapped too.")
+    ] = False,
+    by: shared.By = None,
+    lab: options.Lab = None,
+) -> None:
+    """Two animals were in each other's boxes: exchange their sessions, even while they run."""
+    from rig.lab.upkeep import repair
+
+    home = open_lab(lab, by)
+    when = shared.day(day, home)
+
+    def act() -> list[str]:
+        made = repair.swap(home, one, other, reason, when, with_weights=with_weights)
+        weights = "with their weights" if with_weights else "and each keeps its weight"
+        lines = [f"{name}: {decision.words}" for name, decision in made.items()]
+        return [f"{one} and {other} have exchanged their sessions, {weights}.", *lines]
+
+    shared.once(home, act, then=lambda: repair.finish_swap(home, one, other))
+
+
+@app.command()
+def people(
+    add: Annotated[list[str] | None, typer.Option(metavar="NAME")] = None,
+    remove: Annotated[list[str] | None, typer.Option(metavar="NAME")] = None,
+    by: shared.By = None,
+    lab: options.Lab = None,
+) -> None:
+    """List the lab's people, whom the window offers as who is at work."""
+    from rig.lab.records import people
+
+    home = open_lab(lab, by)
+    home.require()
+
+    def act() -> list[str]:
+        for name in remove or ():
+            people.remove(home, name)
+        for name in add or ():
+            people.add(home, name)
+        return people.everyone(home) or ["Nobody is listed; `rig people --add NAME` lists someone."]
+
+    if add or remove:
+        shared.once(home, act)
+    else:
+        say(*act())
 
 
 @app.command()

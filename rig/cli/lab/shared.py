@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from datetime import date
+from datetime import date, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from rig.cli.terminal import say
 from rig.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,6 +38,17 @@ Override = Annotated[
 ]
 Reason = Annotated[str, typer.Option(metavar="TEXT", help="Why; it is recorded.")]
 Day = Annotated[str | None, typer.Option("--date", metavar="DATE", help="[default: today]")]
+At = Annotated[
+    str | None, typer.Option(metavar="TIME", help="Such as 17:00 or 'sunday 17:00'. [default: now]")
+]
+From = Annotated[str | None, typer.Option("--from", metavar="DATE", help="The first day.")]
+SubjectIds = Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="The subjects.")]
+Every = Annotated[bool, typer.Option("--all", help="Every subject that is not retired.")]
+Cage = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Those in this cage.")]
+Cohort = Annotated[list[str] | None, typer.Option(metavar="NAME", help="Those of this cohort.")]
+Where = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Those with this in any column.")
+]
 DateOrder = Annotated[Order | None, typer.Option(help="How to read a date such as 01/02/2024.")]
 Boxes = Annotated[
     list[str] | None, typer.Option("--box", metavar="NAME", help="A box; repeat it for more.")
@@ -99,6 +111,46 @@ def asking(
                 raise InputError("Stopped at your word.")
 
 
+def once(
+    home: "Lab", action: Callable[[], list[str]], then: Callable[[], object] = lambda: None
+) -> None:
+    """Change the records and print the action's lines, so that a killed command can be repeated.
+
+    The action is one transaction, so it must not ask anything. `then` is for steps on files.
+    """
+    from rig.lab.upkeep.once import only_once
+
+    home.require()
+    with only_once(home, sys.argv[1:]) as do:
+        said = do(action)
+        then()
+        say(*said)
+
+
+def chosen(
+    home: "Lab",
+    names: list[str] | None,
+    every: bool = False,
+    cage: list[str] | None = None,
+    cohort: list[str] | None = None,
+    where: list[str] | None = None,
+) -> list[str]:
+    """The ids that a command's words select."""
+    from rig.lab.welfare.groups import select
+
+    wanted = {
+        column: list(values) for column, values in (("cage", cage), ("cohort", cohort)) if values
+    }
+    for each in where or ():
+        column, equals, value = each.partition("=")
+        if not equals:
+            raise InputError(f"write --where COLUMN=VALUE, such as genotype=wt, not '{each}'")
+        wanted.setdefault(column, []).append(value)
+    if not (names or every or wanted):
+        raise InputError("name the subjects, or give --cage, --cohort, --where or --all")
+    return select(home, names or (), wanted)
+
+
 def grams(text: str) -> float:
     """`24.5`, `24,5` or `24.5 g`."""
     from rig.formats.tables.sheets import read_number
@@ -106,10 +158,20 @@ def grams(text: str) -> float:
     return read_number(text, unit="g")
 
 
-def day(text: str | None) -> date | None:
-    from rig.formats.tables.sheets import read_date
+def day(text: str | None, home: "Lab | None" = None, *, ahead: bool = False) -> date | None:
+    """A date, `yesterday` or a weekday, which is the last such day or `ahead` the next."""
+    if not text:
+        return None
+    from rig.lab.welfare.typed_times import read_day
 
-    return read_date(text) if text else None
+    return read_day(text, home.today() if home else date.today(), ahead=ahead)
+
+
+def moment(home: "Lab", text: str | None) -> datetime | None:
+    """A time of day, with or without its day."""
+    from rig.lab.welfare.typed_times import read_moment
+
+    return read_moment(text, home.today()) if text else None
 
 
 def date_order(order: Order | None) -> Any:

@@ -24,7 +24,7 @@ def status(
     as_json: Annotated[bool, typer.Option("--json", help="Every box and concern.")] = False,
     lab: options.Lab = None,
 ) -> None:
-    """List what is running, and what was cut off. Exits with 1 while there is an alarm."""
+    """List what is running, and what was cut off. Exits with 1 while a session has an alarm."""
     from rig.lab.monitor.status import look
     from rig.lab.records import claims
 
@@ -33,7 +33,8 @@ def status(
         claims.dismiss(home, dismiss)
     boxes, concerns = look(home)
     (_print_json if as_json else _print_text)(boxes, concerns)
-    raise typer.Exit(1 if any(each.level == "alarm" for each in concerns) else 0)
+    of_the_room = [each for each in concerns if each.box or not each.subject]
+    raise typer.Exit(1 if any(each.level == "alarm" for each in of_the_room) else 0)
 
 
 def _print_text(boxes: list["BoxStatus"], concerns: list["Concern"]) -> None:
@@ -45,7 +46,7 @@ def _print_text(boxes: list["BoxStatus"], concerns: list["Concern"]) -> None:
     claims = [box.place.claim for box in boxes if box.place.claim]
     if any(each.state == "cut off" for each in claims):
         say("Continue one with `rig resume SUBJECT`, or clear it with `rig status --dismiss ID`.")
-    if not claims and not lab_wide:
+    if not claims and all(each.subject for each in lab_wide):
         say("Nothing is running.")
 
 

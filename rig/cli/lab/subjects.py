@@ -1,5 +1,6 @@
 """`rig subject`: the lab's animals and their stages."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,6 +9,7 @@ import typer
 from rig.cli import options
 from rig.cli.lab import shared
 from rig.cli.lab.shared import By, SubjectId, open_lab, print_table
+from rig.cli.lab.welfare import print_concerns
 from rig.cli.terminal import say
 from rig.errors import InputError
 
@@ -158,6 +160,7 @@ def list_(
     from rig.lab.welfare.overview import overview
 
     home = open_lab(lab)
+    home.require()
     chosen = {each.id for each in columns.select(home, conditions(where), search, retired=retired)}
     own = columns.columns_of(home)
     names = columns.names_in(own)
@@ -194,10 +197,11 @@ def show(
     """Show a subject's columns, settings, sessions, notes and the history of its stages."""
     from rig.lab.colony import own_settings, remarks
     from rig.lab.records import columns, history, stages, subjects
-    from rig.lab.welfare import vet
+    from rig.lab.welfare import standing, vet
 
     home = open_lab(lab)
     subject = subjects.get(home, name)
+    print_concerns(standing.welfare(home, [subject.id]).concerns)
     stage, status = (
         stages.current(home, name).stage,
         subjects.status_on(home, subject.id, home.today()),
@@ -211,6 +215,8 @@ def show(
     past = history.sessions(home, subject.id, last)[::-1]
     print_table(session_rows(home, past), "No session yet.")
     print()
+    print_table(_weights_and_water(home, subject.id, last))
+    print()
     decisions = stages.milestones(home, subject.id)[:last]
     entries: list[Any] = [*reversed(decisions), *subjects.trace(home, subject.id)[-last:]]
     lines = [(each.at, each.who, each.words) for each in entries]
@@ -220,6 +226,28 @@ def show(
         lines.append((note.at, note.who, f"Note{about}: {note.text}"))
     for at, who, words in sorted(lines, key=lambda line: line[0]):
         say(f"{at:%Y-%m-%d %H:%M}  {who}  {words}")
+
+
+def _weights_and_water(home: "Lab", name: str, days: int) -> list[dict[str, object]]:
+    """Every weight and top-up of the last days, and of the day on which it was last weighed."""
+    from rig.lab.records import weights
+    from rig.lab.welfare import vet, water
+
+    today = home.today()
+    first = today - timedelta(min(days, water.MOST_DAYS) - 1)
+    found = water.ledger(home, first, today, [name])
+    if (last := weights.latest(home, name, today)) and last.day < first:
+        found.insert(0, water.day_of(home, name, last.day))
+    return [
+        {
+            "day": each.day,
+            "weights g": ", ".join(f"{weight.grams:g}" for weight in each.weights),
+            "water": water.millilitres(each.total_ul),
+            "need": water.millilitres(each.need_ul),
+            "notes": "; ".join([*vet.remarks(each), *vet.late_entries(each)]),
+        }
+        for each in found
+    ]
 
 
 def session_rows(home: "Lab", sessions: list["PastSession"]) -> list[dict[str, object]]:
@@ -259,4 +287,5 @@ def move(
     """Move a subject to another stage by hand."""
     from rig.lab.records import stages
 
-    say(stages.move(open_lab(lab, by), name, stage, reason).words)
+    home = open_lab(lab, by)
+    shared.once(home, lambda: [stages.move(home, name, stage, reason).words])

@@ -8,13 +8,29 @@ import typer
 
 from rig.cli import options
 from rig.cli.lab import shared
-from rig.cli.lab.shared import By, Confirm, Day, Yes, asking, open_lab, print_table
+from rig.cli.lab.shared import (
+    By,
+    Cage,
+    Cohort,
+    Confirm,
+    Day,
+    Where,
+    Yes,
+    asking,
+    open_lab,
+    print_table,
+)
 from rig.cli.lab.subjects import Tab, report
+from rig.cli.lab.welfare import print_concerns
 from rig.cli.terminal import say
 from rig.errors import InputError
 
 if TYPE_CHECKING:
+    from datetime import date
+
+    from rig.lab.concerns import Answers
     from rig.lab.lab import Lab
+    from rig.lab.welfare.top_ups import Amount
 
 app = typer.Typer()
 
@@ -27,7 +43,11 @@ _SHEET_DAYS = 28
 def weigh(
     name: _Id = None,
     grams: Annotated[str | None, typer.Argument(metavar="[GRAMS]", help="As on the scale.")] = None,
-    date: Day = None,
+    day: Day = None,
+    at: shared.At = None,
+    cage: Cage = None,
+    cohort: Cohort = None,
+    where: Where = None,
     file: Annotated[
         Path | None, typer.Option("--import", metavar="SHEET", help="Subject, date and weight.")
     ] = None,
@@ -44,44 +64,55 @@ def weigh(
     from rig.lab.records import weights
 
     home = open_lab(lab, by)
-    if file and not (name or date or undo):
+    home.require()
+    when, grouped = _when(home, day, at), bool(cage or cohort or where)
+    if file and not (name or when or undo or grouped):
         order = shared.date_order(date_order)
         report(
             asking(lambda a: import_weights(home, file, order, a, tab=tab), yes, confirm),
             "Weights",
         )
-    elif undo and name and not (grams or date or file):
-        say(f"Struck out {weights.strike_last(home, name)}")
-    elif name and grams and not (undo or file):
-        _weigh(home, name, grams, date, yes, confirm)
-    elif not (name or undo or date) and shared.at_terminal():
-        _weigh_all(home)
+    elif undo and name and not (when or file or grouped):
+        which = shared.grams(grams) if grams else None
+        shared.once(home, lambda: [f"Struck out {weights.strike_last(home, name, which)}"])
+    elif name and grams and not (undo or file or grouped):
+        _weigh(home, name, grams, when, yes, confirm)
+    elif not (name or undo or file) and shared.at_terminal():
+        _weigh_each(home, shared.chosen(home, None, True, cage, cohort, where), when)
     else:
         raise InputError(
             "write `rig weigh ID GRAMS`, `rig weigh ID --undo` or `rig weigh --import CSV`"
         )
 
 
+def _when(home: "Lab", day: str | None, at: str | None) -> "date | None":
+    return shared.moment(home, f"{day or ''} {at}") if at else shared.day(day, home)
+
+
 def _weigh(
-    home: "Lab", name: str, grams: str, date: str | None, yes: bool, confirm: list[str] | None
+    home: "Lab", name: str, grams: str, when: "date | None", yes: bool, confirm: list[str] | None
 ) -> None:
-    from rig.lab.records import weights
+    from rig.lab.records import subjects, weights
+    from rig.lab.welfare import standing
 
-    typed, day = shared.grams(grams), shared.day(date)
-    weight = asking(lambda answers: weights.weigh(home, name, typed, day, answers), yes, confirm)
-    light = weights.too_light(name, weight, home.settings().weight)
-    say(f"Warning: {light.text}" if light else f"{name}: {weight}")
+    typed, name = shared.grams(grams), subjects.get(home, name).id
+    weight = asking(lambda answers: weights.weigh(home, name, typed, when, answers), yes, confirm)
+    late = f", on {weight.day}; marked as entered late" if weight.day < home.today() else ""
+    say(f"{name}: {weight}{late}")
+    about_weight = ("underweight", "light", "losing_weight")
+    print_concerns(e for e in standing.welfare(home, [name]).concerns if e.kind in about_weight)
 
 
-def _weigh_all(home: "Lab") -> None:
+def _weigh_each(home: "Lab", names: list[str], when: "date | None") -> None:
     from rig.lab.welfare import water
 
-    waiting = [each.subject.id for each in water.ledger(home) if not each.weight]
-    say("Type each weight, or nothing to skip." if waiting else "All are weighed today.")
+    days = water.ledger(home, home.moment(when).date(), None, names) if names else []
+    waiting = [each.subject.id for each in days if not each.weight]
+    say("Type each weight, or nothing to skip." if waiting else "All are weighed.")
     for name in waiting:
         while typed := typer.prompt(f"{name}, g", "", show_default=False).strip():
             try:
-                _weigh(home, name, typed, None, False, None)
+                _weigh(home, name, typed, when, False, None)
                 break
             except InputError as error:
                 print(error)
@@ -89,17 +120,28 @@ def _weigh_all(home: "Lab") -> None:
 
 @app.command()
 def water(
-    date: Day = None,
+    day: Day = None,
     due: Annotated[
-        bool, typer.Option("--due", help="Only those not yet watered; exits with 1 if any.")
+        bool,
+        typer.Option("--due", help="Only those not yet watered. Exits with 1 if any, or an alarm."),
     ] = False,
+    cage: Cage = None,
+    cohort: Cohort = None,
+    where: Where = None,
     lab: options.Lab = None,
 ) -> None:
-    """Show each subject's water for a day, and the top-up that is due."""
-    from rig.lab.welfare import vet
-    from rig.lab.welfare.water import ledger, not_watered
+    """Show the standing concerns, each subject's water for a day, and the top-up that is due."""
+    from rig.lab.welfare import standing, vet
+    from rig.lab.welfare.water import ledger
 
-    days = (not_watered if due else ledger)(open_lab(lab), shared.day(date))
+    home = open_lab(lab)
+    names = shared.chosen(home, None, False, cage, cohort, where) if cage or cohort or where else []
+    found = standing.welfare(home, names)
+    days = ledger(home, shared.day(day, home), None, names) if day else found.today
+    days = [each for each in days if each.due_ul or not due]
+    print_concerns(found.concerns)
+    if found.concerns:
+        print()
     print_table(
         (
             {
@@ -108,45 +150,109 @@ def water(
                 "earned mL": f"{each.earned_ul / 1000:.3f}",
                 "free mL": f"{each.free_ul / 1000:.3f}",
                 "top-up mL": f"{each.top_up_ul / 1000:.3f}",
-                "due mL": f"{each.due_ul / 1000:.2f}" if each.need_ul else each.status,
-                "notes": "; ".join(vet.remarks(each)),
+                "due mL": f"{each.due_ul / 1000:.2f}"
+                if each.status == "restricted"
+                else each.status,
+                "notes": "; ".join([*vet.remarks(each), *vet.late_entries(each)]),
             }
             for each in days
         ),
         "No subject is due water." if due else "No subject is on record for that day.",
     )
-    raise typer.Exit(1 if due and days else 0)
+    raise typer.Exit(1 if due and (days or found.alarms) else 0)
 
 
 @app.command("top-up")
 def top_up(
-    name: shared.SubjectId,
-    volume: Annotated[
-        str | None, typer.Argument(metavar="[VOLUME]", help="Such as 0.6mL. [default: what is due]")
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[ID]... [AMOUNT]", help="Such as 0.6mL, or 2g of gel. [default: what is due]"
+        ),
     ] = None,
-    date: Day = None,
+    day: Day = None,
+    at: shared.At = None,
+    every: Annotated[bool, typer.Option("--all", help="All that is due.")] = False,
+    cage: Cage = None,
+    cohort: Cohort = None,
+    where: Where = None,
     undo: _Undo = False,
     yes: Yes = False,
     confirm: Confirm = None,
     by: By = None,
     lab: options.Lab = None,
 ) -> None:
-    """Record water that was given by hand."""
+    """Record water that was given by hand, to one subject or many."""
     from rig import units
-    from rig.lab.welfare.water import day_of, give, millilitres, strike_last
+    from rig.lab.records import subjects
+    from rig.lab.welfare import top_ups
+    from rig.lab.welfare.water import millilitres
 
-    home, day = open_lab(lab, by), shared.day(date)
-    if undo and (volume or date):
-        raise InputError("--undo strikes out the last entry, so it takes no volume or date")
+    home, names, amount = open_lab(lab, by), list(words or ()), None
+    when, grouped = _when(home, day, at), bool(every or cage or cohort or where)
+    may_be_amount = names and (grouped or len(names) > 1) and not subjects.find(home, names[-1])
+    if may_be_amount and units.looks_numeric(names[-1]):
+        amount = top_ups.read_amount(names.pop())
+    chosen = shared.chosen(home, names, every, cage, cohort, where)
     if undo:
-        say(f"Struck out {millilitres(strike_last(home, name))}")
+        if amount is not None or when or grouped:
+            raise InputError("--undo strikes out the last entry, so it takes only ids")
+        shared.once(
+            home,
+            lambda: [f"Struck out {millilitres(top_ups.strike_last(home, n))}" for n in chosen],
+        )
         return
-    volume_ul = units.parse_as(volume, "ul") if volume else None
-    given_ul = asking(lambda answers: give(home, name, volume_ul, day, answers), yes, confirm)
-    after = day_of(home, name, day)
-    due = f"; {millilitres(after.due_ul)} is still due" if after.due_ul else ""
-    given, total = millilitres(given_ul), millilitres(after.total_ul)
-    say(f"{after.subject.id}: {given} given, {total} in all{due}")
+    alone = len(names) == 1 and not grouped
+
+    def give(answers: "Answers") -> None:
+        shared.once(home, lambda: _give(home, chosen, amount, when, answers, alone=alone))
+
+    if not when and shared.at_terminal() and not (yes or "day" in (confirm or ())):
+        when = _asked_day(home, chosen)
+    asking(give, yes, confirm)
+
+
+def _asked_day(home: "Lab", names: list[str]) -> "date | None":
+    from rig.lab.welfare import top_ups
+
+    for question in top_ups.which_day(home, names):
+        say(f"{question.fact[0].upper()}{question.fact[1:]}.")
+        return shared.day(typer.prompt("Is this water for today or yesterday?"), home)
+    return None
+
+
+def _give(
+    home: "Lab",
+    names: list[str],
+    amount: "Amount | None",
+    when: "date | None",
+    answers: "Answers",
+    *,
+    alone: bool,
+) -> list[str]:
+    """Record the top-ups, and say what came of each."""
+    from rig.lab.welfare import top_ups
+    from rig.lab.welfare.water import ledger, millilitres
+
+    if alone:  # then it is a mistake if nothing is due
+        top_ups.give(home, names[0], amount, when, answers)
+        given = set(names)
+    else:
+        given = {each.subject for each in top_ups.give_many(home, names, amount, when, answers)}
+    lines = []
+    for after in ledger(home, home.moment(when).date(), None, names) if names else ():
+        name = after.subject.id
+        if name in given:
+            last = max(after.top_ups, key=lambda each: each.tick)
+            line = (
+                f"{name}: {top_ups.worded(last.says)} given, {millilitres(after.total_ul)} in all"
+            )
+            line += f" on {after.day}; marked as entered late" if last.late else ""
+            line += f"; {millilitres(after.due_ul)} is still due" if after.due_ul else ""
+            lines.append(line)
+        elif after.running:
+            lines.append(f"{name}: NOT topped up, as it is still running")
+    return lines or ["No subject is due water."]
 
 
 @app.command()
@@ -166,8 +272,8 @@ def vet(
     from rig.lab.welfare.vet import write
 
     home = open_lab(lab, by)
-    end = shared.day(last) or home.today()
-    begin = shared.day(first) or end - timedelta(_SHEET_DAYS - 1)
+    end = shared.day(last, home) or home.today()
+    begin = shared.day(first, home) or end - timedelta(_SHEET_DAYS - 1)
     lines = write(home, out, begin, end, subject or ())
     say(
         f"{len(lines)} lines, {sum(bool(each.exceptions) for each in lines)} with exceptions: {out}"

@@ -26,6 +26,20 @@ IN_THE_WINDOW: Mapping[Remedy, str] = {
     Remedy.USE_NUMBERED_BOARD: f"{_FIND_BOARDS} that have one",
     Remedy.RESUME: "Resume on its tile can continue it",
     Remedy.WAKE_SESSION: "is the computer or its disk stuck?",
+    Remedy.GIVE_WATER: "look at the animal, then acknowledge this; or enter water that was given",
+    Remedy.NAME_DAY: "choose the day that this water is for",
+    Remedy.CARE_FOR_WEIGHT: (
+        "give it extra water or a bottle, tell whoever your licence names, then acknowledge this"
+    ),
+    Remedy.WATCH_WEIGHT: "look at the animal, and consider more water",
+    Remedy.WEIGH: "weigh it on the Subjects page",
+    Remedy.CHECK_ANIMAL: "check the animal and that box's water, then acknowledge this",
+    Remedy.ACKNOWLEDGE: "acknowledge this, saying what was done",
+    Remedy.SETTLE_BOTTLE: "say when the bottle came off; if it is on, acknowledge this",
+    Remedy.TAKE_OUT: "take it out, and record its top-up",
+    Remedy.SET_LIMITS: "add one under species in the lab's lab.yaml",
+    Remedy.SET_CLOCK: "set the computer's clock; docs/welfare.md says how to mend the records",
+    Remedy.REBUILD: "rebuild them again, from a terminal",
 }
 # Messages begin in lower case. One that begins with an id or a file's name has to keep it so.
 _OPENER = re.compile("an?|all|board|cannot|it|last|no|the|there|this|unknown|with|write")

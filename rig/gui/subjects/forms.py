@@ -17,7 +17,7 @@ from rig.lab.concerns import Answers
 from rig.lab.monitor.survey import Animal
 from rig.lab.records import stages, subjects, weights
 from rig.lab.records.subjects import Subject
-from rig.lab.welfare import vet, water
+from rig.lab.welfare import top_ups, vet, water
 from rig.units import counted
 
 Said = Callable[[str], object]
@@ -117,7 +117,8 @@ def ask_top_up(context: Context, parent: QWidget, name: str) -> None:
         volume_ul = (
             read_number(typed, unit="ul") if has_unit else read_number(typed, _mark(typed)) * 1000
         )
-        water.give(context.lab, name, round(volume_ul, 6), answers=answers)
+        for_day = read_date(values["day"]) if values.get("day") else None
+        top_ups.give(context.lab, name, round(volume_ul, 6), for_day, answers)
 
     animal = context.survey.animals[name]
     day, about = animal.today, "Give the water, then record it here."
@@ -127,6 +128,10 @@ def ask_top_up(context: Context, parent: QWidget, name: str) -> None:
         about = f"{name} has had {had} today, and needs {need}.{remarks} {about}"
     due = units.show(animal.due_ul / 1000, "") if animal.due_ul else ""
     fields = [Field("volume", "Given (mL)", due)]
+    if any(each.kind == "short_of_water" for each in animal.concerns):
+        today = context.survey.today
+        days = [("", "Choose…"), (str(today), "Today"), (str(today - timedelta(1)), "Yesterday")]
+        fields.append(Field("day", "For", choices=days))
     Form(context, parent, f"Top up {name}", "&Record", give, fields, about).open()
 
 
@@ -139,7 +144,7 @@ def ask_undo(context: Context, parent: QWidget, name: str, said: Said) -> None:
     def strike(values: Values, _: Answers) -> str:
         if values["what"] == "weight":
             return f"{name}: struck out {weights.strike_last(context.lab, name)}"
-        return f"{name}: struck out {water.millilitres(water.strike_last(context.lab, name))}"
+        return f"{name}: struck out {water.millilitres(top_ups.strike_last(context.lab, name))}"
 
     choices = [("weight", "The last weight"), ("top-up", "The last top-up")]
     fields, about = [Field("what", "Entry", choices=choices)], "The subject’s history keeps it."

@@ -174,7 +174,7 @@ class SubjectsPage(QWidget):
         def weigh() -> tuple[Weight, str]:
             grams = words.grams(typed)
             weight = replies.given_to(lambda a: weights.weigh(lab, animal.id, grams, answers=a))
-            light = weights.too_light(animal.id, weight, lab.settings().weight)
+            light = weights.verdict(lab, animal.id, weight)
             return weight, light.text if light else ""
 
         self.notice.say("")

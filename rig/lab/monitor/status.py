@@ -50,7 +50,7 @@ def status_of(place: Place, vitals: Vitals, now: datetime) -> BoxStatus:
     """Judge a box by the claim on it and by its journal."""
     claim = place.claim
     phase = _phase(claim, vitals)
-    subject = "" if phase == "busy" else vitals.subject or (claim.subject if claim else "")
+    subject = "" if phase == "busy" else claim.subject if claim else vitals.subject
     if not claim or phase == "finished":
         found = [each for each in vitals.concerns if each.level == "warning"]
     elif phase in ("cut_off", "fault", "unrecorded"):
@@ -72,6 +72,7 @@ def standing_concerns(survey: Survey, boxes: Iterable[BoxStatus]) -> list[Concer
     found = [survey.problem] if survey.problem else []
     for box in boxes:
         found += box.concerns
+    found += survey.concerns
     return sorted(found, key=lambda each: each.level != "alarm")
 
 

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
 from rig.lab.records import claims, subjects, weights
 from rig.lab.records.claims import Claim
-from rig.lab.welfare import water
+from rig.lab.welfare import standing, water
 from rig.lab.welfare.overview import Standing, overview
 
 _ANEW_S = 60.0  # for a file system whose times of change are coarse
@@ -29,6 +30,7 @@ class Animal:
     standing: Standing
     today: water.WaterDay | None  # None once it is retired
     light: Concern | None  # what is to be said of its last weight
+    concerns: tuple[Concern, ...] = ()  # all that stand about it
 
     @property
     def id(self) -> str:
@@ -82,6 +84,7 @@ class Survey:
     animals: dict[str, Animal] = field(default_factory=dict)
     boxes: tuple[str, ...] = ()
     in_virtual_time: tuple[Place, ...] = ()  # simulations, which take up no box
+    concerns: tuple[Concern, ...] = ()  # about the animals and their records, alarms first
     problem: Concern | None = None  # why some of this is unknown
     revision: int = 0  # it grows whenever the records may have changed
 
@@ -125,7 +128,11 @@ class Surveyor:
         if self.stale or signature != self._signature:
             self.stale, self._signature, self._records_problem = False, signature, None
             try:  # sessions that run stay in view, whatever is wrong with the records
-                survey = replace(survey, animals=_animals(lab), revision=survey.revision + 1)
+                with lab.reading():
+                    found = standing.welfare(lab)
+                    animals = _animals(lab, found)
+                survey = replace(survey, animals=animals, concerns=tuple(found.concerns))
+                survey = replace(survey, revision=survey.revision + 1)
             except (RigError, OSError) as error:
                 self._records_problem = unreadable(error)
         problem = problem or self._records_problem
@@ -165,17 +172,19 @@ def _in_order(names: list[str]) -> tuple[str, ...]:
     return tuple(sorted(names, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name)))
 
 
-def _animals(lab: Lab) -> dict[str, Animal]:
-    standings, rules = overview(lab, retired=True), lab.settings().weight
-    days = {each.subject.id: each for each in water.ledger(lab)}
-    return {
-        (name := each.subject.id): Animal(
-            each,
-            days.get(name),
-            weights.too_light(name, each.weight, rules) if each.weight else None,
-        )
-        for each in standings
-    }
+def _animals(lab: Lab, found: standing.Welfare) -> dict[str, Animal]:
+    days = {each.subject.id: each for each in found.today}
+    concerns: dict[str | None, list[Concern]] = defaultdict(list)
+    for concern in found.concerns:
+        concerns[concern.subject].append(concern)
+    animals = {}
+    for each in overview(lab, retired=True):
+        name, light = each.subject.id, None
+        if each.weight and (day := days.get(name)):
+            weight = weights.by_todays_baseline(each.weight, each.subject)
+            light = weights.too_light(name, weight, day.limits)
+        animals[name] = Animal(each, days.get(name), light, tuple(concerns[name]))
+    return animals
 
 
 def _changed_at(paths: Iterable[Path]) -> list[int]:

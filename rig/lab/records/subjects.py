@@ -13,6 +13,7 @@ import msgspec
 from rig.errors import InputError, Remedy, suggest
 from rig.journal.header import SubjectNote
 from rig.lab.lab import Lab
+from rig.lab.records.limits import check_can_be_restricted
 from rig.lab.storage.fact_kinds import (
     DetailsChanged,
     StageDecided,
@@ -123,7 +124,8 @@ def add(lab: Lab, subject: Subject, stage: str | None = None, status: str = REST
     subject = checked(subject, lab.today())
     curriculum = lab.curriculum(subject.curriculum)
     curriculum.stage(stage := stage or curriculum.first)
-    status = _status(status)
+    if (status := _status(status)) == RESTRICTED:
+        check_can_be_restricted(lab, subject.id, subject.species)
     with lab.writing():
         if known := find(lab, subject.id):
             raise InputError(f"there is already a subject '{known.id}'")
@@ -191,6 +193,8 @@ def edit(lab: Lab, name: str, **changes: Any) -> Subject:
         new = checked(replace(old, **changes), lab.today())
         if new.curriculum != old.curriculum:
             lab.curriculum(new.curriculum)
+        if new.species != old.species and status_on(lab, old.id, lab.today()) == RESTRICTED:
+            check_can_be_restricted(lab, old.id, new.species)
         was = old.record()
         changed = {key: value for key, value in new.record().items() if value != was[key]}
         if changed:
@@ -206,6 +210,8 @@ def set_status(lab: Lab, name: str, status: str, when: date | None = None) -> No
     It holds from now, or from an earlier day or moment. One that already holds is left alone.
     """
     subject, status, at = get(lab, name), _status(status), lab.moment(when)
+    if status == RESTRICTED:
+        check_can_be_restricted(lab, subject.id, subject.species)
     with lab.writing():
         known = statuses(lab, subject.id)
         before = [each for each in known if each.at <= at]
@@ -254,7 +260,7 @@ def status_by(changes: list[Fact[StatusSet]], day: date, today: date) -> str | N
 
 def leave_trace(lab: Lab, subject: str, kind: str, words: str, day: date | None = None) -> None:
     """Add a line to what people read of a subject's history."""
-    at = lab.local(datetime.combine(day, time(12))) if day and day != lab.today() else None
+    at = lab.noon(day) if day and day != lab.today() else None
     lab.record(subject, TraceLeft(kind, words), at)
 
 

@@ -8,10 +8,11 @@ from rig.errors import InputError
 from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
 from rig.lab.lab import Lab
 from rig.lab.records import subjects
+from rig.lab.records.limits import limits_on
 from rig.lab.records.subjects import Subject
 from rig.lab.storage.fact_kinds import DetailsChanged, SubjectAdded, WeightTaken
 from rig.lab.storage.facts import Fact
-from rig.lab.storage.settings import WeightRules
+from rig.lab.storage.settings import AnimalLimits, WeightRules
 
 _RECENT_DAYS = 14  # an older weight says little about today's
 _FROM_BASELINE = 0.3
@@ -41,6 +42,11 @@ class Weight:
     def percent(self) -> float | None:
         """Rounded down, so that it never seems to meet a limit that it misses."""
         return None if self.share is None else int(self.share * 1000 + 1e-6) / 10
+
+    def is_below(self, limit: float) -> bool:
+        """Whether it is known to be under this share of the baseline."""
+        share = self.share
+        return share is not None and share < limit
 
     def __str__(self) -> str:
         share = "" if self.percent is None else f", {self.percent:g} % of baseline"
@@ -75,12 +81,14 @@ def record(lab: Lab, subject: str, weight: Weight, session: str | None = None) -
     replace(lab, user=weight.who).record(subject, WeightTaken(weight.grams, session), at)
 
 
-def strike_last(lab: Lab, name: str) -> Weight:
-    """Take back the weight that was entered last. The trace keeps it."""
+def strike_last(lab: Lab, name: str, grams: float | None = None) -> Weight:
+    """Take back the weight that was entered last, or the last of that value. The trace keeps it."""
     subject = subjects.get(lab, name).id
     with lab.writing():
-        if not (last := lab.facts(WeightTaken, subject, most=1, by_entry=True)):
-            raise InputError(f"{subject} has no weight on record")
+        entered = lab.facts(WeightTaken, subject, by_entry=True)
+        if not (last := [each for each in entered if grams in (None, each.says.grams)][-1:]):
+            which = "" if grams is None else f" of {grams:g} g"
+            raise InputError(f"{subject} has no weight{which} on record")
         (weight,) = _weights(lab, subject, last)
         lab.strike(last[0])
         subjects.leave_trace(lab, subject, "struck", f"struck out {weight.grams:g} g", weight.day)
@@ -126,26 +134,39 @@ def doubts(
         yield Concern("confirm", "weight", text)
 
 
-def too_light(subject: str, weight: Weight, rules: WeightRules) -> Concern | None:
+def verdict(lab: Lab, name: str, weight: Weight) -> Concern | None:
+    """As `too_light`, by the subject's own limits for today."""
+    subject = subjects.get(lab, name)
+    return too_light(subject.id, weight, limits_on(lab, subject.id, subject.species, lab.today()))
+
+
+def too_light(subject: str, weight: Weight, rules: AnimalLimits) -> Concern | None:
+    """What is to be said of a weight before a session, if anything."""
     found = f"{subject} weighed {weight} on {weight.day}"
-    if weight.share is not None and weight.share < rules.stop_below:
+    if weight.is_below(rules.stop_below):
         limit = f"{rules.stop_below * 100:g} %"
         return Concern("override", "underweight", f"{found}, below the lab's limit of {limit}")
-    if weight.share is not None and weight.share < rules.warn_below:
+    if weight.is_below(rules.warn_below):
         return Concern("note", "light", f"{found}, below {rules.warn_below * 100:g} %")
     return None
 
 
 def _weights(lab: Lab, subject: str, taken: list[Fact[WeightTaken]]) -> list[Weight]:
-    """Each with the baseline and implant of its day. With no baseline yet, the first one since."""
     if not taken:
         return []
-    added = lab.facts(SubjectAdded, subject, by_entry=True)[0].says.details
-    changes = lab.facts(DetailsChanged, subject, by_entry=True)
+    added = lab.facts(SubjectAdded, subject, by_entry=True)[0]
+    return from_facts(taken, added, lab.facts(DetailsChanged, subject, by_entry=True))
+
+
+def from_facts(
+    taken: list[Fact[WeightTaken]], added: Fact[SubjectAdded], changes: list[Fact[DetailsChanged]]
+) -> list[Weight]:
+    """Each with the baseline and implant of its day. With no baseline yet, the first one since."""
+    first = added.says.details
     found = []
     for fact in taken:
         day, says = fact.day, fact.says
-        baseline_g, implant_g = added["baseline_g"], added["implant_g"]
+        baseline_g, implant_g = first["baseline_g"], first["implant_g"]
         if says.implant_g is not None:
             baseline_g, implant_g = says.baseline_g, says.implant_g
         for change in changes:

@@ -240,6 +240,10 @@ class ConcernAcknowledged(Statement, frozen=True, tag="acknowledged"):
     reason: str
 
 
+class TakenOutOfBox(Statement, frozen=True, tag="taken_out"):
+    """The subject is back in its cage."""
+
+
 class PersonListed(Statement, frozen=True, tag="person"):
     """Someone works in the lab, or no longer does."""
 

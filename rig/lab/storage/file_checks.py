@@ -7,7 +7,7 @@ from rig.lab.storage.folder import LabFolder
 from rig.lab.storage.settings import LabSettings, load_settings
 from rig.yamlfile import Document, read_yaml
 
-_SETTINGS_KEYS = LabSettings.model_fields.keys() - {"format"}
+_SETTINGS_KEYS = LabSettings.model_fields.keys() - {"format", "species"}  # animals have a species
 
 
 def is_lab_file(document: Document) -> bool:

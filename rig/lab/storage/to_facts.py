@@ -32,7 +32,7 @@ _TABLES = (
         BEGIN SELECT RAISE(ABORT, 'a fact is never changed'); END""",
     """CREATE TRIGGER facts_never_go BEFORE DELETE ON facts
         BEGIN SELECT RAISE(ABORT, 'a fact is never deleted'); END""",
-    # What each command said, so that one that was killed can be repeated: see `records/once.py`.
+    # What each command said, so that one that was killed can be repeated: see `upkeep/once.py`.
     "CREATE TABLE receipts (token TEXT PRIMARY KEY, said TEXT NOT NULL, at_s REAL NOT NULL)",
 )
 _OLD_TABLES = (

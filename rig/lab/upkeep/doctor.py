@@ -24,6 +24,7 @@ from rig.lab.lab import Lab
 from rig.lab.records import claims
 from rig.lab.storage import database, file_checks
 from rig.lab.upkeep import backup
+from rig.lab.welfare import standing
 from rig.named_files import yaml_files
 from rig.system.cloud_folders import cloud_service
 
@@ -88,7 +89,18 @@ def check_lab(lab: Lab) -> list[Finding]:
             found.append(
                 Finding("", "session", "warn" if claim.state == "cut off" else "fail", text)
             )
-    return [*found, _backup(lab)]
+    return [*_animals(lab), *found, _backup(lab)]
+
+
+def _animals(lab: Lab) -> list[Finding]:
+    try:
+        concerns = standing.welfare(lab).concerns
+    except RigError as error:
+        return [Finding("", "welfare", "fail", f"cannot be judged: {error.fact}")]
+    return [
+        Finding("", "welfare", "fail" if e.level == "alarm" else "warn", e.fact, remedy=e.remedy)
+        for e in concerns
+    ] or [Finding("", "welfare", "ok", "no concern stands about any animal")]
 
 
 def _check_database(lab: Lab) -> None:

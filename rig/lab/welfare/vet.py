@@ -13,8 +13,9 @@ from rig.files import sheet_text, whole_file
 from rig.lab.lab import Lab
 from rig.lab.records import subjects
 from rig.lab.records.subjects import Subject
-from rig.lab.storage.settings import WeightRules
-from rig.lab.welfare import water
+from rig.lab.storage.fact_kinds import Statement
+from rig.lab.storage.facts import Fact
+from rig.lab.welfare import standing, top_ups, water
 from rig.lab.welfare.water import WaterDay, millilitres
 
 # The CSV file's column: its heading on the page, if it is in the table there
@@ -33,14 +34,20 @@ COLUMNS = {
     "watered_by": "Watered by",
     "exceptions": "",
     "notes": "",
+    "all_weights_g": "",
+    "entered_late": "",
+    "standing_concerns": "",
 }
 
 
 @dataclass(frozen=True)
 class SheetRow:
+    """One subject's day on the sheet."""
+
     day: WaterDay
     exceptions: list[str]  # where the lab's rules were not met
     notes: list[str]
+    concerns: list[str]  # those that stand now, on the subject's last row
 
     def cells(self) -> dict[str, object]:
         day, weight = self.day, self.day.weight
@@ -50,16 +57,20 @@ class SheetRow:
             *((weight.grams, weight.percent, weight.who) if weight else (None, None, None)),
             *(round(each / 1000, 3) for each in volumes_ul),
             *(", ".join(day.watered_by), "; ".join(self.exceptions), "; ".join(self.notes)),
+            "; ".join(f"{each.grams:g}" for each in day.weights),
+            "; ".join(late_entries(day)),
+            "; ".join(self.concerns),
         )
         return dict(zip(COLUMNS, values, strict=True))
 
 
 def lines(lab: Lab, first: date, last: date, names: Sequence[str] = ()) -> list[SheetRow]:
     """Virtual subjects are left out, unless they are named or the lab has no others."""
+    concerns = standing.welfare(lab).concerns
     days = water.ledger(lab, first, min(last, max(lab.today(), first)), names)
     if not names and not all(each.virtual for each in subjects.everyone(lab)):
         days = [each for each in days if not each.subject.virtual]
-    rules, today, found = lab.settings().weight, lab.today(), list[SheetRow]()
+    today, found = lab.today(), list[SheetRow]()
     with lab.reading():
         for name, own in groupby(days, lambda each: each.subject.id):
             traced = defaultdict(list)
@@ -68,20 +79,25 @@ def lines(lab: Lab, first: date, last: date, names: Sequence[str] = ()) -> list[
             found += (
                 SheetRow(
                     day,
-                    [*_exceptions(day, rules, today), *traced[day.day, True]],
+                    [*_exceptions(day, today), *traced[day.day, True]],
                     [*remarks(day), *traced[day.day, False]],
+                    [],
                 )
                 for day in own
                 if day.day <= today
             )
+            if found and found[-1].day.subject.id == name:
+                own_concerns = (each for each in concerns if each.subject in (name, None))
+                found[-1].concerns.extend(f"{each.level}: {each.fact}" for each in own_concerns)
     return found
 
 
-def _exceptions(day: WaterDay, rules: WeightRules, today: date) -> Iterator[str]:
-    share = day.weight.share if day.weight else None
-    limits = [limit for limit in (rules.stop_below, rules.warn_below) if share and share < limit]
-    if limits:
-        yield f"below {min(limits) * 100:g} % of baseline"
+def _exceptions(day: WaterDay, today: date) -> Iterator[str]:
+    lowest = min(day.weights, key=lambda each: each.grams, default=None)
+    limits = (day.limits.stop_below, day.limits.warn_below)
+    if lowest and (broken := [limit for limit in limits if lowest.is_below(limit)]):
+        which = "" if lowest is day.weight else f" at {lowest.grams:g} g"
+        yield f"below {min(broken) * 100:g} % of baseline{which}"
     if day.status == subjects.RESTRICTED and not day.weight:
         yield "not weighed yet" if day.day == today else "not weighed"
     if day.short_ul:
@@ -89,15 +105,35 @@ def _exceptions(day: WaterDay, rules: WeightRules, today: date) -> Iterator[str]
 
 
 def remarks(day: WaterDay) -> Iterator[str]:
-    """Water that is not in the day's total."""
+    """What the day's volumes do not show."""
     if day.running:
         yield "a session is running"
+    if day.unbooked:
+        yield "a session's water is not in the records yet"
+    if day.had_bottle and day.status == subjects.RESTRICTED:
+        yield "had a bottle for part of the day"
+    if day.planned_ul:
+        yield f"{millilitres(day.planned_ul)} planned and not confirmed"
+    for each in day.top_ups:
+        if each.says.gel_g:
+            yield f"given as {top_ups.worded(each.says)}"
     if day.doubtful_ul:
         yield f"{day.doubtful_ul:g} µL not counted, as a valve seemed dry"
     if day.unconfirmed_ul:
         yield f"up to {day.unconfirmed_ul:g} µL unconfirmed and not counted"
     if day.unmeasured:
         yield f"{day.unmeasured} drops of unknown volume not counted"
+
+
+def late_entries(day: WaterDay) -> Iterator[str]:
+    """What was entered on a later day, with when and by whom."""
+    entries: list[tuple[str, Fact[Statement]]] = [
+        *((f"{each.grams:g} g", each.fact) for each in day.weights if each.fact),
+        *((top_ups.worded(each.says), each) for each in day.top_ups),
+    ]
+    for what, fact in entries:
+        if fact.late:
+            yield f"{what} entered late, on {fact.entered:%Y-%m-%d at %H:%M} by {fact.who}"
 
 
 def write(
@@ -141,12 +177,18 @@ def _write_page(lab: Lab, path: Path, found: list[SheetRow], title: str) -> None
         need += f" or {rules.water.per_gram:g} µL a gram, whichever is more"
     page.text(
         f"Made on {lab.now():%Y-%m-%d at %H:%M} by {lab.user}. By the lab's present rules, a "
-        f"restricted animal needs each day {need}, and runs below "
+        f"restricted mouse needs each day {need}, and runs below "
         f"{rules.weight.stop_below * 100:g} % of its baseline only with a recorded override. "
         "Percentages are net of the implant."
     )
     if any(line.day.subject.virtual for line in found):
         page.note("This sheet has virtual subjects, whose sessions are simulated.")
+    page.heading("Standing concerns")
+    concerns = list(dict.fromkeys(text for line in found for text in line.concerns))
+    for text in sorted(concerns, key=lambda each: not each.startswith("alarm")):
+        page.note(f"{text[0].upper()}{text[1:]}.")
+    if not concerns:
+        page.text("None.")
     page.heading("Exceptions")
     exceptions = [
         {"Subject": line.day.subject.id, "Date": _date(line), "What": "; ".join(line.exceptions)}
@@ -166,11 +208,18 @@ def _write_page(lab: Lab, path: Path, found: list[SheetRow], title: str) -> None
             for line in own
         )
         page.table(
-            {"Date": _date(line), "Notes": "; ".join([*line.exceptions, *line.notes])}
+            {"Date": _date(line), "Notes": "; ".join(notes)}
             for line in own
-            if line.exceptions or line.notes
+            if (notes := _notes_on_page(line))
         )
     page.write(path)
+
+
+def _notes_on_page(line: SheetRow) -> list[str]:
+    notes = [*line.exceptions, *line.notes, *late_entries(line.day)]
+    if len(line.day.weights) > 1:
+        notes.append("weighed " + ", then ".join(f"{each.grams:g} g" for each in line.day.weights))
+    return notes
 
 
 def _date(line: SheetRow) -> str:

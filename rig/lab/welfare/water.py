@@ -1,42 +1,57 @@
 """The water ledger: what each subject had on each local day, and the top-up that is due."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 
 from rig.errors import InputError
-from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
 from rig.lab.lab import Lab
-from rig.lab.records import claims, subjects, weights
-from rig.lab.records.history import WATER_COLUMNS
-from rig.lab.records.subjects import Subject
+from rig.lab.records import claims, subjects
+from rig.lab.records.subjects import FREE, RESTRICTED, Subject
 from rig.lab.records.weights import Weight
-from rig.lab.storage.fact_kinds import SessionBooked, TopUpGiven
-from rig.lab.storage.settings import WaterRules
+from rig.lab.storage.fact_kinds import DayOfWater, StatusSet, TopUpGiven
+from rig.lab.storage.facts import Fact
+from rig.lab.storage.settings import AnimalLimits
+from rig.lab.welfare.animal_facts import AnimalFacts, read_animals
 
 MOST_DAYS = 3660
-_MOST_UL = 500_000.0
 _SYRINGE_UL = 10  # what is due is rounded up to this
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class WaterDay:
+    """One subject's water and weights on one local day."""
+
     subject: Subject
     day: date
-    status: str | None  # None before the subject was added
-    weight: Weight | None  # that day's
-    running: bool  # a session is under way, and its water is not here yet
-    earned_ul: float
-    free_ul: float  # free drops
-    doubtful_ul: float  # the part of what was earned that came from a valve that seemed dry
-    unconfirmed_ul: float  # more that may have been given unseen, during a break
-    unmeasured: int  # openings of valves with no calibration
-    top_up_ul: float
-    watered_by: tuple[str, ...]
-    need_ul: float  # by the lab's rule; 0 unless its water is restricted
-    most_top_up_ul: float
+    status: str | None  # at the day's end; None before the subject was added
+    limits: AnimalLimits
+    weights: Sequence[Weight] = ()  # all of that day's, in order of time
+    top_ups: Sequence[Fact[TopUpGiven]] = ()
+    had_bottle: bool = False  # for long enough to drink its fill
+    running: bool = False  # a session is under way, and its water is not here yet
+    unbooked: bool = False  # a session is over, and its water is not here yet
+    earned_ul: float = 0.0
+    free_ul: float = 0.0  # free drops
+    doubtful_ul: float = 0.0  # the part of what was earned that may not have been drunk
+    unconfirmed_ul: float = 0.0  # more that may have been given unseen, during a break
+    unmeasured: int = 0  # openings of valves with no calibration
+    top_up_ul: float = 0.0
+    planned_ul: float = 0.0  # it counts as nothing until someone confirms it
+    need_ul: float = 0.0  # 0 unless its water is restricted, and it had no bottle
+    most_top_up_ul: float = 0.0
+
+    @property
+    def weight(self) -> Weight | None:
+        """That day's last."""
+        return self.weights[-1] if self.weights else None
+
+    @property
+    def watered_by(self) -> tuple[str, ...]:
+        """Who gave its top-ups."""
+        return tuple(dict.fromkeys(each.who for each in self.top_ups))
 
     @property
     def total_ul(self) -> float:
@@ -45,16 +60,18 @@ class WaterDay:
 
     @property
     def short_ul(self) -> float:
+        """How much less than its need it has had."""
         return max(round(self.need_ul - self.total_ul, 6), 0.0)
 
     @property
     def due_ul(self) -> float:
         """The top-up to give now."""
         rounded_ul = math.ceil(self.short_ul / _SYRINGE_UL) * _SYRINGE_UL
-        return max(min(rounded_ul, self.most_top_up_ul - self.top_up_ul), 0.0)
+        return max(min(rounded_ul, round(self.most_top_up_ul - self.top_up_ul, 6)), 0.0)
 
 
 def millilitres(volume_ul: float) -> str:
+    """A volume as people read it from a syringe."""
     return f"{volume_ul / 1000:.3f}".removesuffix("0") + " mL"
 
 
@@ -62,119 +79,112 @@ def ledger(
     lab: Lab, first: date | None = None, last: date | None = None, names: Sequence[str] = ()
 ) -> list[WaterDay]:
     """By subject and then by day; by default today, for all that are in the lab."""
-    first = first or last or lab.today()
+    today = lab.today()
+    first = first or last or today
     last = last or first
     if not 0 <= (last - first).days < MOST_DAYS:
         raise InputError(f"{first} to {last} is not a span of 1 to {MOST_DAYS:,} days")
-    rules, now = lab.settings().water, claims.open_sessions(lab)
-    running = {each.subject for each in now if each.recorded and each.state == "running"}
+    listed = claims.open_sessions(lab)
     with lab.reading():
-        chosen = [subjects.get(lab, name) for name in names] or subjects.everyone(lab)
         return [
             day
-            for subject in chosen
-            for day in _days(lab, subject, first, last, rules, subject.id in running, bool(names))
+            for animal in read_animals(lab, first, last, names)
+            for day in days_of(
+                animal, first, last, today, listed, always=bool(names) and first == last
+            )
         ]
 
 
 def day_of(lab: Lab, name: str, day: date | None = None) -> WaterDay:
+    """One subject's day, by default today."""
     return ledger(lab, day, day, [name])[0]
 
 
 def not_watered(lab: Lab, day: date | None = None) -> list[WaterDay]:
-    """Those that are still due water, whether or not they ran."""
+    """Those that are still due water, whether or not they ran. Raises if there is no lab."""
+    lab.require()
     return [each for each in ledger(lab, day) if each.due_ul]
 
 
-def give(
-    lab: Lab,
-    name: str,
-    volume_ul: float | None = None,
-    day: date | None = None,
-    answers: Answers = NO_ANSWERS,
-) -> float:
-    """Record a top-up, by default the one that is due, and return its volume."""
-    if day and day > lab.today():
-        raise InputError(f"{day} is in the future")
-    before = day_of(lab, name, day)
-    name = before.subject.id
-    if volume_ul is None:
-        if before.running:
-            raise InputError(f"{name} is running, so its top-up is not known yet")
-        if not (volume_ul := before.due_ul):
-            raise InputError(f"{name} is due no water; to record some, say how much")
-    if not 0 < volume_ul <= _MOST_UL:
-        raise InputError(f"a top-up is more than nothing and up to {_MOST_UL / 1000:g} mL")
-    if before.top_up_ul + volume_ul > before.most_top_up_ul:
-        total, most = millilitres(before.top_up_ul + volume_ul), millilitres(before.most_top_up_ul)
-        text = f"{name}'s top-ups would come to {total}, more than the lab's most of {most}"
-        settle([Concern("confirm", "top-up", text)], answers)
-    lab.record(name, TopUpGiven(volume_ul), lab.moment(day))
-    return volume_ul
-
-
-def strike_last(lab: Lab, name: str) -> float:
-    """Take back the top-up that was entered last, and return its volume. The trace keeps it."""
-    subject = subjects.get(lab, name).id
-    with lab.writing():
-        if not (last := lab.facts(TopUpGiven, subject, most=1, by_entry=True)):
-            raise InputError(f"{subject} has no top-up on record")
-        lab.strike(last[0])
-        words = f"struck out a top-up of {millilitres(last[0].says.volume_ul)}"
-        subjects.leave_trace(lab, subject, "struck", words, last[0].day)
-    return last[0].says.volume_ul
-
-
-def _days(
-    lab: Lab,
-    subject: Subject,
+def days_of(
+    animal: AnimalFacts,
     first: date,
     last: date,
-    rules: WaterRules,
-    running: bool,
-    named: bool,
+    today: date,
+    listed: Sequence[claims.Claim],
+    *,
+    always: bool = False,
 ) -> Iterator[WaterDay]:
-    name = subject.id
-    water: dict[str, Counter[str]] = defaultdict(Counter)
-    givers: dict[str, list[str]] = defaultdict(list)
-    for session in lab.facts(SessionBooked, name, first=first, last=last):
+    """An animal's days in the lab, or `always` every day, from its facts."""
+    subject = animal.subject
+    water: dict[date, list[DayOfWater]] = defaultdict(list)
+    for session in animal.sessions:
         for part in session.says.water:
-            amounts = {key: getattr(part, key) for key in WATER_COLUMNS}
-            water[str(session.day + timedelta(part.days_on))].update(amounts)
-    for top_up in lab.facts(TopUpGiven, name, first=first, last=last):
-        water[str(top_up.day)].update({"top_up_ul": top_up.says.volume_ul})
-        givers[str(top_up.day)].append(top_up.who)
-    changes = {str(each.day): each.says.status for each in subjects.statuses(lab, name)}
-    weighed = {each.day: each for each in weights.history(lab, name, first, last)}
-    status, weight = subjects.status_on(lab, name, first), weights.latest(lab, name, first)
-    today = lab.today()
+            water[session.day + timedelta(part.days_on)].append(part)
+    top_ups: dict[date, list[Fact[TopUpGiven]]] = defaultdict(list)
+    for top_up in animal.top_ups:
+        top_ups[top_up.day].append(top_up)
+    weighed: dict[date, list[Weight]] = defaultdict(list)
+    weight = None
+    for each in animal.weights:
+        weighed[each.day].append(each)
+        weight = each if each.day < first else weight
+    planned = {each.day: each.says.volume_ul for each in animal.planned}
+    changed_on = {each.day for each in animal.statuses}
+    own_claims = [each for each in listed if each.recorded and each.subject == subject.id]
+    status = subjects.status_by(animal.statuses, first, today)
+
     for day in (first + timedelta(n) for n in range((last - first).days + 1)):
-        key = str(day)
-        status, weight = changes.get(key, status), weighed.get(day, weight)
-        present = status in (subjects.RESTRICTED, subjects.FREE) or key in changes
-        if present or key in water or day in weighed or (named and first == last):
-            sums = water[key]
-            restricted = status == subjects.RESTRICTED
-            yield WaterDay(
-                subject,
-                day,
-                status,
-                weighed.get(day),
-                running and day == today,
-                **{column: round(sums[column], 6) for column in (*WATER_COLUMNS, "top_up_ul")},
-                watered_by=tuple(dict.fromkeys(givers[key])),
-                need_ul=_need_ul(subject, weight, day, rules) if restricted else 0.0,
-                most_top_up_ul=max(rules.most_top_up, _minimum_ul(subject, weight, rules)),
-            )
+        if day in changed_on or status is None:
+            status = subjects.status_by(animal.statuses, day, today)
+        present = status in (RESTRICTED, FREE) or day in changed_on
+        if not (always or present or day in water or day in weighed or day in top_ups):
+            continue
+        limits = animal.limits.on(day)
+        made = WaterDay(subject, day, status, limits, weighed.get(day, ()), top_ups.get(day, ()))
+        weight = made.weight or weight
+        _add_up(made, water.get(day, ()))
+        made.planned_ul = planned.get(day, 0.0)
+        made.had_bottle = status == FREE or (
+            day in changed_on and _bottle_s(animal.statuses, day) >= limits.shortest_bottle_s
+        )
+        for claim in (each for each in own_claims if each.since.date() <= day <= today):
+            made.running |= claim.state == "running"
+            made.unbooked |= claim.state == "unrecorded" or claim.message == claims.NOT_BOOKED
+        made.most_top_up_ul = limits.most_top_up_ul
+        if status == RESTRICTED:
+            minimum_ul = limits.minimum_ul(weight.body_g if weight else subject.baseline_g or 0.0)
+            made.most_top_up_ul = max(limits.most_top_up_ul, minimum_ul)
+            if not made.had_bottle:
+                made.need_ul = round(max(minimum_ul, _to_target_ul(made.weight, limits)), 6)
+        yield made
 
 
-def _minimum_ul(subject: Subject, weight: Weight | None, rules: WaterRules) -> float:
-    body_g = weight.body_g if weight else subject.baseline_g or 0.0
-    return max(rules.daily_minimum, rules.per_gram * body_g)
+def _add_up(day: WaterDay, parts: Sequence[DayOfWater]) -> None:
+    for part in parts:
+        day.earned_ul = round(day.earned_ul + part.earned_ul, 6)
+        day.free_ul = round(day.free_ul + part.free_ul, 6)
+        day.doubtful_ul = round(day.doubtful_ul + part.doubtful_ul, 6)
+        day.unconfirmed_ul = round(day.unconfirmed_ul + part.unconfirmed_ul, 6)
+        day.unmeasured += part.unmeasured
+    for top_up in day.top_ups:
+        day.top_up_ul = round(day.top_up_ul + top_up.says.volume_ul, 6)
 
 
-def _need_ul(subject: Subject, weight: Weight | None, day: date, rules: WaterRules) -> float:
-    short_g = 0.0
-    if rules.target_weight and weight and weight.day == day and weight.baseline_g:
-        short_g = rules.target_weight * weight.baseline_g - weight.body_g
-    return round(max(_minimum_ul(subject, weight, rules), short_g * 1000), 6)
+def _bottle_s(statuses: Sequence[Fact[StatusSet]], day: date) -> float:
+    """How long it had a bottle that came off on this day, by the wall clock."""
+    midnight = datetime.combine(day, time.min)
+    total_s, on_since = 0.0, None
+    for change in (each for each in statuses if each.day <= day):
+        moment = max(change.at.replace(tzinfo=None), midnight)
+        if on_since:
+            total_s += (moment - on_since).total_seconds()
+        on_since = moment if change.says.status == FREE else None
+    return total_s
+
+
+def _to_target_ul(weight: Weight | None, limits: AnimalLimits) -> float:
+    """1 mL for each gram below the target weight."""
+    if not (limits.target_weight and weight and weight.baseline_g):
+        return 0.0
+    return (limits.target_weight * weight.baseline_g - weight.body_g) * 1000

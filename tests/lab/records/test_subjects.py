@@ -14,7 +14,7 @@ from rig.lab.concerns import YES, Unsettled
 from rig.lab.lab import Lab
 from rig.lab.records import subjects, weights
 from rig.lab.records.subjects import Subject
-from rig.lab.welfare import vet, water
+from rig.lab.welfare import top_ups, vet, water
 from tests.lab.bench import add_mouse, concerns, run
 
 SUBJECTS = [
@@ -124,7 +124,7 @@ def test_what_people_typed_stays_text_in_the_sheet_and_the_page(empty, tmp_path)
     lab = Lab(empty.folder, "=1+1", empty.clock)
     add_mouse(lab, strain="<b>wild</b>")
     weights.weigh(lab, "m1", 24)
-    water.give(Lab(empty.folder, "<script>", empty.clock), "m1")
+    top_ups.give(Lab(empty.folder, "<script>", empty.clock), "m1")
     for name in ("vet.csv", "vet.html"):
         vet.write(lab, tmp_path / name, lab.today(), lab.today())
     (row,) = csv.DictReader((tmp_path / "vet.csv").read_text(encoding="utf-8-sig").splitlines())
@@ -186,7 +186,7 @@ import sys
 from pathlib import Path
 from rig.lab import running
 from rig.lab.records import subjects
-from rig.lab.welfare import water
+from rig.lab.welfare import top_ups, water
 from rig.lab.concerns import YES
 from rig.lab.lab import Lab
 from rig.lab.planning import Request
@@ -197,7 +197,7 @@ sys.stdin.read()
 subjects.add(lab, subjects.Subject(name, virtual=True))
 for seed in range(2):
     running.start(lab, Request(name, overrides={"stop.trials": "4"}, mouse="dt", seed=seed), YES)
-    water.give(lab, name, 100)
+    top_ups.give(lab, name, 100, answers=YES)
 """
 
 

@@ -10,7 +10,7 @@ from rig.lab.calibration import measuring
 from rig.lab.lab import Lab
 from rig.lab.records import weights
 from rig.lab.upkeep import automatic_backup, backup
-from rig.lab.welfare import water
+from rig.lab.welfare import top_ups, water
 from rig.session.commands import StopCommand
 from rig.sim.animals.catalogue import animal_of, load_animal
 from tests.lab.bench import clone, real_board, run, world_of
@@ -66,7 +66,7 @@ def test_a_top_up_after_the_last_session_is_backed_up(lab, tmp_path, monkeypatch
     automatic = automatic_backup.AutomaticBackup()
     assert automatic.keep_up(lab, at_once=True) is None  # nobody has said where
     backup.backup(lab, copy := tmp_path / "copy")
-    water.give(lab, "m1", 700)
+    top_ups.give(lab, "m1", 700)
     assert automatic.keep_up(lab) is None
     monkeypatch.setattr(automatic_backup, "QUIET_S", 0)
     assert automatic.keep_up(lab).copied == 1

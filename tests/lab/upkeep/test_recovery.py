@@ -14,7 +14,7 @@ from rig.lab.planning import Request
 from rig.lab.records import history, stages, subjects, weights
 from rig.lab.storage.fact_kinds import SessionBooked
 from rig.lab.upkeep import backup, repair
-from rig.lab.welfare import water
+from rig.lab.welfare import top_ups, water
 from rig.sim.virtual import VirtualLink
 from tests.lab.bench import add_mouse, clone, new_lab, real_board, rewrite, run, world_of
 
@@ -140,7 +140,7 @@ def test_a_mouse_run_as_test_can_be_given_its_session_but_never_a_simulated_one(
 def test_rebuilding_gives_the_same_records_and_keeps_what_was_typed(lab):
     run(lab, weight_g=24.0)
     run(lab, trials=30)
-    water.give(lab, "m1")
+    top_ups.give(lab, "m1")
     before = (history.sessions(lab), water.ledger(lab), stages.current(lab, "m1").stage)
     for booked in lab.facts(SessionBooked):
         lab.strike(booked)

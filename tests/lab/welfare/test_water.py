@@ -14,7 +14,7 @@ from rig.lab.monitor.vitals import VitalsReader
 from rig.lab.planning import Request
 from rig.lab.records import history, stages, subjects, weights
 from rig.lab.records.dry_box_signs import Watch
-from rig.lab.welfare import vet, water
+from rig.lab.welfare import top_ups, vet, water
 from rig.session.commands import DropCommand, Inbox
 from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.animals.script import Poke, scripted
@@ -33,7 +33,7 @@ def test_the_ledger_agrees_with_the_valves_and_parts_earned_free_and_top_up(lab)
     day = water.day_of(lab, "m1")
     assert (day.earned_ul, day.free_ul, day.due_ul) == (40, 2, 960)
     assert day.total_ul == pytest.approx(sum(world.delivered_ul.values()), rel=0.01)
-    assert water.give(replace(lab, user="CD"), "m1") == 960
+    assert top_ups.give(replace(lab, user="CD"), "m1") == 960
     day = water.day_of(lab, "m1")
     assert (day.total_ul, day.due_ul, day.watered_by) == (1002, 0, ("CD",))
 
@@ -67,8 +67,8 @@ def test_mice_that_did_not_run_are_listed_until_watered_unless_they_have_a_bottl
     for name in ("m10", "m2", "m3"):
         add_mouse(lab, name)
     subjects.set_status(lab, "m3", "free")
-    water.give(lab, "m1", 1000)
-    water.give(lab, "m2", 400)
+    top_ups.give(lab, "m1", 1000)
+    top_ups.give(lab, "m2", 400)
     assert [(d.subject.id, d.due_ul) for d in water.not_watered(lab)] == [
         ("m2", 600),
         ("m10", 1000),
@@ -82,9 +82,9 @@ def test_mice_that_did_not_run_are_listed_until_watered_unless_they_have_a_bottl
 
 def test_a_huge_top_up_needs_confirming_and_can_be_struck_out(lab):
     with pytest.raises(Unsettled, match=r"10.00 mL"):
-        water.give(lab, "m1", 10_000)
-    water.give(lab, "m1", 10_000, answers=YES)
-    water.strike_last(lab, "m1")
+        top_ups.give(lab, "m1", 10_000)
+    top_ups.give(lab, "m1", 10_000, answers=YES)
+    top_ups.strike_last(lab, "m1")
     assert water.day_of(lab, "m1").due_ul == 1000
     assert "10.00 mL" in subjects.trace(lab, "m1")[-1].words
 
@@ -168,11 +168,11 @@ def test_water_lost_in_a_break_is_listed_and_counts_as_nothing(lab):
 
 def test_the_vets_sheet_has_every_day_with_who_did_what(lab, tmp_path):
     run(lab, weight_g=23.0)
-    water.give(replace(lab, user="CD"), "m1")
+    top_ups.give(replace(lab, user="CD"), "m1")
     lab.clock.pass_time(days=2)
     vet.write(lab, tmp_path / "vet.csv", MONDAY.date() - timedelta(9), MONDAY.date() + timedelta(9))
     _, *rows = csv.reader((tmp_path / "vet.csv").read_text(encoding="utf-8-sig").splitlines())
-    assert [",".join(row) for row in rows] == [
+    assert [",".join(row[:14]) for row in rows] == [
         "m1,2025-03-03,restricted,23.0,92.0,AB,0.04,0.0,0.96,1.0,1.0,CD,,",
         "m1,2025-03-04,restricted,,,,0.0,0.0,0.0,0.0,1.0,,not weighed; 1.00 mL short,",
         "m1,2025-03-05,restricted,,,,0.0,0.0,0.0,0.0,1.0,,not weighed yet; 1.00 mL still due,",

@@ -151,10 +151,11 @@ def _transfer(lab: Lab, folder: Path, name: str) -> _Transfer:
 def _stage_for(lab: Lab, subject: Subject, protocol: str, day: date) -> str | None:
     """The stage that the subject was in on that day, if the session ran that stage's protocol."""
     staged = [e for e in lab.facts(SessionBooked, subject.id, first=day) if e.says.stage]
-    that_day = [each.says.stage for each in staged if each.day <= day]
+    that_day = [each.says.stage for each in staged if each.day == day]
     next_up = [each.says.stage for each in staged if each.day > day][:1]
     known = lab.curriculum(subject.curriculum).stages
-    for stage in (*that_day, *(next_up or [stages.current(lab, subject.id).stage])):
+    # Its present stage comes last, since it may rest on a session that is about to be taken away.
+    for stage in that_day or next_up or [stages.current(lab, subject.id).stage]:
         if stage in known and Path(known[stage].protocol).stem == protocol:
             return stage
     return None

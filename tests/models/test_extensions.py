@@ -94,7 +94,8 @@ def test_an_option_that_does_not_apply_is_refused(name, message):
 
 
 def test_sizes_must_be_known_and_are_said_to_be_all_alike():
-    table = analysis.simulate().table()
+    table = analysis.simulate().table().assign(reward_size="large")
+    assert analysis.fit(table, "fq").trials == len(table)
     with pytest.raises(InputError, match="--column reward_size="):
         analysis.fit(table, "fq+sizes")
     found = analysis.fit(table.assign(reward_size=2.5), "fq+sizes")

@@ -26,8 +26,8 @@ RICH_SIDES = (0.4, 0.5, 0.6, 0.8)
 REWARD, CHOICE, SPEED = "lag-1 reward", "lag-1 choice", "reaction time"
 _VIRTUAL = (
     "A virtual mouse keeps its parameters in every condition, and its reaction times are noise, "
-    "so nothing should change. That real mice do is the paper's finding: give their sessions to "
-    "test it."
+    "so nothing should change but how far the lasso shrinks a weight. That real mice change is "
+    "the paper's finding: give their sessions to test it."
 )
 
 

@@ -327,6 +327,12 @@ def _read(
     return read_choices(data, options.layout(columns, codes, choice_map, by), protocol)
 
 
-def _colony(lab: Path | None, by: list[str]) -> dict[str, dict[str, object]]:
+def _colony(folder: Path | None, by: list[str]) -> dict[str, dict[str, str]]:
     """Each subject's columns in the lab's records, if there is a lab and `by` may need them."""
-    return {}
+    if set(by) <= {"subject", "session"}:
+        return {}
+    from rig.lab.lab import Lab
+    from rig.lab.records.columns import with_details
+
+    lab = Lab.at(folder)
+    return with_details(lab) if lab.exists else {}

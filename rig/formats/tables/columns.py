@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -48,7 +49,7 @@ ROLES = {
     "reward_size": ("reward_size",),
 }
 _DAYS = ("session_date", "date", "day")  # stand for the session where no column names it
-_MEASURES = ("stimulus", "reaction_s", "p_left", "p_right", "reward_size")
+_MEASURES = ("stimulus", "reaction_s", "p_left", "p_right")
 # Each meaning: its role, its value, and the words that stand for it without being named.
 _MEANINGS = {
     "left": ("choice", 0, "left l"),
@@ -220,6 +221,9 @@ def role_numbers(table: TextTable | FrameTable, layout: Layout, role: str) -> Fl
 
 def measures(table: TextTable | FrameTable, layout: Layout) -> dict[str, NDArray[Any]]:
     found = {role: role_numbers(table, layout, role) for role in _MEASURES}
+    # Only a model of sizes needs them, so a column that says "large" stops nothing else.
+    with nullcontext() if "reward_size" in layout.columns else suppress(InputError):
+        found["reward_size"] = role_numbers(table, layout, "reward_size")
     return {role: values for role, values in found.items() if values is not None}
 
 

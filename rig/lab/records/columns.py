@@ -126,6 +126,17 @@ def values_of(lab: Lab, chosen: Sequence[Subject], column: str) -> dict[str, str
     return {each.id: columns.get(each.id, {}).get(name, "") for each in chosen}
 
 
+def with_details(lab: Lab) -> dict[str, Columns]:
+    """Every subject's columns and its values of `BUILT_IN`, for an analysis to group by."""
+    with lab.reading():
+        everyone, own = subjects.everyone(lab), columns_of(lab)
+        details = {column: values_of(lab, everyone, column) for column in BUILT_IN}
+    return {
+        each.id: {column: details[column][each.id] for column in BUILT_IN} | own.get(each.id, {})
+        for each in everyone
+    }
+
+
 def groups(lab: Lab, chosen: Sequence[Subject], column: str) -> dict[str, list[Subject]]:
     """These subjects by their value in a column. Those with none come last, under ""."""
     values = values_of(lab, chosen, column)

@@ -5,7 +5,7 @@ import pytest
 
 from rig import analysis
 from rig.errors import InputError
-from tests.analysis.commands import rig
+from tests.analysis.commands import rig, simulate_session
 
 BETAS = {"A1": 2.0, "A2": 2.5, "B1": 6.0, "B2": 7.0}
 
@@ -93,3 +93,25 @@ def test_what_is_left_out_is_named(table):
 def test_a_split_that_cannot_be_made_says_why(table, by, settings, message):
     with pytest.raises(InputError, match=message):
         analysis.fit_by(table.assign(cage=table["subject"]), by, "fq", **settings)
+
+
+def test_the_colonys_columns_and_details_make_groups(table, tmp_path):
+    sheet = tmp_path / "colony.csv"
+    sheet.write_text("id,sex,Diet\nA1,f,chow\nA2,m,fat\nB1,f,fat\nB2,f,chow\n", encoding="utf-8")
+    rig("init", "--lab", tmp_path / "lab")
+    rig("subject", "import", sheet, "--lab", tmp_path / "lab")
+    fits = fit_json(table, tmp_path, "--by", "diet", "--by", "sex")["fits"]
+    assert [(one["diet"], one["sex"], one["subjects"]) for one in fits] == [
+        ("chow", "female", ["A1", "B2"]),
+        ("fat", "male", ["A2"]),
+        ("fat", "female", ["B1"]),
+    ]
+    with pytest.raises(InputError, match="did you mean 'Diet'"):
+        fit_json(table, tmp_path, "--by", "deit")
+
+
+def test_rigs_own_sessions_are_split_by_their_summary_and_know_their_rewards_size(tmp_path):
+    session = simulate_session("vi", tmp_path / "session", 60, "--mouse", "tireless")
+    (found,) = analysis.fit_by(session, ["protocol", "date"], "fq+sizes").fits
+    assert found.labels["protocol"] == "vi"
+    assert found.parameters["full_size"] == pytest.approx(2.0)

@@ -1,4 +1,4 @@
-"""Sessions whose devices fail on purpose. The tests run a few, and benchmarks/devices.py many.
+"""Sessions whose devices fail on purpose. The tests run a few, and benchmarks/whole_box.py many.
 
 The judge reads nothing that Rig wrote. Each trial draws a grade, which sets the cue light's
 brightness, the tone's pitch and the turn that is needed. So the board's own pin says which sound
@@ -6,15 +6,21 @@ and threshold are right, even in a trial that no host lived to see.
 """
 
 import random
+import threading
 from collections import Counter
+from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
 from functools import partial
 
 import numpy as np
 
+from rig.errors import RigError
 from rig.session.runner import resume_session
 from rig.sim.faults import Faults
+from rig.sim.peripherals.served import served_devices
+from rig.sim.serve import Server, TerminalPort
 from rig.sim.simulate import prepare
+from rig.sim.world import World
 from rig.task.check import load_task
 
 TRIALS = 12
@@ -58,7 +64,9 @@ SPEAKERS = ["{hifi: {module: 1, rate: 48 kHz}}", "{hifi: {module: 1}}"]
 SPEAKERS += ["{wave_player: {module: 1, rate: 25 kHz, left: 1}}"]
 LONGEST_ON_S = {"odours/Valve3": 0.801, "wall/Valve1": 0.06, "BNC1": 0.101}
 # What a cable that is pulled in mid-command does to a module, whatever the host does.
-UNAVOIDABLE = {"load-stalls", "list-timed-out", "half-command", "unknown-command"}
+UNAVOIDABLE = {
+    "load-stalls", "list-timed-out", "half-command", "unknown-command", "records-overflow",
+}
 _BOOT_S = 0.6  # a module that loses power is away at least this long
 _NOTICED_S = 0.6  # by when a living host has stopped the trial of a module that has gone
 
@@ -149,8 +157,6 @@ class Story:
 
     def _resume(self):
         """A person repeats a resume that finds something unplugged."""
-        from rig.errors import RigError
-
         for _ in range(8):
             wall_time = self.simulation.setup.started + timedelta(seconds=self.link.now())
             try:
@@ -270,3 +276,22 @@ def faulty_session(seed, folder):
         if hazard not in UNAVOIDABLE and not (hazard == "play-empty" and follows_reset):
             problems.append(f"{name} met the hazard {hazard}")
     return problems, story.counts
+
+
+@contextmanager
+def served_box(box, animal):
+    """A box's board and devices on pseudo-terminals: (the board's port, the world)."""
+    world, done = World(box.file.board, box, animal), threading.Event()
+    with ExitStack() as stack:
+
+        def new_port():
+            return stack.enter_context(closing(TerminalPort()))
+
+        port = new_port()
+        devices = stack.enter_context(served_devices(world, box, port.name, new_port))
+        server = Server(world, port, None, list(devices.values()))
+        thread = threading.Thread(target=server.run, args=(done.is_set,))
+        thread.start()
+        stack.callback(thread.join)
+        stack.callback(done.set)
+        yield port.name, world

@@ -91,10 +91,10 @@ class Probe(World):
         if self._sample and self.seen.trials < self._wanted:
             self._sample = False
             self.seen.resident_mb.append(self.client.memory_info().rss / 1e6)
-            self.seen.cpu_s.append((time.perf_counter(), _cpu_s(self.client)))
+            self.seen.cpu_s.append((time.perf_counter(), cpu_s(self.client)))
 
 
-def _cpu_s(process):
+def cpu_s(process):
     if sys.platform == "linux":
         # What clock_getcpuclockid(3) gives. psutil counts in steps of 10 ms there.
         return time.clock_gettime(~process.pid << 3 | 2)

@@ -33,5 +33,5 @@ class ValveDriverTwin(Twin):
         elif code in _NUMBERS:
             name = f"valve{_NUMBERS[code]}"
             self._set(name, 1 - self.outputs.get(name, 0))
-        else:
+        elif code != ord("S") or link is self._line:  # by which a host tells it from a port array
             self._drop(code)

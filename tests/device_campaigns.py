@@ -64,9 +64,8 @@ SPEAKERS = ["{hifi: {module: 1, rate: 48 kHz}}", "{hifi: {module: 1}}"]
 SPEAKERS += ["{wave_player: {module: 1, rate: 25 kHz, left: 1}}"]
 LONGEST_ON_S = {"odours/Valve3": 0.801, "wall/Valve1": 0.06, "BNC1": 0.101}
 # What a cable that is pulled in mid-command does to a module, whatever the host does.
-UNAVOIDABLE = {
-    "load-stalls", "list-timed-out", "half-command", "unknown-command", "records-overflow",
-}
+UNAVOIDABLE = {"load-stalls", "list-timed-out", "half-command", "unknown-command"}
+UNAVOIDABLE |= {"records-overflow", "out-of-range"}
 _BOOT_S = 0.6  # a module that loses power is away at least this long
 _NOTICED_S = 0.6  # by when a living host has stopped the trial of a module that has gone
 
@@ -94,6 +93,7 @@ class Story:
         self.problems = []
         self.counts = Counter()
         self.gone = None  # the device that stays away
+        self.disturbed = set()  # the devices that may have had part of a command
         self._resets = []  # (when, which device)
         self._blind = []  # (from, to): the host was dead, or cut off from the board
         self._on_since = {}
@@ -120,6 +120,7 @@ class Story:
             return
         bay, now = self.world.devices[name], self.link.now()
         self.counts[fault] += 1
+        self.disturbed |= set(self.world.devices) if fault in ("kill", "board") else {name}
         if fault == "reset":
             self._resets.append((now, name))
             bay.reset(_BOOT_S + seconds)
@@ -273,7 +274,8 @@ def faulty_session(seed, folder):
     for (name, hazard), count in story.world.hazards.items():
         story.counts[f"hazard {hazard}"] += count
         follows_reset = any(which == name for _, which in story._resets)
-        if hazard not in UNAVOIDABLE and not (hazard == "play-empty" and follows_reset):
+        excused = hazard in UNAVOIDABLE and name in story.disturbed
+        if not excused and not (hazard == "play-empty" and follows_reset):
             problems.append(f"{name} met the hazard {hazard}")
     return problems, story.counts
 

@@ -89,8 +89,9 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
         yield from self.confirm(_BEGIN + b"W" + bytes(4))  # which sets only the unused card log
 
     def go_safe(self) -> Stage[None]:
+        """Events stay on, since a board that is cut off still runs the trials that it holds."""
         self._forget_trials()
-        yield from self.confirm(_EVENTS_OFF)
+        yield from ()
 
     def close(self) -> Stage[None]:
         yield from self.confirm(_BEGIN + b"S\0\0" + _EVENTS_OFF)  # the last frames come first

@@ -66,6 +66,8 @@ class EncoderDriver(DeviceDriver[Encoder]):
         yield Until(self._marks.all_seen)
         if self._board_is_new:
             self._begin_file()
+        if not self._running:
+            self.host.send(b";\0")
         places = {place.index: place for place in self.settings.places(needs)}
         if self.settings.hardware == 2:
             yield from self.confirm(_staging_command(places) + _GREETING, _GREETED)
@@ -77,11 +79,12 @@ class EncoderDriver(DeviceDriver[Encoder]):
         yield from self.confirm(_positions_command({p.index: p for p in running} | places))
 
     def go_safe(self) -> Stage[None]:
+        """Thresholds stay armed, since a board that is cut off still runs the trials it holds."""
         self._forget_trials()
-        yield from self.confirm(b";\0" + _GREETING, _GREETED)
+        yield from ()
 
     def close(self) -> Stage[None]:
-        yield from self.confirm(b"S\0" + _GREETING, _GREETED)  # the last frames come first
+        yield from self.confirm(b";\0S\0" + _GREETING, _GREETED)  # the last frames come first
 
     def take(self, data: bytes) -> bytes:
         if not self._frames or not data:

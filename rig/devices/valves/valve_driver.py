@@ -10,6 +10,7 @@ from rig.devices.needs import Actions, TrialNeeds
 
 VALVES = 8
 SET_VALVES = b"B"  # the one command that does not depend on what went before
+_SHUT_ALL = SET_VALVES + b"\0"
 _HANDSHAKE = b"\xff"
 _GREETING = b"\xfe"
 _GREETING_BYTES = 5
@@ -36,7 +37,7 @@ class ValveDriver(ModuleKind):
     line_name: ClassVar[str] = "ValveModule"
     firmware: ClassVar[Sequence[int]] = (1, 2)
     # The digit completes a half-sent `O` or `C`, for which a zero is out of range.
-    safe_bytes: ClassVar[bytes] = b"1" + SET_VALVES + b"\0"
+    safe_bytes: ClassVar[bytes] = b"1" + _SHUT_ALL
     argument_bytes: ClassVar[Mapping[int, int]] = dict.fromkeys(SET_VALVES, 1)
 
     def driver(self, host: Host) -> "ValveDriverDriver":
@@ -56,10 +57,12 @@ class ValveDriverDriver(DeviceDriver[ValveDriver]):
     """Checks the module, and shuts its valves over USB, which works when the board is away."""
 
     def greet(self) -> Stage[None]:
-        # A half-sent `B` on USB would take the handshake as "open all eight".
-        self.host.send(self.settings.safe_bytes)
+        # A half-sent `B` on USB would take the handshake as "open all eight". The line's safe
+        # bytes will not do here, since if they were cut short their digit would open a valve.
+        self.host.send(b"\0" + _SHUT_ALL)
         yield from handshake(self)
-        self.host.send(b"S")
+        # Only a port array answers `S`. What firmware 1 makes of it is undefined, so it is undone.
+        yield from self.ask(b"S" + _SHUT_ALL, 1)
         if (yield from self.pause(_SETTLE_S)):
             raise LinkError("it answers as a port array does")
 
@@ -67,4 +70,4 @@ class ValveDriverDriver(DeviceDriver[ValveDriver]):
         yield from self.go_safe()
 
     def go_safe(self) -> Stage[None]:
-        yield from self.confirm(SET_VALVES + b"\0")
+        yield from self.confirm(_SHUT_ALL)

@@ -94,6 +94,7 @@ class Story:
         self.counts = Counter()
         self.gone = None  # the device that stays away
         self.disturbed = set()  # the devices that may have had part of a command
+        self._power_cuts = []  # of the board
         self._resets = []  # (when, which device)
         self._blind = []  # (from, to): the host was dead, or cut off from the board
         self._on_since = {}
@@ -129,6 +130,7 @@ class Story:
         elif fault == "board":
             self._blind.append((now, now + seconds + 1))
             if self.draw.random() < 0.5:
+                self._power_cuts.append(now)
                 self.world.power_cycle()
             self.link.unplug(seconds)
         elif fault == "kill":
@@ -242,7 +244,7 @@ class Story:
             return
         self.counts["openings that a lost board left to the host"] += 1
         # The board times it, so only the loss of its power can stretch it.
-        if not any(since <= begin and until <= end for begin, end in self._blind):
+        if not any(since <= cut <= until <= cut + 5 for cut in self._power_cuts):
             self.problems.append(f"{channel} was on for {until - since:.3f} s")
 
     def _unless_just_reset(self, name, problem):

@@ -18,12 +18,13 @@ from rig.lab.monitor.vitals import VitalsReader
 from rig.lab.storage.folder import LabFolder
 from rig.lab.upkeep import flush
 from rig.session.runner import resume_session
+from rig.sim import Device
 from rig.sim.faults import Faults
 from rig.sim.modules.catalogue import twin_named
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import World
 from rig.task.box import load_box
-from tests import device_campaigns
+from tests import campaigns, device_campaigns
 from tests.session.running import Run, edges, poke
 
 BOX = """
@@ -110,6 +111,21 @@ def test_valve_that_a_board_without_power_leaves_open_is_shut_over_usb(prepared)
     assert on_for_s(run, "odours/Valve3") == pytest.approx([0.4], abs=0.005)
     assert "the board did not come back" in run.info["end_message"]
     assert run.world.left_on() == []
+
+
+def test_valve_is_not_stretched_when_connecting_cuts_a_trial_that_ran_unseen(prepared):
+    run = prepared()
+    run.at(0.2, lambda: (run.link.unplug(0.1), run.world.devices["odours"].unplug(3))).go()
+    assert on_for_s(run, "odours/Valve3")[0] == pytest.approx(0.55, abs=0.02)
+
+
+def test_board_with_too_few_module_ports_is_refused_by_name(prepared):
+    run = prepared()
+    object.__setattr__(run.simulation, "link", link := VirtualLink(run.world))
+    run.world.device = Device("r1.0-v23")
+    with pytest.raises(InputError, match="the board has no output Serial4"):
+        run.go()
+    assert link.now() < 10
 
 
 @pytest.mark.parametrize("half", [b"B", b"O", b"C"])
@@ -284,3 +300,19 @@ def test_box_with_no_devices_loads_no_driver_and_nothing_heavy(tmp_path):
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     unwanted = r"numpy|sounddevice|rig\.session\.devices|rig\.devices\.(driver|wires|streams)$"
     assert [name for name in loaded if re.match(unwanted, name)] == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs pseudo-terminals")
+def test_killed_process_is_resumed_over_real_ports_and_leaves_nothing_on(tmp_path):
+    box, protocol, out = tmp_path / "box.yaml", tmp_path / "task.yaml", tmp_path / "out"
+    box.write_text(BOX)
+    protocol.write_text(PROTOCOL.replace("trials: 5", "trials: 3"))
+    run = ["run", protocol, "--box", box, "--subject", "test", "--valve-time", "30ms", "--out", out]
+    with device_campaigns.served_box(load_box(box), None) as (port, world):
+        with campaigns.process(*run, "--port", port) as running:
+            campaigns.wait_for(lambda: campaigns.count(out, "start") == 2, running)
+        with campaigns.process("resume", out) as running:
+            assert running.wait(60) == 0, running.stdout.read()
+    session = rig.load(out)
+    assert (session.info["end_reason"], len(session.trials)) == ("trials", 3)
+    assert (campaigns.count(out, "device"), world.left_on()) == (8, [])

@@ -114,6 +114,10 @@ class Driver:
         self._farewell: list[bytes] = []
         self._heartbeats = 0  # unanswered
 
+    def guard_modules(self, safe_bytes: Mapping[int, bytes]) -> None:
+        """Send these bytes to the modules on these ports whenever the board is stopped."""
+        self._modules_off = handshake.to_modules(safe_bytes)
+
     def open(self, now: float) -> None:
         """Begin to connect, on a link that has just been opened."""
         self._now = now
@@ -230,9 +234,11 @@ class Driver:
     def _connect(self) -> Steps[None]:
         attempt = self._failed_attempts
         self._failed_attempts += 1
-        hardware, minor = yield from handshake.identify(self._send, attempt)
+        # A board that lacks one of these ports takes its bytes for commands. So until the board
+        # is known they go only with the first attempt, and a second can say what is wrong.
+        modules_off = self._modules_off if self.timeline or not attempt else b""
+        hardware, minor = yield from handshake.identify(self._send, attempt, modules_off)
         settings = self._listener.configure(hardware)
-        self._modules_off = handshake.to_modules(settings.safe_bytes)
         can = hardware.capabilities
         self._plain.parser = StreamParser(can.events_per_cycle, sealed=can.seals_line)
         if can.seals_line:

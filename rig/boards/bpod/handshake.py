@@ -107,9 +107,14 @@ class Board:
         return bytes([ord("V"), latch, self.hardware.pin_level(latch, 1)])
 
 
-def identify(send: Send, attempt: int) -> Steps[tuple[Hardware, int | None]]:
-    """Stop whatever the board is doing, and learn its hardware and its minor version."""
-    version, machine_type = yield from _greet(send, attempt)
+def identify(
+    send: Send, attempt: int, modules_off: bytes = b""
+) -> Steps[tuple[Hardware, int | None]]:
+    """Stop whatever the board is doing, and learn its hardware and its minor version.
+
+    `modules_off` follows the stop at once, which may cut a trial with a module's valve open.
+    """
+    version, machine_type = yield from _greet(send, attempt, modules_off)
     minor = None
     if version >= 23:
         send(b"f")
@@ -179,12 +184,12 @@ def _counted_text() -> Steps[str]:
     return (yield from _read(size)).decode("latin-1")
 
 
-def _greet(send: Send, attempt: int) -> Steps[tuple[int, int]]:
+def _greet(send: Send, attempt: int, modules_off: bytes) -> Steps[tuple[int, int]]:
     if attempt:
         yield Wait(_EVERYTHING, 1.2)  # a half-received description times out
     # Zeros complete a half-sent command. Whole USB packets of them keep the rest in one.
     zeros = 1024 * 4 ** min(attempt, 2)
-    send(bytes(zeros) + b"XXT\x01\x006")
+    send(bytes(zeros) + b"XX" + modules_off + b"T\x01\x006")
     yield Wait(_EVERYTHING, 0.35 + zeros * 1e-4)
     send(b"X6")
     reply = yield Wait(_END_PACKET_BYTES + 1, 0.6)

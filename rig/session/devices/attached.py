@@ -211,7 +211,8 @@ class Attached:
         self.stages.advance(driver.take(data) if data else b"", now)
         if now >= driver.deadline and self.standing is Standing.READY:
             driver.tick()
-        self.deadline = min(now + driver.poll_s, self.stages.deadline(now))
+        next_poll = (now // driver.poll_s + 1) * driver.poll_s  # so that devices share a wake-up
+        self.deadline = min(next_poll, self.stages.deadline(now))
         if self._send_error:
             raise self._send_error
 

@@ -95,15 +95,20 @@ class Devices:
 
     # Connecting.
 
+    @property
+    def safe_bytes(self) -> dict[int, bytes]:
+        """What switches off each module of the box, open or not, by its port."""
+        modules = (kind for kind in self._in_box.values() if isinstance(kind, ModuleKind))
+        return {kind.module: kind.safe_bytes for kind in modules}
+
     def set_up(self, settings: BoardSettings, needs: Mapping[str, TrialNeeds]) -> BoardSettings:
-        """The board's settings, with what makes every module of the box safe, open or not."""
-        safe = {k.module: k.safe_bytes for k in self._in_box.values() if isinstance(k, ModuleKind)}
+        """The board's settings, with what the devices need of it."""
         commands = [
             command
             for name, kind in self._in_box.items()
             for command in kind.board_commands(needs[name])
         ]
-        return replace(settings, safe_bytes=safe, commands=commands)
+        return replace(settings, safe_bytes=self.safe_bytes, commands=commands)
 
     @property
     def await_board(self) -> bool:

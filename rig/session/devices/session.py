@@ -28,6 +28,7 @@ class SessionWithDevices(Session):
     ) -> None:
         super().__init__(setup, link.now(), resumed)
         self.devices = Devices(self, setup, link, streams, resumed.of_devices if resumed else ())
+        self._driver.guard_modules(self.devices.safe_bytes)
         self._board: Board | None = None  # connected, and waiting for the devices
         self._preparing: Program | None = None  # the queued trial's, until it can be sent
 

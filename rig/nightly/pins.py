@@ -12,6 +12,7 @@ from rig.sim.world import World
 from rig.task.box import Box
 
 Times = dict[str, list[float]]  # of each event, such as left.in
+_EDGES = (".in", ".out", ".rise", ".fall")  # other events are those of devices and timers
 _CYCLE_S = 0.0001
 _REJOINED_S = 0.005
 
@@ -108,7 +109,7 @@ def count_edges(
     excuses = [(start - loose_s, end + loose_s) for start, end in outages if injected]
     last_s = account.end_s - (loose_s if outages else exact_s)
     count, wrong = EdgeCount(), []
-    for event in truth.keys() | account.times.keys():
+    for event in truth.keys() | {each for each in account.times if each.endswith(_EDGES)}:
         true = truth.get(event, [])
         count.true += sum(time_s <= last_s for time_s in true)
         seen = [(t, exact_s if t <= first_break_s else loose_s) for t in account.times[event]]

@@ -4,10 +4,11 @@ import pytest
 from typer.testing import CliRunner
 
 from rig.cli.simulation import app
+from rig.devices.sound.hifi import HiFi
 from rig.sim.animals.script import load_script
 from rig.task.box import parse_box
 from rig.yamlfile import FileProblems
-from tests.sim.whole_box import BOX
+from tests.sim.whole_box import BOX, SENSING_BOX
 
 
 def simulate(folder, box, protocol, script):
@@ -39,6 +40,43 @@ states:
     ]
     at = lines.index("1.0000 s valves.2")
     assert lines[at + 1 : at + 3] == ["1.0000 s -> clear", "1.0000 s valves is sent: 7"]
+
+
+def test_a_script_turns_the_wheel_and_sets_volts_and_the_timeline_shows_the_rest(tmp_path):
+    lines = simulate(
+        tmp_path,
+        SENSING_BOX,
+        """
+format: 1
+sounds: {go: {tone: 5 kHz, duration: 0.1 s, level: 20 %}}
+states:
+  show:
+    zero: wheel
+    play: go
+    tell: {screen: {side: -1}}
+    on: {wheel.past(-36 deg): press}
+  press: {stop: speaker, on: {force.below(-2 V): end}}
+""",
+        "turns: [{at: 1 s, by: -72 deg, for: 1 s}]\nvolts: [{at: 3 s, channel: force, to: -3 V}]",
+    )
+    times_s = {line.partition(" s ")[2]: float(line.split()[0]) for line in lines if " s " in line}
+    assert times_s["speaker plays go"] == times_s["screen is told: side = -1"] == times_s["-> show"]
+    assert times_s["(the wheel turns by -72 deg in 1 s)"] == 1
+    assert times_s["wheel.past(-36 deg)"] == pytest.approx(1.5, abs=0.003)
+    assert times_s["speaker stops"] == times_s["-> press"]
+    assert times_s["force.below(-2 V)"] == pytest.approx(3.0005, abs=0.0007)
+    assert not any("Hazard" in line for line in lines)
+
+
+def test_the_summary_shows_a_hazard(tmp_path, monkeypatch):
+    monkeypatch.setattr(HiFi, "line_bytes", lambda self, actions, needs: b"P\x19")
+    task = """
+format: 1
+sounds: {go: {tone: 5 kHz, duration: 0.1 s, level: 20 %}}
+states: {show: {play: go, after: {1 s: end}}}
+"""
+    lines = simulate(tmp_path, SENSING_BOX, task, "until: 3 s")
+    assert any(line.startswith("Hazard at 'speaker': a number lay outside") for line in lines)
 
 
 @pytest.mark.parametrize(

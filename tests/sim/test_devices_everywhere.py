@@ -71,7 +71,7 @@ def test_a_night_with_devices_loses_no_edge_and_no_water(night):
 
 
 def test_a_night_goes_on_through_faults_of_its_devices(night):
-    faults = "faults: {device_unplug_every: 60 s, device_reset_every: 60 s}"
+    faults = "faults: {device_unplug_every: 20 s, device_reset_every: 20 s}"
     verdicts = night(faults + "\nexpect: {edges: true}")
     assert verdicts["running"].failures + verdicts["edges"].failures == []
     assert "injected faults and" in verdicts["running"].found

@@ -65,6 +65,7 @@ class AnalogInputTwin(Twin):
         self._tested = self._for_usb = self._for_aux = bytes(CHANNELS)
         self._last_command = (0, self._line)
         self._mark: int | None = None
+        self._last_words = b""  # the samples of the last frame
         self._log = bytearray()
         self._logged = self._log_limit = 0
         self._ticker = Ticker(self.now_us, _FIRST_PERIOD_US)
@@ -97,7 +98,7 @@ class AnalogInputTwin(Twin):
 
     def _elapse(self, time_us: float) -> None:
         if self._coasting and (ticks := self._ticker.pass_before(time_us)) and self._stream_usb:
-            frames = (b"R\x00" + self._words(self._for_usb)) * ticks
+            frames = (b"R\x00" + self._last_words) * ticks
             self.to_host.append(Sent(self._ticker.time_us(-1), frames))
             self.frames += ticks
 
@@ -115,7 +116,8 @@ class AnalogInputTwin(Twin):
             self._logging = self._logged != self._log_limit
         if self._stream_usb:
             head = b"R\x00" if self._mark is None else bytes([ord("#"), self._mark])
-            self.to_host.append(Sent(self.now_us, head + self._words(self._for_usb)))
+            self._last_words = self._words(self._for_usb)
+            self.to_host.append(Sent(self.now_us, head + self._last_words))
             self.frames += 1
         if self._stream_aux:
             self.to_aux.append(Sent(self.now_us, b"R" + self._words(self._for_aux)))

@@ -269,7 +269,9 @@ class CountingTwin(Twin):
         main_is_waiting = self._in_command or self._records
         if self.stepwise or self._logging or self._forwarding or main_is_waiting:
             return
-        if self._tick_is_owed or (self.hardware == 1 and self._direction != turn.direction):
+        if self._tick_is_owed or turn.time_us() == self._power_on_us:  # no tick falls on that
+            return
+        if self.hardware == 1 and self._direction != turn.direction:
             return
         end_us = min(time_us, self._still_us(), turn.time_us(self._free_edges()))
         end_us = min(end_us, turn.time_us(_MOST_IN_BULK))
@@ -302,14 +304,16 @@ class CountingTwin(Twin):
 
     def _count_ticks(self, times_us: NDArray[np.int64]) -> tuple[NDArray[np.int64], ...]:
         """Hardware 2: the same, with the ages of the stillness thresholds kept up."""
-        ticks = np.maximum(-((self._power_on_us - times_us) // _TICK_US), self._ticks + 1)
-        is_last = np.ones(len(ticks), bool)
-        is_last[:-1] = ticks[1:] != ticks[:-1]
-        moves = is_last.nonzero()[0] + 1
+        ticks = (times_us + (_TICK_US - 1 - self._power_on_us)) // _TICK_US
+        if self._turn.interval_us > _TICK_US + 1:  # so each edge has a tick of its own
+            moves, record_ticks = np.arange(1, len(ticks) + 1), ticks
+        else:
+            moves = np.append((ticks[1:] != ticks[:-1]).nonzero()[0] + 1, len(ticks))
+            record_ticks = ticks[moves - 1]
         for each in self._stillness():
             self._age_in_bulk(each, ticks, moves)
         self._ticks = int(ticks[-1])
-        return moves, self._power_on_us + ticks[is_last] * _TICK_US
+        return moves, self._power_on_us + record_ticks * _TICK_US
 
     def _age_in_bulk(
         self, threshold: Threshold, ticks: NDArray[np.int64], moves: NDArray[np.int64]

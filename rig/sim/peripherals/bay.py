@@ -68,6 +68,8 @@ class Bay:
         if self._world.cycle < self._slow_until:
             return b""
         self._collect()
+        if not self._unread:
+            return b""
         data = bytes(self._unread)
         self._unread.clear()
         return data

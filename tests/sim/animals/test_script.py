@@ -1,5 +1,8 @@
 """Scripts in place of an animal, and their timelines, through `rig simulate`."""
 
+import json
+import sys
+
 import pytest
 from typer.testing import CliRunner
 
@@ -103,3 +106,30 @@ def test_a_turn_needs_a_wheel(tmp_path):
     (tmp_path / "script.yaml").write_text("turns: [{at: 1 s, by: -5 deg}]", encoding="utf-8")
     with pytest.raises(FileProblems, match="the box 'plain' has no wheel"):
         load_script(tmp_path / "script.yaml", parse_box("plain", "format: 1"))
+
+
+def test_a_simulation_starts_no_recorder_and_opens_no_sound_card(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sounddevice", None)  # importing it would fail
+    started = tmp_path / "started"
+    command = json.dumps([sys.executable, "-c", f"open({str(started)!r}, 'w')"])
+    box = f"""
+format: 1
+ports: {{tray: 1}}
+pumps: {{tray: {{step: BNC1, per_step: 15 nL, rate: 1 kHz}}}}
+feeders: {{hopper: {{output: BNC2, pellet: 20 mg}}}}
+speaker: {{sound_card: {{}}}}
+recorders: {{video: {{command: {command}}}}}
+"""
+    task = """
+format: 1
+sounds: {go: {tone: 5 kHz, duration: 0.1 s, level: 20 %}}
+states:
+  show: {play: go, after: {1 s: drink}}
+  drink: {water: {port: tray, volume: 3 uL}, then: eat}
+  eat: {food: {feeder: hopper, pellets: 2}, then: end}
+"""
+    lines = simulate(tmp_path, box, task, "until: 5 s")
+    assert "0.0000 s speaker plays go" in lines
+    assert "1.0000 s water: 3 µL at tray" in lines
+    assert any("hopper.feeder" in line for line in lines)
+    assert not started.exists()

@@ -25,6 +25,8 @@ _OF_USUAL = 0.5
 _LONGEST_STAY_S = 10.0
 _BETWEEN_LICKS_S = 0.3  # licking breaks a beam again and again, and it is all one stay
 _QUIET_S = 180.0  # with no trial, before the subject is taken to have quit
+# A virtual animal whose stays are this short is quicker than life, and they say nothing of water.
+_QUICKER_THAN_LIFE_S = 0.12
 _FEW = 3  # so many openings that nobody came for are worth no warning
 
 
@@ -63,6 +65,7 @@ class Watch:
         self._dry_spells: list[_DrySpell] = []
         self._limits = DryBoxLimits()
         self._shortest_s = self._since_s = 0.0
+        self._lifelike_s = 0.0
         self._recent: dict[str, deque[Drink]] = defaultdict(lambda: deque(maxlen=STAYS))
         self._dry_now: dict[str, float] = {}
         self._ever_dry: dict[str, float] = {}
@@ -81,6 +84,7 @@ class Watch:
             self._occupied = {name[:-3] for name in record.high if name.endswith(".in")}
         elif type(record) is HeaderRecord:
             self._limits = limits = record.notes.watch or DryBoxLimits()
+            self._lifelike_s = _QUICKER_THAN_LIFE_S if record.simulated else 0.0
             if limits.shortest_drink_s:
                 usual_s = limits.usual_drink_s or 0
                 self._shortest_s = max(limits.shortest_drink_s, _OF_USUAL * usual_s)
@@ -185,7 +189,7 @@ class Watch:
         spell = None
         if self._port in self._dry_now:
             spell = next(each for each in reversed(self._dry_spells) if each.port == self._port)
-        if len(recent) < STAYS or stay_s >= self._shortest_s:
+        if len(recent) < STAYS or not self._lifelike_s <= stay_s < self._shortest_s:
             if spell:
                 spell.wet_again_s = recent[-1].opening.time_s
                 del self._dry_now[self._port]

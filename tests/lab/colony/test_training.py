@@ -11,9 +11,10 @@ from rig import shipped
 from rig.errors import InputError
 from rig.formats.tables.choices import read_choices
 from rig.journal.sides import SideChoices
-from rig.lab import boxes
+from rig.lab import boxes, running
 from rig.lab.colony import own_settings, remarks
 from rig.lab.colony.cohort import cohort
+from rig.lab.concerns import YES
 from rig.lab.planning import Request, plan
 from rig.lab.records import history, stages, weights
 from rig.lab.storage.file_checks import check_file
@@ -48,6 +49,13 @@ def test_trials_at_dry_valves_do_not_promote(lab):
     world.valves = dict.fromkeys(world.valves, SimulatedValve(flow_ul_per_s=0))
     assert run(lab, world=world).summary.trials == 20
     assert stage(lab) == "free_water"
+
+
+def test_the_fast_virtual_mouse_is_watered_and_promoted(empty):
+    add_mouse(empty, virtual=True)
+    result = running.start(empty, Request("m1", mouse="fast", seed=1), YES)
+    assert (result.warnings, stage(empty)) == ([], "follow_light")
+    assert water.day_of(empty, "m1").total_ul == 40
 
 
 def test_own_settings_outlast_a_stage_and_are_marked_until_cleared(lab):

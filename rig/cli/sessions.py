@@ -136,10 +136,13 @@ def _folder_of(session: Path, lab: Path | None, state: Literal["running", "cut o
 
 
 def _show(plan: "Plan", *, every_concern: bool) -> None:
+    from rig.lab.records.columns import ear_mark
+
     print_concerns(plan.standing)
     task, stage = plan.task, f", stage {plan.stage}" if plan.stage else ""
     name = plan.subject.id if plan.subject else "test"
-    print(f"{name} in {task.box.name}: {task.protocol.name}{stage}")
+    mark = f" (ear mark {found})" if (found := ear_mark(plan.columns)) else ""
+    print(f"{name}{mark} in {task.box.name}: {task.protocol.name}{stage}")
     if plan.weight:
         print(f"  weighed {plan.weight}, on {plan.weight.day}")
     for key, parameter in task.parameters.items():

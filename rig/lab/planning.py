@@ -1,25 +1,24 @@
 """From a subject and a box to all that a session needs, and all that stands in its way."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 from rig.boards.link import PortUnavailable
-from rig.errors import InputError, Remedy, RigError
-from rig.journal.file import JOURNAL, read_header
+from rig.errors import InputError, Remedy
+from rig.journal.file import JOURNAL
 from rig.journal.header import CalibrationNote, DryBoxLimits
 from rig.lab import boxes, connection, gate
 from rig.lab.calibration import curves
-from rig.lab.colony import own_settings
+from rig.lab.colony import own_settings, since_last_time
 from rig.lab.colony.own_settings import OwnSetting
+from rig.lab.colony.since_last_time import Difference
 from rig.lab.concerns import Concern
 from rig.lab.connection import Connection
 from rig.lab.lab import Lab
-from rig.lab.records import claims, history, stages, subjects
+from rig.lab.records import claims, columns, history, stages, subjects
 from rig.lab.records.history import PastSession
 from rig.lab.records.subjects import Subject
 from rig.lab.records.weights import Weight
@@ -29,7 +28,7 @@ from rig.session.setup import new_seed
 from rig.task.box import Box
 from rig.task.check import checked_task
 from rig.task.reading.protocol import Protocol, load_protocol
-from rig.task.reading.versions import LogicChange, logic_changes, version_of
+from rig.task.reading.versions import LogicChange
 from rig.task.task import Task
 from rig.task.valves import Valves
 
@@ -54,12 +53,6 @@ class Request:
     speed: float | None = None  # of that, as a multiple of real time; else virtual time
 
 
-class Difference(NamedTuple):
-    name: str  # `protocol`, `version`, `box` or a parameter
-    was: str
-    now: str
-
-
 @dataclass(frozen=True)
 class Plan:
     subject: Subject | None  # None for `test`
@@ -76,6 +69,7 @@ class Plan:
     watch: DryBoxLimits | None  # likewise
     own_settings: dict[str, OwnSetting]  # those of the subject's that are in force
     logic_changes: list[LogicChange]  # since the subject last ran this protocol
+    columns: dict[str, str]  # the colony's own, such as the ear mark
     standing: list[Concern] = field(default_factory=list)  # about the animal, to show first
 
 
@@ -99,15 +93,10 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
     except PortUnavailable as error:
         concerns.append(Concern.from_error("refuse", "board", error))
     box = to.box if to else boxes.load(lab, request.box or wiring)
-    own = own_settings.settings_of(lab, subject.id) if subject else {}
-    names = own_settings.settable(protocol) if own else []
-    applied = {
-        key: each for key, each in own.items() if key in names and key not in request.overrides
-    }
-    task = _task_with(
-        applied, partial(_task, lab, subject, stage, protocol, box), request.overrides
-    )
-    concerns += _own_notes(lab, subject, own, applied, request) if subject else ()
+    own = own_settings.in_force(lab, subject.id, protocol, request.overrides) if subject else {}
+    make_task = partial(_task, lab, subject, stage, protocol, box)
+    task = own_settings.task_with(own, make_task, request.overrides)
+    concerns += own_settings.notes(lab, subject.id, own, request.overrides) if subject else ()
     recorded = subject is not None and (not to or subject.virtual == to.simulated)
 
     valves = Valves(fixed_time_s=request.valve_time_s)
@@ -131,19 +120,10 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
         watch = _watch(lab, [each for each in past if each.protocol == protocol.name])
     elif subject:
         concerns.append(_mismatch(subject))
-    origins = {
-        name: "set"
-        if name in request.overrides
-        else "subject"
-        if name in applied
-        else "stage"
-        if name in task.overrides
-        else "protocol"
-        for name in task.parameters
-    }
-    differences = list(_differences(past[0], task)) if past else []
-    version, logic = _new_version(past, protocol)
-    differences += filter(None, [version])
+    given = dict.fromkeys(task.overrides, "stage") | dict.fromkeys(own, "subject")
+    given |= dict.fromkeys(request.overrides, "set")
+    origins = {name: given.get(name, "protocol") for name in task.parameters}
+    differences, logic = since_last_time.changes(past, task)
     return Plan(
         subject,
         recorded,
@@ -157,8 +137,9 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
         concerns,
         calibrations,
         watch,
-        applied,
+        own,
         logic,
+        columns.of_subject(lab, subject.id) if subject else {},
         standing=cleared.standing,
     )
 
@@ -196,43 +177,6 @@ def _task(
     if subject and stage:
         return lab.curriculum(subject.curriculum).task(stage, protocol, box, overrides)
     return checked_task(protocol, box, overrides)
-
-
-def _task_with(
-    own: dict[str, OwnSetting],
-    make: Callable[[Mapping[str, str]], Task],
-    overrides: Mapping[str, str],
-) -> Task:
-    """A protocol may have changed since a subject's own settings were checked against it."""
-    try:
-        return make({**{name: each.value for name, each in own.items()}, **overrides})
-    except InputError as error:
-        if not own:
-            raise
-        make(overrides)  # if this fails too, they are not to blame
-        settings = "; ".join(map(str, own.values()))
-        raise InputError(
-            f"{error}\nChange or clear the subject's own settings: {settings}"
-        ) from None
-
-
-def _own_notes(
-    lab: Lab,
-    subject: Subject,
-    own: dict[str, OwnSetting],
-    applied: dict[str, OwnSetting],
-    request: Request,
-) -> Iterator[Concern]:
-    """So that every shell shows them, wherever the subject starts."""
-    for name, each in own.items():
-        text = f"{subject.id} has its own {each}"
-        if name not in applied:
-            why = "set for this session" if name in request.overrides else "not in this protocol"
-            text += f" (not used, as {name} is {why})"
-        yield Concern("note", f"own-{name}", text)
-    if hold := stages.hold_on(lab, subject.id):
-        text = f"{subject.id} is held in its stage by {hold.who}: {hold.says.reason}"
-        yield Concern("note", "held", text)
 
 
 def _connect(lab: Lab, request: Request, wiring: str) -> Connection:
@@ -296,31 +240,3 @@ def _watch(lab: Lab, alike: list[PastSession]) -> DryBoxLimits:
         usual_drink_s=usual([each.drink_s for each in alike if each.drink_s]),
         usual_trials=usual([each.trials for each in whole]),
     )
-
-
-def _differences(last: PastSession, task: Task) -> Iterator[Difference]:
-    was = {"protocol": last.protocol, "box": last.box}
-    now = {"protocol": task.protocol.name, "box": task.box.name}
-    values = {name: parameter.text for name, parameter in task.parameters.items()}
-    for before, after in ((was, now), (last.parameters, values)):
-        for name, value in after.items():
-            leader = task.parameters[name].follows if after is values else None
-            if leader and before.get(name) == before.get(leader):
-                continue  # it changed only because its leader did
-            if before.get(name, value) != value:
-                yield Difference(name, before[name], value)
-
-
-def _new_version(
-    past: list[PastSession], protocol: Protocol
-) -> tuple[Difference | None, list[LogicChange]]:
-    """Whether, and where, the protocol's logic has changed since the subject last ran it."""
-    last = next((each for each in past if each.protocol == protocol.name), None)
-    was, now = last and history.version_of(last), version_of(protocol)
-    if not last or not was or was == now:
-        return None, []
-    changes = []
-    with suppress(RigError, OSError):  # without its journal, only the versions are known
-        if header := read_header(last.folder):
-            changes = logic_changes(Protocol(header.protocol, header.sources), protocol)
-    return Difference("version", was, now), changes

@@ -4,13 +4,14 @@ A subject's own value overrides the protocol's and the stage's, in every protoco
 parameter, until it is cleared. A value that is set for one session overrides it in turn.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from rig.errors import InputError, suggest
 from rig.lab import boxes
 from rig.lab.colony.remarks import checked_text
+from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
 from rig.lab.records import history, stages, subjects
 from rig.lab.records.stages import Decision
@@ -20,6 +21,7 @@ from rig.task.box import Box
 from rig.task.check import checked_task
 from rig.task.reading.protocol import Protocol, load_protocol
 from rig.task.stop_rules import LIMITS
+from rig.task.task import Task
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,48 @@ def settable(protocol: Protocol) -> list[str]:
     """The names that can be set in a protocol: its parameters, and the stop limits."""
     parameters = protocol.document().data.get("parameters")
     return [*(parameters if isinstance(parameters, dict) else ()), *LIMITS]
+
+
+def in_force(
+    lab: Lab, subject: str, protocol: Protocol, overrides: Mapping[str, str]
+) -> dict[str, OwnSetting]:
+    """Those that this protocol has, and that are not overridden for one session."""
+    own = settings_of(lab, subject)
+    names = settable(protocol) if own else []
+    return {name: each for name, each in own.items() if name in names and name not in overrides}
+
+
+def task_with(
+    own: Mapping[str, OwnSetting],
+    make: Callable[[Mapping[str, str]], Task],
+    overrides: Mapping[str, str],
+) -> Task:
+    """Make a task with these settings, and name them if a changed protocol now refuses them."""
+    try:
+        return make({**{name: each.value for name, each in own.items()}, **overrides})
+    except InputError as error:
+        if not own:
+            raise
+        make(overrides)  # if this fails too, they are not to blame
+        settings = "; ".join(map(str, own.values()))
+        raise InputError(
+            f"{error}\nChange or clear the subject's own settings: {settings}"
+        ) from None
+
+
+def notes(
+    lab: Lab, subject: str, used: Mapping[str, OwnSetting], overrides: Mapping[str, str]
+) -> Iterator[Concern]:
+    """A subject's settings and its hold, for every shell to show wherever it starts."""
+    for name, each in settings_of(lab, subject).items():
+        text = f"{subject} has its own {each}"
+        if name not in used:
+            why = "set for this session" if name in overrides else "not in this protocol"
+            text += f" (not used, as {name} is {why})"
+        yield Concern("note", f"own-{name}", text)
+    if held := stages.hold_on(lab, subject):
+        text = f"{subject} is held in its stage by {held.who}: {held.says.reason}"
+        yield Concern("note", "held", text)
 
 
 def change(
@@ -93,25 +137,25 @@ def change(
 
 def hold(lab: Lab, name: str, reason: str) -> Decision:
     """Let no rule move a subject, until it is released. Returns the decision that stands."""
-    return _set_hold(lab, name, StageHeld(True, checked_text(reason, "a reason")))
+    return _set_hold(lab, name, True, checked_text(reason, "a reason"))
 
 
 def release(lab: Lab, name: str, reason: str = "") -> Decision:
     """End a hold. The rules are judged at once, so the subject may move."""
-    return _set_hold(lab, name, StageHeld(False, reason and checked_text(reason, "a reason")))
+    return _set_hold(lab, name, False, reason and checked_text(reason, "a reason"))
 
 
-def _set_hold(lab: Lab, name: str, says: StageHeld) -> Decision:
+def _set_hold(lab: Lab, name: str, held: bool, reason: str) -> Decision:
     subject = subjects.get(lab, name).id
     with lab.writing():
         standing = stages.hold_on(lab, subject)
-        if standing.says != says if standing else says.held:
+        was = standing.says.reason if standing else None
+        if was != (reason if held else None):
             stage = stages.current(lab, subject).stage
-            lab.record(subject, says)
-            words = f"{'held in' if says.held else 'no longer held in'} {stage}"
-            words += f": {says.reason}" if says.reason else ""
-            subjects.leave_trace(lab, subject, "hold", words)
-            if not says.held:
+            lab.record(subject, StageHeld(held, reason, stage))
+            words = f"{'held in' if held else 'no longer held in'} {stage}"
+            subjects.leave_trace(lab, subject, "hold", words + (f": {reason}" if reason else ""))
+            if not held:
                 stages.rejudge(lab, subject)
         return stages.current(lab, subject)
 

@@ -8,7 +8,7 @@ from rig.errors import InputError
 from rig.journal.file import JOURNAL, read_header
 from rig.journal.remarks import Remark, read_remarks, write_remarks
 from rig.lab.lab import Lab
-from rig.lab.records import claims, history, stages, subjects
+from rig.lab.records import history, stages, subjects
 from rig.lab.records.history import PastSession
 from rig.lab.records.stages import Decision
 from rig.lab.storage.fact_kinds import NoteAdded, SessionExcluded
@@ -113,17 +113,14 @@ def include(lab: Lab, session: PastSession, reason: str) -> Decision | None:
 
 def finished_session(lab: Lab, given: str) -> PastSession:
     """The session on record with this folder or id, or this subject's last. Raises `InputError`."""
+    from rig.lab.records import claims  # its locks are slow to import, and lists need none
+
     lab.require()
     claims.try_booking_dead_sessions(lab)
     running = [each for each in claims.open_sessions(lab) if each.state == "running"]
-    if is_file(Path(given) / JOURNAL):
-        header = read_header(Path(given))
-        name = header.id if header else ""
-    elif is_file(lab.folder.path / given / JOURNAL):  # as the lists show it
-        header = read_header(lab.folder.path / given)
-        name = header.id if header else ""
-    else:
-        name = given
+    folders = (Path(given), lab.folder.path / given)  # the lists show them from the lab's folder
+    header = next((read_header(each) for each in folders if is_file(each / JOURNAL)), None)
+    name = header.id if header else given
     subject = subjects.find(lab, name)
     if any(each.id == name or (subject and each.subject == subject.id) for each in running):
         raise InputError(f"{given} is still running; `rig tell` adds a note to a running session")

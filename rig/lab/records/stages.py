@@ -168,7 +168,8 @@ def _verdict(
     verdict = replace(verdict, session=last.id)
     if not verdict.moved:
         return verdict
-    if hold:
+    # A hold that came after this very move keeps the subject in its new stage.
+    if hold and not (hold.says.stage == verdict.stage and hold.at > last.started):
         why = f"is held there by {hold.who}: {hold.says.reason}"
     elif not last.whole:
         why = "is judged once its cut-off session is resumed, or after its next"

@@ -218,6 +218,7 @@ class StageHeld(Statement, frozen=True, tag="hold"):
 
     held: bool
     reason: str
+    stage: str = ""  # that it was in
 
 
 class LimitsSet(Statement, frozen=True, tag="limits"):

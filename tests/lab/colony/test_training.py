@@ -104,6 +104,19 @@ def test_a_held_mouse_stays_until_it_is_released(lab):
     assert cohort(lab)[0].standing == "0 of 2 met"
 
 
+def test_a_hold_just_after_a_promotion_does_not_undo_it(lab):
+    run(lab)
+    own_settings.hold(lab, "m1", "let it settle")
+    repair.rebuild(lab)
+    assert stage(lab) == "follow_light"
+
+
+def test_the_plan_gives_the_ear_mark(lab, rig):
+    home = ("--lab", lab.folder.path)
+    rig("subject", "label", "m1", "Ear mark=LR", *home)
+    assert "m1 (ear mark LR)" in rig("run", "--subject", "m1", "--mouse", "dt", "--plan", *home).out
+
+
 def test_an_excluded_session_keeps_its_water_and_loses_its_promotion(lab):
     run(lab)
     session = remarks.finished_session(lab, "m1")

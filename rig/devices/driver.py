@@ -32,6 +32,7 @@ class Until(NamedTuple):
 
     holds: Callable[[], bool]
     seconds: float = math.inf
+    poll_s: float = 0.0  # besides whenever the board is heard, it need not be tested more often
 
 
 T = TypeVar("T")

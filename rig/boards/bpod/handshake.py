@@ -31,6 +31,7 @@ class Wait(NamedTuple):
 
     size: int
     seconds: float
+    poll_s: float = 0.0  # on a link that is polled, there is no use in looking more often
 
 
 T = TypeVar("T")

@@ -55,7 +55,7 @@ def level_problems(sound: Sound, scale: Scale, room: float = 1.0) -> Iterator[st
             continue
         faintest = min(filter(None, amplitudes), default=1.0)
         if min(amplitudes) < 0:
-            yield "its amplitude or volts cannot be negative"
+            yield "a level in % or volts cannot be negative"
         elif peak > room + _ROUNDING:
             yield _clipping(part, peak, room)
         elif part.level_db is not None and scale.calibration and faintest < FAINTEST:
@@ -73,7 +73,7 @@ def _clipping(part: Sound, peak: float, room: float) -> str:
         return f"{part.level_db:g} dB would clip; {most} is {most_db:g} dB"
     if part.volts is not None:
         return f"{part.volts:g} V would clip; {most} is {part.volts * room / peak:.3g} V"
-    return f"an amplitude of {peak:.3g} would clip; {most} is {room:.3g}"
+    return f"a level of {100 * peak:.4g} % would clip; {most} is {100 * room:.4g} %"
 
 
 def _background_problems(sound: Sound) -> Iterator[str]:

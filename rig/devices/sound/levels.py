@@ -51,7 +51,7 @@ class Scale:
         if part.volts is None:
             return USUAL_AMPLITUDE if part.amplitude is None else part.amplitude
         if self.top_v is None:
-            raise InputError("only a WavePlayer takes volts; give a level in dB, or an amplitude")
+            raise InputError("only a WavePlayer takes volts; give a level in dB or in %")
         return part.volts / self.top_v
 
     def _full_db(self, part: Sound) -> list[float]:

@@ -43,9 +43,9 @@ def synthesise(sound: Sound, scale: Scale, background: Sound | None = None) -> S
         if isinstance(part.source, Clicks):
             for ear, onsets in enumerate(_click_frames(part, part.source, len(span), rate_hz)):
                 width = _click_width(part.source, rate_hz)
-                covered = np.add.outer(np.array(onsets, np.intp), np.arange(width))
+                covered = np.add.outer(onsets, np.arange(width))
                 span[covered, ear] = round(amplitudes[ear] * FULL_SCALE)
-                clicks_s[ear].extend(round((start + each) / rate_hz, 6) for each in onsets)
+                clicks_s[ear].extend(((start + onsets) / rate_hz).round(6).tolist())
         elif not isinstance(part.source, Silence):
             wave = _wave(part, len(span), rate_hz, amplitudes)
             _shape(wave, part, rate_hz)
@@ -83,20 +83,22 @@ def _click_width(clicks: Clicks, rate_hz: float) -> int:
     return max(1, round(clicks.width_s * rate_hz))
 
 
-def _click_frames(part: Sound, clicks: Clicks, length: int, rate_hz: float) -> list[list[int]]:
+def _click_frames(
+    part: Sound, clicks: Clicks, length: int, rate_hz: float
+) -> list[NDArray[np.intp]]:
     """The first frame of each whole click, for each ear."""
     last = length - _click_width(clicks, rate_hz)
     ears = zip((clicks.left_hz, clicks.right_hz), ears_of(part, clicks), strict=True)
-    trains: list[list[int]] = [[], []]
+    trains: list[list[float]] = [[], []]
     for ear, (clicks_hz, heard) in enumerate(ears):
         if not heard:
             continue
         draw = random.Random(2 * part.seed + ear).random
         intervals = 0.0 if clicks.regular else -math.log(1 - draw())
         while (frame := intervals * rate_hz / clicks_hz) <= last:
-            trains[ear].append(round(frame))
+            trains[ear].append(frame)
             intervals += 1.0 if clicks.regular else -math.log(1 - draw())
-    return trains
+    return [np.rint(train).astype(np.intp) for train in trains]
 
 
 def _wave(part: Sound, length: int, rate_hz: float, amplitudes: tuple[float, ...]) -> Wave:

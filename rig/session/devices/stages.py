@@ -26,7 +26,8 @@ class Stages:
         if self._wait is None:
             return now
         time_is_up = self._since + self._wait.seconds
-        return min(time_is_up, now + max(_QUICKEST_POLL_S, (now - self._since) * _BACKING_OFF))
+        poll_s = max(_QUICKEST_POLL_S, self._wait.poll_s, (now - self._since) * _BACKING_OFF)
+        return min(time_is_up, now + poll_s)
 
     def advance(self, replies: bytes, now: float) -> None:
         """Go as far as these replies and this time allow. Raises what a stage raises.

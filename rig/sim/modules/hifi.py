@@ -365,6 +365,8 @@ class HiFiTwin(Twin):
         stalled = len(link) < count
         if stalled:
             self._hazard("load-stalls")
-        samples += link[:count].ljust(count, b"\0")
+            link += bytes(count - len(link))
+        with memoryview(link) as view:
+            samples += view[:count]
         del link[:count]
         return stalled

@@ -247,6 +247,37 @@ def test_no_trial_hears_a_wrong_sound_whenever_the_player_fails(tmp_path, speake
     assert all(each in meant for each in heard)  # in order; a dead player can only miss one
 
 
+@pytest.mark.parametrize("speaker", [HIFI, WAVE_PLAYER])
+def test_a_load_that_stalls_half_way_is_never_played(tmp_path, speaker):
+    simulation = simulation_of(task_of(CLICK_TASK % 8, speaker), animal=quick_mouse)
+    bay, plays, loads = simulation.world.devices["speaker"], plays_of(simulation), []
+
+    def write(data, write=bay.write):
+        write(data)
+        if len(data) > 90_000 and simulation.link.now() > 5 and not loads:
+            loads.append(data)
+            simulation.link.at(simulation.link.now() + 0.015, lambda: bay.slow(1.3))
+
+    bay.write = write
+    assert simulation.run(tmp_path).end.reason == "trials"
+    assert {name for _, name in simulation.world.hazards} & {"load-stalls", "list-timed-out"}
+    assert rig.load(tmp_path).trials.after_break.sum() == 1
+    last = click_samples(clicks_made(tmp_path)[-1])
+    meant = {click_samples(each)[:, 0].tobytes() for each in clicks_made(tmp_path)}
+    if speaker == HIFI:
+        left = [play.sound.frames()[:, 0] for play in plays if play.sound.stereo]
+    else:
+        left = [as_signed(p) for p in plays if p.channel == 1 and len(p.samples) == 2 * len(last)]
+    assert {each.tobytes() for each in left} == meant
+
+
+def test_a_wave_player_that_is_merely_slow_to_load_makes_no_break(tmp_path):
+    simulation = simulation_of(task_of(HASTY.replace("2 s,", "9 s,"), WAVE_PLAYER))
+    simulation.world.devices["speaker"].bytes_per_s = 500_000
+    assert_all_is_well(simulation, simulation.run(tmp_path))
+    assert not rig.load(tmp_path).trials.after_break.any()
+
+
 def test_a_level_that_would_clip_in_some_trial_ends_the_session_before_it(tmp_path):
     protocol = HASTY.replace("side: left", "level: 0.3 * trial")
     simulation = simulation_of(task_of(protocol))

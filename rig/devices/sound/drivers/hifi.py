@@ -6,7 +6,7 @@ from rig.boards.bpod.handshake import Wait
 from rig.boards.bpod.stream import LinkError
 from rig.devices.driver import REPLY_S, Host, Stage
 from rig.devices.sound.description import Sound
-from rig.devices.sound.drivers.playing import Made, PlayerDriver
+from rig.devices.sound.drivers.playing import Made, PlayerDriver, load_poll_s
 from rig.devices.sound.hifi import HiFi
 from rig.devices.sound.levels import FULL_SCALE
 from rig.errors import RigError
@@ -108,5 +108,6 @@ class HiFiDriver(PlayerDriver[HiFi]):
         assert frames, "a load of no frames would leave it deaf until it is switched off"
         header = struct.pack("<cBBBII", b"L", slot, channels == 2, False, 0, frames)
         allowed_s = REPLY_S + len(data) / _SLOWEST_BYTES_A_SECOND
-        if (yield from self.ask(header + data, 1, allowed_s)) != b"\1":
+        self.host.send(header + data)
+        if (yield Wait(1, allowed_s, load_poll_s(len(data)))) != b"\1":
             raise LinkError("a sound did not reach it in time")

@@ -20,6 +20,8 @@ from rig.errors import InputError
 AnyPlayer = TypeVar("AnyPlayer", bound=Player)
 
 _LOOK_AGAIN_S = 0.002
+_VIRTUAL_POLL_S = 2.0  # a lost link also shows at each play and each load
+_FASTEST_BYTES_A_SECOND = 6_250_000  # that the vendor quotes
 _SETTLE_S = 0.005  # after a sound's last sample is due, or its stop, until it is surely over
 _CLOCKS_APART = 1.001
 
@@ -51,6 +53,8 @@ class PlayerDriver(DeviceDriver[AnyPlayer]):
         if noted:  # a resumed session keeps the levels that it began with
             settings = settings.calibrated(convert(noted[-1].calibration, SpeakerCalibration))
         super().__init__(settings, host)
+        if host.virtual:
+            self.poll_s = _VIRTUAL_POLL_S
         self.held: dict[int, Made] = {}  # what each slot is known to play
         self.running: dict[str, Made] = {}  # the running trial's sounds, by name
         self._running_slots: dict[str, int] = {}
@@ -160,7 +164,7 @@ class PlayerDriver(DeviceDriver[AnyPlayer]):
 
         while not is_free():
             left_s = self._sounding_for_s(slots)
-            yield Until(is_free, left_s + 1e-6 if left_s > 0 else math.inf)
+            yield Until(is_free, left_s + 1e-6 if left_s > 0 else math.inf, poll_s=math.inf)
 
     def _sounding_for_s(self, slots: set[int]) -> float:
         ends = (self._sounding_until.get(slot, -math.inf) for slot in slots)
@@ -215,6 +219,11 @@ class PlayerDriver(DeviceDriver[AnyPlayer]):
             right_clicks_s=made.samples.right_clicks_s,
             files={file.path: file.sha256 for file in sound.files()},
         )
+
+
+def load_poll_s(size: int) -> float:
+    """How often to look for the reply to a load of this many bytes."""
+    return size / _FASTEST_BYTES_A_SECOND / 3
 
 
 def described(sound: Sound) -> dict[str, object]:

@@ -8,7 +8,7 @@ import struct
 from rig.boards.bpod.handshake import Wait
 from rig.boards.bpod.stream import LinkError
 from rig.devices.driver import REPLY_S, Host, Stage
-from rig.devices.sound.drivers.playing import Made, PlayerDriver
+from rig.devices.sound.drivers.playing import Made, PlayerDriver, load_poll_s
 from rig.devices.sound.synthesis import Frames
 from rig.devices.sound.wave_player import WavePlayer
 from rig.errors import RigError
@@ -20,6 +20,7 @@ _GREETINGS = 4
 _LONGEST_COMMAND_BYTES = 1025  # a table of profiles
 _MEMORY_SAMPLES = 1280  # of each wave; the rest is on its card
 _STALL_S = 0.8  # after 1 s without a byte it takes stale samples, and still reports success
+_SAME_PACE_S = 0.3
 _LOOK_AGAIN_S = 0.1
 _SLOWEST_BYTES_A_SECOND = 100_000
 _NO_WAVE = 255
@@ -37,6 +38,7 @@ class WavePlayerDriver(PlayerDriver[WavePlayer]):
         super().__init__(settings, host)
         self._firmware = self._hardware = self._channel_count = self._profile_count = 0
         self._profiles = b""  # the table that it has
+        self._seconds_a_byte = 0.0  # of a load, once a long one has shown it
 
     def greet(self) -> Stage[None]:
         """An unfinished command swallows the greeting. Zeros finish it, or a load times out."""
@@ -97,7 +99,6 @@ class WavePlayerDriver(PlayerDriver[WavePlayer]):
         for slot, made in new.items():
             for column, samples in enumerate(made.samples.frames.T):
                 yield from self._load_wave(2 * slot + column, samples)
-        yield from self._check_in_step()
         yield from self._set_profiles(self.held | new)
 
     def _identify(self) -> Stage[None]:
@@ -130,15 +131,27 @@ class WavePlayerDriver(PlayerDriver[WavePlayer]):
             codes ^= 0x8000
         else:
             codes = (codes << 1) | (codes >> 14)  # so that 32767 is the top of the range
-        self.host.send(struct.pack("<cBI", b"L", wave, len(codes)) + codes.tobytes())
-        give_up = self.host.now + REPLY_S + codes.nbytes / _SLOWEST_BYTES_A_SECOND
+        command = struct.pack("<cBI", b"L", wave, len(codes)) + codes.tobytes()
+        # Only the time taken shows a stall. If a load takes as long again, that is just its pace.
+        took_s = yield from self._timed_load(command)
+        if took_s > _STALL_S + len(command) * self._seconds_a_byte:
+            again_s = yield from self._timed_load(command)
+            if abs(again_s - took_s) > _SAME_PACE_S:
+                raise LinkError("a wave stalled on its way to it")
+            self._seconds_a_byte = min(took_s, again_s) / len(command)
+
+    def _timed_load(self, command: bytes) -> Stage[float]:
+        """Returns the seconds until it had taken the last byte."""
+        began = self.host.now
+        give_up = began + REPLY_S + len(command) / _SLOWEST_BYTES_A_SECOND
+        self.host.send(command)
         reply = b""
-        while not reply and (asked := self.host.now) < give_up:
-            reply = yield Wait(1, _LOOK_AGAIN_S)
-            if self.host.now - asked > _STALL_S:
-                raise LinkError("the computer stalled while it was sending a wave")
+        while not reply and self.host.now < give_up:
+            reply = yield Wait(1, _LOOK_AGAIN_S, load_poll_s(len(command)))
         if reply != b"\1":
             raise LinkError("a wave did not reach it")
+        yield from self._check_in_step()
+        return self.host.now - began
 
     def _set_profiles(self, held: dict[int, Made]) -> Stage[None]:
         if (table := self._table(held)) != self._profiles:

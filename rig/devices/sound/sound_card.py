@@ -39,7 +39,7 @@ class SoundCard(Player):
     title = "sound card"
     slots = 200
 
-    # Part of its name, as `rig ports` shows it.
+    # Part of its name.
     device: Text = "default"
     rate: Hertz = 48_000
 

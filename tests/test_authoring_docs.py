@@ -21,6 +21,7 @@ from rig.yamlfile import read_yaml
 from tests.task.bench import Watched, install_schedules, rig_command, scripted
 
 DOCS = Path(__file__).parents[1] / "docs"
+DEVICES = (DOCS / "protocol-devices.md").read_text(encoding="utf-8")
 TUTORIAL, REFERENCE = (
     (DOCS / name).read_text(encoding="utf-8") for name in ("tutorial.md", "protocols.md")
 )
@@ -85,7 +86,9 @@ def test_reference_names_every_key_function_and_shipped_protocol():
         *FUNCTIONS,
         *(p.stem for p in shipped.PROTOCOLS.iterdir()),
     }
-    assert not [name for name in names if not re.search(rf"`{name}[`(]|\b{name}:", REFERENCE)]
+    assert not [
+        name for name in names if not re.search(rf"`{name}[`(]|\b{name}:", REFERENCE + DEVICES)
+    ]
 
 
 def test_progressive_ratio_pays_only_once_each_ratio_is_met(tmp_path):

@@ -19,7 +19,7 @@ FORMAT = 1
 
 Microlitres = Annotated[float, Meta(ge=-1e9, le=1e9)]
 Values = dict[str, object]  # by the protocol's names: numbers, flags, words, lists or None
-EndReason = Literal["idle", "trials", "duration", "water", "stopped", "fault"]
+EndReason = Literal["idle", "trials", "duration", "water", "food", "stopped", "fault"]
 
 
 # Timed by the board.
@@ -57,6 +57,15 @@ class WaterRecord(Record, frozen=True, tag="water"):
     volume_ul: Microlitres | None  # None without a calibration
     open_time_s: Seconds
     counts_ul: Microlitres  # against the session's cap
+
+
+class FoodRecord(Record, frozen=True, tag="food"):
+    """A feeder began to give pellets. A negative number takes back those that a stop cut off."""
+
+    trial: TrialNumber
+    feeder: str
+    pellets: int
+    pellet_g: float
 
 
 class OutcomeRecord(Record, frozen=True, tag="outcome"):
@@ -230,6 +239,7 @@ class BreakRecord(Record, frozen=True, tag="break"):
     reason: str
     unconfirmed_ul: Microlitres  # the most water that may have been given unseen
     next_trial: TrialNumber
+    unconfirmed_pellets: int = 0  # and the most food
 
 
 class ResumeRecord(Record, frozen=True, tag="resume"):

@@ -9,7 +9,7 @@ import msgspec
 from rig.devices.records import DeviceLostRecord
 from rig.errors import RigError
 from rig.journal import records
-from rig.journal.trials import Assembler
+from rig.journal.trials import Assembler, FoodTotals
 
 STUCK_S = 30.0
 CHATTER_EDGES = 60  # within a second; a licking mouse makes about 20
@@ -205,6 +205,13 @@ class Summary(Assembler):
             return []
         return [name for name, beam in self.beams.items() if not (beam.is_port or beam.edges_s)]
 
+    def _food_json(self) -> dict[str, float]:
+        return {
+            "pellets": self.food.pellets,
+            "food_g": round(self.food.weight_g, 6),
+            "unconfirmed_pellets": self.food.unconfirmed_pellets,
+        }
+
     def as_json(self) -> dict[str, Any]:
         """The content of session.json. What a damaged or missing header does not say is None."""
         for name, beam in self.beams.items():
@@ -237,6 +244,7 @@ class Summary(Assembler):
             "free_ul": round(water.free_ul, 6) if water.volumes_known else None,
             "unconfirmed_ul": round(water.unconfirmed_ul, 6),
             "valve_time_s": round(water.valve_time_s, 4),
+            **(self._food_json() if self.food != FoodTotals() else {}),
             "duration_s": self.ending.t,
             "finished": self.end is not None,
             "end_reason": self.ending.reason,

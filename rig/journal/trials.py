@@ -62,6 +62,15 @@ class WaterTotals:
         return round(self.earned_ul + self.free_ul, 6) if self.volumes_known else None
 
 
+@dataclass(slots=True)
+class FoodTotals:
+    """A session's food so far, which is no part of its water."""
+
+    pellets: int = 0
+    weight_g: float = 0.0
+    unconfirmed_pellets: int = 0  # the most that may have been given unseen, during breaks
+
+
 def _ignore(*_: object) -> None:
     """Stands in for a callback that nobody has asked for."""
 
@@ -81,6 +90,7 @@ class Assembler:
         self.on_opening: Callable[[ValveOpening], object] = _ignore
         self.trials = 0  # that were decided
         self.water = WaterTotals()
+        self.food = FoodTotals()
         self.heard_s = 0.0  # when the board was last heard
         self.trial: RecordedTrial | None = None  # the one that is running
         self.opening: ValveOpening | None = None  # the latest
@@ -112,7 +122,11 @@ class Assembler:
             self._finish(record)
         elif type(record) is records.WaterRecord:
             self._count_water(record)
+        elif type(record) is records.FoodRecord:
+            self.food.pellets += record.pellets
+            self.food.weight_g += record.pellets * record.pellet_g
         elif type(record) is records.BreakRecord:
+            self.food.unconfirmed_pellets += record.unconfirmed_pellets
             self.water.unconfirmed_ul += record.unconfirmed_ul
             self.water.counted_ul += record.unconfirmed_ul
             self.close()

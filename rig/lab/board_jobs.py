@@ -87,6 +87,9 @@ def pulses(
         raise InputError(f"a pulse lasts from 1 ms to {LONGEST_PULSE_S:g} s")
     rest_s = REST_S if len(set(ports)) > 1 else _SAME_VALVE_REST_S
 
+    flows = (pump.flow_ul_per_s for pump in connection.box.file.pumps.values())
+    flow_ul_per_s = max([ASSUMED_FLOW_UL_PER_S, *flows])
+
     def in_turn(items: Sequence[str], name: str) -> dict[str, Any]:
         return {"blocks": {"length": 1, "draw": items, "into": name, "order": "cycle"}}
 
@@ -101,7 +104,7 @@ def pulses(
         },
         "stop": {
             "trials": rounds * len(openings),
-            "water": f"{rounds * sum(times_s) * ASSUMED_FLOW_UL_PER_S + 1:.0f} uL",
+            "water": f"{rounds * sum(times_s) * flow_ul_per_s + 1:.0f} uL",
         },
     }
     return job(lab, connection, kind, protocol, rounds * (sum(times_s) + rest_s * len(ports)))

@@ -45,6 +45,7 @@ class Session:
         self._source = TrialSource(setup, progress)
         self._sent = SentTrials(progress.last_end_s)
         self._rules = Rules(progress.sequence.task.stop, progress.used_s, progress.counted_ul)
+        self._rules.counted_pellets = progress.counted_pellets
         self._requests = Requests()
         self._driver = Driver(self, now - resumed.elapsed_s if resumed else None)
         self.writes = self._driver.writes
@@ -216,6 +217,8 @@ class Session:
             self._rules.counted_ul += step.opening.counts_ul
             if step.role == "drop" and self._requests.drops:
                 self._requests.drops.popleft()
+        if step.feeding:
+            self._rules.counted_pellets += step.feeding.pellets
         cause_name = None if cause is None else self._source.hardware.event_names[cause]
         try:
             trial.enter(state, time_s, cause_name)
@@ -285,6 +288,8 @@ class Session:
             self.ending = Ending("fault", str(fault))
             return
         self.ending = self._rules.by_water(self._promised_ul() + variant.most_ul)
+        promised_pellets = sum(trial.to_come_pellets for trial in self._sent.trials)
+        self.ending = self.ending or self._rules.by_food(promised_pellets + variant.most_pellets)
         if self.ending:
             return
         trial = self._sent.queued = Trial(sequence.task, frame, variant, needs, self.records.append)
@@ -365,6 +370,7 @@ class Session:
         """What the board did since it was last heard is unknown, so assume the most water."""
         requests = self._requests
         unseen_ul = sum(trial.unseen_ul for trial in self._sent.trials)
+        pellets = sum(trial.variant.most_pellets for trial in self._sent.trials)
         if requests.drops and (requests.asked is not None or self._sent.running):
             unseen_ul += self._drop_ul(requests.drops.popleft())
         if self._sent.running and self._driver.timeline:
@@ -373,8 +379,10 @@ class Session:
         self._source.sequence.forget()
         requests.answered()
         self._rules.counted_ul += unseen_ul
+        self._rules.counted_pellets += pellets
+        next_trial = self._source.next_number
         self.records.append(
-            records.BreakRecord(self._time_s, reason, round(unseen_ul, 6), self._source.next_number)
+            records.BreakRecord(self._time_s, reason, round(unseen_ul, 6), next_trial, pellets)
         )
 
     # Ending.

@@ -20,6 +20,8 @@ MOST_WAITING_DROPS = 5
 
 def most_drop_ul(port: str, tasks: Iterable[Task], valves: Valves) -> float:
     """The most that a free drop can count, whichever of these tasks its trial was sent with."""
+    tasks = list(tasks)
+    valves = valves.with_pumps(tasks[0].box.file.pumps)
     volumes_ul = [task.free_drop.value for task in tasks if task.free_drop]
     return valves.for_volume(port, max(volumes_ul)).counts_ul
 

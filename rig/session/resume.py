@@ -13,7 +13,7 @@ from rig.session.requests import most_drop_ul
 from rig.session.rules import Ending, by_outcome
 from rig.session.setup import Progress, Setup
 from rig.task.check import checked_task
-from rig.task.compiling.compiler import most_ul_of_any_trial
+from rig.task.compiling.compiler import most_pellets_of_any_trial, most_ul_of_any_trial
 from rig.task.expressions.values import TrialValues
 from rig.task.trial_sequence import TrialSequence
 
@@ -101,7 +101,12 @@ class _Replay:
             reason="the session was cut off",
             unconfirmed_ul=round(unseen_ul, 6),
             next_trial=max(self._first_unknown + UNKNOWN_TRIALS, self.next_number),
+            unconfirmed_pellets=self.most_pellets_of_a_break(),
         )
+
+    def most_pellets_of_a_break(self) -> int:
+        """The most food that the last decided trial and the unknown ones can have given."""
+        return (UNKNOWN_TRIALS + 1) * max(map(most_pellets_of_any_trial, self._tasks))
 
 
 def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Progress]:
@@ -117,6 +122,7 @@ def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Progress]:
         raise InputError(f"{folder} was not cut off; it ended because {summary.end.message}")
 
     lost_ul = 0.0
+    lost_pellets = summary.quality.damaged_lines * replay.most_pellets_of_a_break()
     if summary.quality.damaged_lines:
         lost_ul = lost_records(folder) * replay.most_ul_of_a_record()
 
@@ -137,6 +143,7 @@ def recall(folder: Path, wall_time: datetime) -> tuple[Setup, Progress]:
         opening=opening,
         next_number=replay.next_number,
         counted_ul=summary.water.counted_ul + lost_ul,
+        counted_pellets=summary.food.pellets + summary.food.unconfirmed_pellets + lost_pellets,
         used_s=used_s,
         elapsed_s=elapsed_s,
         last_end_s=summary.heard_s,

@@ -33,6 +33,7 @@ class Rules:
     def __init__(self, limits: StopRules, used_s: float = 0.0, counted_ul: float = 0.0) -> None:
         self.limits = limits  # replaced when a parameter is edited
         self.counted_ul = counted_ul  # given, or possibly given
+        self.counted_pellets = 0  # likewise
         self._used_s = used_s
         self._started = math.inf
         self._active = math.inf  # when the idle clock last began
@@ -106,4 +107,11 @@ class Rules:
         if self.counted_ul + more_ul > self.limits.water_ul + 1e-6:
             limit = units.show(self.limits.water_ul, "ul")
             return Ending("water", f"more could pass the water limit of {limit} (stop.water)")
+        return None
+
+    def by_food(self, more_pellets: int) -> Ending | None:
+        """The ending that is due if this many more pellets could pass the cap."""
+        if more_pellets and self.counted_pellets + more_pellets > self.limits.pellets:
+            limit = units.counted(self.limits.pellets, "pellet")
+            return Ending("food", f"more could pass the food limit of {limit} (stop.food)")
         return None

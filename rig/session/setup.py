@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 
 from rig import __version__
 from rig.journal.header import Limits, Notes
@@ -60,7 +61,7 @@ class Setup:
             protocol=task.protocol.name,
             protocol_version=version_of(task.protocol),
             about=task.about,
-            sources=task.protocol.sources,
+            sources=_sources_of(task),
             columns=task.columns,
             overrides=dict(task.overrides),
             parameters=parameters_of(task),
@@ -97,6 +98,7 @@ class Progress:
     opening: list[Record]  # to write once the board answers: the header, or the marks of a break
     next_number: int = 1
     counted_ul: float = 0.0  # against its cap
+    counted_pellets: int = 0
     used_s: float = 0.0  # of its time limit
     elapsed_s: float = 0.0  # on its time line, by now
     last_end_s: float | None = None  # when the board was last heard
@@ -107,6 +109,13 @@ class Progress:
     def at_start(cls, setup: Setup) -> "Progress":
         """That of a new session."""
         return cls(sequence=TrialSequence(setup.task, setup.seed), opening=[setup.header()])
+
+
+def _sources_of(task: Task) -> tuple[tuple[str, str], ...]:
+    """Sound files lie beside their protocol, and a session may be resumed from another folder."""
+    if not any(sound.has_file for sound in task.sounds.values()):
+        return task.protocol.sources
+    return tuple((str(Path(file).absolute()), text) for file, text in task.protocol.sources)
 
 
 def parameters_of(task: Task) -> dict[str, str]:

@@ -34,6 +34,7 @@ class Trial:
         self.decided = False
         self.held = False  # its follower was kept back on purpose, for a pause or a free drop
         self.to_come_ul = variant.most_ul
+        self.to_come_pellets = variant.most_pellets
         self.given_ul = 0.0
         self._emit = emit
         self._recorded: dict[str, object] = {}
@@ -73,6 +74,9 @@ class Trial:
             self._water(time_s, 1.0)
         if step.role in ("own", "handover"):
             self.to_come_ul = step.to_come_ul
+            self.to_come_pellets = step.to_come_pellets
+        if step.feeding:
+            self._emit(records.FoodRecord(time_s, self.number, *step.feeding))
         if step.entered:
             self._note(step.entered, time_s)
         for name, run in step.records:
@@ -85,7 +89,13 @@ class Trial:
         self._emit(records.OutcomeRecord(time_s, self.number, values, engaged, self.to_come_ul))
 
     def cut_water(self, time_s: float) -> None:
-        """Take back what a valve had yet to give when the trial was stopped."""
+        """Take back what a valve or a feeder had yet to give when the trial was stopped."""
+        if feeding := self.step.feeding:
+            interval_s = self.task.box.file.feeders[feeding.feeder].interval
+            begun = 1 + int((time_s - self._entered_s) / interval_s)
+            if begun < feeding.pellets:
+                missed = feeding._replace(pellets=begun - feeding.pellets)
+                self._emit(records.FoodRecord(time_s, self.number, *missed))
         if opening := self.step.opening:
             # The board does not count the cycle in which it takes a stop.
             missed_s = opening.open_time_s - (time_s + self._cycle_s - self._entered_s)
@@ -160,11 +170,12 @@ class SentTrials:
 
     @property
     def owes_water(self) -> bool:
-        """Whether a valve is open, or the animal has earned water that is still to come."""
+        """Whether a dispenser runs, or the animal has earned a reward that is still to come."""
         trial = self.running
         if not trial:
             return False
-        return bool(trial.step.opening) or (trial.decided and trial.to_come_ul > 0)
+        has_earned = trial.decided and (trial.to_come_ul > 0 or trial.to_come_pellets > 0)
+        return bool(trial.step.opening or trial.step.feeding) or has_earned
 
     def start_next(self, time_s: float, cycle_s: float) -> None:
         """Make the queued trial the running one."""

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from rig import units
 from rig.errors import InputError
@@ -59,20 +59,17 @@ class Valves:
 
     curves: Mapping[str, Curve] = field(default_factory=dict)  # by port
     fixed_time_s: float | None = None  # stands in for all curves
-    pumps: Mapping[str, Pump] = field(default_factory=dict)  # in place of these ports' valves
 
     def __post_init__(self) -> None:
         if self.fixed_time_s is not None:
             _checked("", self.fixed_time_s, None)
 
-    def with_pumps(self, pumps: Mapping[str, Pump]) -> "Valves":
+    def with_pumps(self, pumps: Mapping[str, Pump]) -> "Dispensers":
         """The same, for a box in which pumps give the water of these ports."""
-        return replace(self, pumps=pumps)
+        return Dispensers(self.curves, self.fixed_time_s, pumps)
 
     def for_volume(self, port: str, volume_ul: float) -> Opening:
         """The opening that gives a volume. Raises `InputError` if no calibration covers it."""
-        if port in self.pumps:
-            return self._pumping(port, volume_ul / self._flow_ul_per_s(port))
         if self.fixed_time_s is not None:
             by_time = _checked(port, self.fixed_time_s, None)
             counts_ul = max(by_time.counts_ul, volume_ul)
@@ -92,8 +89,6 @@ class Valves:
 
     def for_time(self, port: str, open_time_s: float) -> Opening:
         """An opening of a set length. Raises `InputError` if it is too short or too long."""
-        if port in self.pumps:
-            return self._pumping(port, open_time_s)
         curve = self.curves.get(port)
         return _checked(port, open_time_s, curve.volume_ul(open_time_s) if curve else None)
 
@@ -105,12 +100,32 @@ class Valves:
         """What an opening counts for; with no amount, the most that any allowed one could."""
         if amount is not None:
             return self.for_amount(port, amount, by_time=by_time).counts_ul if amount else 0.0
-        if port in self.pumps:
-            return LONGEST_PUMPING_S * self._flow_ul_per_s(port)
         if port in self.curves and not by_time:
             return self.curves[port].volumes_ul[-1]
         longest_s = LONGEST_OPENING_S if by_time else self.fixed_time_s or LONGEST_OPENING_S
         return self.for_time(port, longest_s).counts_ul
+
+
+@dataclass(frozen=True)
+class Dispensers(Valves):
+    """A box's valves, and the pumps that stand in for some of them."""
+
+    pumps: Mapping[str, Pump] = field(default_factory=dict)  # by port
+
+    def for_volume(self, port: str, volume_ul: float) -> Opening:
+        if port in self.pumps:
+            return self._pumping(port, volume_ul / self._flow_ul_per_s(port))
+        return super().for_volume(port, volume_ul)
+
+    def for_time(self, port: str, open_time_s: float) -> Opening:
+        if port in self.pumps:
+            return self._pumping(port, open_time_s)
+        return super().for_time(port, open_time_s)
+
+    def most_ul(self, port: str, amount: float | None, *, by_time: bool) -> float:
+        if port in self.pumps and amount is None:
+            return LONGEST_PUMPING_S * self._flow_ul_per_s(port)
+        return super().most_ul(port, amount, by_time=by_time)
 
     def _flow_ul_per_s(self, port: str) -> float:
         """A pump's flow is steady, so by its longest weighing if it has one, or by the box file."""

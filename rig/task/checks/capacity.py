@@ -57,7 +57,7 @@ def _water_misfits(task: Task, valves: Valves) -> Mistakes:
             except InputError as error:
                 yield where, str(error)
         if not reward.by_time and not reward.amount.kind.span and valves.fixed_time_s is None:
-            for port in sorted(reward.port.kind.words - {*valves.curves, *valves.pumps}):
+            for port in sorted(reward.port.kind.words - {*valves.curves, *task.box.file.pumps}):
                 yield where, f"the {port} valve is not calibrated; run `rig calibrate`"
 
 

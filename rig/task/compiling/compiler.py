@@ -11,7 +11,7 @@ from rig.task.checks.capacity import misfits
 from rig.task.checks.paths import all_branches
 from rig.task.compiling.steps import Variant
 from rig.task.compiling.variant import VariantBuilder
-from rig.task.equipment.needs import needs_of, outline_of
+from rig.task.equipment.needs import needs_of
 from rig.task.expressions.values import ProtocolFault, TrialValues
 from rig.task.graph import all_ahead, most_to_come
 from rig.task.states import MAX_PELLETS
@@ -58,10 +58,6 @@ class Compiler:
         self._variants: dict[Key, Variant] = {}
         self._asked: dict[Key, list[tuple[str, Actions]]] = {}  # of the modules, by shape
         self._last_needs: tuple[TrialValues, dict[str, TrialNeeds]] | None = None
-        for device, kind in task.box.devices.items() if follows else ():
-            before, now = (outline_of(each._task, device) for each in (follows or self, self))
-            if kind.board_commands(before) != kind.board_commands(now):
-                raise InputError(f"the thresholds of '{device}' cannot change during a session")
 
     def needs(self, frame: TrialValues) -> dict[str, TrialNeeds]:
         """What a drawn trial needs of each device. Raises `ProtocolFault`."""

@@ -123,11 +123,16 @@ def _written(value: Any) -> str:
 
 def _actions(source: dict[str, Any]) -> Iterator[str]:
     """What a state does, in the author's own words."""
-    for key in ("light", "output", "start", "cancel", "reset"):
+    for key in ("light", "output", "play", "stop", "zero", "start", "cancel", "reset"):
         if source.get(key):
             yield f"{key}: {_written(source[key])}"
     for module, message in source.get("send", {}).items():
         yield f"send {module}: {_written(message)}"
+    for program, told in source.get("tell", {}).items():
+        yield f"tell {program}: {', '.join(f'{k} = {_written(v)}' for k, v in told.items())}"
+    if food := source.get("food"):
+        yield f"food: {food.get('pellets', 1)} at {food['feeder']}"
+        yield from [f"{_INDENT}if {_written(food['if'])}"] if "if" in food else ()
     if water := source.get("water"):
         yield f"water: {water.get('volume', water.get('time'))} at {water['port']}"
         yield from [f"{_INDENT}if {_written(water['if'])}"] if "if" in water else ()
@@ -160,7 +165,9 @@ def _arrow_texts(task: Task) -> dict[tuple[str, str], list[str]]:
 def _fill(state: StatePlan | None) -> str:
     if not state:
         return _FILLS[END]
-    return _FILLS["water" if state.reward else "interruptible" if state.interruptible else "plain"]
+    if state.payment:
+        return _FILLS["water"]
+    return _FILLS["interruptible" if state.interruptible else "plain"]
 
 
 # Where it goes

@@ -1,0 +1,152 @@
+"""Sounds, wheels, valves, pumps, feeders and cameras, from the reference's examples to the pins."""
+
+import re
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft7Validator
+
+from rig.session.commands import DropCommand
+from rig.sim.animals.script import ScriptFile
+from rig.sim.simulate import with_script
+from rig.task.check import load_task
+from rig.task.diagram.picture import diagram_svg
+from rig.task.reading.json_schema import json_schema
+from rig.yamlfile import parse_yaml
+from tests.task.bench import Watched, play, problems_of, scripted, task_of
+
+PAGE = (Path(__file__).parents[2] / "docs" / "protocol-devices.md").read_text(encoding="utf-8")
+FILES = dict(re.findall(r'^```yaml title="(.*?)"\n(.*?)^```', PAGE, re.M | re.S))
+BENCH = FILES["bench.yaml"]
+FIRMWARES = pytest.mark.parametrize("board", ["r2.0-v22", "r2.5-v23"])
+
+
+@pytest.fixture(autouse=True)
+def examples(tmp_path, monkeypatch):
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+
+
+def lengths(run, channel):
+    changes = pairwise(run.pin(channel))
+    return [round(off - on, 4) for (on, level), (off, _) in changes if level]
+
+
+def test_the_schema_and_the_diagram_know_the_keys():
+    for name in FILES.keys() - {"bench.yaml"}:
+        Draft7Validator(json_schema()).validate(parse_yaml(FILES[name], name).data)
+    assert "play: clicks" in diagram_svg(load_task("click_wheel.yaml"))
+    assert "food: 2 at magazine" in diagram_svg(load_task("meals.yaml"))
+
+
+@FIRMWARES
+def test_each_trial_is_judged_by_its_own_thresholds_with_no_gap(board, tmp_path):
+    turns = [{"at": f"{1.5 + 3 * n} s", "by": "45 deg"} for n in range(8)]
+    script = ScriptFile.model_validate({"turns": turns, "until": "25 s"})
+    simulation = with_script(load_task("click_wheel.yaml", board=board), script, 1, board)
+    trials = Watched(simulation, tmp_path / "session").trials.dropna(subset="correct")
+    assert len(trials) >= 6 and set(trials.correct) == {0, 1}
+    assert list(trials.correct == 1) == list(trials.goal_deg > 0)
+    assert trials.gap_ms.max() <= 0.1 and trials.waited_ms.max() == 0
+    assert not simulation.world.hazards
+
+
+@FIRMWARES
+def test_air_and_odours_last_their_time_and_are_not_water(board, tmp_path):
+    run = Watched(scripted(load_task("trace.yaml"), until=8, board=board), tmp_path / "session")
+    assert lengths(run, "odours/Valve3") == pytest.approx([1, 1], abs=2e-4)
+    assert lengths(run, "Valve2") == [0.2, 0.2]
+    assert (run.info["water_ul"], run.info["rewards"]) == (0, 0)
+
+
+@FIRMWARES
+def test_a_pump_is_water_and_pellets_are_counted_and_capped_apart(board, tmp_path):
+    pokes = [(1 + 3 * n, "hole") for n in range(4)]
+    run = Watched(scripted(load_task("meals.yaml"), pokes, 15, board), tmp_path / "session")
+    assert (len(run.ons("BNC1")), len(run.ons("BNC2"))) == (800, 4)
+    assert run.info["water_ul"] == 12 == pytest.approx(run.delivered_ul["tray"])
+    assert (run.info["pellets"], run.info["food_g"], run.info["end_reason"]) == (4, 0.08, "food")
+
+
+def test_a_stop_takes_back_the_pellets_that_it_cut_off(tmp_path):
+    text = "states:\n  eat: {food: {feeder: magazine, pellets: 4}, then: end}"
+    run = play(tmp_path, text, until=0.7, box=BENCH)
+    assert run.info["pellets"] == len(run.ons("BNC2")) > 0
+
+
+@FIRMWARES
+def test_a_port_arrays_valve_is_open_for_its_time_and_shuts_after_a_free_drop(board, tmp_path):
+    text = """
+        free_drop: 2 uL
+        states:
+          wait: {interruptible: true, light: {hole: 50 %}, on: {hole.in: paid}}
+          paid: {water: {port: hole, time: 30 ms}, then: rest}
+          rest: {zero: wheel, on: {wheel.beyond(2 deg): rest}, after: {1 s: end}}
+    """
+    simulation = scripted(task_of(text, board=board, box=BENCH), [(1, "hole")], 5, board)
+    simulation.commands.append((4, DropCommand("hole")))
+    run = Watched(simulation, tmp_path / "session")
+    reward_s, drop_s = lengths(run, "wall/Valve1")
+    assert reward_s == 0.03 and drop_s < 0.1
+    assert not simulation.world.left_on()
+
+
+@pytest.mark.parametrize("cycles", range(-1, 4))
+def test_a_poke_during_a_modules_command_is_not_lost(cycles, tmp_path):
+    text = """
+        states:
+          first: {after: {1 s: second}}
+          second: {zero: wheel, on: {spout.in: heard, wheel.past(9 deg): end}}
+          heard: {after: {1 s: end}}
+    """
+    run = play(tmp_path, text, [(round(1 + cycles / 1e4, 4), "spout")], 1.5, box=BENCH)
+    began_s = run.entered("second/send1")[0]
+    assert len(run.entered("heard")) == (run.times("spout.in")[0] > began_s + 1e-6)
+
+
+def test_a_camera_keeps_its_beat_through_trials(tmp_path):
+    box = "format: 1\nports: {left: 1}\ncamera: {output: BNC2, rate: 100 Hz}"
+    text = "states:\n  a: {on: {left.in: a}, after: {0.2137 s: end}}"
+    run = play(tmp_path, text, [(0.1, "left", 0.01)], 2, box=box)
+    assert len(run.trials) > 5
+    assert {round(b - a, 4) for a, b in pairwise(run.ons("BNC2"))} == {0.01}
+
+
+ONE = "states:\n  a: {%s after: {1 s: end}}"
+SOUND = "sounds:\n  go: {%s}\n" + ONE % "play: go,"
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "said"),
+    [
+        (ONE % "output: puff,", 2, "0.5 s at most, and from here it can be on for 1 s"),
+        ("states:\n  a: {output: puff, on: {spout.in: end}}", 2, "without limit"),
+        ("always: {output: puff}\n" + ONE % "", 1, "longest: forever"),
+        (ONE % "record: {rewarded: true},", 2, "gives water"),
+        (ONE % "on: {hole.occupied: end},", 2, "not of levels"),
+        (ONE % "on: {wheel.past(35): end},", 2, "needs a unit"),
+        (ONE % "on: {wheel.pats(35 deg): end},", 2, "did you mean 'past'"),
+        (ONE % "tell: {scren: {x: 1}},", 2, "did you mean 'screen'"),
+        (SOUND % "tone: 60 kHz, duration: 1 s", 2, "half the player's rate"),
+        (SOUND % "tone: 6 kHz, duration: 1 s, level: 70", 2, "a level is in dB"),
+        (SOUND % "file: none.wav", 2, "cannot read the sound file"),
+        ("trial: {f: 'uniform(1 kHz, 48.1 kHz)'}\n" + SOUND % "tone: f, duration: 1 s", 3, "half"),
+        (
+            "states:\n  a: {water: {port: tray, volume: 900 uL}, then: b}\n  b: {after: {1 s: end}}",
+            2,
+            "at a time",
+        ),
+    ],
+)
+def test_a_mistake_is_found_at_its_line(text, line, said):
+    found = problems_of(text, box=BENCH)
+    assert [at for at, message in found if said in message] == [line], found
+
+
+def test_undeclared_air_and_pumps_are_refused():
+    box = "format: 1\nports: {left_air: 2}\noutputs: {pump: BNC1}"
+    text = "states:\n  a: {output: pump, after: {1 s: b}}\n  b: {water: {port: left_air, time: 0.2 s}, then: end}"
+    (_, pump), (_, air) = problems_of(text, box=box)
+    assert "neither counted nor capped" in pump and "booked as water" in air

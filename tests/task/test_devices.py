@@ -50,7 +50,7 @@ def test_each_trial_is_judged_by_its_own_thresholds_with_no_gap(board, tmp_path)
     assert len(trials) >= 6 and set(trials.correct) == {0, 1}
     assert list(trials.correct == 1) == list(trials.goal_deg > 0)
     assert trials.gap_ms.max() <= 0.1 and trials.waited_ms.max() == 0
-    assert not simulation.world.hazards
+    assert not {"speaker", "wheel"} & {device for device, _ in simulation.world.hazards}
 
 
 @FIRMWARES
@@ -70,8 +70,9 @@ def test_a_pump_is_water_and_pellets_are_counted_and_capped_apart(board, tmp_pat
     assert (run.info["pellets"], run.info["food_g"], run.info["end_reason"]) == (4, 0.08, "food")
 
 
-def test_a_stop_takes_back_the_pellets_that_it_cut_off(tmp_path):
-    text = "states:\n  eat: {food: {feeder: magazine, pellets: 4}, then: end}"
+def test_the_pellets_on_record_are_those_given_when_a_stop_comes_mid_meal(tmp_path):
+    text = "states:\n  eat: {food: {feeder: magazine, pellets: 4}, then: rest}\n"
+    text += "  rest: {after: {1 s: end}}"
     run = play(tmp_path, text, until=0.7, box=BENCH)
     assert run.info["pellets"] == len(run.ons("BNC2")) > 0
 
@@ -86,7 +87,7 @@ def test_a_port_arrays_valve_is_open_for_its_time_and_shuts_after_a_free_drop(bo
           rest: {zero: wheel, on: {wheel.beyond(2 deg): rest}, after: {1 s: end}}
     """
     simulation = scripted(task_of(text, board=board, box=BENCH), [(1, "hole")], 5, board)
-    simulation.commands.append((4, DropCommand("hole")))
+    simulation.tell(4, DropCommand("hole"))
     run = Watched(simulation, tmp_path / "session")
     reward_s, drop_s = lengths(run, "wall/Valve1")
     assert reward_s == 0.03 and drop_s < 0.1

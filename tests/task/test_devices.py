@@ -1,12 +1,14 @@
 """Sounds, wheels, valves, pumps, feeders and cameras, from the reference's examples to the pins."""
 
 import re
+import wave
 from itertools import pairwise
 from pathlib import Path
 
 import pytest
 from jsonschema import Draft7Validator
 
+import rig
 from rig.session.commands import DropCommand
 from rig.sim.animals.script import ScriptFile
 from rig.sim.simulate import with_script
@@ -151,3 +153,50 @@ def test_undeclared_air_and_pumps_are_refused():
     text = "states:\n  a: {output: pump, after: {1 s: b}}\n  b: {water: {port: left_air, time: 0.2 s}, then: end}"
     (_, pump), (_, air) = problems_of(text, box=box)
     assert "neither counted nor capped" in pump and "booked as water" in air
+
+
+def test_voltages_are_events_and_a_laser_and_a_file_are_played_by_a_trials_value(tmp_path):
+    with wave.open("call.wav", "wb") as file:
+        file.setparams((1, 2, 50_000, 0, "NONE", ""))
+        file.writeframes(b"\0\x10\0\x10\0\xf0\0\xf0" * 2500)
+    box = """format: 1
+board: r2plus-v23
+ports: {spout: 1}
+speaker: {wave_player: {module: 1, left: 1, outputs: {laser: 3}}}
+devices: {flex: {flex: {inputs: {force: 1}}}}
+"""
+    text = """
+        watch: [force.below(1 V)]
+        trial: {cue: "call if trial == 1 else (flash if trial == 2 else none)"}
+        sounds:
+          call: {file: call.wav}
+          flash: {steady: 3 V, output: laser, duration: 0.2 s, pulses: {rate: 20 Hz}}
+        states:
+          wait: {on: {force.above(4 V): pressed}}
+          pressed: {play: cue, after: {0.8 s: end}}
+        measure: {releases: count(force.below(1 V))}
+    """
+    volts = [
+        {"at": f"{1 + n / 2} s", "channel": "force", "to": f"{4.5 * (1 - n % 2)} V"}
+        for n in range(6)
+    ]
+    script = ScriptFile.model_validate({"volts": volts, "until": "4 s"})
+    task = task_of(text, board="r2plus-v23", box=box)
+    run = Watched(with_script(task, script, 1, None), tmp_path / "session")
+    assert run.entered("pressed") == pytest.approx([1, 2, 3], abs=0.002)
+    assert list(run.trials.releases)[1:3] == [1, 1]
+    assert list(rig.load(tmp_path / "session").sounds.sound) == ["call", "flash"]
+
+
+def test_a_trial_brings_its_own_brightness_for_a_port_array_if_the_firmware_can(tmp_path):
+    text = "trial: {glow: trial / 10}\n" + ONE % "light: {hole: glow},"
+    run = play(tmp_path, text, until=2.5, box=BENCH)
+    assert [level for _, level in run.pin("wall/PWM1") if level] == [26, 51, 76]
+    assert "needs firmware 23" in problems_of(text, box=BENCH, board="r2.0-v22")[0][1]
+
+
+def test_a_free_drop_comes_from_the_pump(tmp_path):
+    simulation = scripted(load_task("meals.yaml"), until=3)
+    simulation.tell(1.5, DropCommand("tray"))
+    run = Watched(simulation, tmp_path / "session")
+    assert (len(run.ons("BNC1")), run.info["free_ul"], run.ons("Valve3")) == (400, 6, [])

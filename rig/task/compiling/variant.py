@@ -97,7 +97,8 @@ class VariantBuilder:
             timers=[timer for _, timer in timers],
             counters=[Counter(self._events(each.event)[0], 0) for each in task.counters.values()],
             conditions=self._conditions,
-            messages=self._brought,
+            # Bringing any empties the libraries, so what the box had stored goes along.
+            messages=[*self._brought, *self._wiring.settings.messages] if self._brought else [],
             uses_flex=any(kind.kind == "flex" for kind in task.box.devices.values()),
         )
         layout = EncodedLayout(machine, self._hardware)

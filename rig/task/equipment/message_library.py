@@ -1,9 +1,9 @@
 """Devices' commands as messages in the board's library.
 
 A state sends one message to each module in one cycle, so neither an event nor a stop can come
-between its bytes. Firmware 22 takes messages only between trials. So all that the task could send
-are worked out beforehand, and stored as the board is set up. Firmware 23 also lets a trial bring
-its own, which serves for values that could not be foreseen.
+between its bytes. With firmware 23 each trial brings the messages that it uses. It must bring all of
+them, since bringing any empties every library. Firmware 22 takes messages only while no trial runs,
+so all that the task could send are worked out beforehand, and stored as the board is set up.
 """
 
 from collections.abc import Iterator, Mapping
@@ -23,7 +23,6 @@ from rig.task.states import StatePlan, Switch
 from rig.task.task import Task
 
 PHASES = 32  # a device's bytes may depend on the trial's number, with a period that divides this
-_KEPT_FOR_TRIALS = 100  # places in each library, where trials can bring messages
 _MOST_COMBINATIONS = 512
 
 
@@ -51,7 +50,7 @@ class MessageLibrary:
     def take_over(self, loaded: "MessageLibrary") -> None:
         """Go on with what the board already holds, after an edit. Raises `InputError`."""
         for device, stored in self._stored.items():
-            if not (self.trials_bring_messages or stored.keys() <= loaded._stored[device].keys()):
+            if not stored.keys() <= loaded._stored[device].keys():
                 raise InputError(
                     f"this needs new commands for '{device}', which firmware 22 cannot take "
                     "during a session"
@@ -59,12 +58,12 @@ class MessageLibrary:
         self._stored = loaded._stored
 
     def number_of(self, device: str, data: bytes, brought: list[Message]) -> int:
-        """The message that holds these bytes, added to those that a trial brings if need be."""
+        """The message that holds these bytes, stored or else added to those that a trial brings."""
         if data in self._stored[device]:
             return self._stored[device][data]
         port = self._box.module_ports[device]
         own = {each.data: each.index for each in brought if each.module == port}
-        number = own.get(data, len(self._stored[device]) + len(own) + 1)
+        number = own.get(data, len(own) + 1)
         if not self.trials_bring_messages or number > self._places:
             raise InputError(f"it has no room for another command for '{device}'")
         if data not in own:
@@ -103,10 +102,11 @@ class MessageLibrary:
                 found |= {data: None for cycles in lines for data in cycles if data}
                 split_before[key] = max(map(len, lines))
             self.most_cycles[name] = max(self.most_cycles.get(name, 1), split_before[key])
-        room = self._places - _KEPT_FOR_TRIALS * self.trials_bring_messages
-        if len(found) > room and not self.trials_bring_messages:
+        if self.trials_bring_messages:
+            return {}
+        if len(found) > self._places:
             self.overflowing.add(device)
-        return {data: number for number, data in enumerate(islice(found, room), 1)}
+        return {data: number for number, data in enumerate(islice(found, self._places), 1)}
 
 
 def _possible_actions(task: Task, device: str) -> Iterator[tuple[str, Actions]]:

@@ -65,7 +65,9 @@ class StreamFiles:
         return self._error and f"cannot write to {self._folder / STREAMS}: {self._error}"
 
     def close(self) -> None:
-        """Write and sync all that is left."""
+        """Write and sync all that is left. It may be called again."""
+        if self._closing.is_set():
+            return
         self._closing.set()
         if self._thread and self._thread.ident:
             self._thread.join(_LAST_WRITE_S)

@@ -27,7 +27,7 @@ from rig.task.expressions.values import ProtocolFault
 
 RECONNECT_S = 30.0
 FIRST_ATTEMPTS = 3
-_GRACE_S = 3.0  # how long a stop waits for water that has been earned
+GRACE_S = 3.0  # how long a stop waits for water that has been earned
 _STOPPING_BOARD = (SessionPhase.SWITCHING_OFF, SessionPhase.INTERRUPTING)
 
 
@@ -121,7 +121,7 @@ class Session:
     def halt(self, ending: Ending) -> None:
         """Stop as soon as that cuts no reward. The first reason given is kept."""
         self.ending = self.ending or ending
-        self._halt_by = min(self._halt_by, self._now + _GRACE_S)
+        self._halt_by = min(self._halt_by, self._now + GRACE_S)
         if self.phase is SessionPhase.RUNNING:
             self._move(Cause.HALT_ASKED)
 

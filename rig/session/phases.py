@@ -18,9 +18,9 @@ it is RUNNING again only to go straight on to its end, and sends no trial. It gi
 or 3 s after being told to halt.
 
 The loss of a device is a break too, but the board can still be told. So it is first INTERRUPTING:
-the board is stopped at once, as at the end. It is RECONNECTING until the board and all devices are
-ready, and if a device stays away it switches the board off and ends as a fault. Last of all it is
-CLOSING, while the devices, if the box has any, are made safe and closed.
+the board is stopped as at the end, once it owes the animal no water. It is RECONNECTING until the
+board and all devices are ready, and if a device stays away it switches the board off and ends as a
+fault. Last of all it is CLOSING, while the devices, if the box has any, are made safe and closed.
 
 A failure of Rig itself ends it from any phase after the first. The board is then told to switch
 off, and nobody waits for its answer.

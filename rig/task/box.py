@@ -284,6 +284,11 @@ def _mistakes(box: Box) -> Iterator[tuple[Location, str]]:
         elif not is_second_report and (missing := _missing_on_device(box, side, channel)):
             yield where, missing
     yield from _name_mistakes(box)
+    owners = {box.file.serial_number: "the board"}
+    for name, kind in box.devices.items():  # one's greeting can open another's valves
+        number = getattr(kind, "serial_number", None)
+        if number and (owner := owners.setdefault(number, f"'{name}'")) != f"'{name}'":
+            yield box.device_places[name], f"{number} is already the serial_number of {owner}"
     for name, kind in box.devices.items():
         yield from ((box.device_places[name], text) for text in kind.box_problems(box.devices))
     for port in box.file.pumps.keys() - box.file.ports.keys():

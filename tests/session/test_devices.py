@@ -149,6 +149,34 @@ def test_lost_device_stops_the_trial_and_the_session_goes_on_when_it_is_back(pre
     assert (run.info["end_reason"], run.world.hazards) == ("trials", {})
 
 
+def test_lost_wheel_does_not_cost_the_animal_a_reward_that_it_has_earned(prepared):
+    earned = "earn: {record: {paid: true}, after: {1 s: pay}}\n  pay: {"
+    protocol = PROTOCOL.replace("1 s: pay", "1 s: earn")
+    run = prepared(protocol=protocol.replace("pay: {record: {paid: true}, ", earned))
+    run.at(1.1, lambda: run.world.devices["wheel"].unplug(1)).go()
+    assert run.records("device_lost")[0]["t"] < 2 < run.records("break")[0]["t"] < 2.1
+    assert run.world.delivered_ul["spout"] == pytest.approx(5 * 3, rel=0.01)
+
+
+def test_failure_of_rig_itself_silences_a_background_that_the_board_cannot_stop(prepared):
+    hiss = "sounds: {hiss: {noise: white, background: true, level: 5 %}, "
+    run = prepared(protocol=PROTOCOL.replace("sounds: {", hiss))
+    on = []
+    run.at(0.5, lambda: on.extend(run.world.left_on())).at(0.6, lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        run.go()
+    run.link.sleep(0.01)
+    assert "speaker" in on and run.world.left_on() == []
+
+
+def test_two_devices_cannot_share_a_serial_number(prepared):
+    box = BOX.replace("{module: ", "{serial_number: 123, module: ", 2)
+    with pytest.raises(InputError, match="123 is already the serial_number of 'speaker'"):
+        prepared(box=box)
+    with pytest.raises(InputError, match="123 is already the serial_number of the board"):
+        prepared(box=box + "serial_number: 123")
+
+
 def test_device_that_stays_away_is_a_fault_that_names_it_and_can_be_resumed(prepared):
     run = prepared()
     run.at(1.9, lambda: run.world.devices["wheel"].unplug(40)).go()

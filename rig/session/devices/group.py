@@ -191,6 +191,16 @@ class Devices:
 
     # Breaks, and the end.
 
+    @property
+    def lack_channels(self) -> bool:
+        """Whether one that has valves or ports is not open."""
+        return any(d.settings.channels and d.standing is not Standing.READY for d in self._all)
+
+    def drop_stages(self) -> None:
+        """Give up whatever is under way, because Rig has failed."""
+        for device in self._all:
+            device.stages.drop()
+
     def go_safe(self) -> None:
         """Switch off each that can be reached."""
         for device in self._open():

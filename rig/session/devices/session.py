@@ -1,6 +1,7 @@
 """The session of a box that has devices: what they add to each step of `core.Session`."""
 
 import math
+from contextlib import suppress
 
 from rig.boards.bpod.handshake import Board, BoardSettings
 from rig.boards.bpod.phases import Phase
@@ -9,7 +10,7 @@ from rig.boards.link import Link
 from rig.boards.profiles import Hardware
 from rig.devices.streams import StreamFiles
 from rig.errors import RigError
-from rig.session.core import RECONNECT_S, Session
+from rig.session.core import GRACE_S, RECONNECT_S, Session
 from rig.session.devices.group import Devices
 from rig.session.phases import Cause, SessionPhase
 from rig.session.rules import Ending
@@ -31,6 +32,7 @@ class SessionWithDevices(Session):
         self._driver.guard_modules(self.devices.safe_bytes)
         self._board: Board | None = None  # connected, and waiting for the devices
         self._preparing: Program | None = None  # the queued trial's, until it can be sent
+        self._interrupt_by = math.inf  # when a lost device's break stops waiting for earned water
 
     # What the loop calls.
 
@@ -59,6 +61,12 @@ class SessionWithDevices(Session):
     def link_down(self, error: RigError, now: float) -> None:
         self._board = None
         super().link_down(error, now)
+
+    def abort(self, error: BaseException) -> None:
+        self.devices.drop_stages()
+        super().abort(error)
+        with suppress(Exception):  # which may be the same failure again
+            self.devices.step(self._now)  # sends what begins each `go_safe`
 
     def release(self) -> None:
         self.devices.release()
@@ -137,13 +145,20 @@ class SessionWithDevices(Session):
             self._fail(devices.fault.fact)
             super().step(b"", self._now)
         elif devices.lost:
-            self._move(Cause.DEVICE_LOST)
-            self._driver.stop({})
+            self._interrupt()
         elif self._preparing and devices.ready:
             self._driver.queue(self._preparing)
             self._preparing = None
 
     # Connecting, breaks and the end.
+
+    def _interrupt(self) -> None:
+        """Stop the board, but first let it pay what is earned, unless valves are what was lost."""
+        self._interrupt_by = min(self._interrupt_by, self._now + GRACE_S)
+        may_wait = self._now < self._interrupt_by and not self.devices.lack_channels
+        if not (may_wait and self._sent.owes_water):
+            self._move(Cause.DEVICE_LOST)
+            self._driver.stop({})
 
     def _connect_on(self) -> None:
         devices, now = self.devices, self._now
@@ -180,6 +195,7 @@ class SessionWithDevices(Session):
     def _mark_break(self, reason: str) -> None:
         if self._preparing:  # the board never had it
             self._preparing = self._sent.queued = None
+        self._interrupt_by = math.inf
         super()._mark_break(reason)
         self.devices.go_safe()
 
@@ -188,6 +204,9 @@ class SessionWithDevices(Session):
         self.devices.close(self._now)
 
     def _end(self, cause: Cause) -> None:
+        self.devices.streams.close()
+        if trouble := self.devices.streams.trouble():
+            self._fail(trouble)
         assert self.ending
         reason, message = self.ending
         warnings = self.devices.warnings(unless_in=message)

@@ -44,7 +44,7 @@ def synthesise(sound: Sound, scale: Scale, background: Sound | None = None) -> S
             for ear, onsets in enumerate(_click_frames(part, part.source, len(span), rate_hz)):
                 width = _click_width(part.source, rate_hz)
                 covered = np.add.outer(onsets, np.arange(width))
-                span[covered, ear] = round(amplitudes[ear] * FULL_SCALE)
+                span[:, ear][covered.ravel()] = round(amplitudes[ear] * FULL_SCALE)
                 clicks_s[ear].extend(((start + onsets) / rate_hz).round(6).tolist())
         elif not isinstance(part.source, Silence):
             wave = _wave(part, len(span), rate_hz, amplitudes)

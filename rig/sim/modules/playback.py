@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,12 +32,12 @@ class LoadedSound:
     loop_frames: int = 0  # 0 for ever
     failed: bool = False
 
-    @property
+    @cached_property
     def frame_bytes(self) -> int:
         """The size of one frame."""
         return 4 if self.stereo else 2
 
-    @property
+    @cached_property
     def length(self) -> int:
         """In frames."""
         return len(self.samples) // self.frame_bytes

@@ -131,7 +131,7 @@ class WavePlayerDriver(PlayerDriver[WavePlayer]):
             codes ^= 0x8000
         else:
             codes = (codes << 1) | (codes >> 14)  # so that 32767 is the top of the range
-        command = struct.pack("<cBI", b"L", wave, len(codes)) + codes.tobytes()
+        command = struct.pack("<cBI", b"L", wave, len(codes)) + codes.data
         # Only the time taken shows a stall. If a load takes as long again, that is just its pace.
         took_s = yield from self._timed_load(command)
         if took_s > _STALL_S + len(command) * self._seconds_a_byte:

@@ -55,6 +55,7 @@ class Host(Protocol):
 
     name: str  # the device's, in the box file
     virtual: bool  # in a simulated world, where no real program or sound card may be touched
+    link_can_fail: bool  # false in a simulation with no faults, where watching it only costs time
     simulated: bool  # virtual, or beside an emulated board: no animal is there
     earlier: Sequence[Record]  # in a resumed session, the records so far with this `device`
     module: ModuleAnswer | None  # what a module told the board; known from `open` on

@@ -29,6 +29,11 @@ class VirtualLink:
         """Do something at that time by this link's clock, such as leaving a command."""
         heapq.heappush(self._agenda, (self._cycle_at(time_s), next(self._order), action))
 
+    @property
+    def can_fail(self) -> bool:
+        """Whether anything is planned, such as a fault, that could break a device's link."""
+        return bool(self._agenda)
+
     def device_link(self, name: str, wire: Wire) -> DeviceLink:
         """A cable to the twin of one of the box's devices."""
         if name not in self.world.devices:

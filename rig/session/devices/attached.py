@@ -59,6 +59,7 @@ class Attached:
         self.name = name
         self.settings = settings
         self.virtual = group.virtual
+        self.link_can_fail = group.links_can_fail
         self.simulated = group.simulated
         self.earlier: Sequence[Record] = [
             each for each in group.earlier if getattr(each, "device", None) == name

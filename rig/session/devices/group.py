@@ -59,6 +59,7 @@ class Devices:
         self.earlier = earlier  # the devices' records from before a resume
         self.simulated = setup.simulated
         self.virtual = link.virtual
+        self.links_can_fail: bool = getattr(link, "can_fail", True)
         self.streams = streams
         self.clock = BoardFollower(link.now, lambda: self.session.time_s)
         self.lost: str | None = None  # why trials must break off; the session clears it

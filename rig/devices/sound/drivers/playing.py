@@ -20,7 +20,7 @@ from rig.errors import InputError
 AnyPlayer = TypeVar("AnyPlayer", bound=Player)
 
 _LOOK_AGAIN_S = 0.002
-_VIRTUAL_POLL_S = 2.0  # a lost link also shows at each play and each load
+_IDLE_POLL_S = 10.0
 _FASTEST_BYTES_A_SECOND = 6_250_000  # that the vendor quotes
 _SETTLE_S = 0.005  # after a sound's last sample is due, or its stop, until it is surely over
 _CLOCKS_APART = 1.001
@@ -53,8 +53,8 @@ class PlayerDriver(DeviceDriver[AnyPlayer]):
         if noted:  # a resumed session keeps the levels that it began with
             settings = settings.calibrated(convert(noted[-1].calibration, SpeakerCalibration))
         super().__init__(settings, host)
-        if host.virtual:
-            self.poll_s = _VIRTUAL_POLL_S
+        if not host.link_can_fail:
+            self.poll_s = _IDLE_POLL_S
         self.held: dict[int, Made] = {}  # what each slot is known to play
         self.running: dict[str, Made] = {}  # the running trial's sounds, by name
         self._running_slots: dict[str, int] = {}

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from rig.boards.profiles import Hardware
 from rig.errors import InputError, RigError
+from rig.sim.peripherals.served import served_devices
 from rig.sim.serve import ServedPort, Server, SocketPort, TerminalPort
 from rig.sim.world import Animal, Behaviour, Surroundings, World
 from rig.system.children import dies_with_this_process
@@ -61,12 +62,7 @@ def emulate(
         second_port = new_port(None) if command and has_second_port(world.hardware) else None
         write = stack.enter_context(_truth_file(truth, world)) if truth else None
         world.on_change = _watcher(box, write, say)
-        devices = {}
-        if box.devices:
-            from rig.sim.peripherals.served import served_devices
-
-            served = served_devices(world, box, port.name, lambda: new_port(None))
-            devices = stack.enter_context(served)
+        devices = stack.enter_context(served_devices(world, box, port.name, lambda: new_port(None)))
         stack.callback(lambda: [say(line) for line in world.hazards_in_words()])
         server = Server(world, port, second_port, list(devices.values()))
         on_ready(port.name)

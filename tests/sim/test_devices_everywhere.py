@@ -36,6 +36,7 @@ def test_rig_run_finds_each_device_beside_the_emulator(tmp_path, files, options)
         process.terminate()
         said = process.communicate()[1]
     assert done.returncode == 0, done.stdout + done.stderr
+    assert process.returncode or not listing.exists()  # Windows gives it no time to tidy up
     assert len({port, *ports.values()}) == 5
     assert f"The HiFi module 'speaker' is on {ports['speaker']}" in said
     assert "Hazard" not in said

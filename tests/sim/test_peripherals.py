@@ -16,6 +16,7 @@ from rig.sim.modules.valve_driver import ValveDriverTwin
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import World
 from rig.task.box import parse_box
+from tests.sim.modules.module_recordings import RECORDINGS
 from tests.sim.whole_box import BOX
 
 SOUND = struct.pack("<c3B2I", b"L", 0, 0, 0, 0, 192_000) + b"\1\2" * 192_000
@@ -125,6 +126,21 @@ def test_a_voltage_outlasts_a_restart_of_the_board():
     bench.senses.set_volts("force", 1.0)
     bench.world.power_cycle()
     assert bench.world.device.flex.inputs[0] == 819
+
+
+@pytest.mark.parametrize("name", ["threshold-codes", "switches-linger"])
+def test_a_flex_hazard_is_reported_even_after_a_restart_of_the_board(name):
+    (recording,) = (each for each in RECORDINGS if each["name"] == name)
+    world = World("r2plus-v23", parse_box("whole", BOX), None)
+    for cycle, kind, *rest in recording["stimuli"]:
+        world.device.run_until(cycle - 1)
+        if kind == "host":
+            world.device.receive(bytes.fromhex(*rest))
+        else:
+            world.device.set_flex(*rest)
+    world.device.run_until(recording["until"])
+    world.power_cycle()
+    assert world.hazards == {("pins", name): 1}
 
 
 def test_a_program_is_sent_nothing_real():

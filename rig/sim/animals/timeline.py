@@ -47,6 +47,8 @@ def _in_words(record: Record, unit_of: Mapping[str, str]) -> str:
         case records.WaterRecord(port=port, volume_ul=volume, open_time_s=open_s):
             amount = units.show(open_s, "s") if volume is None else units.show(volume, "ul")
             return f"     water: {amount} at {port}"
+        case records.FoodRecord(feeder=feeder, pellets=pellets):
+            return f"     food: {units.counted(pellets, 'pellet')} from {feeder}"
         case device_records.SoundPlayedRecord(device=device, sound=sound):
             return f"     {device} plays {sound}" if sound else f"     {device} stops"
         case device_records.ToldRecord(device=device, values=values):

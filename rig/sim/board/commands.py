@@ -7,7 +7,7 @@ from collections.abc import Callable
 from rig.boards.profiles import Hardware
 from rig.sim.board.clock import NEVER
 from rig.sim.board.engine import Engine
-from rig.sim.board.flex_commands import flex_commands
+from rig.sim.board.flex import flex_commands
 from rig.sim.board.loader import Loader
 from rig.sim.board.reader import Reader
 

@@ -48,6 +48,7 @@ class Rack:
         self._changed: dict[str, int] = {}  # outputs, by channel, since a twin was last run
         self._shown: dict[str, int] = {}
         self._flex_codes: dict[int, int] = {}
+        self._flex_hazards = Counter[str]()  # they outlast a restart of the board
         self.bays = {
             name: self._bay(name, kind, twins.get(name) or twin_for(kind))
             for name, kind in box.devices.items()
@@ -59,6 +60,7 @@ class Rack:
             if kind.wire and not isinstance(self.bays[name].twin, SoundCardStandIn)
         ]
         self.by_module = {bay.module: bay for bay in self._twin_bays if bay.module}
+        self._share_flex_hazards()
         for name, device in box.analog_channels.items():
             if isinstance(self.bays[device].twin, AnalogInputTwin):
                 self.set_volts(name, 0.0)
@@ -72,6 +74,7 @@ class Rack:
     def board_restarted(self) -> None:
         """Give a new board the voltages that were on the last one's channels."""
         self.board_unplugged(0)
+        self._share_flex_hazards()
         for channel, code in self._flex_codes.items():
             self._world.device.set_flex(channel, code)
 
@@ -120,12 +123,11 @@ class Rack:
     def hazards(self) -> Counter[tuple[str, str]]:
         """How often each device met each hazard."""
         found = Counter[tuple[str, str]]()
-        board_flex = self._world.device.flex
         for name, bay in self.bays.items():
             if bay.twin:
                 found.update({(name, each): count for each, count in bay.twin.hazards.items()})
-            elif isinstance(bay, AnalogPortBay) and board_flex:
-                found.update({(name, each): count for each, count in board_flex.hazards.items()})
+            elif isinstance(bay, AnalogPortBay):
+                found.update({(name, each): count for each, count in self._flex_hazards.items()})
         return found
 
     def sounding(self) -> Iterator[str]:
@@ -135,6 +137,10 @@ class Rack:
                 bay.catch_up(self._world.cycle)
                 if bay.twin.sounding:
                     yield bay.name
+
+    def _share_flex_hazards(self) -> None:
+        if self._world.device.flex:
+            self._world.device.flex.hazards = self._flex_hazards
 
     def _bay(self, name: str, kind: DeviceKind, twin: Twin | None) -> Bay:
         if isinstance(kind, Flex):

@@ -20,6 +20,7 @@ def served_devices(
     """Give each device that has a serial port a new one, and list them where `rig run` looks.
 
     An OSC listener, a recorder and a sound card have none, so beside an emulator they are real.
+    Even an empty list is written, since a killed emulator may have left one for the same port.
     """
     devices = {}
     for name, kind in box.devices.items():

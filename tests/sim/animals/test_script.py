@@ -131,5 +131,5 @@ states:
     lines = simulate(tmp_path, box, task, "until: 5 s")
     assert "0.0000 s speaker plays go" in lines
     assert "1.0000 s water: 3 µL at tray" in lines
-    assert any("hopper.feeder" in line for line in lines)
+    assert any(line.endswith(" s food: 2 pellets from hopper") for line in lines)
     assert not started.exists()

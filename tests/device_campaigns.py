@@ -207,6 +207,8 @@ class Story:
                 yield 10, True
 
     def _judge_sound(self, grade, hearing):
+        if not hearing and any(0 <= self.link.now() - cut <= 0.006 for cut, _ in self._blind):
+            return  # a break has just silenced it
         if not hearing:
             self._unless_just_reset("speaker", "a trial had no sound")
             return

@@ -249,7 +249,8 @@ def test_missing_device_is_refused_only_after_the_others_are_switched_off(prepar
     run = prepared()
     run.world.devices["odours"].from_line(b"B\xff")
     run.world.devices["speaker"].unplug(1000)
-    with pytest.raises(RigError, match="HiFi module 'speaker'"):
+    run.world.devices["wheel"].unplug(1000)
+    with pytest.raises(RigError, match=r"HiFi module 'speaker'.*encoder module 'wheel'"):
         run.go()
     assert run.world.left_on() == []
 

@@ -146,6 +146,13 @@ class Devices:
             if device.standing is not Standing.READY or device.stages.waiting
         )
 
+    def refusal(self) -> RigError:
+        """Why the session cannot begin, with every device that is at fault."""
+        if not self.fault:
+            return RigError("it was stopped before its devices were ready")
+        facts = "; ".join(f"{device}: {device.error.fact}" for device in self._all if device.error)
+        return type(self.fault)(facts or self.fault.fact, remedy=self.fault.remedy)
+
     def trials_begin(self) -> None:
         """The board and all devices are ready, and the journal has its header."""
         self.session.records += self._early or ()

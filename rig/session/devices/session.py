@@ -64,9 +64,10 @@ class SessionWithDevices(Session):
 
     def abort(self, error: BaseException) -> None:
         self.devices.drop_stages()
-        super().abort(error)
         with suppress(Exception):  # which may be the same failure again
-            self.devices.step(self._now)  # sends what begins each `go_safe`
+            self.devices.go_safe()
+            self.devices.step(self._now)  # sends what begins each, and waits for nothing
+        super().abort(error)
 
     def release(self) -> None:
         self.devices.release()
@@ -184,7 +185,7 @@ class SessionWithDevices(Session):
     def _give_up_on_devices(self) -> None:
         devices = self.devices
         if self.phase is SessionPhase.CONNECTING:
-            raise devices.fault or RigError("it was stopped before its devices were ready")
+            raise devices.refusal()
         if devices.fault:
             self._fail(devices.fault.fact)
         self.halt(Ending("fault", devices.absence("did not come back")))

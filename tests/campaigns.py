@@ -1,8 +1,6 @@
 """Sessions that go wrong on purpose. The tests run a few, and benchmarks/faults.py runs many."""
 
-import os
 import random
-import signal
 import subprocess
 import sys
 import threading
@@ -12,12 +10,13 @@ from contextlib import closing, contextmanager
 from rig.boards.profiles import BOARDS
 from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.faults import Faults
-from rig.sim.serve import Server, TerminalPort
+from rig.sim.serve import Server
 from rig.sim.simulate import with_animal
 from rig.sim.world import World
 from rig.task.box import load_box
 from rig.task.check import load_task
 from tests import truth as pins
+from tests.system_calls import freeze, new_port, press_ctrl_c, thaw
 
 RIG = [sys.executable, "-m", "rig"]
 SHORT_HOLD_S = (0.05, 0.15)
@@ -61,7 +60,7 @@ def served_board(seed, board="r2.5-v23"):
     """A board with a fast mouse on a pseudo-terminal: (its port, its world, its truth)."""
     world = World(board, load_box("default"), animal_of(load_animal("fast"), seed))
     truth, done = pins.watch(world), threading.Event()
-    with closing(TerminalPort()) as port:
+    with closing(new_port()) as port:
         thread = threading.Thread(target=Server(world, port).run, args=(done.is_set,))
         thread.start()
         try:
@@ -95,7 +94,7 @@ def count(folder, kind):
     return len(pins.records(folder, kind)) if (folder / "journal.jsonl").exists() else 0
 
 
-def killed_session(seed, folder, kills):
+def killed_session(seed, folder, kills, end=subprocess.Popen.kill):
     """Kill `rig run` and each `rig resume` after it. Returns problems, and seconds lost by each."""
     draw, lost_s = random.Random(seed), []
     with served_board(seed, draw.choice(["r2.5-v23", "r1.0-v22"])) as (port, world, truth):
@@ -107,7 +106,7 @@ def killed_session(seed, folder, kills):
             with process(*command) as running:
                 wait_for(lambda starts=starts: count(folder, "start") > starts, running)
                 time.sleep(draw.uniform(0.3, 2))
-                running.send_signal(signal.SIGKILL if life < kills else signal.SIGINT)
+                (end if life < kills else press_ctrl_c)(running)
                 killed_at, edges = world.cycle, pins.true_edges(truth)
                 running.wait(30)
             assert (folder / "journal.jsonl").read_bytes().startswith(before)
@@ -140,12 +139,12 @@ def frozen_session(seed, folder, freezes, freeze_s=2.0):
         wait_for(lambda: count(folder, "outcome"), running)
         for _ in range(freezes):
             time.sleep(draw.uniform(0.2, 1.5))
-            os.kill(running.pid, signal.SIGSTOP)
+            freeze(running)
             time.sleep(freeze_s)
-            os.kill(running.pid, signal.SIGCONT)
+            thaw(running)
         done = count(folder, "outcome")
         wait_for(lambda: count(folder, "outcome") > done + 1, running)
-        running.send_signal(signal.SIGINT)
+        press_ctrl_c(running)
         assert running.wait(30) == 0, running.stdout.read()
     zero = next(cycle for cycle, channel, _ in truth if channel.startswith("PWM"))
     end = zero + round(pins.records(folder, "end")[0]["t"] * 10_000)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pytest
 
 import rig
 from tests.campaigns import RIG, count, process, wait_for
+from tests.system_calls import press_ctrl_c
 
 
 def rig_command(*arguments, **environment):
@@ -63,7 +63,6 @@ def test_bad_input_exits_with_2_and_one_line(arguments, message):
     assert len(done.stderr.splitlines()) == 1
 
 
-@pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_simulation_can_be_killed_resumed_and_interrupted(tmp_path):
     endless = ["--mouse", "tireless", "--set", "stop.water=1000mL", "--set", "stop.duration=600h"]
     with process("simulate", "vi", *endless, "--out", tmp_path) as running:
@@ -72,7 +71,7 @@ def test_simulation_can_be_killed_resumed_and_interrupted(tmp_path):
     before = json.loads((tmp_path / "session.json").read_text(encoding="utf-8"))
     with process("resume", tmp_path) as running:
         wait_for(lambda: count(tmp_path, "resume"), running)
-        running.send_signal(signal.SIGINT)
+        press_ctrl_c(running)
         assert running.wait(120) == 0
     after = rig.load(tmp_path).info
     assert (before["finished"], after["end_reason"]) == (False, "stopped")

@@ -55,10 +55,9 @@ def main() -> None:
     """Run the command in `sys.argv`, and explain any failure that is not a bug."""
     with inert_output():
         try:
-            command = typer.main.get_command(app)
             if sys.platform == "win32":
-                expand_paths_of(command)
-            command(prog_name="rig", windows_expand_args=False)
+                expand_paths_of(app)
+            app(prog_name="rig", windows_expand_args=False)
         except (RigError, OSError) as error:
             failure = explained(error)
             print(failure, file=sys.stderr)

@@ -5,29 +5,43 @@ Typer would expand them in every argument, and so rewrite a note such as `~0.5 m
 
 import glob
 import os
-from typing import Any
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+
+import typer
 
 
-def expand_paths_of(command: Any) -> None:
-    """Have this command and all below it expand their path arguments, and no others."""
-    for parameter in command.params:
-        if parameter.type.name in ("path", "file", "directory") and not parameter.callback:
-            parameter.callback = lambda _context, _parameter, given: _expanded(given)
-    for below in getattr(command, "commands", {}).values():
-        expand_paths_of(below)
+def expand_paths_of(app: typer.Typer) -> None:
+    """Have every command of this app expand its path arguments, and no others."""
+    for command in app.registered_commands:
+        if command.callback and not hasattr(command.callback, "__wrapped__"):
+            command.callback = _expanding(command.callback)
+    for group in app.registered_groups:
+        if group.typer_instance:
+            expand_paths_of(group.typer_instance)
 
 
-def _expanded(given: Any) -> Any:
-    if isinstance(given, tuple | list):
-        return tuple(path for each in given for path in _matches(str(each)))
-    if given is None:
-        return None
-    matches = _matches(str(given))
-    return matches[0] if len(matches) == 1 else given
+def _expanding(command: Callable[..., object]) -> Callable[..., object]:
+    @wraps(command)
+    def with_paths_expanded(**given: object) -> object:
+        return command(**{name: _expanded(value) for name, value in given.items()})
+
+    return with_paths_expanded
 
 
-def _matches(typed: str) -> list[str]:
+def _expanded(given: object) -> object:
+    if isinstance(given, Path):
+        matches = _matches(given)
+        return matches[0] if len(matches) == 1 else given
+    if isinstance(given, list) and all(isinstance(each, Path) for each in given):
+        return [path for each in given for path in _matches(each)]
+    return given
+
+
+def _matches(typed: Path) -> list[Path]:
     if os.path.lexists(typed):
         return [typed]
     pattern = os.path.expandvars(os.path.expanduser(typed))  # noqa: PTH111 (Path's would raise)
-    return sorted(glob.glob(pattern, recursive=True)) or [pattern]  # noqa: PTH207
+    found = sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207 (Path's takes no drive)
+    return [Path(each) for each in found or [pattern]]

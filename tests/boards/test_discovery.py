@@ -1,66 +1,27 @@
 """Discovery and the serial link, on pseudo-terminals that are listed as USB devices."""
 
 import os
-import select
 import subprocess
 import sys
-import threading
-import time
 
 import pytest
 import serial
 from serial.tools import list_ports
-from serial.tools.list_ports_common import ListPortInfo
 
 from rig.boards import discovery, link
-from rig.boards.bpod.stream import LinkError
-from rig.boards.link import PortBusy, PortUnavailable, SerialLink, open_port
+from rig.boards.board_ids import from_typed, typeable
+from rig.boards.link import PortBusy, PortUnavailable, open_port
 from rig.errors import InputError
 from rig.session.address import Address, address_of
 from rig.task.box import parse_box
+from tests.campaigns import wait_for
+from tests.system_calls import (
+    ON_WINDOWS,
+    com_port,
+    needs_exclusive_ports,
+)
 
-tty = pytest.importorskip("tty", reason="needs pseudo-terminals")
 R2_V23, R1 = (0x16C0, 0x048B), (0x2341, 0x003E)
-
-
-class Usb:
-    def __init__(self):
-        self.ports, self.ends, self.announcing = [], {}, set()
-        self.says = {}  # by end, in place of a board's byte
-
-    def plug(self, ids, serial_number, location, announces=False):
-        ours, theirs = os.openpty()
-        tty.setraw(theirs)
-        port = ListPortInfo(os.ttyname(theirs))
-        (port.vid, port.pid), port.serial_number, port.location = ids, serial_number, location
-        self.ports.append(port)
-        self.ends[port.device] = (ours, theirs)
-        if announces:
-            self.announcing.add(ours)
-        return port.device
-
-    def written_to(self):
-        return select.select([ours for ours, _ in self.ends.values()], [], [], 0)[0]
-
-
-@pytest.fixture
-def usb(monkeypatch):
-    bus, done = Usb(), threading.Event()
-    monkeypatch.setattr(list_ports, "comports", lambda: list(bus.ports))
-
-    def announce():
-        while not done.wait(0.01):
-            for end in list(bus.announcing):
-                os.write(end, bus.says.get(end, b"\xde"))
-
-    thread = threading.Thread(target=announce)
-    thread.start()
-    yield bus
-    done.set()
-    thread.join()
-    for ends in bus.ends.values():
-        for end in ends:
-            os.close(end)
 
 
 def test_boards_are_listed_by_their_command_port_and_nothing_is_written(usb):
@@ -85,7 +46,7 @@ def test_module_is_never_taken_for_a_board_even_if_it_streams_the_boards_byte(us
     valves = usb.plug(shared_ids, "222", "1-2:1.0")
     old_valves = usb.plug((0x1B4F, 0x8D21), "333", "1-3:1.0")
     wheel = usb.plug(shared_ids, "444", "1-4:1.0", announces=True)
-    usb.says[usb.ends[wheel][0]] = b"P\xde\xde\x10\x27\0\0"
+    usb.says[wheel] = b"P\xde\xde\x10\x27\0\0"
     assert discovery.only_board().port == board
     discovery.require_state_machine(board)
     for port in (valves, wheel):
@@ -96,14 +57,59 @@ def test_module_is_never_taken_for_a_board_even_if_it_streams_the_boards_byte(us
     assert not usb.written_to()
 
 
+@pytest.mark.parametrize("first_location", ["1-2:x.0", None])
+@pytest.mark.parametrize("second", ["silent", discovery.BUSY])
+def test_a_silent_board_is_addressed_on_its_first_interface(
+    usb, monkeypatch, first_location, second
+):
+    usb.plug(R2_V23, "111", "1-2.4.4:x.2")
+    first = usb.plug(R2_V23, "111", first_location)
+    monkeypatch.setattr(discovery, "_status", lambda port: "silent" if port == first else second)
+    assert discovery.port_of("111") == first
+
+
+def test_an_id_that_windows_made_up_can_be_typed_in_any_shell(usb):
+    port = usb.plug(R1, "6&28CF390B&0&9", None)
+    shown = typeable(discovery.find_boards()[0].serial_number)
+    assert shown == "6-28CF390B-0-9"
+    for typed in (shown, "6&28CF390B&0&9"):
+        box = parse_box("one", f"format: 1\nserial_number: '{typed}'\nports: {{left: 1}}")
+        assert address_of(box) == Address(port, "6&28CF390B&0&9")
+    assert from_typed("usb-1-4") == "usb-1-4"
+
+
+@needs_exclusive_ports
 def test_port_in_use_is_reported_and_keeps_its_bytes(usb):
-    port = usb.plug(R1, "333", "1-1:1.0")
+    port = usb.plug(R1, "333", "1-1:1.0", announces=True)
+    if ON_WINDOWS:  # where a socket stands in for other ports, and cannot be locked
+        port = usb.ports[0].device = com_port()
     with open_port(port) as owner:
-        os.write(usb.ends[port][0], b"\x01\x02")
+        owner.write(b"Z")  # an emulated board announces itself again
+        wait_for(lambda: owner.in_waiting)
         assert [each.status for each in discovery.find_boards()] == [discovery.BUSY]
         with pytest.raises(PortBusy, match="in use"):
             open_port(port)
-        assert owner.read(2) == b"\x01\x02"
+        assert owner.read(1)
+
+
+@pytest.mark.parametrize(("number", "says"), [(5, "in use"), (31, "CH340 driver")])
+def test_windows_errors_are_told_apart(monkeypatch, number, says):
+    def fails(*_, **__):
+        cause = f"PermissionError(13, 'In any language.', None, {number})"
+        raise serial.SerialException(f"could not open port 'COM3': {cause}")
+
+    monkeypatch.setattr(serial, "serial_for_url", fails)
+    with pytest.raises(PortUnavailable, match=says) as failure:
+        open_port("COM3")
+    assert isinstance(failure.value, PortBusy) == (number == 5)
+
+
+def test_udev_rules_open_each_board_and_keep_modemmanager_off_it():
+    rules = discovery.udev_rules().splitlines()
+    for ids in ('"16c0", ATTRS{idProduct}=="048c"', '"2341", ATTRS{idProduct}=="0042"'):
+        ignored, opened = [rule for rule in rules if ids in rule]
+        assert 'ENV{ID_MM_DEVICE_IGNORE}="1"' in ignored
+        assert 'TAG+="uaccess"' in opened
 
 
 def test_board_is_found_again_when_its_port_is_renumbered(usb):
@@ -116,8 +122,9 @@ def test_board_is_found_again_when_its_port_is_renumbered(usb):
     moved = usb.plug(R1, "444", "1-2:1.0")
     connection.open()
     connection.write(b"6")
+    wait_for(usb.written_to)
     connection.close()
-    assert select.select([usb.ends[moved][0]], [], [], 5)[0] == usb.written_to() != []
+    assert usb.written_to() == [moved]
 
 
 def test_unnamed_board_is_used_only_if_it_is_the_only_one(usb):
@@ -146,7 +153,7 @@ def test_program_that_holds_a_port_without_locking_it_is_named(tmp_path):
 
 
 def test_missing_port_and_missing_permission_say_what_to_do(tmp_path, monkeypatch):
-    with pytest.raises(PortUnavailable, match=r"No such file.*rig ports"):
+    with pytest.raises(PortUnavailable, match=r"(No such file|not found|FileNotFound).*rig ports"):
         open_port(str(tmp_path / "COM9"))
     with pytest.raises(InputError, match="neither a serial port"):
         open_port("loop://")
@@ -159,18 +166,6 @@ def test_missing_port_and_missing_permission_say_what_to_do(tmp_path, monkeypatc
         open_port(str(tmp_path / "COM9"))
 
 
-def test_read_times_out_and_an_unplugged_port_is_a_link_error():
-    ours, theirs = os.openpty()
-    connection = SerialLink(lambda: os.ttyname(theirs))
-    connection.open()
-    assert connection.read(time.perf_counter() + 1000) == b""
-    os.close(ours)
-    os.close(theirs)
-    with pytest.raises(LinkError, match="lost"):
-        connection.read(0)
-    connection.close()
-
-
 def test_device_that_goes_while_ports_are_listed_is_waited_for(usb, monkeypatch):
     address = Address(usb.plug(R1, "A1", "1-1"), "A1")
     # As pyserial does on Linux, when a device's files in /sys have just gone.
@@ -179,6 +174,7 @@ def test_device_that_goes_while_ports_are_listed_is_waited_for(usb, monkeypatch)
         address.link().open()
 
 
+@pytest.mark.skipif(ON_WINDOWS, reason="the error is of termios, which Windows does not use")
 def test_device_that_goes_while_its_port_is_opened_is_waited_for(usb, monkeypatch):
     import termios
 
@@ -204,6 +200,8 @@ def test_port_is_known_by_its_other_name(system, listed, typed, usb, monkeypatch
     monkeypatch.setattr(sys, "platform", system)
     if system == "win32":  # where resolving a port's name opens the port
         monkeypatch.setattr(os.path, "realpath", None)
+    elif ON_WINDOWS:
+        monkeypatch.setattr(os.path, "realpath", str)
     found = (discovery.serial_number_of(typed), discovery.may_be_arduino(typed))
     monkeypatch.undo()
     assert found == ("A1", False)

@@ -1,12 +1,13 @@
 """Starting Qt, in processes of their own: a failure would abort this one."""
 
 import os
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from tests.system_calls import ask_to_end, press_ctrl_c
 
 ROOT = Path(__file__).parents[2]
 START = """
@@ -105,9 +106,8 @@ def test_a_window_opens_on_a_real_display_rather_than_offscreen(x_display):
     assert (done.returncode, done.stdout) == (0, "xcb fusion\nclosed\n")
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent to one process")
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
-def test_a_signal_closes_the_windows_and_returns(name):
+@pytest.mark.parametrize("signal_to", [press_ctrl_c, ask_to_end])
+def test_a_signal_closes_the_windows_and_returns(signal_to):
     script = (
         START + SHOW + "QTimer.singleShot(0, lambda: print('up', flush=True))\nrun(application)"
     )
@@ -115,7 +115,7 @@ def test_a_signal_closes_the_windows_and_returns(name):
     with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
         process.stdout.readline()
         assert process.stdout.readline() == "up\n"
-        process.send_signal(getattr(signal, name))
+        signal_to(process)
         assert (process.stdout.read(), process.wait()) == ("closed\n", 0)
 
 

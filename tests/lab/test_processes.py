@@ -1,9 +1,6 @@
 """Sessions as processes: claims, kills, resumes and detached starts."""
 
 import json
-import os
-import signal
-import sys
 from contextlib import contextmanager
 
 import pytest
@@ -23,6 +20,10 @@ from rig.session.control import tell
 from rig.sim.faults import Faults, FaultyLink
 from rig.sim.virtual import VirtualLink
 from tests.lab.bench import add_mouse, real_board, run, spawn, wait_for, world_of
+from tests.sim.emulator import emulator
+from tests.system_calls import (
+    press_ctrl_c,
+)
 
 
 @pytest.fixture
@@ -192,15 +193,13 @@ def test_a_running_box_loads_nothing_heavy(live, monkeypatch):
     assert not loaded & {"numpy", "pandas", "scipy", "matplotlib", "PyQt5"}
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs signals and a pseudo-terminal")
 def test_on_an_emulators_port_test_needs_no_lab_and_ctrl_c_ends_a_flush(tmp_path):
-    port, truth, lab = tmp_path / "port", tmp_path / "truth.csv", tmp_path / "lab"
+    truth, lab = tmp_path / "truth.csv", tmp_path / "lab"
 
     def valve_levels():
         return [line[-1] for line in truth.read_text(encoding="utf-8").split() if "Valve" in line]
 
-    with started("emulate", "--link", port, "--truth", truth, "--mouse", "fast"):
-        wait_for(lambda: os.path.lexists(port))
+    with emulator("--truth", truth) as (_, port):
         words = ("vi", "--subject", "test", "--port", port, "--trials", 1, "--lab", lab)
         with started("run", *words, "--valve-time", "30ms", "--out", tmp_path / "out") as session:
             assert session.wait() == 0 and not lab.exists()
@@ -208,6 +207,6 @@ def test_on_an_emulators_port_test_needs_no_lab_and_ctrl_c_ends_a_flush(tmp_path
         with started("flush", "--port", port, "--time", "10min", "--lab", lab) as flushing:
             assert "0:33:00 left" in flushing.stderr.readline()
             wait_for(lambda: len(valve_levels()) > before)
-            flushing.send_signal(signal.SIGINT)
+            press_ctrl_c(flushing)
             assert "it was stopped" in flushing.communicate()[0]
         assert valve_levels()[-1] == "0" and len(valve_levels()) - before <= 6

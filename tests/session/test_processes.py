@@ -1,9 +1,8 @@
-"""Real `rig run` processes on a pseudo-terminal, killed, frozen and interrupted."""
+"""Real `rig run` processes on a served port, killed, frozen and interrupted."""
 
-import os
-import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -14,8 +13,7 @@ from rig.session.commands import DropCommand, StopCommand
 from tests import campaigns
 from tests import truth as pins
 from tests.campaigns import QUICK_VI, count, process, served_board, wait_for
-
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs pseudo-terminals and signals")
+from tests.system_calls import ON_WINDOWS, close_console, freeze, press_ctrl_c, thaw
 
 
 def test_killed_session_resumes_with_every_promise_kept(tmp_path):
@@ -24,6 +22,33 @@ def test_killed_session_resumes_with_every_promise_kept(tmp_path):
     info = rig.load(tmp_path).info
     assert (info["end_reason"], info["simulated"]) == ("stopped", True)
     assert len(pins.records(tmp_path, "resume")) == 2
+
+
+def test_closing_the_console_ends_the_session_whole(tmp_path):
+    with (
+        served_board(1) as (port, world, truth),
+        process("run", *QUICK_VI, "--port", port, "--out", tmp_path) as running,
+    ):
+        wait_for(lambda: count(tmp_path, "outcome"), running)
+        close_console(running)
+        running.wait(30)
+        wait_for(lambda: not world.device.running)
+    assert pins.left_on(truth) == []
+    assert rig.load(tmp_path).info["end_reason"] == "stopped"
+
+
+def test_typed_text_is_never_taken_for_a_path(tmp_path):
+    typed = ["~0.5", "mL", "*", "%OS%", "$$", "$PATH", "?"]
+    with (
+        served_board(1) as (port, _, _),
+        process("run", *QUICK_VI, "--port", port, "--out", tmp_path) as running,
+    ):
+        wait_for(lambda: count(tmp_path, "start"), running)
+        with process("tell", tmp_path, "note", *typed) as telling:
+            assert telling.wait(60) == 0
+        control.tell(tmp_path, StopCommand())
+        assert running.wait(30) == 0
+    assert pins.records(tmp_path, "note")[0]["text"] == " ".join(typed)
 
 
 def test_frozen_host_loses_no_edge_and_leaves_no_gap(tmp_path):
@@ -42,10 +67,10 @@ def test_second_process_is_refused_and_ctrl_c_stops_the_first_cleanly(tmp_path):
         wait_for(lambda: count(tmp_path / "first", "outcome"), first)
         with process("run", *QUICK_VI, "--port", port, "--out", tmp_path / "second") as second:
             assert second.wait(60) == 1
-            assert "in use" in second.stdout.read()
+            assert "in use" in second.stdout.read() or port.startswith("socket:")  # it hangs up
         with process("tell", tmp_path / "first", "note", "all", "well") as telling:
             assert telling.wait(60) == 0
-        first.send_signal(signal.SIGINT)
+        press_ctrl_c(first)
         assert first.wait(30) == 0
         assert first.stdout.read().splitlines()[-1] == str(tmp_path / "first")
         assert not world.device.running
@@ -73,11 +98,10 @@ def test_command_to_a_frozen_session_gives_up_and_is_never_obeyed(tmp_path, monk
         process("run", *QUICK_VI, "--port", port, "--out", tmp_path) as running,
     ):
         wait_for(lambda: count(tmp_path, "start"), running)
-        running.send_signal(signal.SIGSTOP)
-        os.waitpid(running.pid, os.WUNTRACED)
+        freeze(running)
         with pytest.raises(RigError, match="does not answer"):
             control.tell(tmp_path, DropCommand())
-        running.send_signal(signal.SIGCONT)
+        thaw(running)
         monkeypatch.undo()
         control.tell(tmp_path, StopCommand())
         assert running.wait(30) == 0
@@ -86,5 +110,8 @@ def test_command_to_a_frozen_session_gives_up_and_is_never_obeyed(tmp_path, monk
 
 def test_session_runs_with_no_console_at_all(tmp_path):
     command = [*campaigns.RIG, "simulate", "vi", "--trials", "3", "--out", str(tmp_path)]
-    subprocess.run(["sh", "-c", '"$@" >&- 2>&-', "sh", *command], check=True)
+    if ON_WINDOWS:
+        subprocess.run([Path(command[0]).with_name("pythonw.exe"), *command[1:]], check=True)
+    else:
+        subprocess.run(["sh", "-c", '"$@" >&- 2>&-', "sh", *command], check=True)
     assert rig.load(tmp_path).info["trials"] == 3

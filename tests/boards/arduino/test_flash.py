@@ -1,35 +1,37 @@
 """What `rig firmware flash` says when it cannot work. firmware/tests runs a real upload."""
 
-import os
-import sys
+from contextlib import closing
 
 import pytest
 
 from rig.boards.arduino import flash
 from rig.boards.link import PortBusy, open_port
 from rig.errors import InputError, RigError
-
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in tools are scripts")
+from tests.system_calls import ON_WINDOWS, com_port, needs_exclusive_ports, new_port
 
 
 @pytest.fixture
 def bare_machine(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("LOCALAPPDATA", str(tmp_path))
 
 
 @pytest.fixture
 def port():
-    near, far = os.openpty()
-    yield os.ttyname(far)
-    os.close(near)
-    os.close(far)
+    with closing(new_port()) as far:
+        yield far.name
 
 
-def install_with_the_ide(package, version, name, script=""):
+def install_with_the_ide(package, version, name, fails=False):
+    """A stand-in that does nothing, or else prints its arguments as an error."""
     tool = flash._ide_folder() / "packages/arduino/tools" / package / version / "bin" / name
     tool.parent.mkdir(parents=True, exist_ok=True)
-    tool.write_text(f"#!/bin/sh\n{script}\n", encoding="utf-8")
+    script = "#!/bin/sh\n" + ('echo "$@" >&2; exit 1' if fails else "")
+    if ON_WINDOWS:
+        tool = tool.with_name(f"{name}.cmd")
+        script = "@echo %* 1>&2\n@exit 1" if fails else "@exit 0"
+    tool.write_text(script + "\n", encoding="utf-8")
     tool.chmod(0o755)
     return tool
 
@@ -47,7 +49,7 @@ def test_every_missing_tool_is_named_with_a_way_to_get_it(bare_machine, port):
 
 def test_the_ides_newest_avrdude_is_used_with_its_settings_and_its_error_shown(compiler, port):
     install_with_the_ide("avrdude", "6.3.0-arduino9", "avrdude")
-    newest = install_with_the_ide("avrdude", "6.3.0-arduino17", "avrdude", 'echo "$@" >&2; exit 1')
+    newest = install_with_the_ide("avrdude", "6.3.0-arduino17", "avrdude", fails=True)
     settings = newest.parents[1] / "etc" / "avrdude.conf"
     settings.parent.mkdir()
     settings.touch()
@@ -62,7 +64,9 @@ def test_the_port_is_never_guessed(compiler):
         flash.flash(None, print)
 
 
+@needs_exclusive_ports
 def test_a_board_in_a_session_is_left_alone(compiler, port):
+    port = com_port() if ON_WINDOWS else port
     install_with_the_ide("avrdude", "8", "avrdude")
     with open_port(port), pytest.raises(PortBusy):
         flash.flash(port, print)

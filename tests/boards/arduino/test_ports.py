@@ -1,49 +1,37 @@
 """Finding and opening an Arduino, whose port cannot be opened without resetting it."""
 
-import os
-import sys
-import threading
 from types import SimpleNamespace
 
 import pytest
-from serial.tools import list_ports
 
 from rig.boards import discovery, link
 from rig.boards.arduino import mega
 from rig.boards.link import PortUnavailable
 from rig.session.address import Address
 
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs pseudo-terminals")
-
 GENUINE, CLONE, BPOD, FTDI = (0x2341, 0x0042), (0x1A86, 0x7523), (0x16C0, 0x0483), (0x403, 0x6001)
 
 
 @pytest.fixture
-def usb(monkeypatch):
-    """A pseudo-terminal that is listed as a USB device, with each opening and sleep noted."""
-    near, far = os.openpty()
-    device = os.ttyname(far)
-    os.close(far)
-    usb = SimpleNamespace(near=near, device=device, bauds=[], sleeps=[])
+def usb(usb, monkeypatch):
+    """One port that is listed as a USB device, with each opening and sleep noted."""
+    one = SimpleNamespace(bauds=[], sleeps=[])
     open_url = link.serial.serial_for_url
 
     def opening(port, baudrate, **options):
-        usb.bauds.append(baudrate)
+        one.bauds.append(baudrate)
         return open_url(port, **options)
 
-    def plug_in(ids):
-        port = SimpleNamespace(
-            device=device, vid=ids[0], pid=ids[1], serial_number="7", location=None
-        )
-        monkeypatch.setattr(list_ports, "comports", lambda: [port])
+    def plug_in(ids, announces=False):
+        one.device = usb.plug(ids, "7", None, announces)
 
     monkeypatch.setattr(link.serial, "serial_for_url", opening)
-    monkeypatch.setattr(link.SerialLink, "sleep", staticmethod(usb.sleeps.append))
+    monkeypatch.setattr(link.SerialLink, "sleep", staticmethod(one.sleeps.append))
     monkeypatch.setattr(discovery, "is_emulated", lambda port: False)
+    monkeypatch.setattr(discovery, "holder", lambda port: None)  # this process has its far end
     monkeypatch.setattr(mega, "BOOTLOADER_S", 0.1)
-    usb.plug_in = plug_in
-    yield usb
-    os.close(near)
+    one.plug_in = plug_in
+    return one
 
 
 @pytest.mark.parametrize("ids", [GENUINE, CLONE])
@@ -67,20 +55,8 @@ def test_only_a_bpod_is_spared_the_wait_for_the_bootloader(usb, ids, baud, sleep
 
 
 def test_a_lone_mega_is_chosen_once_it_announces_itself(usb):
-    usb.plug_in(GENUINE)
-    done = threading.Event()
-
-    def announce():
-        while not done.wait(0.02):
-            os.write(usb.near, b"\xde")
-
-    thread = threading.Thread(target=announce)
-    thread.start()
-    try:
-        assert discovery.only_board().port == usb.device
-    finally:
-        done.set()
-        thread.join()
+    usb.plug_in(GENUINE, announces=True)
+    assert discovery.only_board().port == usb.device
 
 
 def test_a_mega_with_another_program_is_told_how_to_get_the_firmware(usb):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import time
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -18,6 +17,10 @@ from rig.lab.records import claims
 from rig.sim.simulate import prepare
 from rig.task.check import load_task
 from tests.lab.bench import spawn, wait_for
+from tests.system_calls import (
+    freeze,
+    thaw,
+)
 
 
 def stays_in_the_left_port(senses):
@@ -125,7 +128,6 @@ def test_damaged_records_are_an_alarm_and_hide_no_session(home, lines, rig):
     assert "ALARM" in out and "is damaged" in out and "box1: test, vi" in out
 
 
-@pytest.mark.skipif(not hasattr(signal, "SIGSTOP"), reason="processes cannot be suspended here")
 def test_a_suspended_session_is_an_alarm_until_it_goes_on(home, monkeypatch):
     def seen():
         found, concerns = status.look(home)
@@ -136,9 +138,9 @@ def test_a_suspended_session_is_an_alarm_until_it_goes_on(home, monkeypatch):
     with spawn("run", "vi", "--subject", "test", *how) as session:
         try:
             wait_for(lambda: seen() == ("running", []))
-            session.send_signal(signal.SIGSTOP)
+            freeze(session)
             wait_for(lambda: seen() == ("running", ["silent"]))
-            session.send_signal(signal.SIGCONT)
+            thaw(session)
             wait_for(lambda: seen() == ("running", []))
         finally:
             session.kill()

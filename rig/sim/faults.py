@@ -74,6 +74,10 @@ class FaultyLink(VirtualLink):
             if every_s:
                 self._repeat(every_s, fault)
 
+    @property
+    def can_fail(self) -> bool:
+        return True
+
     def unplug(self, seconds: float | None = None) -> None:
         """The cable comes out, but the board keeps its power."""
         self._note("unplug")

@@ -2,18 +2,22 @@
 
 The emulator times each from writing the bytes that tell of the state until the packet is at a
 listener on loopback. Rig, bpod-core's soft-code handler and a bare echo take turns in one run.
+Where the system allows it, each is put before other programs, so a busy machine counts for less.
 """
 
 import argparse
 import gc
+import os
 import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+
+import psutil
 
 from benchmarks.figures import Figures
 from benchmarks.peers.runs import put_emulator_first
@@ -24,6 +28,7 @@ from rig.task.box import load_box
 
 BOARD = "r2.0-v23"
 STATE_S = 0.015
+REST_S = 0.07
 PACKET = b"/contrast\0\0\0,f\0\0?\0\0\0"
 _PATIENCE_S = 90
 
@@ -34,7 +39,7 @@ parameters: {{level: 0.5}}
 states:
   wait: {{after: {{{STATE_S} s: show}}}}
   show: {{light: [center], tell: {{screen: {{contrast: level}}}}, after: {{{STATE_S} s: done}}}}
-  done: {{record: {{shown: true}}, after: {{{STATE_S} s: end}}}}
+  done: {{record: {{shown: true}}, after: {{{REST_S} s: end}}}}
 """
 # The two others have their packet made beforehand, and keep no record of it.
 _SENDER = f"""
@@ -49,7 +54,7 @@ from bpod_core.fsm import StateMachine
 machine = StateMachine()
 machine.add_state("wait", {STATE_S}, {{"Tup": "show"}})
 machine.add_state("show", {STATE_S}, {{"Tup": "done"}}, {{"PWM2": 255, "SoftCode": 1}})
-machine.add_state("done", {STATE_S}, {{"Tup": ">exit"}})
+machine.add_state("done", {REST_S}, {{"Tup": ">exit"}})
 with Bpod(remote=False) as bpod:
     bpod.set_softcode_handler(lambda code: udp.send(packet))
     while True:
@@ -70,6 +75,7 @@ class TimedPort(TerminalPort):
         super().__init__()
         self.listener = listener
         self.packet_is_due = False
+        self.client = None  # its process id
         self.delays_ms = []
 
     def send(self, data):
@@ -82,7 +88,15 @@ class TimedPort(TerminalPort):
         self.delays_ms.append((time.perf_counter() - began) * 1000)
         if packet != PACKET:
             raise SystemExit(f"the packet was {packet!r}")
+        if len(self.delays_ms) == 1:
+            _put_first(self.client)
         return taken
+
+
+def _put_first(process_id):
+    with suppress(AttributeError, OSError):
+        for thread in psutil.Process(process_id).threads():
+            os.sched_setscheduler(thread.id, os.SCHED_FIFO, os.sched_param(1))
 
 
 def delays_ms(client, count):
@@ -99,6 +113,7 @@ def delays_ms(client, count):
         log = stack.enter_context((folder / "log").open("wb"))
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
         stack.callback(stack.enter_context(process).kill)
+        port.client = process.pid
         gc.disable()
         stack.callback(gc.enable)
         if client == "bare echo":
@@ -136,7 +151,7 @@ def _serve(port, second, process, count):
 
     world = World(BOARD, load_box("default"), None)
     world.on_change = on_change
-    give_up_at = time.perf_counter() + _PATIENCE_S + count * 4 * STATE_S
+    give_up_at = time.perf_counter() + _PATIENCE_S + count * 2 * REST_S
 
     def over():
         ended = process.poll() is not None or time.perf_counter() > give_up_at
@@ -150,7 +165,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--messages", type=int, default=100, help="for each client in a round")
     options = parser.parse_args()
-    put_emulator_first()
+    print(f"real-time priority: {'yes' if put_emulator_first() else 'not allowed'}")
     found = {"Rig": [], "bpod-core": [], "bare echo": []}
     for _ in range(options.rounds):
         for client, delays in found.items():

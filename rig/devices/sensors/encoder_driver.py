@@ -2,19 +2,17 @@
 
 import math
 import struct
-from itertools import starmap
 
 from rig.devices.driver import DeviceDriver, Host, Stage, Stream, Until
 from rig.devices.needs import Actions, TrialNeeds
 from rig.devices.programs.program_driver import ProgramDriver
 from rig.devices.records import Column
 from rig.devices.sensors.encoder import MOST_COUNTS, PLACES, Encoder, Place, mark_code, mark_leads
-from rig.devices.sensors.encoder_frames import FrameReader
+from rig.devices.sensors.encoder_frames import ROW, FrameReader
 from rig.devices.sensors.marks import CYCLE_S, VIRTUAL_POLL_S, Marks
 from rig.devices.sensors.wheel_motion import Motion
 from rig.errors import RigError
 
-_ROW = struct.Struct("<qqh")
 _GREETING = b"C"
 _GREETED = b"\xd9"
 _LONGEST_COMMAND = 64
@@ -98,8 +96,8 @@ class EncoderDriver(DeviceDriver[Encoder]):
         if self._frames.clock_us != before_us:
             self._heard_at = now
         if rows and self._stream:
-            self._stream.append(b"".join(starmap(_ROW.pack, rows)))
-        self._motion.add(rows if self._needs_motion else rows[-1:])
+            self._stream.append(rows)
+        self._motion.add(list(ROW.iter_unpack(rows if self._needs_motion else rows[-ROW.size :])))
         self._follow()
         return replies
 
@@ -175,7 +173,7 @@ class EncoderDriver(DeviceDriver[Encoder]):
             Column("from_zero", "i2", "deg", scale=count_deg),
         ]
         self._stream = self.host.stream(self.host.name, columns)
-        self._stream.append(_ROW.pack(self._now_us(), frames.turned, frames.position))
+        self._stream.append(ROW.pack(self._now_us(), frames.turned, frames.position))
 
     def _on_mark(self, code: int, device_s: float) -> None:
         self._marks.seen(code, device_s)

@@ -7,7 +7,7 @@ import pytest
 
 from rig.boards.bpod.stream import LinkError
 from rig.devices.sensors.encoder import ZERO_MARK
-from rig.devices.sensors.encoder_frames import FrameReader
+from rig.devices.sensors.encoder_frames import ROW, FrameReader
 
 
 def position(counts, time_us):
@@ -32,6 +32,12 @@ def test_counts_times_and_replies_survive_wraps_zeroings_and_any_cuts(seed):
         elif draw.random() < 0.1:
             replies += (reply := draw.choice([b"\x01", b"\xd9"]))
             data += mark(1, time_us) + reply
+        elif draw.random() < 0.2:
+            step, apart_us = draw.choice([-300, -1, 2]), draw.choice([100, 10**7])
+            for _ in range(150):
+                turned, time_us = turned + step, time_us + apart_us
+                data += position(turned - zeroed_at, time_us)
+                expected.append((time_us, turned))
         else:
             turned += draw.choice([-1, 1, 3, 20_000])
             data += position(turned - zeroed_at, time_us)
@@ -39,7 +45,7 @@ def test_counts_times_and_replies_survive_wraps_zeroings_and_any_cuts(seed):
     reader = FrameReader(lambda *_: None)
     cuts = sorted(draw.sample(range(len(data)), 200))
     parts = [reader.read(data[a:b]) for a, b in zip([0, *cuts], [*cuts, None], strict=True)]
-    assert [row[:2] for rows, _ in parts for row in rows] == expected
+    assert [row[:2] for rows, _ in parts for row in ROW.iter_unpack(rows)] == expected
     assert b"".join(each for _, each in parts) == replies
 
 

@@ -153,7 +153,8 @@ class Alignment:
         aligned = self.apply(session)
         with tempfile.TemporaryDirectory(prefix=".", suffix=".part", dir=folder.parent) as scratch:
             (made := Path(scratch, "aligned")).mkdir()
-            for name in ("trials", "events", "states", "water"):
+            filled = [name for name in BOX_TABLES if len(getattr(aligned, name))]
+            for name in ("trials", "events", "states", "water", *filled):
                 table = getattr(aligned, name).rename(columns=sheet_text)
                 for column in table.select_dtypes(exclude="number"):
                     table[column] = table[column].map(sheet_text, na_action="ignore")

@@ -1,5 +1,8 @@
 """Flex I/O and the analog input module in whole sessions, and their streams in the exports."""
 
+import subprocess
+from datetime import timedelta
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,9 +13,11 @@ from rig.formats.mat_export import export_mat
 from rig.formats.nwb_export import export_nwb
 from rig.formats.streams import Streams
 from rig.journal.file import JournalReader
+from rig.session.runner import resume_session
 from rig.sim.faults import Faults
 from rig.task.box import parse_box
 from tests.devices.sensors.boxes import PORTS, breaks, loaded, session_on
+from tests.formats.support import octave
 from tests.formats.test_export import MOUSE, assert_fit_for_dandi
 
 DEVICES = {
@@ -105,6 +110,32 @@ def test_after_a_break_the_stream_agrees_with_the_events_again(tmp_path, device,
 
 
 @each_device
+def test_a_resumed_session_has_its_streams_on_one_time_line(tmp_path, device):
+    def animal(senses):
+        senses.turn(3600, 36)
+        yield from presser(senses)
+
+    def die():
+        raise KeyboardInterrupt
+
+    both = box(device, "wheel: {encoder: {module: 1}}")
+    run = session_on(tmp_path, both, PRESS, animal, settings={"stop.trials": "12"})
+    with pytest.raises(KeyboardInterrupt):
+        run.at(3.8, die).go()
+    run.link.sleep(2)
+    wall_time = run.simulation.setup.started + timedelta(seconds=run.link.now())
+    resume_session(run.folder, lambda _: run.link, live=False, wall_time=wall_time)
+    session = rig.load(run.folder)
+    table, wheel = session.streams["adc"], session.streams["wheel"]
+    events_s = session.events.time_s.to_numpy()
+    assert rises_s(table)[:3] == pytest.approx(events_s[:3] + 0.01, abs=0.0011)
+    assert rises_s(table)[-3:] == pytest.approx(events_s[-3:] + 0.01, abs=0.0011)
+    away_s = wheel.time_s.diff().max()
+    assert 2 < away_s < 5 and table.time_s.is_monotonic_increasing
+    assert wheel.position_deg.iloc[-1] == pytest.approx(100 * (wheel.time_s.max() - away_s), abs=1)
+
+
+@each_device
 def test_a_lost_byte_is_a_break_and_never_a_wrong_sample(tmp_path, device):
     run = session_on(tmp_path, box(device), PRESS, presser)
     bay = run.world.devices["adc"]
@@ -160,6 +191,15 @@ def test_streams_and_messages_come_back_from_both_exports(tmp_path, sampled):
         assert set(back.streams) == {"adc", "wheel"}
         for stream, table in sampled.streams.items():
             pd.testing.assert_frame_equal(back.streams[stream], table, atol=1e-9, check_like=True)
+
+
+def test_octave_reads_the_streams_and_outputs(tmp_path, sampled):
+    export_mat(sampled, tmp_path / "s.mat")
+    script = "load s.mat; B = SessionData.RigBox; printf('%g %g %s', "
+    script += "B.streams.wheel.position_deg(end), numel(B.streams.adc.force_v), B.messages.word{2})"
+    words = [octave(), "--eval", script]
+    ran = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
+    assert ran.stdout.split() == ["500.01", str(len(sampled.streams["adc"])), "left"]
 
 
 def test_a_part_of_a_stream_is_read_without_the_rest(sampled):

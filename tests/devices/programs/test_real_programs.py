@@ -139,3 +139,16 @@ def test_a_recorder_gets_its_key_and_one_that_will_not_stop_is_killed(key, behav
         key or kept.stdout.readline()
         assert kept.communicate(timeout=PATIENCE_S)[1] == ""
         assert kept.returncode == status
+
+
+def test_a_serial_device_on_a_real_port_gets_its_lines(tmp_path):
+    ours, theirs = os.openpty()
+    box = f"{PORTS}programs: {{screen: {{port: {os.ttyname(theirs)}, wake_up: 0 s}}}}\n"
+    with open(ours, "rb", buffering=0) as device, open(theirs, "rb"), emulator() as (_, port):
+        command = run_command(tmp_path, port, 1)
+        (tmp_path / "box.yaml").write_text(box, "utf-8")
+        done = run(*command, "--trials", 1)
+        assert done.returncode == 0, done.stderr
+        (trial,) = rig.load(tmp_path / "a b; $(c)").trials.itertuples()
+        line = f"contrast={trial.contrast:g} side={trial.side} phase=3\n"
+        assert device.readline() == line.encode()

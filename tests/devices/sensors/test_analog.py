@@ -246,3 +246,16 @@ def test_a_range_is_read_as_people_write_it(written):
 def test_a_mistake_in_the_settings_is_named(device, complaint):
     with pytest.raises(RigError, match=complaint):
         parse_box("box", f"{PORTS}board: r2plus-v23\ndevices: {{adc: {device}}}")
+
+
+@pytest.mark.parametrize(
+    ("kind", "rate_hz"),
+    [("analog_input: {module: 1,", 100), ("analog_input: {module: 1,", 10_000), ("flex: {", 50)],
+)
+def test_the_slowest_and_fastest_rates_keep_time(tmp_path, kind, rate_hz):
+    device = f"{{{kind} rate: {rate_hz} Hz, inputs: {{force: 1, breath: 2}}}}}}"
+    text = f"{PORTS}board: r2plus-v23\ndevices: {{adc: {device}}}"
+    run = session_on(tmp_path, text, PRESS, presser).tell(10.2, "stop")
+    late_s = rises_s(loaded(run).streams["adc"]) - (np.arange(10) + 0.5)
+    assert late_s == pytest.approx(0.5 / rate_hz, abs=1 / rate_hz + 0.0002)
+    assert (breaks(run), dict(run.world.hazards), run.records("device_note")) == ([], {}, [])

@@ -156,3 +156,12 @@ def test_what_the_module_cannot_do_is_refused_by_the_check(tmp_path, hardware, e
         session_on(
             tmp_path, wheel_box(hardware), f"{protocol}states:\n  a: {{on: {{{ways}}}}}"
         ).go()
+
+
+@pytest.mark.parametrize("board", ["r2.5-v23", "r2.0-v22"])
+def test_one_state_can_listen_for_all_eight_thresholds(tmp_path, board):
+    ways = ", ".join(f"wheel.beyond({degrees} deg): end" for degrees in (40, 30, 20, 10))
+    protocol = f"states:\n  a: {{zero: wheel, on: {{{ways}}}}}"
+    run = Turner([(-35, 1, 9)]).on(tmp_path, wheel_box(), protocol, board=board).tell(2, "stop")
+    assert list(loaded(run).events.event) == ["wheel.beyond(10 deg)"] * 3
+    assert (breaks(run), dict(run.world.hazards)) == ([], {})

@@ -36,6 +36,7 @@ def mistakes(task: Task, *, is_whole: bool) -> Mistakes:
             yield plan.where, f"a {kind.title} cannot tell '{plan.test}'"
     if is_whole:
         yield from _never_played(task)
+        yield from _never_zeroed(task)
 
 
 def _waits(task: Task) -> Iterator[tuple[Location, EventRef]]:
@@ -51,6 +52,17 @@ def _never_played(task: Task) -> Mistakes:
         is_inherited = task.document.problem(("sounds", name), "").file != task.document.name
         if name not in played and not sound.background and not is_inherited:
             yield ("sounds", name), f"no state plays '{name}'; add 'play: {name}' to one"
+
+
+def _never_zeroed(task: Task) -> Mistakes:
+    zeroed = {wheel for state in task.states.values() for wheel in state.cues.zeroes}
+    for plan in task.thresholds.values():
+        if plan.test in ("past", "beyond") and plan.source not in zeroed:
+            yield (
+                plan.where,
+                f"no state zeroes '{plan.source}', so this angle would count from the session's "
+                f"start; add 'zero: {plan.source}' to the state from which it should count",
+            )
 
 
 def unmet_needs(task: Task, device: str, needs: TrialNeeds) -> Mistakes:

@@ -154,7 +154,9 @@ def test_what_the_module_cannot_do_is_refused_by_the_check(tmp_path, hardware, e
     protocol = "trial:\n  goal: uniform(9 deg, 10 deg)\n" if "goal" in ways else ""
     with pytest.raises(RigError, match=complaint):
         session_on(
-            tmp_path, wheel_box(hardware), f"{protocol}states:\n  a: {{on: {{{ways}}}}}"
+            tmp_path,
+            wheel_box(hardware),
+            f"{protocol}states:\n  a: {{zero: wheel, on: {{{ways}}}}}",
         ).go()
 
 
@@ -165,3 +167,8 @@ def test_one_state_can_listen_for_all_eight_thresholds(tmp_path, board):
     run = Turner([(-35, 1, 9)]).on(tmp_path, wheel_box(), protocol, board=board).tell(2, "stop")
     assert list(loaded(run).events.event) == ["wheel.beyond(10 deg)"] * 3
     assert (breaks(run), dict(run.world.hazards)) == ([], {})
+
+
+def test_an_angle_that_is_never_zeroed_is_refused(tmp_path):
+    with pytest.raises(RigError, match="no state zeroes 'wheel'"):
+        session_on(tmp_path, wheel_box(), CHOICE.replace("zero: wheel", ""))

@@ -144,7 +144,7 @@ def test_a_recorder_gets_its_key_and_one_that_will_not_stop_is_killed(key, behav
 def test_a_serial_device_on_a_real_port_gets_its_lines(tmp_path):
     ours, theirs = os.openpty()
     box = f"{PORTS}programs: {{screen: {{port: {os.ttyname(theirs)}, wake_up: 0 s}}}}\n"
-    with open(ours, "rb", buffering=0) as device, open(theirs, "rb"), emulator() as (_, port):
+    with os.fdopen(ours, "rb", 0) as device, os.fdopen(theirs, "rb"), emulator() as (_, port):
         command = run_command(tmp_path, port, 1)
         (tmp_path / "box.yaml").write_text(box, "utf-8")
         done = run(*command, "--trials", 1)

@@ -137,7 +137,8 @@ SOUND = "sounds:\n  go: {%s}\n" + ONE % "play: go,"
         (SOUND % "file: none.wav", 2, "cannot read the sound file"),
         ("trial: {f: 'uniform(1 kHz, 48.1 kHz)'}\n" + SOUND % "tone: f, duration: 1 s", 3, "half"),
         (
-            "states:\n  a: {water: {port: tray, volume: 900 uL}, then: b}\n  b: {after: {1 s: end}}",
+            "states:\n  a: {water: {port: tray, volume: 900 uL}, then: b}\n"
+            "  b: {after: {1 s: end}}",
             2,
             "at a time",
         ),
@@ -150,7 +151,8 @@ def test_a_mistake_is_found_at_its_line(text, line, said):
 
 def test_undeclared_air_and_pumps_are_refused():
     box = "format: 1\nports: {left_air: 2}\noutputs: {pump: BNC1}"
-    text = "states:\n  a: {output: pump, after: {1 s: b}}\n  b: {water: {port: left_air, time: 0.2 s}, then: end}"
+    text = "states:\n  a: {output: pump, after: {1 s: b}}\n"
+    text += "  b: {water: {port: left_air, time: 0.2 s}, then: end}"
     (_, pump), (_, air) = problems_of(text, box=box)
     assert "neither counted nor capped" in pump and "booked as water" in air
 

@@ -1,8 +1,8 @@
 """Devices' commands as messages in the board's library.
 
 A state sends one message to each module in one cycle, so neither an event nor a stop can come
-between its bytes. With firmware 23 each trial brings the messages that it uses. It must bring all of
-them, since bringing any empties every library. Firmware 22 takes messages only while no trial runs,
+between its bytes. With firmware 23 each trial brings the messages that it uses. It must bring them
+all, since bringing any empties every library. Firmware 22 takes messages only while no trial runs,
 so all that the task could send are worked out beforehand, and stored as the board is set up.
 """
 

@@ -22,9 +22,11 @@ from rig.journal.tables import read_summary
 from rig.lab import boxes, detached
 from rig.lab.concerns import YES, Concern, Unsettled
 from rig.lab.demo import demo_lab
+from rig.lab.lab import Lab
 from rig.lab.planning import Request
 from rig.lab.records import claims, history, stages, subjects, weights
-from rig.lab.welfare import water
+from rig.lab.upkeep import backup
+from rig.lab.welfare import top_ups, water
 from rig.session.commands import StopCommand
 from rig.session.control import tell
 from tests.gui.using import (
@@ -237,6 +239,14 @@ def test_a_session_that_ends_is_backed_up_and_a_failure_shows(window, tmp_path):
     window.show_page(window.room)
     run("M3")
     reads(window, "The last backup failed")
+
+
+def test_a_top_up_just_before_closing_is_backed_up(window, tmp_path):
+    lab = window.context.lab
+    backup.backup(lab, tmp_path / "disk")
+    top_ups.give(lab, "M2", 700)
+    window.close()
+    until(lambda: water.day_of(Lab.at(tmp_path / "disk"), "M2").top_up_ul == 700)
 
 
 def reached_by_tab(top):

@@ -29,6 +29,7 @@ _AnyReason = Annotated[str, typer.Option("--reason", metavar="TEXT", help="Why; 
 
 
 @app.command()
+@shared.brief()
 def cohort(
     where: Where = None,
     search: Search = "",

@@ -1,7 +1,9 @@
 """What the lab's commands share: options, questions at a terminal, and tables."""
 
+import gc
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -70,6 +72,19 @@ def open_lab(path: Path | None, by: str | None = None) -> "Lab":
     lab = Lab.at(path, by)
     try_booking_dead_sessions(lab)
     return lab
+
+
+@contextmanager
+def brief() -> Iterator[None]:
+    """For a command that only lists. Collecting its garbage would take a quarter of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()  # or the next collection, and the one at exit, would go through it all
+        if was_on:
+            gc.enable()
 
 
 def at_terminal() -> bool:

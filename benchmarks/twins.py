@@ -13,8 +13,8 @@ from rig.sim.simulate import prepare
 from rig.task.check import load_task
 
 HOURS = 1
-REPEATS = 3
-LONG_HOURS = 6
+REPEATS = 2
+LONG_HOURS = 4
 
 PORTS = "format: 1\nports: {spout: 1}\n"
 SPEAKER = 'speaker: {hifi: {module: 1, serial_number: "1", rate: 48 kHz}}\n'

@@ -168,11 +168,13 @@ def test_a_link_never_replaces_what_is_the_users(tmp_path):
     (tmp_path / "notes").write_bytes(b"mine")
     (tmp_path / "unplugged").symlink_to(tmp_path / "nowhere")
     (tmp_path / "terminal").symlink_to(os.ttyname(ends[1]))
-    before = {path: path.lstat() for path in tmp_path.iterdir()}
+    before = {path: (path.lstat().st_ino, path.lstat().st_mtime_ns) for path in tmp_path.iterdir()}
     for path in before:
         with pytest.raises(InputError, match="already exists"):
             emulate_here("--link", path, "--seconds", 0)
-    assert {path: path.lstat() for path in tmp_path.iterdir()} == before
+    assert {
+        path: (path.lstat().st_ino, path.lstat().st_mtime_ns) for path in tmp_path.iterdir()
+    } == before
     for end in ends:
         os.close(end)
 

@@ -3,16 +3,18 @@
 Every board here is simulated.
 """
 
+import itertools
 import random
+import secrets
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
-import msgspec
 import psutil
 
 from benchmarks.figures import Figures
@@ -23,9 +25,9 @@ from rig.lab.concerns import YES
 from rig.lab.connection import to_simulation
 from rig.lab.lab import Lab
 from rig.lab.planning import Request
-from rig.lab.records import history, stages, subjects
-from rig.lab.records import weights as body
-from rig.lab.welfare import vet, water
+from rig.lab.records import subjects
+from rig.lab.storage import facts
+from rig.lab.welfare import top_ups, vet, water
 from rig.lab.welfare.overview import overview
 from rig.sim.animals.catalogue import animal_of, load_animal
 from rig.sim.simulate import with_animal
@@ -33,7 +35,7 @@ from rig.sim.virtual import VirtualLink
 from rig.sim.world import SimulatedValve, World
 from rig.task.check import load_task
 
-MICE, DAYS = 200, 50
+MICE, DAYS = 500, 100
 REPEATS = 5
 CALIBRATED_BOXES = 20
 HEALTHY_SESSIONS = 60
@@ -44,27 +46,65 @@ def add(lab, name):
 
 
 def big_lab(path):
-    """One real session's journal, put on record for every mouse and day."""
-    now = datetime.now().astimezone() - timedelta(DAYS + 1)
+    """The facts of one real day of one mouse, copied for every mouse and day up to yesterday."""
+    now = datetime.now().astimezone().replace(hour=10) - timedelta(DAYS + 1)
     lab = Lab.at(path, clock=lambda: now)
-    add(lab, "m0")
-    first = running.start(lab, Request("m0", overrides={"stop.trials": "30"}, mouse="dt"), YES)
-    summary, tally = history.read(first.folder)
     with lab.writing():
-        for n in range(1, MICE):
+        for n in range(MICE):
             add(lab, f"m{n}")
-        for day in range(DAYS):
-            now += timedelta(1)
-            for name in (f"m{n}" for n in range(MICE)):
-                folder = lab.folder.sessions / name / str(day)
-                folder.mkdir(parents=True)
-                summary.header = msgspec.structs.replace(
-                    summary.header, id=f"{name}-{day}", subject=name, started=now.isoformat()
+    with lab.reading() as db:
+        before = max(number for number, _ in facts.after(db))
+    request = Request("m0", overrides={"stop.trials": "30"}, weight_g=23.0, mouse="dt")
+    session = running.start(lab, request, YES).summary.header.id
+    top_ups.give(lab, "m0")
+
+    def copies(rows, first_tick):
+        ticks = itertools.count(first_tick)
+        for day, n in itertools.product(range(1, DAYS + 1), range(MICE)):
+            moment = now + timedelta(day)
+            when = {"entered": moment.isoformat(), "at": moment.isoformat()}
+            for row in rows:
+                yield row._replace(
+                    id=secrets.token_hex(16),
+                    tick=next(ticks),
+                    subject=f"m{n}",
+                    says=row.says.replace(f'"{session}"', f'"{n}-{day}"'),
+                    topic=row.topic.replace(session, f"{n}-{day}"),
+                    last_day=str(moment.date()),
+                    **when,
                 )
-                history.book(lab, folder, summary, tally)
-                body.record(lab, name, body.Weight(now.date(), 23.0, 25.0, 0.0, "AB"))
-                stages.decide(lab, name, summary.header.id)
+
+    with lab.writing() as db:
+        db.execute("PRAGMA cache_size = -200000")
+        rows = [row for _, row in facts.after(db, before)]
+        facts.take_in(db, copies(rows, facts.next_tick(db, now)))
     return Lab.at(path)
+
+
+def whole_command(*words):
+    """The least CPU time and time by the clock of three runs, and the most memory in MB."""
+    runs = []
+    for _ in range(3):
+        began, most, cpu_s = time.perf_counter(), 0, 0.0
+        with psutil.Popen(rig_command(*words), stdout=subprocess.DEVNULL) as process:
+            with suppress(psutil.Error):
+                while process.status() != psutil.STATUS_ZOMBIE:
+                    most = max(most, process.memory_info().rss)
+                    cpu_s = sum(process.cpu_times()[:2])
+                    time.sleep(0.005)
+            assert process.wait() == 0
+        runs.append((cpu_s, time.perf_counter() - began, most / 1e6))
+    cpus_s, walls_s, memories_mb = zip(*runs, strict=True)
+    return min(cpus_s), min(walls_s), max(memories_mb)
+
+
+def daily_commands(figures, big):
+    for command in ("welfare", "water", "cohort"):
+        cpu_s, wall_s, memory_mb = whole_command(command, "--lab", big.folder.path)
+        name = f"rig {command} with {MICE} mice and {MICE * DAYS:,} sessions"
+        figures.show(name, wall_s, "s", at_most=1)
+        figures.show("  its CPU time", cpu_s, "s")
+        figures.show("  its memory", memory_mb, "MB", at_most=100)
 
 
 def running_m7(lab, *more):
@@ -134,6 +174,7 @@ def dry_warnings(lab, name, dry_port):
 
 def at_scale(figures, scratch):
     small, big = Lab.at(scratch / "small"), big_lab(scratch / "big")
+    daily_commands(figures, big)
     add(small, "m7")
     small_s, big_s = (command_s(*running_m7(lab, "--trials", 1)) for lab in (small, big))
     figures.show("a one-trial rig run in an empty lab", small_s, "s")

@@ -123,7 +123,7 @@ def _where_now(lab: Lab, folder: Path) -> Path:
 
 
 def _transfer(lab: Lab, folder: Path, name: str) -> _Transfer:
-    running = is_running(folder)
+    running = any(e.state == "running" and e.folder == folder for e in claims.open_sessions(lab))
     summary, tally = history.read(folder)
     header = history.sound_header(summary, folder)
     if header.notes.human:

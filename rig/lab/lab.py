@@ -9,20 +9,21 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timezone
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from rig import shipped
 from rig.errors import InputError
 from rig.files import whole_file
 from rig.journal.file import JOURNAL
 from rig.lab.storage import database, facts
-from rig.lab.storage.curriculum import Curriculum, load_curriculum
 from rig.lab.storage.fact_kinds import ClockWentBack, Statement, StruckOut
 from rig.lab.storage.facts import Fact
 from rig.lab.storage.folder import LabFolder
 from rig.lab.storage.settings import LabSettings, load_settings, with_limits
 from rig.named_files import yaml_files
-from rig.session.setup import local_time
+
+if TYPE_CHECKING:
+    from rig.lab.storage.curriculum import Curriculum
 
 S = TypeVar("S", bound=Statement)
 
@@ -47,7 +48,7 @@ class Lab:
 
     folder: LabFolder
     user: str = field(default_factory=login_name)  # goes on record with all that is done
-    clock: Callable[[], datetime] = local_time  # local time, with its offset from UTC
+    clock: Callable[[], datetime] = datetime.now  # with no offset from UTC, the system's zone
     computer: str = field(default_factory=platform.node)
     wait_s: float = database.WRITE_WAIT_S  # for another process that is using the records
 
@@ -56,7 +57,7 @@ class Lab:
         cls,
         path: Path | None = None,
         user: str | None = None,
-        clock: Callable[[], datetime] = local_time,
+        clock: Callable[[], datetime] = datetime.now,
     ) -> "Lab":
         name = (user or "").strip() or login_name()
         # A terminal in another encoding gives bytes that are not text, which no record can hold.
@@ -236,8 +237,10 @@ class Lab:
     def settings(self) -> LabSettings:
         return load_settings(self._own_or_shipped(self.folder.settings))
 
-    def curriculum(self, name: str = "") -> Curriculum:
+    def curriculum(self, name: str = "") -> "Curriculum":
         """The lab's main one, or one in its curricula folder."""
+        from rig.lab.storage.curriculum import load_curriculum  # it loads all of rig.task
+
         if not name:
             return load_curriculum(self._own_or_shipped(self.folder.curriculum))
         if name not in (known := yaml_files([self.folder.curricula])):

@@ -11,7 +11,7 @@ from rig.lab import connection, gate
 from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
 from rig.lab.connection import Connection
 from rig.lab.lab import Lab
-from rig.lab.records import claims, history, subjects
+from rig.lab.records import claims, filing, history, subjects
 from rig.lab.records.history import Tally
 from rig.lab.running import Result, note_answers, on_record
 from rig.lab.storage.folder import LabFolder
@@ -52,7 +52,7 @@ def resume(
         raise InputError("a game cannot be resumed; its trials load as they are")
     claims.book_dead_sessions(lab)
     summary, _ = history.read(folder)
-    setup = replace(setup, subject=summary.subject)
+    setup = replace(setup, subject=filing.tell_journal(lab, folder, summary))
     board = to or _same_board(lab, setup, port)
     if board.simulated != setup.simulated:
         raise InputError("a session cannot move between a real board and a simulated one")

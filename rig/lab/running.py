@@ -123,13 +123,12 @@ def on_record(
             decision = holder.conclude(summary, tally)
         except RigError as error:
             warnings.append(f"the data are safe, but not yet in the lab's records: {error}")
-    if recorded and holder.claim.subject != setup.subject:  # it was swapped as it ran
+    if recorded and holder.booked:
         try:
-            if holder.claim.state == "running":
+            if holder.claim.state == "running":  # and so it is over, and cannot be resumed
                 folder = filing.file_away(lab, folder, setup.id)
-            else:
-                filing.tell_journal(lab, folder, summary)
-            summary, _ = history.read(folder)
+            if holder.claim.subject != setup.subject:  # it was swapped as it ran
+                summary, _ = history.read(folder)
         except (RigError, OSError) as error:
             warnings.append(f"it counts for {holder.claim.subject}, but its files lag: {error}")
     return Result(folder, summary, recorded and holder.booked, decision, warnings)

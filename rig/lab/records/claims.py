@@ -5,25 +5,28 @@ frees the lock of a process that dies, so a claim never blocks for longer than i
 `open_sessions` only looks. `book_dead_sessions` is the step that puts their water on record.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import orjson
-from filelock import FileLock, Timeout
 
 from rig.errors import InputError, RigError
 from rig.files import whole_file
 from rig.journal.file import JOURNAL
-from rig.journal.summary import Summary
-from rig.journal.tables import write_tables
 from rig.lab.concerns import Concern, Unsettled
 from rig.lab.lab import Lab
-from rig.lab.records import filing, history, stages
-from rig.lab.records.history import Tally
+
+# Locks and journals are slow to import, and a look at a lab in which nothing runs needs neither.
+if TYPE_CHECKING:
+    from rig.journal.summary import Summary
+    from rig.lab.records import stages
+    from rig.lab.records.history import Tally
 
 FORMAT = 1
 SESSION = "session"
@@ -148,6 +151,8 @@ class Holder:
 @contextmanager
 def holding(lab: Lab, claim: Claim) -> Iterator[Holder]:
     """Raises `Unsettled` if the subject or the board is taken. With no lab, it claims nothing."""
+    from filelock import FileLock
+
     holder = Holder(lab, claim)
     if not lab.begun:
         yield holder
@@ -181,6 +186,8 @@ def holding(lab: Lab, claim: Claim) -> Iterator[Holder]:
 
 
 def _is_held(lab: Lab, claim: Claim) -> bool:
+    from filelock import FileLock, Timeout
+
     try:
         with FileLock(_path(lab, claim, ".lock"), timeout=0):
             return False
@@ -193,6 +200,8 @@ def _is_held(lab: Lab, claim: Claim) -> bool:
 @contextmanager
 def _gate(lab: Lab) -> Iterator[None]:
     """Claims are made, probed and removed by one process at a time."""
+    from filelock import FileLock, Timeout
+
     lab.folder.running.mkdir(exist_ok=True)
     wait_s = 2 * lab.wait_s  # its holder may be waiting for the database
     try:
@@ -226,6 +235,9 @@ def _caught_up(lab: Lab) -> list[Claim]:
 
 
 def _after_death(lab: Lab, claim: Claim, *, never_began: bool = False) -> Claim | None:
+    from rig.journal.tables import write_tables
+    from rig.lab.records import filing, history
+
     journal, after = claim.folder / JOURNAL, claim
     never_began = never_began or (journal.is_file() and not journal.stat().st_size)
     if claim.kind == SESSION and not never_began:
@@ -251,6 +263,8 @@ def _booked(
     lab: Lab, claim: Claim, summary: Summary, tally: Tally
 ) -> tuple[Claim, stages.Decision | None]:
     """The claim is left as `running` if nothing remains to be said of it."""
+    from rig.lab.records import history, stages
+
     decision = None
     if claim.recorded:
         with lab.writing():

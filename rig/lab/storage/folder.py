@@ -4,9 +4,12 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from rig.session.setup import Setup
 from rig.system.cloud_folders import cloud_service
+
+if TYPE_CHECKING:
+    from rig.session.setup import Setup
 
 TEST = "test"  # the subject that needs no record and never enters one
 
@@ -88,7 +91,7 @@ class LabFolder:
         """It exists from the start of a rebuild to its end."""
         return self.path / ".rebuilding"
 
-    def session_folder(self, setup: Setup, *, recorded: bool = False) -> Path:
+    def session_folder(self, setup: "Setup", *, recorded: bool = False) -> Path:
         apart = self.path / "simulated" if setup.simulated else self.unrecorded
         return (self.sessions if recorded else apart) / setup.subject / folder_name(setup)
 
@@ -101,5 +104,5 @@ class LabFolder:
         return str(path.resolve())
 
 
-def folder_name(setup: Setup) -> str:
+def folder_name(setup: "Setup") -> str:
     return f"{setup.started:%Y-%m-%d_%H%M%S}_{setup.task.protocol.name}_{setup.id[:4]}"

@@ -212,7 +212,7 @@ class Month:
         claim = claims.Claim(session, "session", name, True, name, None, protocol, folder, started)
         self.lab.folder.running.mkdir(exist_ok=True)
         claims._write(self.lab, claim)
-        with mock.patch.object(claims, "write_tables"):  # they take most of the time
+        with mock.patch("rig.journal.tables.write_tables"):  # they take most of the time
             if self.chance("kills", 0.15):
                 with suppress(Killed), dying_at(self.dice.randrange(2)):
                     claims.book_dead_sessions(self.lab)

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from rig.errors import InputError
+from rig.journal.file import read_header
 from rig.lab import running
 from rig.lab.concerns import YES, Unsettled
 from rig.lab.lab import Lab
@@ -23,7 +24,16 @@ from rig.lab.welfare import standing, top_ups, water
 from rig.session.commands import Inbox, StopCommand
 from rig.sim.faults import Faults, FaultyLink
 from rig.sim.virtual import VirtualLink
-from tests.lab.bench import MONDAY, add_mouse, concerns, real_board, rewrite, run, world_of
+from tests.lab.bench import (
+    MONDAY,
+    add_mouse,
+    concerns,
+    real_board,
+    rewrite,
+    run,
+    wait_for,
+    world_of,
+)
 
 
 @pytest.fixture
@@ -246,8 +256,13 @@ def test_a_swap_while_one_still_runs_moves_sessions_and_leaves_weights(lab, say)
     add_mouse(lab, "m2")
     run(lab, "m1", trials=5, weight_g=23.0)
     link = VirtualLink(world_of(lab))
-    link.at(30, lambda: say("swap m1 m2 --reason cards"))
-    result = run(lab, "m2", weight_g=24.0, to=replace(real_board(lab, link=link), live=False))
+
+    def swap():
+        wait_for(lambda: read_header(next(lab.folder.sessions.glob("m2/*"))))
+        say("swap m1 m2 --reason cards")
+
+    link.at(30, swap)
+    result = run(lab, "m2", weight_g=24.0, to=replace(real_board(lab, link=link), live=True))
     assert (result.summary.subject, result.folder.parent.name) == ("m1", "m1")
     assert [(d.earned_ul, d.weight.grams) for d in water.ledger(lab)] == [(40, 23), (10, 24)]
     assert [stages.current(lab, n).stage for n in ("m1", "m2")] == ["follow_light", "free_water"]

@@ -1,7 +1,7 @@
 """From a subject and a box to all that a session needs, and all that stands in its way."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -23,6 +23,7 @@ from rig.lab.records.history import PastSession
 from rig.lab.records.subjects import Subject
 from rig.lab.records.weights import Weight
 from rig.lab.storage.folder import TEST
+from rig.lab.welfare import standing
 from rig.session.runner import check_unused
 from rig.session.setup import new_seed
 from rig.task.box import Box
@@ -120,6 +121,7 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
         watch = _watch(lab, [each for each in past if each.protocol == protocol.name])
     elif subject:
         concerns.append(_mismatch(subject))
+        cleared = replace(cleared, standing=standing.welfare(lab, [subject.id]).concerns)
     given = dict.fromkeys(task.overrides, "stage") | dict.fromkeys(own, "subject")
     given |= dict.fromkeys(request.overrides, "set")
     origins = {name: given.get(name, "protocol") for name in task.parameters}

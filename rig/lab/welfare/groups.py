@@ -63,6 +63,12 @@ def set_bottles(lab: Lab, names: Sequence[str], *, on: bool, when: date | None =
             if subjects.status_on(lab, subject, lab.today()) == RETIRED:
                 raise InputError(f"{subject} is retired, so nothing was recorded")
             subjects.set_status(lab, subject, subjects.FREE if on else subjects.RESTRICTED, when)
+            last = subjects.statuses(lab, subject)[-1]
+            if not on and last.says.status == subjects.FREE:  # it would never be due water
+                raise InputError(
+                    f"{subject}'s bottle went on later than that, on {last.at:%Y-%m-%d at %H:%M}, "
+                    "so nothing was recorded; a bottle is entered as off only once it is off"
+                )
 
 
 def taken_out(lab: Lab, names: Sequence[str]) -> None:

@@ -68,7 +68,7 @@ def test_a_short_day_leads_everything_until_it_is_acknowledged(lab, say, tmp_pat
     (found,) = json.loads(say("welfare --json", status=1))
     assert (found["subject"], found["kind"], found["level"]) == ("m1", "short_of_water", "alarm")
     assert found["since"] == "2025-03-04T00:00:00-08:00"
-    for line in ("water", "subject show m1", "status"):
+    for line in ("water", "subject show m1", "status", "run --subject m1 --mouse dt --plan"):
         assert say(line).startswith("ALARM: m1 was short of water by 1.00 mL yesterday")
     say("subject add v1 --virtual")
     assert "ALARM" not in say("run --subject v1 --mouse dt --plan")
@@ -141,6 +141,13 @@ def test_a_bottle_that_is_taken_back_at_once_waters_nobody(lab, say):
     lab.clock.pass_time(minutes=1)
     say("bottle off m1")
     assert water.day_of(lab, "m1").due_ul == 1000
+
+
+def test_a_bottle_cannot_come_off_on_a_sunday_that_is_still_to_come(lab, say):
+    lab.clock.pass_time(days=4)
+    say("bottle on m1")
+    assert "went on later" in say("bottle off m1 --at", "sunday 17:00", status=2)
+    assert subjects.status_on(lab, "m1", MONDAY.date() - timedelta(1)) is None
 
 
 def test_a_top_up_asks_for_its_day_and_a_late_one_is_marked(lab, say):

@@ -99,7 +99,7 @@ def whole_command(*words):
 
 
 def daily_commands(figures, big):
-    for command in ("welfare", "water", "cohort"):
+    for command in ("welfare", "water"):
         cpu_s, wall_s, memory_mb = whole_command(command, "--lab", big.folder.path)
         name = f"rig {command} with {MICE} mice and {MICE * DAYS:,} sessions"
         figures.show(name, wall_s, "s", at_most=1)

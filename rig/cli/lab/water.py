@@ -119,6 +119,7 @@ def _weigh_each(home: "Lab", names: list[str], when: "date | None") -> None:
 
 
 @app.command()
+@shared.brief()
 def water(
     day: Day = None,
     due: Annotated[

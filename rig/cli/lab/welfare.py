@@ -35,6 +35,7 @@ def print_concerns(concerns: Iterable["Concern"]) -> None:
 
 
 @app.command()
+@shared.brief()
 def welfare(
     as_json: Annotated[bool, typer.Option("--json", help="As a list, for programs.")] = False,
     lab: options.Lab = None,

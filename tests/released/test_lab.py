@@ -15,6 +15,7 @@ import rig
 from rig.cli import app
 from rig.lab.calibration import curves
 from rig.lab.records import claims, history, stages, subjects, weights
+from rig.lab.storage.fact_kinds import TopUpGiven
 from rig.lab.welfare import vet, water
 from tests.released.unpack import FIRST_DAY, LAST_DAY, SERIAL_NUMBER, readings, unpack_lab
 
@@ -117,6 +118,20 @@ def test_every_subject_keeps_its_records(lab, first, exit_code):
             for each in released["sessions"]
         ]
         assert_same(history.sessions(lab, name), sessions)
+
+
+def test_every_top_up_is_kept_and_so_is_the_old_database(lab):
+    before = lab.folder.database.read_bytes()
+    for name, released in RELEASED["subjects"].items():
+        for struck in (False, True):
+            kept = lab.facts(TopUpGiven, name, by_entry=True, replaced=struck)
+            assert [(str(e.day), e.entered.isoformat(), e.who, e.says.volume_ul) for e in kept] == [
+                (row["day"], row["at"], row["who"], row["volume_ul"])
+                for row in released["top_ups"]
+                if row["struck"] == struck
+            ]
+    # Its first 100 bytes are SQLite's header, which counts changes.
+    assert (lab.folder.path / "lab.sqlite.format-1").read_bytes()[100:] == before[100:]
 
 
 def test_every_stage_decision_is_kept(lab):

@@ -23,6 +23,7 @@ class SessionInBrief(kinds.Statement, frozen=True, tag="session"):
     box: str
     trials: int
     duration_s: float
+    warnings: list[str]
     water: list[kinds.DayOfWater]
     quit_early: bool = False
 

@@ -36,6 +36,7 @@ class WaterDay:
     earned_ul: float = 0.0
     free_ul: float = 0.0  # free drops
     doubtful_ul: float = 0.0  # the part of what was earned that may not have been drunk
+    seemed_dry: bool = False  # whether a dry valve is among the reasons for that
     unconfirmed_ul: float = 0.0  # more that may have been given unseen, during a break
     unmeasured: int = 0  # openings of valves with no calibration
     top_up_ul: float = 0.0
@@ -144,6 +145,12 @@ def days_of(
         made = WaterDay(subject, day, status, limits, weighed.get(day, ()), top_ups.get(day, ()))
         weight = made.weight or weight
         _add_up(made, water.get(day, ()))
+        made.seemed_dry = made.doubtful_ul > 0 and any(
+            "may be dry" in warning
+            for each in animal.sessions
+            if each.day <= day <= each.day + timedelta(max(w.days_on for w in each.says.water))
+            for warning in each.says.warnings
+        )
         made.planned_ul = planned.get(day, 0.0)
         made.had_bottle = status == FREE or (
             day in changed_on and _bottle_s(animal.statuses, day) >= limits.shortest_bottle_s

@@ -118,7 +118,8 @@ def remarks(day: WaterDay) -> Iterator[str]:
         if each.says.gel_g:
             yield f"given as {top_ups.worded(each.says)}"
     if day.doubtful_ul:
-        yield f"{day.doubtful_ul:g} µL not counted, as it was not seen to be drunk"
+        why = "a valve seemed dry" if day.seemed_dry else "it was not seen to be drunk"
+        yield f"{day.doubtful_ul:g} µL not counted, as {why}"
     if day.unconfirmed_ul:
         yield f"up to {day.unconfirmed_ul:g} µL unconfirmed and not counted"
     if day.unmeasured:

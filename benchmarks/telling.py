@@ -94,7 +94,9 @@ class TimedPort(TerminalPort):
 
 
 def _put_first(process_id):
+    """The listener stays ahead of it, or what it does after sending would be timed too."""
     with suppress(AttributeError, OSError):
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(2))
         for thread in psutil.Process(process_id).threads():
             os.sched_setscheduler(thread.id, os.SCHED_FIFO, os.sched_param(1))
 

@@ -65,7 +65,8 @@ SPEAKERS += ["{wave_player: {module: 1, rate: 25 kHz, left: 1}}"]
 LONGEST_ON_S = {"odours/Valve3": 0.801, "wall/Valve1": 0.06, "BNC1": 0.101}
 # What a cable that is pulled in mid-command does to a module, whatever the host does.
 UNAVOIDABLE = {"load-stalls", "list-timed-out", "half-command", "unknown-command"}
-UNAVOIDABLE |= {"records-overflow", "out-of-range"}
+UNAVOIDABLE |= {"records-overflow", "out-of-range", "line-command-lost"}
+_ALL_OVER_S = 35.0  # by when every fault has passed, but for a device that stays away
 _BOOT_S = 0.6  # a module that loses power is away at least this long
 _NOTICED_S = 0.6  # by when a living host has stopped the trial of a module that has gone
 
@@ -94,6 +95,7 @@ class Story:
         self.counts = Counter()
         self.gone = None  # the device that stays away
         self.disturbed = set()  # the devices that may have had part of a command
+        self.struck = set()  # (fault, device)
         self._power_cuts = []  # of the board
         self._resets = []  # (when, which device)
         self._blind = []  # (from, to): the host was dead, or cut off from the board
@@ -121,6 +123,7 @@ class Story:
             return
         bay, now = self.world.devices[name], self.link.now()
         self.counts[fault] += 1
+        self.struck.add((fault, name))
         self.disturbed |= set(self.world.devices) if fault in ("kill", "board") else {name}
         if fault == "reset":
             self._resets.append((now, name))
@@ -160,7 +163,8 @@ class Story:
 
     def _resume(self):
         """A person repeats a resume that finds something unplugged."""
-        for _ in range(8):
+        until = max(self.link.now() + 1, _ALL_OVER_S)
+        while self.link.now() < until:
             wall_time = self.simulation.setup.started + timedelta(seconds=self.link.now())
             try:
                 return resume_session(
@@ -168,7 +172,7 @@ class Story:
                 )
             except RigError as error:
                 self.refusal = str(error)
-                self.link.sleep(1)
+                self.link.sleep(3)
         return None
 
     def _drop_last_words(self):
@@ -209,6 +213,11 @@ class Story:
     def _judge_sound(self, grade, hearing):
         if not hearing and any(0 <= self.link.now() - cut <= 0.006 for cut, _ in self._blind):
             return  # a break has just silenced it
+        unseen = any(begin <= self.link.now() <= end for begin, end in self._blind)
+        if not hearing and unseen and ("cut", "speaker") in self.struck:
+            # Half a command on USB leaves it deaf to a board that the host cannot stop.
+            self.counts["unseen trials that a half-sent command silenced"] += 1
+            return
         if not hearing:
             self._unless_just_reset("speaker", "a trial had no sound")
             return
@@ -267,7 +276,11 @@ def faulty_session(seed, folder):
     summary = story.run()
     problems = story.problems
     message = summary.end.message if summary else story.refusal
-    if not summary or summary.end.reason != "trials":
+    # A HiFi that stalls in mid-load takes the rest for commands, and may need a power cycle.
+    garbled = ("slow", "speaker") in story.struck and story.world.hazards["speaker", "load-stalls"]
+    if garbled and "'speaker' did not come back" in message:
+        story.counts["ended by a HiFi that ran samples as commands"] += 1
+    elif not summary or summary.end.reason != "trials":
         story.counts["ended by a device that stayed away"] += 1
         if not story.gone or f"'{story.gone}'" not in message:
             problems.append(f"it ended early: {message}")
@@ -279,6 +292,7 @@ def faulty_session(seed, folder):
         story.counts[f"hazard {hazard}"] += count
         follows_reset = any(which == name for _, which in story._resets)
         excused = hazard in UNAVOIDABLE and name in story.disturbed
+        excused |= bool(garbled) and name == "speaker"
         if not excused and not (hazard == "play-empty" and follows_reset):
             problems.append(f"{name} met the hazard {hazard}")
     return problems, story.counts

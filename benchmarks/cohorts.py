@@ -149,21 +149,21 @@ def sample_with_nuts():
     start = {"centre": np.array(list(CENTRES.values())), "spread": SPREAD}
     kernel = NUTS(model, init_strategy=init_to_value(values=start | {"own": np.zeros((mice, 6))}))
     sampler = MCMC(kernel, num_warmup=500, num_samples=1000, progress_bar=False)
-    compiling_s = []
+    compiles = []  # how long each step of compiling took by the clock, and the CPU time after it
     jax.monitoring.register_event_duration_secs_listener(
-        lambda event, took_s, **_: compiling_s.append(
-            took_s * event.startswith("/jax/core/compile")
+        lambda event, took_s, **_: compiles.append(
+            (took_s * event.endswith("backend_compile_duration"), time.process_time())
         )
     )
-    began = time.process_time()
     sampler.run(jax.random.key(0), extra_fields=("diverging",))
     draws = {name: np.array(values) for name, values in sampler.get_samples().items()}
-    took_s = time.process_time() - began
+    # The sampling loop is the longest to compile, and runs straight after.
+    took_s = time.process_time() - max(compiles)[1]
     effective = numpyro.diagnostics.effective_sample_size(draws["centre"][None]).min()
     found = {name: draws[name].tolist() for name in ("centre", "mouse")}
     found |= {"version": numpyro.__version__, "effective": float(effective)}
     found["divergences"] = int(sampler.get_extra_fields()["diverging"].sum())
-    print(json.dumps(found | {"cpu_s": took_s - sum(compiling_s)}))
+    print(json.dumps(found | {"cpu_s": took_s}))
 
 
 def beside_nuts(figures, options):

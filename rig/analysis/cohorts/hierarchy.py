@@ -46,7 +46,7 @@ class GroupCentre:
     parameters: Values
     derived: Values
     intervals: dict[str, Range]
-    not_identifiable: tuple[str, ...]  # their intervals, and their differences', are too narrow
+    not_identifiable: tuple[str, ...]  # their intervals, and their differences', may be too narrow
 
 
 @dataclass(frozen=True)
@@ -213,7 +213,7 @@ def _doubts(scales: Scales, posterior: Posterior, centres: list[GroupCentre]) ->
     if any(centre.not_identifiable for centre in centres):
         notes.append(
             f"Not identifiable from these data: {', '.join(TRACES)}. The two traces may have "
-            "similar rates, so they trade off, and their intervals are too narrow. Report the "
+            "similar rates. If so they trade off, and their intervals are too narrow. Report the "
             "lag weights instead, or fit one trace with --model fq_wc."
         )
     if posterior.effective_spreads < FEW_SPREADS:

@@ -72,7 +72,8 @@ def _prediction(sample: Sample) -> list[Reproduction]:
     )
     with page.figure(caption, height_in=2.6) as (axes,):
         _sample_session(axes, session, p_right(session, "dt", fit(sample.choices).parameters))
-    with page.figure(f"E: {sample.who}; {found.method()}", columns=2) as panels:
+    folds = f"{found.trials:,} trials in {found.folds} folds, split by {found.split_by}"
+    with page.figure(f"E: {sample.who}; {folds}.", columns=2) as panels:
         plots.comparison(panels, found)
     best, rank = next(iter(found.models)), sample.species.auc_rank
     auc_rank = 1 + sum(score.auc > found.models["dt"].auc for score in found.models.values())
@@ -101,7 +102,7 @@ def each_subject(study: Study) -> list[Reproduction]:
     findings = []
     for sample in samples(study):
         fits = sample.each_lasso
-        with study.page.figure(f"{sample.who}: a line for each, by lasso.", columns=2) as panels:
+        with study.page.figure(f"A line for each of {sample.who}.", columns=2) as panels:
             for axes, name in zip(panels, ("reward", "choice"), strict=True):
                 plots.lag_axes(axes, f"Past {name}, {len(fits)} {sample.species.name}")
                 for one in fits:
@@ -125,8 +126,8 @@ def interactions(study: Study) -> list[Reproduction]:
     if pooled is None or not each:
         raise InputError("there are too few trials for the extended regression")
     caption = (
-        f"{sample.who}, by lasso. The six regressors are collinear, so the penalty decides how a "
-        "weight is shared among them."
+        f"A lasso on {sample.who}. The six regressors are collinear, so the penalty decides how "
+        "a weight is shared among them."
     )
     back = np.arange(1, EXTENDED_LAGS + 1)
     with study.page.figure(caption, columns=3, rows=2, height_in=2.7) as panels:
@@ -171,7 +172,7 @@ def _selection(sample: Sample) -> list[Reproduction]:
     pooled = protected_exceedance(-bics[:1] / 2.0).exceedance
     protected = protected_exceedance(-bics[1:] / 2.0).protected
     titles = "Pooled: exceedance probability", f"Across {len(bics) - 1} subjects: protected"
-    with study.page.figure(f"{sample.who}; the line is chance.", columns=2) as panels:
+    with study.page.figure(f"For {sample.who}. The line is chance.", columns=2) as panels:
         for axes, title, shares in zip(panels, titles, (pooled, protected), strict=True):
             axes.barh(SEVEN_MODELS, shares, height=0.6)
             axes.axvline(1.0 / len(models), color=GREY, linewidth=0.8)

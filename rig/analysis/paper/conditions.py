@@ -104,7 +104,8 @@ def oracle(study: Study) -> list[Reproduction]:
         "The Oracle's choices repeat exactly, so many sets of weights predict them almost "
         "perfectly, and single weights depend on the penalty and the number of lags. The paper's "
         "text gives neither value. The choice weight changes with block length because of the "
-        "trials just after each reversal, of which short blocks have more."
+        "trials just after each reversal, of which short blocks have more. As in the paper, "
+        "no effect means no linear trend: the three groups may still differ."
     )
     kinds = {
         "block length": [ForagingTask.flipping(0.1, 0.4, length) for length in (50, 100, 500)],
@@ -209,7 +210,7 @@ def _draw(panels: list[Axes], condition: str, groups: Mapping[str, pd.DataFrame]
         for (label, group), marker in zip(groups.items(), "os^", strict=False):
             plots.lags(axes, np.mean(group[name].tolist(), axis=0), label, f"{marker}-")
     if groups:
-        panels[1].legend(title=condition, loc="lower right")
+        panels[1].legend(title=condition)
     boxes = {"reward rate": "Rewards per trial", SPEED: "Reaction time, s"}
     for axes, (name, title) in zip(panels[2:], boxes.items(), strict=False):
         axes.set(title=title, xlabel=condition)

@@ -99,7 +99,7 @@ def samples(study: Study) -> list[Sample]:
     """The foraging sessions given, with people apart from animals, or else virtual ones."""
     if study.foraging is None:
         return [
-            Sample(study, one, _virtual(study, one), f"virtual {one.name}")
+            Sample(study, one, _virtual(study, one), f"the virtual {one.name}")
             for one in (MICE, HUMANS)
         ]
     found = []

@@ -133,6 +133,11 @@ def conclude(summary: Summary, folder: Path, more: Sequence[str] = ()) -> None:
         f"{counted(summary.trials, 'trial')} in {clock(end.t)}, "
         f"{counted(summary.rewards, 'reward')}{drops}, {_water(summary)}"
     )
+    if header.gives_food:
+        food = summary.food
+        unseen = f", and up to {food.unconfirmed_pellets} more during breaks"
+        given = f"{counted(food.pellets, 'pellet')}, {food.weight_g:.3g} g of food"
+        print(given + unseen * bool(food.unconfirmed_pellets))
     if summary.water.unconfirmed_ul:
         print(f"Up to {summary.water.unconfirmed_ul:g} uL more may have been given during breaks")
     print(f"Ended ({end.reason}): {end.message}")

@@ -23,6 +23,7 @@ _COMMON_COLUMNS = {
     "free_drops": "How many free drops the experimenter gave during the trial.",
     "ignored_pokes": "Pokes just before the trial that were recorded but not acted on.",
     "after_break": "1 if the link to the board or the session was cut just before the trial.",
+    "pellets_given": "How many pellets the feeders were told to give during the trial.",
 }
 
 

@@ -124,6 +124,7 @@ class HeaderRecord(Record, frozen=True, tag="header"):
     notes: Notes
     # The digest of the protocol's logic. Use `summary.protocol_version`, as old journals lack it.
     protocol_version: str = ""
+    gives_food: bool = False  # whether the trials table has a column of pellets
     # Never written. The reader names here the fields that were damaged, and so are stand-ins.
     damaged: tuple[str, ...] = ()
 

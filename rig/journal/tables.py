@@ -16,7 +16,7 @@ from rig.journal.file import JournalReader, read_header
 from rig.journal.records import EventRecord, HeaderRecord, Record
 from rig.journal.summary import Summary
 from rig.journal.trials import RecordedTrial
-from rig.task.task import LEADING_COLUMNS, TRAILING_COLUMNS
+from rig.task.task import LEADING_COLUMNS, PELLETS_COLUMN, TRAILING_COLUMNS
 
 EVENT_COLUMNS = ("time_s", "trial", "event")
 STATE_COLUMNS = ("trial", "state", "start_s", "end_s")
@@ -30,7 +30,8 @@ Sink = Callable[[Sequence[object]], object]
 def trial_columns(header: HeaderRecord | None) -> list[str]:
     """The headings of the trials table."""
     own = header.columns.values() if header else ()
-    return [*LEADING_COLUMNS, *own, *TRAILING_COLUMNS]
+    food = [PELLETS_COLUMN] if header and header.gives_food else []
+    return [*LEADING_COLUMNS, *own, *TRAILING_COLUMNS, *food]
 
 
 def read_summary(folder: Path, *also: Reader | None, into: Summary | None = None) -> Summary:
@@ -79,6 +80,7 @@ def _trial_row(trial: RecordedTrial, header: HeaderRecord | None) -> list[object
         trial.free_drops,
         trial.ignored_pokes,
         int(trial.after_break),
+        *([trial.pellets] if header and header.gives_food else ()),
     ]
 
 

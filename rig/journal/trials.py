@@ -23,6 +23,7 @@ class RecordedTrial:
     measured: records.Values = field(default_factory=dict)
     rewards: int = 0
     free_drops: int = 0
+    pellets: int = 0
     waited_ms: float | None = None  # after it; None if its end was not recorded
 
     @property
@@ -125,6 +126,8 @@ class Assembler:
         elif type(record) is records.FoodRecord:
             self.food.pellets += record.pellets
             self.food.weight_g += record.pellets * record.pellet_g
+            if self.trial:
+                self.trial.pellets += record.pellets
         elif type(record) is records.BreakRecord:
             self.food.unconfirmed_pellets += record.unconfirmed_pellets
             self.water.unconfirmed_ul += record.unconfirmed_ul

@@ -82,9 +82,8 @@ def pulses(
     lab: Lab, connection: Connection, kind: str, openings: Sequence[tuple[str, float]], rounds: int
 ) -> Job:
     """Make each (port, open time) in turn, one a trial, and go round that many times."""
-    ports, times_s = zip(*openings, strict=True)
-    if not SHORTEST_OPENING_S <= min(times_s) <= max(times_s) <= LONGEST_PULSE_S:
-        raise InputError(f"a pulse lasts from 1 ms to {LONGEST_PULSE_S:g} s")
+    ports = [port for port, _ in openings]
+    times_s = [pulse_time_s(connection.box, port, time_s) for port, time_s in openings]
     rest_s = REST_S if len(set(ports)) > 1 else _SAME_VALVE_REST_S
 
     flows = (pump.flow_ul_per_s for pump in connection.box.file.pumps.values())
@@ -108,6 +107,16 @@ def pulses(
         },
     }
     return job(lab, connection, kind, protocol, rounds * (sum(times_s) + rest_s * len(ports)))
+
+
+def pulse_time_s(box: Box, port: str, time_s: float) -> float:
+    """How long a pulse really lasts: a pump takes whole steps. Raises `InputError`."""
+    if pump := box.file.pumps.get(port):
+        time_s = max(time_s, pump.period_s) if time_s > 0 else time_s
+        return Valves().with_pumps(box.file.pumps).for_time(port, time_s).open_time_s
+    if not SHORTEST_OPENING_S <= time_s <= LONGEST_PULSE_S:
+        raise InputError(f"a pulse lasts from 1 ms to {LONGEST_PULSE_S:g} s")
+    return round(time_s, 4)
 
 
 def seconds(time_s: float) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from rig.errors import Remedy
-from rig.lab.calibration import curves
+from rig.lab.calibration import curves, feeders
 from rig.lab.concerns import Concern
 from rig.lab.connection import Connection
 from rig.lab.lab import Lab
@@ -85,6 +85,8 @@ def _valve_concerns(lab: Lab, to: Connection, task: Task, valves: Valves) -> lis
     by_volume = [each for each in rewards if not each.by_time]
     paid = {*task.drop_ports, *(port for each in by_volume for port in each.port.kind.words)}
     concerns = list(curves.concerns(lab, to, [p for p in task.box.water_ports if p in paid]))
+    fed = [name for name in task.box.file.feeders if f"{name}.feeder" in task.outputs_used]
+    concerns += feeders.concerns(lab, to, fed)
     if paid <= {*valves.curves, *task.box.file.pumps}:
         texts = dict.fromkeys(text for _, text in valve_misfits(task, valves))
         concerns += (Concern("refuse", "calibration", text) for text in texts)

@@ -70,6 +70,7 @@ class Setup:
             box_text=task.box.document.text,
             valves=self.valves,
             notes=self.notes,
+            gives_food=task.gives_food,
         )
 
     @classmethod

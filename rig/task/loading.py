@@ -24,7 +24,7 @@ from rig.task.reading.protocol import Protocol
 from rig.task.reading.salvage import salvage, value_at
 from rig.task.states import StatePlan, StateReader
 from rig.task.stop_rules import LIMITS, read_stop
-from rig.task.task import HANDOVER, LEADING_COLUMNS, TRAILING_COLUMNS, Task, column
+from rig.task.task import HANDOVER, LEADING_COLUMNS, PELLETS_COLUMN, TRAILING_COLUMNS, Task, column
 from rig.task.trial_rules import TrialRule, read_rule
 from rig.yamlfile import MAX_PROBLEMS, Document, Location
 
@@ -314,6 +314,8 @@ class _Reading:
 
     def _check_columns(self) -> None:
         taken = {*LEADING_COLUMNS, *TRAILING_COLUMNS}
+        if self.box.file.feeders:
+            taken.add(PELLETS_COLUMN)
         for name, kind in self.kinds.items():
             if (heading := column(name, kind)) in taken and name != "trial":
                 message = f"trials.csv already has a column '{heading}'; choose another name"

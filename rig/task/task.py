@@ -19,6 +19,7 @@ HANDOVER = "handover"
 # The columns of trials.csv that every protocol has, before and after its own.
 LEADING_COLUMNS = ("trial", "start_s", "end_s", "water_ul", "gap_ms", "waited_ms")
 TRAILING_COLUMNS = ("free_drops", "ignored_pokes", "after_break")
+PELLETS_COLUMN = "pellets_given"  # the last, and only if the protocol gives food
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,11 @@ class Task:
     def columns(self) -> dict[str, str]:
         """Each value's column in trials.csv, which ends with its unit."""
         return {name: column(name, kind) for name, kind in self.kinds.items()}
+
+    @property
+    def gives_food(self) -> bool:
+        """Whether any state works a feeder."""
+        return any(state.food for state in self.states.values())
 
     @property
     def drop_ports(self) -> list[str]:

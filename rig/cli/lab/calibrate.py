@@ -1,5 +1,6 @@
 """`rig calibrate`: guided at a terminal, or step by step."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -50,7 +51,7 @@ def guided(
     by: By = None,
     lab: options.Lab = None,
 ) -> None:
-    """Measure how much water each valve gives.
+    """Measure how much water each valve and pump gives.
 
     With no command it guides you through the batches. The commands are the same steps, one by one.
     """
@@ -72,8 +73,12 @@ def guided(
     if done and not typer.confirm("Go on from the batches that were weighed earlier?", True):
         measuring.discard(home, to)
         done = {}
-    for time_s in times_s:
-        batch = measuring.batch(home, to, time_s, valve or (), pulses)
+    valves, pumps = measuring.valves_and_pumps(to.box, valve or ())
+    makers = [partial(measuring.batch, home, to, t, valves, pulses) for t in times_s if valves]
+    if pumps:
+        makers.append(partial(measuring.pump_batch, home, to, pumps, pulses))
+    for make in makers:
+        batch = make()
         wanted = batch.open_times_s.items()
         if not all(seconds in dict(done.get(name, ())) for name, seconds in wanted):
             _give_and_weigh(home, to, batch)
@@ -120,13 +125,16 @@ def _weigh(home: "Lab", to: "Connection", typed: dict[str, str]) -> bool:
 def _save(home: "Lab", to: "Connection", yes: bool, confirm: list[str] | None) -> None:
     from rig.lab.calibration import measuring
 
-    _print_saved(home, asking(lambda answers: measuring.save(home, to, answers), yes, confirm))
+    _print_saved(home, to, asking(lambda answers: measuring.save(home, to, answers), yes, confirm))
 
 
-def _print_saved(home: "Lab", saved: dict[str, "Calibration"]) -> None:
+def _print_saved(home: "Lab", to: "Connection", saved: dict[str, "Calibration"]) -> None:
     from rig.lab.calibration import curves, measuring
 
     for name, new in saved.items():
+        if name in to.box.file.pumps:
+            print(f"The {name} pump gives {measuring.pump_in_words(to.box, name, new)}")
+            continue
         _, *before = curves.history(home, new.board, new.valve, 2)
         drift = measuring.drift(before[0], new) if before else None
         change = "" if drift is None else f", {drift * 100:+.1f} % against the last curve"
@@ -136,7 +144,9 @@ def _print_saved(home: "Lab", saved: dict[str, "Calibration"]) -> None:
 
 @_calibrate.command()
 def pulse(
-    open_time: Annotated[str, typer.Argument(metavar="30ms", help="Of each pulse.")],
+    open_time: Annotated[
+        str | None, typer.Argument(metavar="[30ms]", help="Of each pulse. Pumps need none.")
+    ] = None,
     box: BoxName = None,
     port: Port = None,
     valve: Valves = None,
@@ -149,7 +159,11 @@ def pulse(
     from rig.lab.calibration import measuring
 
     home, to = _open(lab, by, box, port)
-    _give(batch := measuring.batch(home, to, units.parse_as(open_time, "s"), valve or (), pulses))
+    if open_time is None:
+        batch = measuring.pump_batch(home, to, valve or (), pulses)
+    else:
+        batch = measuring.batch(home, to, units.parse_as(open_time, "s"), valve or (), pulses)
+    _give(batch)
     _say_next(batch, box, port)
 
 
@@ -217,6 +231,47 @@ def check(
         raise RigError("No session can use a valve that failed; check it again, or calibrate it.")
 
 
+@_calibrate.command()
+def feeder(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[FEEDER]", help="If the box has more than one.")
+    ] = None,
+    box: BoxName = None,
+    port: Port = None,
+    pellets: Annotated[int, typer.Option(metavar="N", help="How many to ask for.")] = 20,
+    counted: Annotated[
+        int | None, typer.Option(metavar="N", help="Give none, and record the last batch's count.")
+    ] = None,
+    grams: Annotated[str | None, typer.Option(metavar="0.4", help="What those weigh.")] = None,
+    by: By = None,
+    lab: options.Lab = None,
+) -> None:
+    """A feeder's spot check: give pellets, to count and weigh. Exits with 1 if it fails."""
+    from rig.cli.progress import run_jobs
+    from rig.lab.calibration import feeders
+
+    if grams and counted is None:
+        raise InputError("--grams goes with --counted")
+    home, to = _open(lab, by, box, port)
+    name = feeders.chosen(to.box, name)
+    if counted is None:
+        batch = feeders.spot_check(home, to, name, pellets)
+        if shared.at_terminal():
+            text = f"{pellets} pellets from {name}. Empty its tray; then Enter"
+            typer.prompt(text, "", show_default=False)
+        run_jobs([(batch.job, batch.run)])
+        if not shared.at_terminal():
+            where = f" --box {box}" * bool(box) + f" --port {port}" * bool(port)
+            print(f"It had {pellets} pulses. Next: rig calibrate feeder {name} --counted N{where}")
+            return
+        counted = typer.prompt("Pellets in the tray", type=int)
+        grams = typer.prompt("Their weight in g, or Enter", "", show_default=False).strip()
+    check = feeders.count(home, to.box, name, counted, shared.grams(grams) if grams else None)
+    if check.fault:
+        raise RigError(f"{name} FAILED: {check.fault}. No session can use it until it passes.")
+    print(f"{name}: {check}, passed")
+
+
 @_calibrate.command("import")
 def import_(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="LiquidCalibration.mat or .json.")],
@@ -232,7 +287,8 @@ def import_(
     from rig.lab.calibration.bpod_import import import_file
 
     home, to = _open(lab, by, box, port)
-    _print_saved(home, asking(lambda a: import_file(home, to, file, valve or (), a), yes, confirm))
+    saved = asking(lambda answers: import_file(home, to, file, valve or (), answers), yes, confirm)
+    _print_saved(home, to, saved)
 
 
 @_calibrate.command()

@@ -44,6 +44,12 @@ def flush(
     volume: Annotated[
         str | None, typer.Option(metavar="1mL", help="From each calibrated valve.")
     ] = None,
+    feeder: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Run this feeder, and no water.")
+    ] = None,
+    pellets: Annotated[
+        int | None, typer.Option(metavar="N", help="From the feeder. [default: 5]")
+    ] = None,
     by: shared.By = None,
     lab: options.Lab = None,
 ) -> None:
@@ -55,6 +61,9 @@ def flush(
 
     if time and volume:
         raise InputError("give --time or --volume, not both")
+    is_food = feeder is not None or pellets is not None
+    if is_food and (time or volume or valve):
+        raise InputError("a feeder is flushed by itself, with no --time, --volume or --valve")
     home, failed = open_lab(lab, by), list[str]()
     names = _box_names(home, box, port, every)
     amount = units.parse_as(volume, "ul") if volume else units.parse_as(time or "5s", "s")
@@ -67,7 +76,7 @@ def flush(
             failed.append(f"{job.connection.box.name}: {error}")
             return ""
         end = summary.ending
-        said = f"{job.connection.box.name}: {summary.water.valve_time_s:.3g} s of open valve in all"
+        said = f"{job.connection.box.name}: {flush.given(summary)}"
         if end.reason == "fault":
             failed.append(f"{job.connection.box.name}: {end.message}")
         return said + ("" if end.reason == "trials" else f", then {end.message}")
@@ -75,7 +84,11 @@ def flush(
     jobs = []
     for name in names:
         try:
-            jobs.append(make(home, to_board(home, name, port), amount, valve or ()))
+            to = to_board(home, name, port)
+            if is_food:
+                jobs.append(flush.of_feeder(home, to, feeder, pellets))
+            else:
+                jobs.append(make(home, to, amount, valve or ()))
         except RigError as error:
             if len(names) == 1:
                 raise

@@ -91,7 +91,7 @@ class FlushDialog(JobDialog):
 
 
 def _told(summary: Summary) -> Marked:
-    end, said = summary.ending, f"{summary.water.valve_time_s:.3g} s of open valve in all"
+    end, said = summary.ending, flush.given(summary)
     if end.reason == "trials":
         return Marked(f"Done: {said}", "good")
     return Marked(f"{said}, then {end.message}", "bad" if end.reason == "fault" else "warn")

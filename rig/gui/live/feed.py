@@ -44,6 +44,7 @@ class Snapshot:
     trials: int
     rewards: int
     water_ul: float | None
+    pellets: int | None  # None unless the protocol gives food
     bias: float | None
     last_poke_s: float | None
     idle_left_s: float | None
@@ -119,6 +120,7 @@ class Feed:
             trials=summary.trials,
             rewards=summary.rewards,
             water_ul=summary.water_ul,
+            pellets=summary.food.pellets if summary.header and summary.header.gives_food else None,
             bias=self._series.bias,
             last_poke_s=summary.last_poke_s,
             idle_left_s=idle_left_s,

@@ -25,6 +25,7 @@ def figures_of(snapshot: Snapshot, *, live: bool) -> dict[str, str]:
         "Time": words.clock(snapshot.time_s),
         "Trials": f"{snapshot.trials:,}",
         "Water": words.volume(snapshot.water_ul),
+        **({} if snapshot.pellets is None else {"Pellets": f"{snapshot.pellets:,}"}),
         "Side bias": side,
     }
     if live:

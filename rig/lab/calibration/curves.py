@@ -16,9 +16,11 @@ from rig.lab.connection import Connection
 from rig.lab.lab import Lab
 from rig.lab.records.history import as_json
 from rig.lab.storage.database import insert
-from rig.task.valves import LONGEST_OPENING_S, SHORTEST_OPENING_S, Curve, Valves
+from rig.task.box import Box
+from rig.task.valves import LONGEST_OPENING_S, LONGEST_PUMPING_S, SHORTEST_OPENING_S, Curve, Valves
 
 _FLOWS_UL_PER_S = (2.0, 2000.0)  # beyond any reward valve: most likely the wrong unit
+_PUMP_DOUBT = 1.25  # how far a pump may be from its box file's figure, with no question
 _KINK = 3.0  # how far one stretch's slope may be from the others'
 
 
@@ -73,6 +75,35 @@ def fit(points: Iterable[Point]) -> Curve:
     return Curve(list(times_s), list(volumes_ul))
 
 
+def dispenser(box: Box, port: str) -> str:
+    """What gives a port's water, as messages call it."""
+    return f"the {port} {'pump' if port in box.file.pumps else 'valve'}"
+
+
+def curve_for(box: Box, port: str, points: Sequence[Point]) -> Curve:
+    """A valve's `fit`. A pump's flow is steady, so its curve is a line through zero."""
+    if not (pump := box.file.pumps.get(port)):
+        return fit(points)
+    flow = sum(each.volume_ul for each in points) / sum(each.open_time_s for each in points)
+    if not flow > 0:
+        raise InputError("it gave no water; check its line, and repeat the batch")
+    times_s = [pump.period_s if pump.step else SHORTEST_OPENING_S, LONGEST_PUMPING_S]
+    return Curve(times_s, [time_s * flow for time_s in times_s])
+
+
+def pump_share(box: Box, port: str, curve: Curve) -> float:
+    """A pump's measured flow over the one in its box file."""
+    return curve.volumes_ul[-1] / curve.open_times_s[-1] / box.file.pumps[port].flow_ul_per_s
+
+
+def pump_doubts(box: Box, port: str, curve: Curve) -> Iterator[Concern]:
+    """Signs of a mistyped weight, or of another syringe than the box file's."""
+    share = pump_share(box, port, curve)
+    if not 1 / _PUMP_DOUBT <= share <= _PUMP_DOUBT:
+        text = f"the {port} pump gave {share * 100:.0f} % of what the box file says"
+        yield Concern("confirm", "curve", f"{text}; is the weight in grams, and the line full?")
+
+
 def _centre(pool: Sequence[Point]) -> Point:
     return Point(*(round(fmean(column), 6) for column in zip(*pool, strict=True)))
 
@@ -122,7 +153,8 @@ def keep(
     """Store a valve's new calibration, and return its id."""
     box = connection.box
     valve = {"board": board_needed(connection), "valve": box.water_ports[port], "box": box.name}
-    data = {"points": as_json([*map(tuple, points)]), "curve": as_json(asdict(fit(points)))}
+    curve = curve_for(box, port, points)
+    data = {"points": as_json([*map(tuple, points)]), "curve": as_json(asdict(curve))}
     measured = day and str(day)
     with lab.writing() as db:
         return insert(
@@ -155,7 +187,7 @@ def concerns(lab: Lab, connection: Connection, ports: Iterable[str]) -> Iterator
     box, calibrations = connection.box, in_use(lab, connection)
     for port in ports:
         if found := calibrations.get(port):
-            yield from _concerns_of(lab, f"the {port} valve", box.name, found)
+            yield from _concerns_of(lab, dispenser(box, port), box.name, found)
         elif not connection.known_valves and port not in box.file.pumps:  # its rate is declared
             text = f"the {port} valve is not calibrated{_other_board(lab, connection, port)}"
             yield Concern("refuse", "calibration", text, Remedy.CALIBRATE_OR_TIME)

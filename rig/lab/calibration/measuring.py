@@ -6,7 +6,7 @@ Each step is kept in the database, so the steps can be separate commands, and a 
 import math
 import sqlite3
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from rig.errors import InputError, Remedy, RigError, suggest
 from rig.lab import board_jobs
@@ -16,12 +16,15 @@ from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
 from rig.lab.connection import Connection
 from rig.lab.lab import Lab
 from rig.lab.storage.database import insert
-from rig.task.valves import Valves
+from rig.task.box import Box
+from rig.task.valves import SHORTEST_OPENING_S, Valves
 
 OPEN_TIMES_S = (0.015, 0.025, 0.04, 0.07, 0.12)
 CHECK_PULSES = 200
 CHECK_VOLUME_UL = 2.0
 MOST_PULSES = 2000
+PUMP_PULSE_UL = 5.0
+PUMP_PULSES = 100
 _KEPT_S = 12 * 3600  # older weighings that were never saved do not mix with today's
 _MOST_GRAMS = 1000.0
 _VOID = 0  # the pulses of a batch that has not been seen to end
@@ -34,7 +37,7 @@ class Batch:
     job: board_jobs.Job
     open_times_s: dict[str, float]  # by port
     pulses: int
-    expected_ul: float | None = None  # in a spot check
+    expected_ul: dict[str, float] = field(default_factory=dict)  # by port, in a spot check
 
     def run(self) -> None:
         """Raises `RigError` unless the board was seen to give every pulse."""
@@ -75,7 +78,7 @@ class Batch:
                     at_s=lab.now().timestamp(),
                     open_time_s=open_time_s,
                     pulses=_VOID,
-                    expected_ul=self.expected_ul,
+                    expected_ul=self.expected_ul.get(port),
                     calibration=checked[port].id if checked else None,
                 )
 
@@ -92,9 +95,33 @@ def batch(
     ports: Sequence[str] = (),
     pulses: int | None = None,
 ) -> Batch:
-    """One point of each valve's curve."""
-    times_s = dict.fromkeys(board_jobs.chosen_ports(connection.box, ports), round(open_time_s, 4))
-    return _batch(lab, connection, times_s, pulses or pulses_for(open_time_s), None)
+    """One point of each valve's curve. Pumps take part only if named, or if there is no valve."""
+    box = connection.box
+    valves, pumps = valves_and_pumps(box, ports)
+    ports = [*valves, *pumps] if ports or not valves else valves
+    times_s = {port: board_jobs.pulse_time_s(box, port, open_time_s) for port in ports}
+    return _batch(lab, connection, times_s, pulses or pulses_for(open_time_s), {})
+
+
+def valves_and_pumps(box: Box, ports: Sequence[str] = ()) -> tuple[list[str], list[str]]:
+    """The ports that are named, or else all, by what gives their water."""
+    ports = board_jobs.chosen_ports(box, ports)
+    pumps = [port for port in ports if port in box.file.pumps]
+    return [port for port in ports if port not in pumps], pumps
+
+
+def pump_batch(
+    lab: Lab, connection: Connection, ports: Sequence[str] = (), pulses: int | None = None
+) -> Batch:
+    """The one batch that measures each pump's flow, in pulses the size of a reward."""
+    box, times_s = connection.box, {}
+    for port in valves_and_pumps(box, ports)[1]:
+        time_s = PUMP_PULSE_UL / box.file.pumps[port].flow_ul_per_s
+        time_s = min(max(time_s, SHORTEST_OPENING_S), board_jobs.LONGEST_PULSE_S)
+        times_s[port] = board_jobs.pulse_time_s(box, port, time_s)
+    if not times_s:
+        raise InputError("a valve's pulses need an open time, such as 30ms")
+    return _batch(lab, connection, times_s, pulses or PUMP_PULSES, {})
 
 
 def spot_check(
@@ -108,15 +135,17 @@ def spot_check(
     curves = {port: each.curve for port, each in calibration.in_use(lab, connection).items()}
     ports = board_jobs.chosen_ports(connection.box, ports or list(curves))
     if missing := [port for port in ports if port not in curves]:
-        raise InputError(
-            f"the {missing[0]} valve has no calibration to check", remedy=Remedy.CALIBRATE
-        )
-    times_s = {port: Valves(curves).for_volume(port, volume_ul).open_time_s for port in ports}
-    return _batch(lab, connection, times_s, pulses or CHECK_PULSES, volume_ul)
+        what = calibration.dispenser(connection.box, missing[0])
+        raise InputError(f"{what} has no calibration to check", remedy=Remedy.CALIBRATE)
+    known = Valves(curves).with_pumps(connection.box.file.pumps)
+    openings = [known.for_volume(port, volume_ul) for port in ports]
+    times_s = {each.port: each.open_time_s for each in openings}
+    expected_ul = {each.port: each.counts_ul for each in openings}  # a pump takes whole steps
+    return _batch(lab, connection, times_s, pulses or CHECK_PULSES, expected_ul)
 
 
 def _batch(
-    lab: Lab, to: Connection, times_s: dict[str, float], pulses: int, expected_ul: float | None
+    lab: Lab, to: Connection, times_s: dict[str, float], pulses: int, expected_ul: dict[str, float]
 ) -> Batch:
     board_needed(to)
     if not 1 <= pulses <= MOST_PULSES:
@@ -166,17 +195,26 @@ def unsaved(lab: Lab, connection: Connection) -> dict[str, list[Point]]:
     return {port: sorted(map(Point._make, points.items())) for port, points in found.items()}
 
 
-def save(lab: Lab, connection: Connection, answers: Answers = NO_ANSWERS) -> dict[str, Calibration]:
-    """Make the points weighed so far into the curves that sessions use."""
+def save(
+    lab: Lab, connection: Connection, answers: Answers = NO_ANSWERS, ports: Sequence[str] = ()
+) -> dict[str, Calibration]:
+    """Make the points weighed so far, at these ports or all, into the curves that sessions use."""
+    box, concerns = connection.box, list[Concern]()
     with lab.writing() as db:
-        points, concerns = unsaved(lab, connection), list[Concern]()
+        points = {p: own for p, own in unsaved(lab, connection).items() if p in ports or not ports}
         if not points:
             raise InputError("no weighed batch waits to be saved")
         for port, own in points.items():
             try:
-                concerns += calibration.doubts(port, own, calibration.fit(own))
+                curve = calibration.curve_for(box, port, own)
             except InputError as error:
-                concerns.append(Concern("refuse", "curve", f"the {port} valve: {error}"))
+                text = f"{calibration.dispenser(box, port)}: {error}"
+                concerns.append(Concern("refuse", "curve", text))
+                continue
+            if port in box.file.pumps:
+                concerns += calibration.pump_doubts(box, port, curve)
+            else:
+                concerns += calibration.doubts(port, own, curve)
         settle(concerns, answers)
         for port, own in points.items():
             kept = calibration.keep(lab, connection, port, own, "weighed", lab.today())
@@ -202,6 +240,15 @@ def drift(old: Calibration, new: Calibration) -> float | None:
     time_s = math.sqrt(old.curve.open_times_s[0] * old.curve.open_times_s[-1])
     before_ul, now_ul = old.curve.volume_ul(time_s), new.curve.volume_ul(time_s)
     return now_ul / before_ul - 1 if before_ul and now_ul else None
+
+
+def pump_in_words(box: Box, port: str, found: Calibration) -> str:
+    """What a pump was measured to give."""
+    pump, share = box.file.pumps[port], calibration.pump_share(box, port, found.curve)
+    gives = f"{pump.flow_ul_per_s * share:.3g} µL/s"
+    if pump.per_step:
+        gives = f"{pump.per_step * share * 1000:.4g} nL a step"
+    return f"{gives}, {(share - 1) * 100:+.1f} % against the box file"
 
 
 def _recent(lab: Lab, connection: Connection) -> list[sqlite3.Row]:

@@ -11,6 +11,7 @@ from pydantic import Field
 from rig.boards.bpod.driver import USB_PACKET
 from rig.boards.bpod.stream import LinkError
 from rig.boards.link import PortUnavailable
+from rig.sim.board.timed_device import TimedDevice
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import Animal, Behaviour, Surroundings, World
 from rig.yamlfile import Ratio, Seconds, Section
@@ -28,6 +29,7 @@ class Faults(Section):
     unplug_every: Seconds | None = Field(None, gt=0)
     reset_every: Seconds | None = Field(None, gt=0)
     stall_every: Seconds | None = Field(None, gt=0)  # the host freezes
+    sleep_every: Seconds | None = Field(None, gt=0)  # the computer sleeps, and takes no packets
     # Each of these strikes one of the box's devices.
     device_unplug_every: Seconds | None = Field(None, gt=0)
     device_reset_every: Seconds | None = Field(None, gt=0)
@@ -43,6 +45,7 @@ class Faults(Section):
                 self.corrupt,
                 self.unplug_every,
                 self.reset_every,
+                self.sleep_every,
                 self.device_unplug_every,
                 self.device_reset_every,
                 self.device_slow_every,
@@ -59,13 +62,14 @@ class FaultyLink(VirtualLink):
         self._random = random.Random(f"faults/{seed}")
         self._arrived: deque[bytes] = deque()
         self._to_host_s = self._to_board_s = 0.0  # when the last bytes under way will arrive
-        self._unplugged_until = self._stalled_until = 0.0
+        self._unplugged_until = self._stalled_until = self._asleep_until = 0.0
         self._connection = 0  # bytes under way are lost when this changes
         self._broken = self._is_open = False
         for every_s, fault in (
             (faults.unplug_every, self.unplug),
             (faults.reset_every, self.reset),
             (faults.stall_every, self.stall),
+            (faults.sleep_every, self.fall_asleep),
             (faults.device_unplug_every, partial(self.strike_device, "unplug")),
             (faults.device_reset_every, partial(self.strike_device, "reset")),
             (faults.device_slow_every, partial(self.strike_device, "slow")),
@@ -96,7 +100,19 @@ class FaultyLink(VirtualLink):
 
     def stall(self, seconds: float | None = None) -> None:
         self._note("stall")
-        self._stalled_until = self.now() + self._outage_s(seconds)
+        self._stalled_until = max(self.now() + self._outage_s(seconds), self._asleep_until)
+
+    def fall_asleep(self, seconds: float | None = None) -> None:
+        """The computer sleeps with the port open. Unlike in a stall, nothing reads the board."""
+        device = self.world.device
+        assert isinstance(device, TimedDevice), "only a world with a Timing can show this"
+        if self.now() < self._asleep_until:
+            return
+        self._note("sleep")
+        self._asleep_until = self.now() + self._outage_s(seconds)
+        self._stalled_until = max(self._stalled_until, self._asleep_until)
+        device.set_host_reading(False)
+        self.at(self._asleep_until, partial(device.set_host_reading, True))
 
     def strike_device(
         self, fault: Literal["unplug", "reset", "slow", "cut"], name: str | None = None

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from rig.boards.link import is_emulated
 from rig.errors import InputError
+from rig.sim.board.commands import DISCOVERY
 from rig.sim.world import World
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 _POLL_S = 0.05
 _STREAM_S = 0.004  # between the batches of a device's stream
 _MOST_UNREAD_BYTES = 1 << 20
-_DISCOVERY = b"\xde"
 _DISCOVERY_S = 0.101
 # From a port's opening to its first discovery byte, by firmware. pybpod-api (22) and bpod-core (23)
 # fail if one comes just before their handshake, yet bpod-core waits only 110 ms to hear one.
@@ -269,7 +269,7 @@ class Server:
         elif now >= self._discovery_at and not world.device.greeted:
             self._discovery_at = now + _DISCOVERY_S
             if port.is_quiet():
-                port.send(_DISCOVERY)
+                port.send(DISCOVERY)
 
     def _catch_up(self, cycle: int) -> None:
         world = self._world
@@ -278,7 +278,7 @@ class Server:
             sent = world.advance(cycle)
             if len(self._unread) < _MOST_UNREAD_BYTES:
                 # Discovery bytes are timed from the port's opening, which the board cannot see.
-                self._unread += sent if greeted else sent.removeprefix(_DISCOVERY)
+                self._unread += sent if greeted else sent.removeprefix(DISCOVERY)
 
 
 def serve(world: World, port: ServedPort, until: Callable[[], bool]) -> None:
@@ -289,4 +289,4 @@ def _announce(second_port: ServedPort) -> None:
     """All that the second port does is to show which it is. What is written to it is dropped."""
     while second_port.receive(0) != b"":
         pass
-    second_port.send(_DISCOVERY)
+    second_port.send(DISCOVERY)

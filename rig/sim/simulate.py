@@ -15,6 +15,7 @@ from rig.sim.animals.catalogue import AnimalFile, animal_of, animal_record
 from rig.sim.animals.mouse import Skills
 from rig.sim.animals.script import ScriptFile, remarks_on, scripted
 from rig.sim.animals.timeline import Remark
+from rig.sim.board.timing import Timing
 from rig.sim.faults import Faults, FaultyLink, bouncing
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import Animal, Behaviour, SimulatedValve, Surroundings, World
@@ -70,6 +71,7 @@ def prepare(
     *,
     board: str | None = None,
     faults: Faults | None = None,
+    timing: Timing | None = None,
     subject: str = VIRTUAL,
     notes: Notes | None = None,
 ) -> Simulation:
@@ -77,7 +79,9 @@ def prepare(
     board = board or task.box.file.board
     if animal and faults and faults.bounce:
         animal = bouncing(animal, faults.bounce, seed)
-    world = World(board, task.box, animal)
+    if faults and faults.sleep_every:
+        timing = timing or Timing()  # the ideal board never waits for a write
+    world = World(board, task.box, animal, timing=timing)
     link = FaultyLink(world, faults, seed) if faults else VirtualLink(world)
     notes = msgspec.structs.replace(notes or Notes(), board=board)
     setup = Setup(task, true_valves(task.box), subject, True, seed, seed, notes)
@@ -91,15 +95,24 @@ def with_animal(
     *,
     board: str | None = None,
     faults: Faults | None = None,
+    timing: Timing | None = None,
     subject: str = VIRTUAL,
     skills: Skills | None = None,
 ) -> Simulation:
     """Make a session ready for the virtual animal that a file describes."""
     animal, notes = animal_of(file, seed, skills), Notes(animal=animal_record(file))
-    return prepare(task, animal, seed, board=board, faults=faults, subject=subject, notes=notes)
+    return prepare(
+        task, animal, seed, board=board, faults=faults, timing=timing, subject=subject, notes=notes
+    )
 
 
-def with_script(task: Task, script: ScriptFile, seed: int, board: str | None = None) -> Simulation:
+def with_script(
+    task: Task,
+    script: ScriptFile,
+    seed: int,
+    board: str | None = None,
+    timing: Timing | None = None,
+) -> Simulation:
     """Make a session ready that makes a script's pokes, and stops at the script's end."""
 
     def animal(senses: Surroundings) -> Behaviour:
@@ -109,7 +122,7 @@ def with_script(task: Task, script: ScriptFile, seed: int, board: str | None = N
         )
         yield from scripted(list(script.acts.values()))(senses)
 
-    simulation = prepare(task, animal, seed, board=board)
+    simulation = prepare(task, animal, seed, board=board, timing=timing)
     simulation.remarks.extend(remarks_on(script))
     _remark_on_module_bytes(simulation)
     return simulation

@@ -10,6 +10,8 @@ from rig.boards.profiles import Hardware
 from rig.sim.board.clock import NEVER
 from rig.sim.board.device import Device
 from rig.sim.board.outputs import Output, ToHost, ToModule
+from rig.sim.board.timed_device import TimedDevice
+from rig.sim.board.timing import Timing
 from rig.sim.modules.hazards import HAZARDS
 from rig.sim.surroundings import Animal, Behaviour, Heard, Surroundings, Wait
 from rig.task.box import Box
@@ -46,7 +48,11 @@ class SimulatedValve:
 
 
 class World:
-    """A board, the box's devices and an animal. `twins` replace the usual ones, by device."""
+    """A board, the box's devices and an animal. `twins` replace the usual ones, by device.
+
+    With no `timing` the board is the ideal one. `cycles_per_s` is in true seconds, so it holds
+    the drift of the board's clock.
+    """
 
     def __init__(
         self,
@@ -55,12 +61,15 @@ class World:
         animal: Animal | None,
         hardware: Hardware | None = None,
         twins: Mapping[str, "Twin"] | None = None,
+        timing: Timing | None = None,
     ) -> None:
-        self._new_device = partial(Device, board, hardware)
+        self._new_device: Callable[[], Device] = partial(Device, board, hardware)
+        if timing:
+            self._new_device = partial(TimedDevice, board, hardware, timing)
         self.device = self._new_device()
         self.hardware = hardware = self.device.hardware
         box.settings(hardware)
-        self.cycles_per_s = 1e6 / hardware.cycle_us
+        self.cycles_per_s = 1e6 / hardware.cycle_us * (1 + timing.drift if timing else 1)
         self.cycle = 0
         self.first_trial_cycle: int | None = None  # in which that trial's time was 0
         # A pump gives its stated volume, times its port's flow here over the usual flow.
@@ -159,12 +168,12 @@ class World:
                     self.set_output(self._output_names[item.index], item.value)
                 elif type(item) is ToModule:
                     self._to_module(item.module, item.data)
+            if not self._in_box and device.running and device.greeted:
+                self.first_trial_cycle = self.first_trial_cycle or cycle + 1
+                self._in_box = True
+                self._animal_cycle = cycle + 1
         if self.next_animal and self._in_box and not device.greeted:
             self._change_animal(self.next_animal)
-        if not self._in_box and device.running and device.greeted:
-            self.first_trial_cycle = self.first_trial_cycle or self.cycle + 1
-            self._in_box = True
-            self._animal_cycle = self.cycle + 1
         return sent
 
     def set_output(self, channel: str, value: int) -> None:

@@ -11,6 +11,7 @@ from rig.sim.board.flex import flex_commands
 from rig.sim.board.loader import Loader
 from rig.sim.board.reader import Reader
 
+DISCOVERY = b"\xde"
 _OK = b"\x01"
 _HANDSHAKE_CYCLES = 1000
 _DISCOVERY_MS = 101
@@ -94,7 +95,7 @@ class Commands:
         if engine.flex:
             engine.flex.sample_before(cycle)
         if cycle >= self._discovery_cycle:
-            engine.outputs.to_host += b"\xde"
+            engine.outputs.to_host += DISCOVERY
             self._discovery_cycle = self._next_discovery()
         if cycle >= self._probe_cycle:
             engine.modules.answer_probe()

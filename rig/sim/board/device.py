@@ -14,6 +14,8 @@ from rig.sim.board.outputs import Item
 from rig.sim.board.sealed_commands import SealedCommands
 from rig.sim.board.traits import TRAITS
 
+RUN_UNTIL_NEVER = "a board cannot be run until NEVER"
+
 
 class Device:
     """A board just after power-on, at cycle 0.
@@ -21,6 +23,8 @@ class Device:
     Stimuli take effect, in call order, before the next cycle's tick: for cycle c, call
     `run_until(c - 1)` first. `hardware` stands in for the profile's standard build.
     """
+
+    _loader_class = Loader
 
     def __init__(self, profile: str, hardware: Hardware | None = None) -> None:
         standard = board_named(profile)
@@ -31,7 +35,7 @@ class Device:
         self._traits = TRAITS[profile]
         self._engine = Engine(self.hardware, self._traits)
         self.flex = self._engine.flex  # None on a board without Flex I/O
-        self._loader = Loader(self.hardware, self._traits, self._engine)
+        self._loader = self._loader_class(self.hardware, self._traits, self._engine)
         port = SealedCommands if self.hardware.capabilities.seals_line else Commands
         self._commands = port(self.hardware, self._engine, self._loader)
         self._digital_inputs = range(self.hardware.serial_channels, len(self.hardware.inputs))
@@ -66,7 +70,7 @@ class Device:
         """What a Flex channel, numbered from 1, reads: a level, or a code from 0 to 4095."""
         if not self.flex or not 1 <= channel <= len(self.flex.inputs):
             raise InputError(f"the board has no Flex channel {channel}")
-        if not self._commands.frozen:
+        if not self._frozen:
             self.flex.sample_before(self.cycle + 1)
         self.flex.inputs[channel - 1] = value
         self.set_input(self.flex.first_input + channel - 1, value != 0)
@@ -75,7 +79,7 @@ class Device:
         """All that has gone to the analog port since this was last asked."""
         if not self.flex:
             return b""
-        return self.flex.take_stream(0 if self._commands.frozen else self.cycle)
+        return self.flex.take_stream(0 if self._frozen else self.cycle)
 
     def receive_module(self, module: int, data: bytes) -> None:
         """Bytes from a module, numbered from 1."""
@@ -97,11 +101,15 @@ class Device:
         items: list[Item] = []
         if cycle > self.cycle:
             if cycle >= NEVER:
-                raise InputError("a board cannot be run until NEVER")
+                raise InputError(RUN_UNTIL_NEVER)
             while self._next_cycle <= cycle:
                 self._run(self._next_cycle, items)
             self.cycle = cycle
         return items
+
+    @property
+    def _frozen(self) -> bool:
+        return self._commands.frozen
 
     def _run(self, cycle: int, items: list[Item]) -> None:
         engine, commands = self._engine, self._commands

@@ -216,7 +216,7 @@ def look_at(lab, folders, seconds):
         phase("the room", list(folders), lambda: wait(seconds))
         phase("one box", ["box1"], lambda: (window.room.open_box("box1"), wait(seconds)))
         phase("every other page", [], lambda: use_every_page(window))
-        window.close()
+        window.leave()
     return window.painted, phases
 
 

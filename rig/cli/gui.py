@@ -55,4 +55,4 @@ def gui(
     if demo:
         open_demo(application, screenshot)
     else:
-        open_lab(application, shared.open_lab(lab, by), screenshot)
+        open_lab(application, shared.open_lab(lab, by), screenshot, named=bool(by and by.strip()))

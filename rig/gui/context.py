@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-from PyQt5.QtCore import QObject
+from PyQt5.QtCore import QObject, pyqtSignal
 
+from rig.errors import InputError
 from rig.gui.base.work import Failed, Work
 from rig.gui.live.feed import Snapshot
 from rig.gui.live.watchers import Watchers
@@ -23,11 +24,17 @@ from rig.session.commands import Command
 T = TypeVar("T")
 
 
-class Context:
+class Context(QObject):
     """What the pages of one window share."""
 
-    def __init__(self, lab: Lab, bench: RoomBoards) -> None:
+    user_changed = pyqtSignal()
+    user_needed = pyqtSignal()  # something is to go on record, and nobody has given their name
+
+    def __init__(self, lab: Lab, bench: RoomBoards, *, named: bool = True) -> None:
+        """Unless it is `named`, the lab's user is only a login, which a whole shift may share."""
+        super().__init__()
         self.lab, self.bench = lab, bench
+        self.user = lab.user if named else ""
         self.work, self.watchers = Work(), Watchers(lab)
         self.jobs: list[Job] = []  # flushes and the like, which end with the window
 
@@ -48,13 +55,28 @@ class Context:
         return status_of(place, vitals, self.lab.now())
 
     def set_user(self, name: str) -> None:
-        """Name who is at work, for the records."""
-        self.lab = replace(self.lab, user=name.strip() or login_name())
+        """Name who is at work, for the records, or with "" nobody."""
+        self.user = name
+        self.lab = replace(self.lab, user=name or login_name())
+        self.user_changed.emit()
 
     def change(
-        self, owner: QObject, job: Callable[[], T], done: Callable[[T], object], failed: Failed
+        self,
+        owner: QObject,
+        job: Callable[[], T],
+        done: Callable[[T], object],
+        failed: Failed,
+        *,
+        signed: bool = True,
     ) -> None:
-        """As `Work.run`, for a job after which the records should be read again."""
+        """As `Work.run`, for a job after which the records should be read again.
+
+        One that is `signed` goes on record under a name, and is refused until there is one.
+        """
+        if signed and not self.user:
+            failed(InputError("Nothing was done yet. Say who you are, then try again."))
+            self.user_needed.emit()
+            return
 
         def and_look() -> T:
             try:

@@ -14,6 +14,7 @@ from rig.gui.application import run
 from rig.gui.base import theme
 from rig.gui.context import Context
 from rig.gui.welcome import Welcome
+from rig.gui.welfare.forms import ask_licence
 from rig.gui.window import Window
 from rig.lab.demo import demo_lab
 from rig.lab.lab import Lab
@@ -24,8 +25,13 @@ _LOOK_MS = 100
 _SETTLE_MS = 700  # for layouts, and for the demo to slow to real time
 
 
-def open_lab(application: QApplication, lab: Lab, screenshot: Path | None = None) -> None:
-    """With a `screenshot` to save, it does that as soon as there is all to see, and returns."""
+def open_lab(
+    application: QApplication, lab: Lab, screenshot: Path | None = None, *, named: bool = False
+) -> None:
+    """With a `screenshot` to save, it does that as soon as there is all to see, and returns.
+
+    Unless the lab's user was `named`, the window asks who is at work.
+    """
     theme.apply(application)
     first = not lab.begun
     if first:
@@ -35,10 +41,12 @@ def open_lab(application: QApplication, lab: Lab, screenshot: Path | None = None
             open_demo(application)
         if welcome.choice != "box":
             return
-    with closing(Context(lab, RoomBoards())) as context:
+    with closing(Context(lab, RoomBoards(), named=named)) as context:
         window = _window(application, context, screenshot)
         if first:
-            QTimer.singleShot(0, window.add_box)
+            ask_licence(context, window, window.add_box)
+        elif not (named or screenshot):
+            QTimer.singleShot(0, window.user.ask)
         _run(application, window, screenshot, lambda: _all_in_view(context))
 
 
@@ -61,7 +69,7 @@ def open_demo(application: QApplication, screenshot: Path | None = None) -> None
 
         def failed(error: RigError) -> None:
             failures.append(error)
-            window.close()
+            window.leave()
 
         window.preparing("Setting up four simulated boxes, and training their mice…")
         context.change(window, prepare, ready, failed)
@@ -99,6 +107,8 @@ def _run(
 ) -> None:
     pictures, timer = [], QTimer(window)
 
+    leave = window.leave if isinstance(window, Window) else window.close
+
     def look() -> None:
         if ready():
             timer.stop()
@@ -106,13 +116,15 @@ def _run(
 
     def take() -> None:
         pictures.append(window.grab())
-        window.close()
+        leave()
 
     timer.timeout.connect(look)
     if screenshot:
         timer.start(_LOOK_MS)
     window.show()
     run(application)
+    if window.isVisible():  # a signal ended it, and waits for no answer
+        leave()
     timer.stop()
     if screenshot and pictures:
         with whole_file(screenshot, replace=True) as scratch:

@@ -1,5 +1,7 @@
 """Past sessions, with the plots that they had while they ran."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from PyQt5.QtCore import QUrl
@@ -7,6 +9,7 @@ from PyQt5.QtGui import QDesktopServices, QShowEvent
 from PyQt5.QtWidgets import QTabWidget, QWidget
 
 from rig.errors import RigError
+from rig.gui import exports
 from rig.gui.base import words
 from rig.gui.base.dialogs import Field, Form, Values, chosen_path
 from rig.gui.base.table import Cell, Marked, Rows, Table
@@ -18,6 +21,7 @@ from rig.gui.base.widgets import (
     button,
     card,
     column,
+    entry,
     holder,
     row,
     title,
@@ -28,8 +32,12 @@ from rig.gui.live.feed import Snapshot, read_past
 from rig.gui.live.gauges import Figures, Log, figures_of
 from rig.gui.live.plots import SessionPlots
 from rig.gui.live.status import stage_of
+from rig.gui.welfare.forms import ask_swap
 from rig.journal.file import require_journal
+from rig.lab.colony import remarks
+from rig.lab.colony.remarks import Note
 from rig.lab.concerns import Answers
+from rig.lab.lab import Lab
 from rig.lab.records import history
 from rig.lab.records.history import PastSession
 from rig.lab.storage.folder import TEST
@@ -39,18 +47,39 @@ MOST_LISTED = 2000
 _EVERYONE = ("", "All subjects")
 
 
-def _cells(session: PastSession, running: set[str]) -> tuple[Cell, ...]:
+def _cells(session: PastSession, running: set[str], excluded: bool) -> tuple[Cell, ...]:
     how = session.end_reason if session.finished else "cut off"
     how = "resumed" if session.id in running else how
     end = Marked(how, "bad") if how in ("fault", "cut off") else how
     end = Marked(how, "warn") if session.warnings and end == how else end
+    end = Marked("excluded", "plain") if excluded else end
     return (
         f"{session.started:%Y-%m-%d %H:%M}",
         session.subject,
         session.protocol,
+        session.protocol_version or "",
         f"{session.trials:,}",
         end,
     )
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    """A session's journal, and what the lab's records add to it."""
+
+    folder: Path
+    snapshot: Snapshot
+    session: PastSession | None  # None if it is on nobody's record
+    notes: list[Note]
+    excluded: Note | None
+
+
+def _load(lab: Lab, folder: Path) -> _Loaded:
+    snapshot = read_past(folder)
+    name = snapshot.vitals.session
+    with lab.reading():
+        session, notes = history.with_id(lab, name), remarks.session_notes(lab, name)
+        return _Loaded(folder, snapshot, session, notes, remarks.exclusions(lab).get(name))
 
 
 class PastView(QWidget):
@@ -64,18 +93,32 @@ class PastView(QWidget):
         self.tabs.addTab(card(self.figures, (self.plots, 1)), "Plots")
         self.tabs.addTab(holder(row((self.log, 1), (self.parameters, 1))), "Log and parameters")
         self.reassign = button("&Wrong mouse…", self._reassign)
-        top = row(self.name, (self.about, 1), button("Show the &folder", self._show), self.reassign)
-        self.setLayout(column(top, self.notice, (self.tabs, 1), gap=4))
+        self._loaded: _Loaded | None = None
+        self.remarks, self.said = Notice(), Notice()
+        self.note = button("&Note…", self._note)
+        self.exclude = button("E&xclude…", self._exclude)
+        self.swap = button("&Swap…", self._swap)
+        self.report = button("&Report…", self._report)
+        self.export = button("&Export…", self._export)
+        top = row(self.name, (self.about, 1), button("Show the &folder", self._show))
+        corrections = (self.note, self.exclude, self.reassign, self.swap)
+        self._actions = holder(row(*corrections, STRETCH, self.report, self.export, gap=6))
+        notices = (self.notice, self.remarks, self.said)
+        self.setLayout(column(top, self._actions, *notices, (self.tabs, 1), gap=4))
         self._loads = Latest(context.work, self, self._put, self._refused)
 
     def load(self, folder: Path) -> None:
-        self._loads.run(lambda: (folder, read_past(folder)))
+        lab = self._context.lab
+        self._actions.setEnabled(False)  # or they would act on the session before
+        self._loads.run(lambda: _load(lab, folder))
 
-    def _put(self, loaded: tuple[Path, Snapshot]) -> None:
-        self._folder, snapshot = loaded
+    def _put(self, loaded: _Loaded) -> None:
+        if loaded.folder != self._folder:
+            self.said.say("")
+        self._loaded, self._folder, snapshot = loaded, loaded.folder, loaded.snapshot
         header = snapshot.header
         assert header and snapshot.settings
-        self._subject = header.subject
+        self._subject = loaded.session.subject if loaded.session else snapshot.vitals.subject
         self.name.setText(f"{self._subject} in {header.box}")
         self.about.setText(
             f"{header.started[:16].replace('T', ' ')}  ·  {stage_of(snapshot.vitals)}"
@@ -91,7 +134,14 @@ class PastView(QWidget):
         values = snapshot.settings.parameters
         self.parameters.fill({name: (words.spaced(name), text) for name, text in values.items()})
         self.tabs.setEnabled(True)
-        self.reassign.setEnabled(True)
+        self._actions.setEnabled(True)
+        for each in (self.note, self.exclude, self.swap):
+            each.setEnabled(bool(loaded.session))
+        why = loaded.excluded
+        self.exclude.setText("&Include…" if why else "E&xclude…")
+        added = [f"Excluded by {why.who}: {why.text}"] if why else []
+        added += (f"Note by {each.who}: {each.text}" for each in loaded.notes)
+        self.remarks.say("\n".join(added), most=500)
 
     def _refused(self, error: RigError) -> None:
         self.name.setText("This session cannot be shown")
@@ -101,7 +151,51 @@ class PastView(QWidget):
         self.plots.follow(None)
         self.log.put(None)
         self.parameters.fill({})
-        self.reassign.setEnabled(False)
+        self.remarks.say("")
+
+    def _ask_text(
+        self,
+        heading: str,
+        verb: str,
+        label: str,
+        about: str,
+        record: Callable[[Lab, PastSession, str], object],
+    ) -> None:
+        context, folder = self._context, self._folder
+        if session := self._loaded.session if self._loaded else None:
+            Form(
+                context,
+                self,
+                heading,
+                verb,
+                lambda values, _: record(context.lab, session, values["text"]),
+                [Field("text", label)],
+                f"{session}. {about}",
+                lambda _: self.load(folder),
+            ).open()
+
+    def _note(self) -> None:
+        about = "The note is also kept in its folder."
+        self._ask_text("A note on this session", "&Add", "Note", about, remarks.note_session)
+
+    def _exclude(self) -> None:
+        if self._loaded and self._loaded.excluded:
+            about = "Its trials count again."
+            self._ask_text("Include this session", "&Include", "Reason", about, remarks.include)
+        else:
+            about = "Stages and analyses leave it out. Its water still counts, and nothing is lost."
+            self._ask_text("Exclude this session", "&Exclude", "Reason", about, remarks.exclude)
+
+    def _swap(self) -> None:
+        if session := self._loaded.session if self._loaded else None:
+            ask_swap(self._context, self, session.subject, session.started.date())
+
+    def _report(self) -> None:
+        folder = self._folder
+        exports.ask_report(self._context, self, [self._subject], lambda _: [folder], self.said)
+
+    def _export(self) -> None:
+        exports.ask_export(self._context, self, self._subject, self._folder, self.said)
 
     def _show(self) -> None:
         show_folder(self._folder, self.notice)
@@ -110,14 +204,20 @@ class PastView(QWidget):
         context, folder = self._context, self._folder
 
         def reassign(values: Values, _: Answers) -> Path:
-            return repair.reassign(context.lab, folder, values["subject"], values["reason"]).folder
+            name, reason, moves = values["subject"], values["reason"], values["weight"] == "moves"
+            return repair.reassign(context.lab, folder, name, reason, with_weight=moves).folder
 
         others = [name for name in context.survey.animals if name != self._subject]
+        weight = [
+            ("stays", f"Was {self._subject}’s, and stays"),
+            ("moves", "Goes with the session"),
+        ]
         fields = [
             Field("subject", "It really was", choices=[*others, (TEST, "a test, with no animal")]),
+            Field("weight", "The weight typed", choices=weight),
             Field("reason", "Reason", help="It goes on record."),
         ]
-        about = f"The session, its water and the weight typed with it leave {self._subject}."
+        about = f"The session and its water leave {self._subject}."
         Form(
             context, self, "Correct the mouse", "&Move it", reassign, fields, about, self.load
         ).open()
@@ -133,18 +233,26 @@ class SessionsPage(QWidget):
         super().__init__()
         self._context, self._revision, self._folders = context, -1, dict[str, Path]()
         self.subject, self.notice = Choice("Subject", [_EVERYONE]), Notice()
-        self.subject.setMinimumContentsLength(16)
-        headings = ("Started", "Subject", "Protocol", "Trials", "End")
+        self.subject.setMinimumContentsLength(10)
+        self.search = entry("Search", hint="Search")
+        self._rows: Rows = {}
+        headings = ("Started", "Subject", "Protocol", "Version", "Trials", "End")
         self.table, self.view = Table("Sessions", headings, "No session yet."), PastView(context)
         self.other = button("&Open a folder…", self._open_other)
         left = holder(
-            column(row(self.subject, STRETCH, self.other), (self.table, 1), self.notice, gap=10)
+            column(
+                row((self.search, 1), self.subject, self.other),
+                (self.table, 1),
+                self.notice,
+                gap=10,
+            )
         )
-        left.setMinimumWidth(480)
+        left.setMinimumWidth(560)
         self.setLayout(row((left, 1), (self.view, 2), gap=16))
         self.view.hide()
         self._lists = Latest(context.work, self, self._put, self.notice.refuse)
         self.subject.activated.connect(self._list)
+        self.search.textChanged.connect(self._fill)
         self.table.chosen.connect(self._on_choice)
         context.watchers.surveyed.connect(self._on_survey)
 
@@ -167,17 +275,27 @@ class SessionsPage(QWidget):
 
         def read() -> tuple[dict[str, Path], Rows]:
             found = history.sessions(lab, name, MOST_LISTED)
+            excluded = history.excluded(lab)
             return {each.id: each.folder for each in found}, {
-                each.id: _cells(each, running) for each in found
+                each.id: _cells(each, running, each.id in excluded) for each in found
             }
 
         self._lists.run(read)
 
     def _put(self, listed: tuple[dict[str, Path], Rows]) -> None:
+        key = self.table.key or ""
+        shown_from = self._folders.get(key)
         self._folders, rows = listed
-        self.table.fill(rows, choose_first=self.view.isHidden() or bool(self.table.key))
+        self._rows = rows
+        self._fill()
+        if key == self.table.key and shown_from != self._folders[key]:  # it was swapped
+            self._on_choice()
         cut = f"These are the last {MOST_LISTED:,}. Choose a subject to see its earlier ones."
         self.notice.say(cut if len(rows) == MOST_LISTED else "")
+
+    def _fill(self) -> None:
+        self.table.search(self.search.text())
+        self.table.fill(self._rows, choose_first=self.view.isHidden() or bool(self.table.key))
 
     def _on_choice(self) -> None:
         self.view.setVisible(bool(self.table.key))
@@ -197,4 +315,6 @@ class SessionsPage(QWidget):
         start = str(self._context.lab.folder.path)
         fields = [Field("folder", "Folder", start, browse="folder")]
         about = "For a session that is on no subject’s record, such as a test or a simulation."
-        Form(self._context, self, "Open a session", "&Open", check, fields, about, show).open()
+        Form(
+            self._context, self, "Open a session", "&Open", check, fields, about, show, signed=False
+        ).open()

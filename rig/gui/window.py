@@ -16,6 +16,7 @@ from PyQt5.QtWidgets import (
 )
 
 from rig.gui.base import theme, words
+from rig.gui.base.people import UserChoice
 from rig.gui.base.widgets import (
     STRETCH,
     Chip,
@@ -25,7 +26,6 @@ from rig.gui.base.widgets import (
     Text,
     button,
     column,
-    entry,
     row,
     tab_in_reading_order,
 )
@@ -35,7 +35,9 @@ from rig.gui.protocols import ProtocolsPage
 from rig.gui.room.page import RoomPage
 from rig.gui.sessions import SessionsPage
 from rig.gui.subjects.page import SubjectsPage
+from rig.gui.subjects.readiness import ReadinessPage
 from rig.gui.upkeep import UpkeepPage
+from rig.gui.welfare.closing import ClosingDialog, left_undone
 from rig.lab.demo import Demo
 from rig.units import counted
 
@@ -43,11 +45,12 @@ SPEEDS = (1, 2, 5, 20, 100)
 
 
 class AlarmBar(QFrame):
-    """Every box's alarms in one line, above whichever page is open."""
+    """Every alarm in one line, above whichever page is open."""
 
     def __init__(self, context: Context, show_box: Callable[[str], object]) -> None:
         super().__init__()
         self._context, self.alarms = context, dict[str, str]()
+        self._animals_in_view = True  # the first page leads with their concerns itself
         self.text = Line(bold=True)
         self.text.ink = theme.TONES["bad"].ink
         self.show_button = button("Show", lambda: show_box(next(iter(self.alarms))))
@@ -58,13 +61,21 @@ class AlarmBar(QFrame):
         context.watchers.surveyed.connect(self._look)
         context.watchers.fed.connect(self._look)
 
+    def show_animals(self, wanted: bool) -> None:
+        """Say whether the animals' alarms belong here, or are in view already."""
+        self._animals_in_view = not wanted
+        self._look()
+
     def _look(self) -> None:
         context, alarms = self._context, {}
         for key, place in context.survey.places.items():
             if place.claim and (found := context.status(place).alarms):
                 alarms[key] = f"{place.box}: {'; '.join(each.fact for each in found)}"
+        alarmed = [e.subject or "the lab" for e in context.survey.concerns if e.level == "alarm"]
+        if alarmed and not self._animals_in_view:
+            alarms[""] = f"An alarm stands for {', '.join(dict.fromkeys(alarmed))}"
         if alarms != self.alarms:
-            if alarms.keys() - self.alarms.keys():
+            if alarms.keys() - self.alarms.keys() - {""}:
                 QApplication.alert(self.window())
             self.alarms = alarms
             several = f"{counted(len(alarms), 'alarm')}.   " * (len(alarms) > 1)
@@ -84,7 +95,9 @@ class Window(QWidget):
             AlarmBar(context, self._show_box),
         )
         self.tabs, self._stack = QTabBar(), QStackedWidget()
-        self.user = entry("Your name", context.lab.user, width=130)
+        self.user = UserChoice(context)
+        self.readiness = ReadinessPage(context)
+        self._leaving = False
         self.speed = Choice("Speed of the simulation", [(str(n), f"{n}×") for n in SPEEDS])
         self._add_pages()
         self._waiting = Text(pixels=15, quiet=True)
@@ -95,7 +108,7 @@ class Window(QWidget):
         self.setLayout(column(self._bar(), self.alarms, (body, 1), gap=0))
         self.setWindowTitle("Rig: demo with simulated boxes" if context.bench.simulated else "Rig")
         self.setMinimumSize(1180, 600)
-        self.user.textChanged.connect(context.set_user)
+        self.room.overview_shown.connect(lambda shown: self.alarms.show_animals(not shown))
         self.speed.currentIndexChanged.connect(self._set_speed)
         context.watchers.surveyed.connect(self._show_problem)
         tab_in_reading_order(self)
@@ -119,7 +132,17 @@ class Window(QWidget):
         self.tabs.setEnabled(True)
         self.tabs.setFocus()
 
+    def leave(self) -> None:
+        """Close with no question."""
+        self._leaving = True
+        self.close()
+
     def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._leaving and left_undone(self.context.survey):
+            event.ignore()
+            if not any(each.isVisible() for each in self.findChildren(ClosingDialog)):
+                ClosingDialog(self.context, self, self.leave).open()
+            return
         for dialog in self.findChildren(QDialog):
             dialog.hide()  # or the application would go on for its sake
         self.upkeep.back_up_before_closing()
@@ -129,6 +152,7 @@ class Window(QWidget):
         pages = {
             "Room": self.room,
             "Subjects": self.subjects,
+            "Who is ready?": self.readiness,
             "Boxes": self.boxes,
             "Past sessions": self.sessions,
             "Protocols": self.protocols,
@@ -151,9 +175,8 @@ class Window(QWidget):
         demo: list[QWidget] = []
         if self.context.bench.simulated:
             demo = [mark := Chip(), Text("Speed", quiet=True), self.speed]
-            mark.say("Demo: all simulated, nothing is kept", "warn")
+            mark.say("Demo: all simulated", "info")
             self.speed.setMinimumContentsLength(3)
-        self.user.setToolTip("This name goes on record with all that is done here.")
         bar = QFrame()
         bar.setObjectName("bar")
         bar.setLayout(
@@ -168,7 +191,10 @@ class Window(QWidget):
 
     def _show_box(self, key: str) -> None:
         self.show_page(self.room)
-        self.room.open_box(key)
+        if key:
+            self.room.open_box(key)
+        else:
+            self.room.show_room()
 
     def _set_speed(self) -> None:
         demo, speed = self.context.bench, float(self.speed.text())

@@ -15,11 +15,12 @@ from rig.boards.discovery import READY, Found
 from rig.lab import boxes, detached, running, virtual_box
 from rig.lab.calibration import curves
 from rig.lab.calibration.measuring import OPEN_TIMES_S
+from rig.lab.colony import own_settings, remarks
 from rig.lab.concerns import YES, Answers
 from rig.lab.connection import Connection, to_simulation
 from rig.lab.lab import Lab
 from rig.lab.planning import Request
-from rig.lab.records import subjects
+from rig.lab.records import columns, people, subjects
 from rig.lab.records.dry_box_signs import Follower
 from rig.lab.room_boards import RoomBoards
 from rig.lab.storage.folder import TEST
@@ -34,6 +35,16 @@ BOXES = ("box1", "box2", "box3", "box4")
 _USER = "demo"
 _PAST_TRIALS = 220  # the most in an earlier session, so that the demo opens quickly
 _HEAD_START_S = 2.0
+_FORGOTTEN = "M106"  # it had no top-up yesterday, so that there is a concern to deal with
+_EAR_MARKS = ("L", "R", "LR", "LL")
+# Lenient, since the demo's sessions are few and short.
+_READY_RULE = """
+    move_on:
+      to: ready
+      each:
+        trials: {at_least: 150, sessions: 3}
+        rich_side: {above: 52 %, sessions: 2}
+"""
 
 
 @dataclass(frozen=True)
@@ -117,8 +128,26 @@ class Demo(RoomBoards):
             boxes.save(self.lab, name, entries)
             self.calibrate(name, days_ago=5 + 10 * number)
         self.lab.folder.mice.mkdir()
-        for resident in _RESIDENTS:
+        self.add_ready_rule()
+        for number, resident in enumerate(_RESIDENTS):
             self._train(resident)
+            own = {
+                "cage": "F1" if resident.sex == "female" else "M1",
+                "ear mark": _EAR_MARKS[sum(e.sex == resident.sex for e in _RESIDENTS[:number])],
+                "genotype": "Cre+" if number % 2 else "wt",
+                "cohort": "A" if resident.days > 2 else "B",
+            }
+            columns.set_columns(self.lab, resident.id, own, traced=False)
+        people.add(self.lab, _USER)
+        own_settings.change(self.lab, "M105", {"stop.trials": "300"}, "it tires late in a session")
+        own_settings.hold(self.lab, "M102", "to start the task with its cohort")
+        remarks.note_subject(self.lab, "M101", "A small bald patch behind the left ear")
+
+    def add_ready_rule(self) -> None:
+        """Let the curriculum's last stage end in "ready"."""
+        path = self.lab.folder.curriculum
+        text = path.read_text(encoding="utf-8").rstrip()
+        path.write_text(text + _READY_RULE, encoding="utf-8")
 
     def open_room(self) -> list[Path]:
         """Start a session in each box. They begin fast, so that there is something to see."""
@@ -172,7 +201,7 @@ class Demo(RoomBoards):
             weight_g = _weight_g(resident, days_ago)
             request = Request(name, overrides=limit, weight_g=weight_g, seed=seed)
             running.start(then, request, YES, to_simulation(box, link))
-            if water.day_of(then, name).due_ul:
+            if water.day_of(then, name).due_ul and name != _FORGOTTEN:
                 top_ups.give(then, name)
         # A process of its own cannot be handed the skills, so the mouse's file mimics them.
         stray = 0.04 + 0.6 * (1 - skills.follow)
@@ -210,8 +239,8 @@ def _seed(resident: _Resident, days_ago: int) -> int:
 
 def _weight_g(resident: _Resident, days_ago: int) -> float:
     """It falls over the first days of restriction, and then holds."""
-    share = 0.885 + 0.09 * 0.55 ** (resident.days - days_ago)
-    return round(resident.baseline_g * share + Random(_seed(resident, days_ago)).gauss(0, 0.12), 1)
+    share = 0.885 + 0.03 * 0.55 ** (resident.days - days_ago)
+    return round(resident.baseline_g * share + Random(_seed(resident, days_ago)).gauss(0, 0.08), 1)
 
 
 def _finger(senses: Surroundings) -> Behaviour:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -35,6 +36,25 @@ def pytest_pycollect_makemodule(module_path, parent):
 def qapp():
     """Rig's own application, in place of pytest-qt's."""
     return make_application()
+
+
+@pytest.fixture
+def pages_opened(qapp):
+    """The files that the window hands to the desktop, in place of a browser's opening."""
+    from PyQt5.QtCore import QObject, QUrl, pyqtSlot
+    from PyQt5.QtGui import QDesktopServices
+
+    paths = []
+
+    class Desktop(QObject):
+        @pyqtSlot(QUrl)
+        def show(self, url):
+            paths.append(Path(url.toLocalFile()))
+
+    desktop = Desktop()
+    QDesktopServices.setUrlHandler("file", desktop, "show")
+    yield paths
+    QDesktopServices.unsetUrlHandler("file")
 
 
 @pytest.fixture

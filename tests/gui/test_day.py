@@ -6,7 +6,7 @@ import math
 import pytest
 
 from rig.lab.calibration import curves as calibration
-from rig.lab.records import history, weights
+from rig.lab.records import history, people, weights
 from rig.lab.welfare import water
 from rig.sim.world import SimulatedValve
 from tests.gui.using import (
@@ -51,7 +51,11 @@ def calibrate(window):
             fill(guide.cups["left"], "")
             enter(guide.cups["left"])
             reads(guide, "Type the water from left, in grams")
-            fill(guide.cups["left"], weight.replace(".", ","))
+            fill(guide.tares["left"], "1.5")
+            fill(guide.cups["left"], weight)
+            enter(guide.cups["left"])
+            reads(guide, "cannot weigh less than its tare of 1.5 g")
+            fill(guide.cups["left"], f"{float(weight) + 1.5:.4f}".replace(".", ","))
         press(guide, "Record the weights")
     reads(guide, "All batches are weighed")
     assert sum(len(t.x) for t in guide.chart.traces if t.stroke.style != "solid") == 10
@@ -99,7 +103,10 @@ def start(window):
 def steer(window, view):
     until(lambda: int(view.figures.figures["Trials"]) >= 3)
     press(view, "Pause")
-    until(lambda: view.chip.text() == "Paused" and "pause" in view.state.text())
+    # A pause that comes between two trials holds the next one back.
+    until(
+        lambda: view.chip.text() == "Paused" and view.state.text().endswith(("paused", "handover"))
+    )
     press(view, "Free drop right")
     reads(view.log, "Free drop given at right")
     fill(view.controls.note, "<b>groomed</b> & slept")
@@ -120,12 +127,13 @@ def steer(window, view):
     until(lambda: any(p and n >= first for n, p in zip(series.numbers, series.paid, strict=False)))
     press(view, "Stop")
     submit(window, "Stop")
-    reads(view, "Stays in vi")
+    reads(view, "for its top-up")
     return first
 
 
 def test_a_whole_day_needs_nothing_but_the_window(qtbot):
     with in_the_demo(speed=5000) as window:
+        people.add(window.context.lab, "Ada")
         lab, demo, view = window.context.lab, window.context.bench, window.room.view
         fill(window.user, "Ada")
         set_up_a_box(window)

@@ -245,7 +245,7 @@ def test_a_top_up_just_before_closing_is_backed_up(window, tmp_path):
     lab = window.context.lab
     backup.backup(lab, tmp_path / "disk")
     top_ups.give(lab, "M2", 700)
-    window.close()
+    window.leave()
     until(lambda: water.day_of(Lab.at(tmp_path / "disk"), "M2").top_up_ul == 700)
 
 
@@ -253,7 +253,7 @@ def reached_by_tab(top):
     top.activateWindow()
     until(lambda: QApplication.activeWindow() is top)
     reached = set()
-    for _ in range(80):
+    for _ in range(45):
         QTest.keyClick(QApplication.focusWidget() or top, Qt.Key_Tab)
         reached.add(QApplication.focusWidget())
     return reached
@@ -277,10 +277,25 @@ def test_every_control_is_reached_by_keyboard_and_all_text_is_plain(window):
     window.resize(window.minimumSize())
     window.activateWindow()
     opens = {
-        window.room: ["Start…", "Start all"],
-        window.subjects: ["Add", "Import", "Vet", "Edit", "Move", "Top up", "Undo"],
+        window.room: ["Start…", "Start all", "Bottles", "Top up all"],
+        window.subjects: [
+            "Add",
+            "Import",
+            "Vet",
+            "Edit",
+            "Move",
+            "Top up",
+            "Undo",
+            "Weigh",
+            "Weekend",
+            "Limits",
+            "Hold",
+            "Own settings",
+            "Note",
+        ],
+        window.readiness: ["Report", "Export"],
         window.boxes: ["Add", "Flush…", "Calibrate", "Self-test", "Wiring", "Import"],
-        window.sessions: ["Open a folder", "Wrong mouse"],
+        window.sessions: ["Open a folder", "Wrong mouse", "Note", "Exclude", "Swap", "Export"],
         window.protocols: [],
         window.upkeep: ["Back up"],
     }

@@ -19,7 +19,7 @@ from rig.gui.window import Window
 from rig.lab import boxes, detached
 from rig.lab.calibration import curves
 from rig.lab.lab import Lab
-from rig.lab.records import claims, history
+from rig.lab.records import claims, history, people
 from rig.lab.room_boards import RoomBoards
 from rig.lab.welfare import water
 from rig.session.runner import is_running
@@ -154,7 +154,7 @@ def test_the_demo_takes_its_picture_with_no_display_and_leaves_nothing(qapp, tmp
     picture, tick = QImage(str(tmp_path / "room.png")), QColor(theme.BLUE).rgb()
     assert (picture.width(), picture.height()) == (1366, 768)
     for left, top in ((20, 160), (700, 160), (20, 500), (700, 500)):  # each tile has its trials
-        across, down = range(left, left + 640, 2), range(top, top + 200, 4)
+        across, down = range(left, left + 640, 2), range(top, top + 240, 4)
         assert any(picture.pixel(x, y) == tick for x in across for y in down)
 
 
@@ -187,13 +187,17 @@ def test_a_first_launch_offers_to_set_up_a_box_and_makes_no_lab_before_that(qapp
         window = top(Window)
         try:
             offered.append(lab.begun)
-            dialog(window)
+            press(dialog(window, name="Ada", stop_below="75"), "Set up the lab")
+            reads(dialog(window), "more than the whole")
+            press(dialog(window, stop_below="75 %"), "Set up the lab")
+            until(lambda: "port" in dialog(window).fields)
             submit(window, "Add", board="", port="COM9")
         finally:
-            window.close()
+            window.leave()
 
     later = QTimer(singleShot=True, interval=50, timeout=add)
     QTimer.singleShot(0, choose)
     open_lab(qapp, lab)
     assert offered == ["Open the &demo", "Set up a &box", False]
     assert boxes.load(lab, "box1").file.port == "COM9"
+    assert (lab.settings().weight.stop_below, people.everyone(lab)) == (0.75, ["Ada"])

@@ -48,9 +48,11 @@ def test_the_start_form_marks_changes_and_a_light_mouse_needs_a_reason(qtbot):
         reads(tile(window, "box1"), "Next: M1, in vi")
         press(tile(window, "box1"), "Start")
         start = dialog(window)
-        reads(start, "M1 has not been weighed today")
         reads(form := start.form, "Water for a baited choice.")
         assert start.mice.key == "M1"
+        assert (
+            not start.draft.concerns.isVisible()
+        )  # nothing is wrong with a mouse yet to be weighed
         assert form.fields["reward"].text() == "2 µL"
         assert "Water for a baited choice. From 0.5 µL to 10 µL." in " ".join(said(form).split())
         assert [m.text() for m in form.marks.values() if m.isVisible()] == ["last time 0.6 s"]

@@ -61,9 +61,9 @@ sys.addaudithook(_note_slow_work)
 
 
 @contextmanager
-def opened(lab, bench, size=(1366, 768)):
+def opened(lab, bench, size=(1366, 768), named=True):
     theme.apply(QApplication.instance())
-    with closing(Context(lab, bench)) as context:
+    with closing(Context(lab, bench, named=named)) as context:
         window = Window(context)
         window.resize(*size)
         window.show()
@@ -73,7 +73,7 @@ def opened(lab, bench, size=(1366, 768)):
             yield window
         finally:
             _watchers.pop()
-            window.close()
+            window.leave()
     assert slow_work == []
     window.deleteLater()
     QApplication.sendPostedEvents(None, QEvent.DeferredDelete)
@@ -131,11 +131,11 @@ def enter(widget):
     QTest.keyClick(widget, Qt.Key_Return)
 
 
-def pick(table, key):
+def pick(table, key, held=Qt.NoModifier):
     until(lambda: key in table.rows)
     index = table.model().index(list(table.rows).index(key), 0)
     table.scrollTo(index)
-    QTest.mouseClick(table.viewport(), Qt.LeftButton, pos=table.visualRect(index).center())
+    QTest.mouseClick(table.viewport(), Qt.LeftButton, held, table.visualRect(index).center())
 
 
 def dialogs(window):

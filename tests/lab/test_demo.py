@@ -2,7 +2,7 @@ import psutil
 
 from rig.lab.demo import BOXES, demo_lab
 from rig.lab.records import claims, history, stages
-from rig.lab.welfare import water
+from rig.lab.welfare import standing, water
 
 
 def test_the_demo_runs_mice_of_every_stage_and_then_is_gone():
@@ -20,6 +20,8 @@ def test_the_demo_runs_mice_of_every_stage_and_then_is_gone():
         moves = [each.stage for each in stages.decisions(lab, "M101") if each.moved]
         assert moves == ["vi", "follow_light"]
         yesterday = history.sessions(lab, "M101")[0].started.date()
-        assert water.not_watered(lab, yesterday) == []
+        assert [each.subject.id for each in water.not_watered(lab, yesterday)] == ["M106"]
+        found = standing.welfare(lab).concerns
+        assert [(each.subject, each.kind) for each in found] == [("M106", "short_of_water")]
     assert not any(each.is_running() for each in started)
     assert not lab.folder.path.parent.exists()

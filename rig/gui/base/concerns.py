@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TypeVar
 
 from PyQt5.QtWidgets import QCheckBox, QWidget
@@ -9,12 +10,24 @@ from PyQt5.QtWidgets import QCheckBox, QWidget
 from rig.errors import RigError
 from rig.gui.base import words
 from rig.gui.base.theme import Tone
-from rig.gui.base.widgets import Notice, clear, column, entry, row, tab_in_reading_order
+from rig.gui.base.widgets import (
+    Notice,
+    clear,
+    column,
+    entry,
+    holder,
+    row,
+    scrolled,
+    tab_in_reading_order,
+)
 from rig.lab.concerns import NO_ANSWERS, Answers, Concern, Level, Unsettled
 
 T = TypeVar("T")
 
-_TONES: dict[Level, Tone] = {"refuse": "bad", "confirm": "warn", "override": "bad", "note": "info"}
+_TONES: dict[Level, Tone] = {"refuse": "bad", "confirm": "warn", "override": "bad", "note": "warn"}
+_LIGHT = "light"  # the one note that is about an animal's health, and so is not blue
+_MOST_APART = 3  # more questions than this, as for a whole cage, share one tick
+_MANY_PX = 96
 
 
 @dataclass(frozen=True)
@@ -57,21 +70,34 @@ class Concerns(QWidget):
         agreed = self.replies().agreed
         self.shown, self.ticks = concerns, {}
         clear(self._list)
-        self._notes.say("\n".join(words.told(each) for each in concerns if each.level == "note"))
-        for concern in (each for each in concerns if each.level != "note"):
-            self._list.addLayout(line := row((notice := Notice(), 1)))
-            notice.say(words.told(concern), _TONES[concern.level])
-            if concern.level == "confirm":
-                line.addWidget(tick := QCheckBox("Go on anyway"))
-                tick.setAccessibleDescription(words.told(concern))
-                tick.setChecked(concern in agreed)
-                self.ticks[concern] = tick
+        plain = [each for each in concerns if each.level == "note" and each.kind != _LIGHT]
+        self._notes.say("\n".join(map(words.told, plain)))
+        asked = [each for each in concerns if each not in plain]
+        for level, alike in groupby(asked, lambda each: each.level):
+            together = list(alike)
+            for group in [together] if len(together) > _MOST_APART else [[e] for e in together]:
+                self._add(level, group, agreed)
         overrides = {each for each in concerns if each.level == "override"}
         if not overrides or not overrides <= agreed:
             self.reason.clear()
         self.reason.setVisible(bool(overrides))
         self.setVisible(bool(concerns))
         tab_in_reading_order(self.window())
+
+    def _add(self, level: Level, group: list[Concern], agreed: frozenset[Concern]) -> None:
+        """One notice for these, and one tick if they need it."""
+        notice = Notice()
+        shown: QWidget = notice
+        if len(group) > 1:
+            shown = scrolled(holder(column(notice)))
+            shown.setFixedHeight(_MANY_PX)
+        self._list.addLayout(line := row((shown, 1)))
+        notice.say("\n".join(map(words.told, group)), _TONES[level], most=None)
+        if level == "confirm":
+            line.addWidget(tick := QCheckBox("Go on anyway"))
+            tick.setAccessibleDescription(notice.text())
+            tick.setChecked(agreed.issuperset(group))
+            self.ticks |= dict.fromkeys(group, tick)
 
     def refuse(self, error: RigError) -> None:
         """Show why nothing was done, and put the cursor on the first thing to answer."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from PyQt5.QtCore import QEvent, Qt
-from PyQt5.QtGui import QKeyEvent, QShowEvent
+from PyQt5.QtCore import QEvent, Qt, QUrl
+from PyQt5.QtGui import QDesktopServices, QKeyEvent, QShowEvent
 from PyQt5.QtWidgets import QDialog, QFileDialog, QGridLayout, QLineEdit, QPushButton, QWidget
 
 from rig.errors import InputError, RigError
@@ -15,11 +15,14 @@ from rig.gui.base.widgets import (
     STRETCH,
     Choice,
     Item,
+    Notice,
     Text,
     button,
     column,
     entry,
+    holder,
     row,
+    scrolled,
     tab_in_reading_order,
     title,
 )
@@ -28,12 +31,27 @@ from rig.lab.concerns import Answers
 
 Values = dict[str, str]
 
+_MOST_FIELDS = 11
+_FIELDS_PX = 480
+
 
 def chosen_path(text: str) -> Path:
     """Windows puts quotes round a path that is copied."""
     if not text:
         raise InputError("Type where it is, or find it with Browse.")
     return Path(text.strip('"')).expanduser().absolute()
+
+
+def free_path(context: Context, stem: str, suffix: str) -> str:
+    """A name to offer for a new file in the lab folder, which the time keeps apart from others."""
+    return str(context.lab.folder.path / f"{stem}_{context.lab.now():%Y-%m-%d_%H%M%S}{suffix}")
+
+
+def show_file(path: Path, notice: Notice) -> None:
+    """Say where a new file is. A page also opens in the browser, to read or to print."""
+    notice.say(f"Saved as {path}", "good")
+    if path.suffix.lower() in (".html", ".htm"):
+        QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
 
 
 class Dialog(QDialog):
@@ -85,6 +103,7 @@ class Field:
     help: str = ""
     choices: Sequence[str | tuple[str, str]] = ()
     browse: Literal["open", "save", "folder"] | None = None
+    hint: str = ""  # shown while it is empty
 
 
 class Form(Dialog):
@@ -100,23 +119,42 @@ class Form(Dialog):
         fields: Sequence[Field] = (),
         about: str = "",
         done: Callable[[Any], object] = lambda _: None,
+        *,
+        body: QWidget | None = None,
+        signed: bool = True,
     ) -> None:
+        """`body` goes above the fields. `signed` is as for `Context.change`."""
         super().__init__(context, parent, heading)
+        self._signed = signed
         self._action, self._done = action, done
         self.fields: dict[str, QLineEdit | Choice] = {}
         self.concerns, self.grid = Concerns(), QGridLayout()
         self.grid.setColumnStretch(1, 1)
         self.grid.setVerticalSpacing(5)
         self.grid.setHorizontalSpacing(12)
-        self.ok, self.cancel = button(verb, self._submit, main=True), button("Cancel", self.reject)
+        self.ok, self.cancel = button(verb, self.submit, main=True), button("Cancel", self.reject)
         said = [Text(about, wrap=True)] if about else []
-        self.lay_out(*said, self.grid, self.concerns, STRETCH, row(STRETCH, self.cancel, self.ok))
+        self._buttons = row(STRETCH, self.cancel, self.ok)
+        above: list[Item] = [(body, 100)] if body else []
+        self.lay_out(
+            *said, *above, self._fields_in_view(len(fields)), self.concerns, STRETCH, self._buttons
+        )
         for field in fields:
             self.add(field)
         next(iter(self.fields.values()), self.cancel).setFocus()
 
+    def _fields_in_view(self, count: int) -> Item:
+        """The fields, with a scroll bar if a small screen could not hold them all."""
+        if count <= _MOST_FIELDS:
+            return self.grid
+        self.grid.setContentsMargins(0, 0, 6, 0)
+        area = scrolled(holder(self.grid))
+        area.setMinimumHeight(_FIELDS_PX)
+        return (area, 100)
+
     def add(self, field: Field) -> None:
-        widget = Choice(field.label, field.choices) if field.choices else entry(field.label)
+        label = field.label
+        widget = Choice(label, field.choices) if field.choices else entry(label, hint=field.hint)
         widget.setText(field.text)
         self.fields[field.key], line = widget, self.grid.rowCount()
         self.grid.addWidget(Text(field.label), line, 0)
@@ -139,15 +177,31 @@ class Form(Dialog):
         chooser.fileSelected.connect(widget.setText)
         chooser.open()
 
-    def _submit(self) -> None:
-        values = {key: widget.text().strip() for key, widget in self.fields.items()}
-        replies = self.concerns.replies()
+    def offer(self, text: str, action: Callable[[], object], *, closes: bool = True) -> None:
+        """Add a button for another way out."""
+
+        def take() -> None:
+            if not self.busy:
+                if closes:
+                    self.accept()
+                action()
+
+        self._buttons.insertWidget(0, button(text, take))
+
+    def values(self) -> Values:
+        """What the action is given."""
+        return {key: widget.text().strip() for key, widget in self.fields.items()}
+
+    def submit(self, action: Callable[[Values, Answers], Any] | None = None) -> None:
+        """Run the form's action, or another in its place."""
+        values, replies, act = self.values(), self.concerns.replies(), action or self._action
         self._set_busy(True)
         self.context.change(
             self,
-            lambda: replies.given_to(lambda answers: self._action(values, answers)),
+            lambda: replies.given_to(lambda answers: act(values, answers)),
             self._succeeded,
             self._refused,
+            signed=self._signed,
         )
 
     def _succeeded(self, result: object) -> None:

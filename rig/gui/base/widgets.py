@@ -121,9 +121,9 @@ class Notice(Text):
         self.setContentsMargins(9, 6, 9, 6)
         self.hide()
 
-    def say(self, text: str, tone: Tone = "info") -> None:
-        if len(text) > _MOST_CHARACTERS:
-            text = f"{text[:_MOST_CHARACTERS]}…"
+    def say(self, text: str, tone: Tone = "info", most: int | None = _MOST_CHARACTERS) -> None:
+        if most and len(text) > most:
+            text = f"{text[:most]}…"
         lines = "\n".join(map(words.sentence, text.splitlines()))
         self.setText(text and theme.TONES[tone].mark + lines)
         restyle(self, "tone", tone)

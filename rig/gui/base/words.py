@@ -87,6 +87,18 @@ def ago(day: date | None, today: date) -> str:
     return {0: "today", 1: "yesterday"}.get(days, f"{days} days ago" if days > 0 else str(day))
 
 
+def day_name(day: date, today: date) -> str:
+    """Such as `Saturday 2 Jan`, or `Yesterday`."""
+    near = {-1: "Yesterday", 0: "Today", 1: "Tomorrow"}
+    return near.get((day - today).days, f"{day:%A} {day.day} {day:%b}")
+
+
+def minutes(seconds: float) -> str:
+    """Such as `14 min` or `2 h 05 min`."""
+    hours, rest = divmod(max(int(seconds), 0) // 60, 60)
+    return f"{hours} h {rest:02} min" if hours else f"{rest} min"
+
+
 def grams(text: str, what: str = "the weight") -> float:
     """`24.5`, `24,5` or `24.5 g`."""
     if not text.strip():

@@ -38,6 +38,20 @@ from rig.task.valves import Curve
 Weighed = dict[str, Point | SpotCheck]
 
 
+def _tare_g(port: str, typed: str) -> float:
+    tare_g = words.grams(typed) if typed.strip() else 0.0
+    if tare_g < 0:
+        raise InputError(f"The tare for {port} cannot be less than nothing.")
+    return tare_g
+
+
+def _water_g(port: str, typed: str, tare: str) -> float:
+    shown_g, tare_g = words.grams(typed, f"the water from {port}"), _tare_g(port, tare)
+    if tare_g and shown_g < tare_g:
+        raise InputError(f"The cup from {port} cannot weigh less than its tare of {tare_g:g} g.")
+    return round(shown_g - tare_g, 6)
+
+
 class Weighing(JobDialog):
     """Give a batch of pulses, then take the weight of each cup."""
 
@@ -53,9 +67,12 @@ class Weighing(JobDialog):
         self.record = button("&Record the weights", self._record, main=True)
         self.cups = {port: entry(f"Water from {port}, in grams", hint="g") for port in ports}
         self._labels = {port: Text(f"{port} (g)", quiet=True) for port in ports}
+        self.tares = {port: entry(f"Empty cup of {port}, in grams", hint="0") for port in ports}
         cups = QGridLayout()
         for number, port in enumerate(ports):
-            cups.addLayout(column(self._labels[port], self.cups[port], gap=2), *divmod(number, 4))
+            tare = (Text(f"{port}: tare (g)", quiet=True), self.tares[port])
+            weighed = (self._labels[port], self.cups[port])
+            cups.addLayout(column(*tare, *weighed, gap=2), *divmod(number, 4))
         self.repeat = button("Repeat the &batch", lambda: self.invite(self.step.text()))
         buttons = row(self.give, self.record, self.repeat, STRETCH)
         self.panel = card(self.step, self.guide, cups, self.bar, buttons)
@@ -70,7 +87,9 @@ class Weighing(JobDialog):
         self.batch = None
         self.step.setText(step)
         self._phase(
-            "Put a dry, weighed cup under each ticked valve, with the lines flushed.", self.give
+            "Put a dry cup under each ticked valve, with the lines flushed. Type its weight as "
+            "the tare, or zero the scale with it.",
+            self.give,
         )
 
     def _phase(self, guide: str, ok: QWidget | None) -> None:
@@ -112,17 +131,20 @@ class Weighing(JobDialog):
     def _given(self, batch: Batch) -> None:
         self.batch, scale = batch, self.context.bench.scale(self.box)
         for port, cup in self.cups.items():
-            cup.setText(f"{scale[port]:.4f}" if port in scale else "")
-        guide = "Weigh each cup, and type the weight of the water alone."
+            cup.clear()
+            with suppress(InputError, KeyError):
+                cup.setText(f"{scale[port] + _tare_g(port, self.tares[port].text()):.4f}")
+        guide = "Weigh each cup, and type what the scale shows. Rig takes off the tare."
         self._phase(guide + " A simulated scale has done that for you." * bool(scale), self.record)
 
     def _record(self) -> None:
         assert self.batch
         lab, to = self.context.lab, self.batch.job.connection
         typed = {port: self.cups[port].text() for port in self.batch.open_times_s}
+        tares = {port: self.tares[port].text() for port in typed}
 
         def weigh() -> Weighed:
-            grams = {p: words.grams(text, f"the water from {p}") for p, text in typed.items()}
+            grams = {port: _water_g(port, text, tares[port]) for port, text in typed.items()}
             return measuring.weigh(lab, to, grams)
 
         def refused(error: RigError) -> None:

@@ -7,7 +7,8 @@ from PyQt5.QtWidgets import QSizePolicy, QWidget
 from rig.gui.base import theme, words
 from rig.gui.base.table import Table
 from rig.gui.live.feed import PortActivity, Snapshot
-from rig.gui.live.trials import BIAS_TRIALS, Trials
+from rig.gui.live.trials import Trials
+from rig.journal.sides import bias_in_words
 
 _CELL_PX = 88
 _ROW_PX = 35
@@ -16,11 +17,8 @@ _LOG_CHARACTERS = 1000
 
 
 def figures_of(snapshot: Snapshot, *, live: bool) -> dict[str, str]:
-    bias, poke_s = snapshot.bias, snapshot.last_poke_s
-    side = words.NOTHING
-    if bias is not None:
-        percent = round(max(bias, 1 - bias) * 100)
-        side = "none" if percent == 50 else f"{percent} % {'R' if bias > 0.5 else 'L'}"
+    poke_s = snapshot.last_poke_s
+    side = bias_in_words(snapshot.bias).replace("left", "L").replace("right", "R") or words.NOTHING
     found = {
         "Time": words.clock(snapshot.time_s),
         "Trials": f"{snapshot.trials:,}",
@@ -41,7 +39,7 @@ class Figures(QWidget):
         super().__init__()
         self.figures: dict[str, str] = {}
         self._fonts = theme.font(11), theme.font(16, bold=True)
-        self.setToolTip(f"Side bias is over the last {BIAS_TRIALS} choices of left or right.")
+        self.setToolTip("Side bias is the lean to one side that the task does not explain.")
         self.setFixedHeight(_ROW_PX)
 
     def put(self, figures: dict[str, str]) -> None:

@@ -1,11 +1,13 @@
 """The window's words for the state of a box, on its tile and in its own view."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 from rig.gui.base import words
 from rig.gui.base.theme import Tone
+from rig.journal.records import Values
 from rig.lab.monitor.status import BoxPhase, BoxStatus
-from rig.lab.monitor.survey import Survey
+from rig.lab.monitor.survey import Animal, Survey
 from rig.lab.monitor.vitals import Vitals
 
 _PHASES: dict[BoxPhase, tuple[str, Tone]] = {
@@ -40,6 +42,15 @@ def stage_of(vitals: Vitals) -> str:
     return vitals.stage + (", simulated" if vitals.simulated else "")
 
 
+def block_figure(drawn: Values) -> dict[str, str]:
+    """The block that a trial was in, with the chances of left and right if it sets those."""
+    block, left, right = (drawn.get(name) for name in ("block", "p_left", "p_right"))
+    if isinstance(left, int | float) and isinstance(right, int | float):
+        caption = "Left / right" if block is None else f"Block {block}, L/R"
+        return {caption: f"{left * 100:.0f}/{right * 100:.0f}"}
+    return {} if block is None else {"Block": str(block)[:8]}
+
+
 def caption_of(status: BoxStatus, survey: Survey) -> Caption:
     """Put the monitor's verdict on a box into words."""
     claim = status.place.claim
@@ -72,8 +83,24 @@ def _remarks(status: BoxStatus, survey: Survey) -> list[str]:
         return [water + (f"{vitals.trials / most * 100:.0f} % done." if most else "")]
     if status.phase != "finished":
         return []
-    remarks = [f"{vitals.ending or 'it was cut off'}."]
     animal = survey.animals.get(status.subject)
-    if animal and animal.standing.decision.session == vitals.session:
-        remarks.append(animal.standing.decision.words)
+    remarks = [_waited(vitals, animal), f"{vitals.ending or 'it was cut off'}."]
+    decision = animal.standing.decision if animal else None
+    # With no rule to judge there are no numbers, and nothing to tell.
+    tells = decision and (decision.numbers or decision.kind != "rule")
+    if decision and tells and decision.session == vitals.session:
+        remarks.append(decision.words)
     return remarks
+
+
+def _waited(vitals: Vitals, animal: Animal | None) -> str:
+    """How long ago a session ended, which is how long its animal has waited."""
+    now = datetime.now().astimezone()
+    ended = vitals.heard or now
+    last = animal.standing.last if animal else None
+    if last and last.id == vitals.session:  # a correction is added to the journal later
+        ended = min(ended, last.started + timedelta(seconds=last.duration_s))
+    waited = words.minutes((now - ended).total_seconds())
+    if animal and animal.due_ul:
+        return f"{animal.id} has waited {waited} for its top-up."
+    return f"It ended {waited} ago."

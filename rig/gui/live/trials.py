@@ -7,11 +7,12 @@ import math
 from collections import deque
 
 from rig.journal.records import HeaderRecord, Record, Values, WaterRecord
+from rig.journal.sides import SideChoices
 from rig.journal.trials import Assembler, RecordedTrial
 from rig.units import KINDS
 
 RUNNING = 20  # the trials in a running share
-BIAS_TRIALS = 50
+_BIAS_TRIALS = 1000  # enough to span blocks that favour each side
 CHOSE_RIGHT = "chose right"
 _MOST_LANES = 8
 
@@ -41,12 +42,16 @@ class Trials:
         self._assembler.on_decided = self._decide
         self._assembler.on_trial = self._finish
         self._recent: dict[str, deque[bool]] = {}
-        self._rights: deque[bool] = deque(maxlen=BIAS_TRIALS)
+        self._choices: deque[SideChoices] = deque(maxlen=_BIAS_TRIALS)
+        self._bias: tuple[int, float | None] = (0, None)  # as of that many trials
+        self.drawn: Values = {}  # for the last trial
 
     @property
     def bias(self) -> float | None:
-        """The share of right among the last choices of a side. For the thread that adds."""
-        return sum(self._rights) / len(self._rights) if self._rights else None
+        """As `SideChoices.bias`, from -1 to 1. It is for the thread that adds."""
+        if self._bias[0] != len(self.numbers):
+            self._bias = (len(self.numbers), SideChoices.pooled(self._choices).bias)
+        return self._bias[1]
 
     def add(self, record: Record) -> None:
         self._assembler.add(record)
@@ -69,8 +74,9 @@ class Trials:
         flags = {name: value for name, value in outcome.items() if type(value) is bool}
         if outcome.get("choice") in ("left", "right"):
             flags = {CHOSE_RIGHT: outcome["choice"] == "right", **flags}
-            self._rights.append(flags[CHOSE_RIGHT])
+            self._choices.append(SideChoices.of([trial.values]))
         self._share(flags, index)
+        self.drawn = trial.drawn
         self.lanes.append(self._lane(outcome))
         self.paid.append(trial.rewards > 0)
         self.numbers.append(trial.number)

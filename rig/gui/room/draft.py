@@ -10,8 +10,9 @@ from rig.errors import RigError
 from rig.gui.base.concerns import Concerns
 from rig.gui.base.work import Latest
 from rig.gui.context import Context
+from rig.gui.welfare.standing import StandingList
 from rig.lab import planning, running
-from rig.lab.concerns import Answers
+from rig.lab.concerns import Answers, Concern
 from rig.lab.planning import Plan, Request
 
 _TYPING_MS = 400
@@ -28,13 +29,19 @@ class Draft(QObject):
         """`read` makes the request from the fields, and may raise `InputError`."""
         super().__init__(parent)
         self.concerns, self.starting = Concerns(), False
+        self.standing = StandingList(context, most=2)
         self._context, self._read = context, read
+        self._tried = ""  # the subject that was last refused a start
+        self._subject = ""
+        self._begun = False
         self._plans = Latest(context.work, self, self._show, self._show_error)
         self._wanted = False  # whether a plan that arrives is still news
         self._board = threading.Lock()  # a plan may listen at the port that a start must open
         self._timer = QTimer(self)
         self._timer.setSingleShot(True)
         self._timer.timeout.connect(self.replan)
+        self._seen: object = None  # how the subject stood when it was last planned
+        context.watchers.surveyed.connect(self._on_survey)
 
     def replan_soon(self) -> None:
         self._timer.start(_TYPING_MS)
@@ -48,6 +55,7 @@ class Draft(QObject):
 
         if not self.starting and (request := self._request()):
             self._wanted = True
+            self._seen = self._how_it_stands()
             self._plans.run(lambda: plan(request))
 
     def start(self) -> None:
@@ -65,6 +73,7 @@ class Draft(QObject):
 
         if request := self._request():
             self.starting = True
+            self._tried = request.subject
             self._context.change(self, lambda: launch(request), self._on_start, self._on_refusal)
         else:
             self.refused.emit()
@@ -77,14 +86,34 @@ class Draft(QObject):
         except RigError as error:
             self.concerns.refuse(error)
             return None
-        if not request:
+        subject = request.subject if request else ""
+        if subject != self._subject or not request:
+            self._subject = subject
             self.concerns.put([])
+            self.standing.put([])
         return request
 
     def _show(self, plan: Plan) -> None:
         if self._wanted:
-            self.concerns.put(plan.concerns)
+            self.standing.put(plan.standing)
+            self.concerns.put([each for each in plan.concerns if self._is_news(each, plan)])
             self.planned.emit(plan)
+
+    def _is_news(self, concern: Concern, plan: Plan) -> bool:
+        if concern.kind == "unweighed":  # it is about to be, on any ordinary morning
+            return self._tried == self._subject
+        if concern.kind == "light" and plan.weight and plan.weight.fact:
+            return all(each.kind != "light" for each in plan.standing)
+        return True
+
+    def _how_it_stands(self) -> object:
+        animal = self._context.survey.animals.get(self._subject)
+        return animal and (animal.standing.status, [each.fact for each in animal.concerns])
+
+    def _on_survey(self) -> None:
+        """Plan again once a concern is acknowledged, or a bottle has come off."""
+        if self._subject and not self._begun and self._how_it_stands() != self._seen:
+            self.replan()
 
     def _show_error(self, error: RigError) -> None:
         if self._wanted:
@@ -92,6 +121,7 @@ class Draft(QObject):
 
     def _on_start(self, folder: Path) -> None:
         self.starting = False
+        self._begun = True
         self.started.emit(folder)
 
     def _on_refusal(self, error: RigError) -> None:

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from pathlib import Path
 
-from PyQt5.QtCore import Qt
-from PyQt5.QtGui import QResizeEvent, QShowEvent
+from PyQt5.QtCore import Qt, QTimer, pyqtSignal
+from PyQt5.QtGui import QHideEvent, QResizeEvent, QShowEvent
 from PyQt5.QtWidgets import QGridLayout, QStackedLayout, QWidget
 
 from rig.gui.base.widgets import (
@@ -24,13 +24,22 @@ from rig.gui.room.actions import ask_to_stop
 from rig.gui.room.box_view import BoxView
 from rig.gui.room.round import RoundDialog
 from rig.gui.room.tile import Tile
+from rig.gui.welfare.forms import ask_bottles
+from rig.gui.welfare.standing import StandingList
+from rig.gui.welfare.top_up import ask_top_up
+from rig.lab.records.subjects import RETIRED
 from rig.units import counted
 
 _NARROWEST_PX = 310
 _TALLEST_PX = 430
+_WAITED_MS = 10_000  # a finished session sends no news, but its mouse waits on
 
 
 class RoomPage(QWidget):
+    """The first page. The concerns about animals lead it, while there are any."""
+
+    overview_shown = pyqtSignal(bool)  # whether they and the tiles are in view
+
     def __init__(self, context: Context, add_box: Callable[[], object]) -> None:
         super().__init__()
         self._context, self._opened, self._across = context, "", 0
@@ -38,6 +47,9 @@ class RoomPage(QWidget):
         self.summary, self.view = Line(pixels=14), BoxView(context, self.show_room)
         self.start_all = button("Start &all…", self._start_all)
         self.stop_all = button("St&op all…", self._stop_all)
+        self.top_up = button("&Top up all…", lambda: ask_top_up(context, self, self._due()))
+        self.bottles = button("Bott&les…", lambda: ask_bottles(context, self, self._present()))
+        self.standing = StandingList(context)
         self.hint = Text("The lab has no box yet.", 15, quiet=True)
         self.hint.setAlignment(Qt.AlignCenter)
         self.add_box = button("Set up a &box…", add_box, main=True)
@@ -47,24 +59,29 @@ class RoomPage(QWidget):
         self._grid = QGridLayout()
         self._grid.setSpacing(8)
         self._area = scrolled(holder(column((self._empty, 1), (self._grid, 1000), STRETCH, gap=0)))
-        top = row((self.summary, 1), self.start_all, self.stop_all)
+        top = row((self.summary, 1), self.bottles, self.top_up, self.start_all, self.stop_all)
         self._stack = QStackedLayout(self)
-        self._stack.addWidget(holder(column(top, (self._area, 1))))
+        self._stack.addWidget(holder(column(self.standing, top, (self._area, 1))))
         self._stack.addWidget(self.view)
         context.watchers.surveyed.connect(self._on_survey)
         context.watchers.fed.connect(self._on_news)
+        self._waiting = QTimer(self)
+        self._waiting.timeout.connect(lambda: self.isVisible() and self._refresh())
+        self._waiting.start(_WAITED_MS)
         self._on_survey()
 
     def open_box(self, key: str) -> None:
         self._opened = key
         self._stack.setCurrentIndex(1)
         self._refresh()
+        self.overview_shown.emit(False)
         self.view.back.setFocus()
 
     def show_room(self) -> None:
         tile, self._opened = self.tiles.get(self._opened), ""
         self._stack.setCurrentIndex(0)
         self._refresh()
+        self.overview_shown.emit(self.isVisible())
         if tile:
             tile.open.setFocus()
 
@@ -78,6 +95,7 @@ class RoomPage(QWidget):
             self._across = 0
             self._arrange()
         self._empty.setVisible(not places)
+        self.standing.put(self._context.survey.concerns)
         self._summarise()
         if self._opened and self._opened not in places:
             self.show_room()
@@ -107,11 +125,20 @@ class RoomPage(QWidget):
         parts = [
             f"{running} of {counted(len(survey.places), 'box', 'boxes')} running",
             f"{sum(each.waiting for each in animals.values())} still to run today",
-            f"{sum(bool(each.due_ul) for each in animals.values())} due water",
+            f"{len(self._due())} due water",
         ]
         self.summary.setText("   ·   ".join(parts) if survey.places else "")
         self.stop_all.setEnabled(bool(running))
         self.start_all.setEnabled(bool(self._free()))
+        self.top_up.setEnabled(bool(self._due()))
+        self.bottles.setEnabled(bool(self._present()))
+
+    def _due(self) -> list[str]:
+        return [each.id for each in self._context.survey.animals.values() if each.due_ul]
+
+    def _present(self) -> list[str]:
+        animals = self._context.survey.animals.values()
+        return [each.id for each in animals if each.standing.status != RETIRED]
 
     def _free(self) -> list[str]:
         return [p.box for p in self._context.survey.places.values() if p.is_box and not p.claim]
@@ -145,3 +172,7 @@ class RoomPage(QWidget):
 
     def showEvent(self, _: QShowEvent) -> None:
         self._refresh()
+        self.overview_shown.emit(not self._opened)
+
+    def hideEvent(self, _: QHideEvent) -> None:
+        self.overview_shown.emit(False)

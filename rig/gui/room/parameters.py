@@ -97,7 +97,7 @@ class ParameterForm(QWidget):
     def mark(self, notes: Mapping[str, str]) -> None:
         for name, mark in self.marks.items():
             note = notes.get(name, "")
-            mark.say(note if len(note) < 30 else f"{note[:28]}…", "warn")
+            mark.say(note if len(note) < 30 else f"{note[:28]}…", "info")
             mark.setVisible(name in notes)
 
     def _field(self, setting: Setting) -> QLineEdit | Choice:

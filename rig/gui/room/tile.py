@@ -18,7 +18,7 @@ from rig.gui.base.widgets import (
 )
 from rig.gui.context import Context
 from rig.gui.live.gauges import Figures, Ports, Strip, figures_of
-from rig.gui.live.status import Caption, caption_of
+from rig.gui.live.status import Caption, block_figure, caption_of
 from rig.gui.room.box_buttons import BoxButtons
 from rig.lab.monitor.survey import Place
 
@@ -35,7 +35,10 @@ class Tile(QFrame):
         self.box, self.subject = Name(pixels=15, quiet=True), Name(pixels=15, bold=True)
         self.stage, self.chip, self.notice = Line(pixels=12, quiet=True), Chip(), Notice()
         self.figures, self.strip, self.ports = Figures(), Strip(), Ports()
-        self.open, self.box_buttons = button("Open", self.opened.emit), BoxButtons(context)
+        self.open, self.box_buttons = (
+            button("Open", self.opened.emit),
+            BoxButtons(context, few=True),
+        )
         self.stage.least_px = 45
         self.setObjectName("card")
         self.setFocusPolicy(Qt.ClickFocus)
@@ -56,7 +59,10 @@ class Tile(QFrame):
         self.status = status = caption_of(self._context.status(place), self._context.survey)
         if not (status.subject and snapshot and snapshot.header):
             snapshot = None
-        self.figures.put(figures_of(snapshot, live=status.live) if snapshot else {})
+        figures = figures_of(snapshot, live=status.live) if snapshot else {}
+        if snapshot and status.live:
+            figures |= block_figure(snapshot.series.drawn)
+        self.figures.put(figures)
         self.ports.put(snapshot.ports if snapshot and status.live else ())
         self.strip.put(snapshot)
         shown = (place, status, bool(snapshot), self._context.survey.revision)

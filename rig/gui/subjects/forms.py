@@ -6,16 +6,15 @@ from typing import Any
 
 from PyQt5.QtWidgets import QWidget
 
-from rig import units
 from rig.errors import InputError
-from rig.formats.tables.sheets import read_date, read_number
+from rig.formats.tables.sheets import read_date
 from rig.gui.base import words
 from rig.gui.base.dialogs import Field, Form, Values, chosen_path
 from rig.gui.context import Context
 from rig.lab.colony import sheet_import, weight_import
 from rig.lab.concerns import Answers
 from rig.lab.monitor.survey import Animal
-from rig.lab.records import stages, subjects, weights
+from rig.lab.records import columns, stages, subjects, weights
 from rig.lab.records.subjects import Subject
 from rig.lab.welfare import top_ups, vet, water
 from rig.units import counted
@@ -24,7 +23,7 @@ Said = Callable[[str], object]
 
 _STATUSES = (
     (subjects.RESTRICTED, "Restricted: it needs its daily water"),
-    (subjects.FREE, "Free: it has a bottle"),
+    (subjects.FREE, "Bottle: it drinks as it likes"),
     (subjects.RETIRED, "Retired"),
 )
 _ORDERS = (("", "As the file shows"), ("dmy", "Day first"), ("mdy", "Month first"))
@@ -83,10 +82,21 @@ def ask_edit(context: Context, parent: QWidget, animal: Animal) -> None:
     def edit(values: Values, _: Answers) -> None:
         with context.lab.writing():
             subjects.edit(context.lab, animal.id, **_details(values))
+            typed = {name: values[f"column {name}"] for name in names}
+            if values["new column"] or values["new value"]:
+                typed[values["new column"]] = values["new value"]
+            changed = {k: v for k, v in typed.items() if v != animal.columns.get(k, "")}
+            columns.set_columns(context.lab, animal.id, changed)
             if values["status"] != animal.standing.status:
                 subjects.set_status(context.lab, animal.id, values["status"])
 
-    fields = _detail_fields(animal.standing.subject, animal.standing.status or "")
+    names = columns.names_in({each.id: each.columns for each in context.survey.animals.values()})
+    fields = [
+        *_detail_fields(animal.standing.subject, animal.standing.status or ""),
+        *(Field(f"column {name}", name[:24], animal.columns.get(name, "")) for name in names),
+        Field("new column", "Another column", hint="such as cage"),
+        Field("new value", "Its value"),
+    ]
     Form(
         context, parent, f"Edit {animal.id}", "&Save", edit, fields, "Each change is recorded."
     ).open()
@@ -106,38 +116,6 @@ def ask_move(context: Context, parent: QWidget, animal: Animal, known: list[str]
         fields,
         "The stage’s counts start again.",
     ).open()
-
-
-def ask_top_up(context: Context, parent: QWidget, name: str) -> None:
-    def give(values: Values, answers: Answers) -> None:
-        typed = values["volume"]
-        has_unit = typed[-1:].isalpha()
-        if not typed:
-            raise InputError("Type the volume, in mL.")
-        volume_ul = (
-            read_number(typed, unit="ul") if has_unit else read_number(typed, _mark(typed)) * 1000
-        )
-        for_day = read_date(values["day"]) if values.get("day") else None
-        top_ups.give(context.lab, name, round(volume_ul, 6), for_day, answers)
-
-    animal = context.survey.animals[name]
-    day, about = animal.today, "Give the water, then record it here."
-    if day:
-        had, need = water.millilitres(day.total_ul), water.millilitres(day.need_ul)
-        remarks = "".join(f" {words.spaced(each)}." for each in vet.remarks(day))
-        about = f"{name} has had {had} today, and needs {need}.{remarks} {about}"
-    due = units.show(animal.due_ul / 1000, "") if animal.due_ul else ""
-    fields = [Field("volume", "Given (mL)", due)]
-    if any(each.kind == "short_of_water" for each in animal.concerns):
-        today = context.survey.today
-        days = [("", "Choose…"), (str(today), "Today"), (str(today - timedelta(1)), "Yesterday")]
-        fields.append(Field("day", "For", choices=days))
-    Form(context, parent, f"Top up {name}", "&Record", give, fields, about).open()
-
-
-def _mark(typed: str) -> str:
-    """Nobody gives a litre, so the mark in `1,250` mL is a decimal one."""
-    return "," if "," in typed else "."
 
 
 def ask_undo(context: Context, parent: QWidget, name: str, said: Said) -> None:
@@ -167,7 +145,8 @@ def ask_import(context: Context, parent: QWidget, said: Said) -> None:
 
     about = (
         "A workbook or a CSV file. Subjects need a column for the id, and may have species, sex, "
-        "born, strain, baseline and implant. Weights need subject, date and weight."
+        "born, strain, baseline and implant. Your other columns, such as cage, are kept. "
+        "Weights need subject, date and weight."
     )
     fields = [
         Field("file", "File", browse="open"),

@@ -1,9 +1,9 @@
 """The subjects: who is weighed and watered today, and each one's past."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from PyQt5.QtGui import QShowEvent
-from PyQt5.QtWidgets import QCheckBox, QWidget
+from PyQt5.QtWidgets import QCheckBox, QPushButton, QWidget
 
 from rig.errors import RigError
 from rig.gui.base import words
@@ -14,6 +14,7 @@ from rig.gui.base.widgets import (
     Line,
     Name,
     Notice,
+    Text,
     button,
     card,
     column,
@@ -24,21 +25,30 @@ from rig.gui.base.widgets import (
 )
 from rig.gui.base.work import Latest
 from rig.gui.context import Context
-from rig.gui.subjects import forms
-from rig.gui.subjects.record import SubjectHistory, read_past
+from rig.gui.subjects import forms, training
+from rig.gui.subjects.finder import Finder
+from rig.gui.subjects.record import SubjectHistory, SubjectPast, read_past
+from rig.gui.welfare.fields import whom
+from rig.gui.welfare.forms import Said, ask_bottles, ask_limits
+from rig.gui.welfare.standing import tone_of
+from rig.gui.welfare.top_up import ask_top_up
+from rig.gui.welfare.weekend import WeekendDialog
+from rig.gui.welfare.weighing import ask_weights, marked
+from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
 from rig.lab.monitor.survey import Animal, Survey
-from rig.lab.records import subjects, weights
+from rig.lab.records import columns, subjects, weights
 from rig.lab.records.subjects import Subject
 from rig.lab.records.weights import Weight
 from rig.lab.welfare import vet
 from rig.lab.welfare.water import millilitres
 from rig.named_files import yaml_files
 
-_HEADINGS = ("Subject", "Stage", "Weight today", "Water today", "Top-up due", "Last run")
+_HEADINGS = ("Subject", "Stage", "Weight today", "Water", "Due", "Last run")
+_URGENCY = ("bad", "warn", "plain")
 
 
-def _cells(animal: Animal, survey: Survey) -> tuple[Cell, ...]:
+def _cells(animal: Animal, survey: Survey, own: Sequence[str]) -> tuple[Cell, ...]:
     day, last = animal.today, animal.standing.last
     weight: Cell = Marked("not yet", "plain")
     if day and day.weight:
@@ -47,20 +57,21 @@ def _cells(animal: Animal, survey: Survey) -> tuple[Cell, ...]:
         )
         if animal.light:
             weight = Marked(weight, "warn" if animal.light.level == "note" else "bad")
-    due: Cell = (
-        Marked(millilitres(animal.due_ul), "warn") if animal.due_ul else Marked("none", "good")
-    )
+    due: Cell = millilitres(animal.due_ul) if animal.due_ul else Marked("none", "good")
     if animal.standing.status != subjects.RESTRICTED:
-        due = Marked(
-            "free water" if animal.standing.status == subjects.FREE else "retired", "plain"
-        )
+        due = Marked("bottle" if animal.standing.status == subjects.FREE else "retired", "plain")
     elif animal.running:
         due = Marked("after it", "plain")
     had: Cell = millilitres(day.total_ul) if day else ""
     if animal.running:  # the ledger has a session's water only once it ends
         had = Marked("running", "plain")
-    ran = words.ago(last.started.date() if last else None, survey.today)
-    return animal.id, animal.standing.decision.stage, weight, had, due, ran
+    ran: Cell = "never"
+    if last:
+        day_run = last.started.date()
+        ran = Marked(words.ago(day_run, survey.today), "plain", -last.started.timestamp())
+    name = Marked(animal.id, tone_of(animal.concerns)) if animal.concerns else animal.id
+    values = (animal.columns.get(each, "") for each in own)
+    return name, animal.standing.decision.stage, weight, had, due, ran, *values
 
 
 def _curricula(lab: Lab) -> dict[str, list[str]]:
@@ -69,45 +80,74 @@ def _curricula(lab: Lab) -> dict[str, list[str]]:
 
 
 class SubjectsPage(QWidget):
+    """The buttons under the table act on all the chosen rows, and those on the right on one."""
+
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context, self._revision, self._wanted = context, -1, ""
-        self.table = Table(
-            "Subjects", _HEADINGS, "No subject yet. Add one, or import a spreadsheet."
-        )
-        self.retired, self.notice, self.concerns = QCheckBox("Show retired"), Notice(), Concerns()
+        self._past: SubjectPast | None = None  # of the one that is chosen, once it is read
+        empty = "No subject to show. Add one, or import a spreadsheet."
+        self.table = Table("Subjects", _HEADINGS, empty, many=True)
+        self.finder, self.retired, self.notice = Finder(), QCheckBox("Show retired"), Notice()
         self.add = button("&Add…", self._add)
         self.import_ = button("&Import…", lambda: forms.ask_import(context, self, self._say))
         self.vet = button("&Vet sheet…", lambda: forms.ask_vet_sheet(context, self, self._say))
-        self.name, self.about, self.record = title(), Line(quiet=True), SubjectHistory()
-        self.edit = button("&Edit…", self._on_animal(lambda a: forms.ask_edit(context, self, a)))
-        self.move_ = button("&Move stage…", self._on_animal(self._move))
-        self._scale_label, self.weight = Name(bold=True), entry("Weight in grams", "", "grams", 90)
-        self.weigh = button("Record &weight", self._on_animal(self._weigh), main=True)
-        self.top_up = button(
-            "&Top up…", self._on_animal(lambda a: forms.ask_top_up(context, self, a.id))
-        )
-        self.undo = button(
-            "&Undo…", self._on_animal(lambda a: forms.ask_undo(context, self, a.id, self._say))
-        )
-        self._today = card(
-            row(self._scale_label, self.weight, self.weigh, STRETCH, self.top_up, self.undo),
-            self.concerns,
-        )
-        head = row(self.name, (self.about, 1), self.edit, self.move_)
-        self._details = holder(column(head, (self.record, 1), gap=10))
-        tools = row(self.add, self.import_, self.vet, STRETCH, self.retired)
-        left = column(tools, (self.table, 1), self.notice, self._today, gap=10)
-        self.setLayout(row((left, 11), (self._details, 10), gap=16))
-        self._pasts = Latest(context.work, self, self.record.put, self.notice.refuse)
+        self._today, self._details = self._lay_out_today(), self._lay_out_details()
+        tools = row((self.finder, 1), self.retired, self.add, self.import_, self.vet)
+        left = holder(column(tools, (self.table, 1), self.notice, self._today))
+        self.setLayout(row((left, 2), (self._details, 1), gap=14))
+        self._pasts = Latest(context.work, self, self._put_past, self.notice.refuse)
         self.weight.returnPressed.connect(self.weigh.click)
         self.table.chosen.connect(self._on_choice)
         self.table.activated.connect(lambda: self.weight.setFocus())
         self.retired.toggled.connect(self._list)
+        self.finder.changed.connect(self._list)
+        self.finder.group.activated.connect(self._on_group)
         context.watchers.surveyed.connect(self._on_survey)
+
+    def _lay_out_today(self) -> QWidget:
+        context = self._context
+        self.concerns, self.chosen = Concerns(), Name(bold=True)
+        self._scale_label, self.weight = Name(bold=True), entry("Weight in grams", "", "grams", 90)
+        self.weigh = button("Record &weight", self._on_animal(self._weigh), main=True)
+        self.undo = button(
+            "&Undo…", self._on_animal(lambda a: forms.ask_undo(context, self, a.id, self._say))
+        )
+        self.top_up = self._for_many("&Top up…", ask_top_up)
+        many = row(
+            button("Se&lect all", self.table.selectAll),
+            (self.chosen, 1),
+            self._for_many("Wei&gh…", ask_weights),
+            self.top_up,
+            self._for_many("&Bottles…", ask_bottles),
+            button("Wee&kend…", lambda: WeekendDialog(context, self, self.table.keys).open()),
+            self._for_many("Limit&s…", ask_limits),
+            gap=6,
+        )
+        self._scale = holder(row(self._scale_label, self.weight, self.weigh, STRETCH, self.undo))
+        return card(many, self._scale, self.concerns)
+
+    def _for_many(
+        self, text: str, ask: Callable[[Context, QWidget, Sequence[str], Said], object]
+    ) -> QPushButton:
+        return button(text, lambda: ask(self._context, self, self.table.keys, self._say))
+
+    def _lay_out_details(self) -> QWidget:
+        context = self._context
+        self.name, self.about, self.record = title(), Line(quiet=True), SubjectHistory()
+        self.own, self.standing = Text(quiet=True, wrap=True), Notice()
+        self.edit = button("&Edit…", self._on_animal(lambda a: forms.ask_edit(context, self, a)))
+        self.move_ = button("&Move stage…", self._on_animal(self._move))
+        self.hold = button("&Hold…", self._on_animal(self._hold))
+        self.settings = button("&Own settings…", self._on_animal(self._settings))
+        note = button("&Note…", self._on_animal(lambda a: training.ask_note(context, self, a.id)))
+        head = row(self.name, (self.about, 1), self.edit)
+        actions = row(self.move_, self.hold, self.settings, note, STRETCH, gap=6)
+        return holder(column(head, self.standing, self.own, actions, (self.record, 1), gap=6))
 
     @property
     def animal(self) -> Animal | None:
+        """The first of those that are chosen."""
         return self._context.survey.animals.get(self.table.key or "")
 
     def showEvent(self, _: QShowEvent) -> None:
@@ -119,20 +159,36 @@ class SubjectsPage(QWidget):
     def _on_survey(self) -> None:
         if self.isVisible() and self._context.survey.revision != self._revision:
             self._revision = self._context.survey.revision
+            self.finder.offer(self._context.survey.animals)
             self._list()
             self._describe()
 
     def _list(self) -> None:
         survey, every = self._context.survey, self.retired.isChecked()
-        listed = (
-            a for a in survey.animals.values() if every or a.standing.status != subjects.RETIRED
+        listed = [
+            each
+            for each in survey.animals.values()
+            if (every or each.standing.status != subjects.RETIRED) and self.finder.in_group(each.id)
+        ]
+        listed.sort(key=lambda each: _URGENCY.index(tone_of(each.concerns)))
+        own = columns.names_in({each.id: each.columns for each in survey.animals.values()})
+        details = {each.id: vet.describe(each.standing.subject) for each in listed}
+        self.table.search(self.finder.search.text(), also=details)
+        self.table.fill(
+            {each.id: _cells(each, survey, own) for each in listed},
+            choose_first=True,
+            headings=(*_HEADINGS, *map(words.spaced, own)),
         )
-        self.table.fill({each.id: _cells(each, survey) for each in listed}, choose_first=True)
         if self._wanted in self.table.rows:
             self.table.choose(self._wanted)
             self._wanted = ""
 
+    def _on_group(self) -> None:
+        if self.finder.group.text():
+            self.table.selectAll()
+
     def _on_choice(self) -> None:
+        self._put_past(None)
         self.weight.clear()
         self.concerns.put([])
         self._describe()
@@ -141,11 +197,34 @@ class SubjectsPage(QWidget):
         animal, lab = self.animal, self._context.lab
         self._details.setVisible(bool(animal))
         self._today.setVisible(bool(animal))
+        self._scale.setEnabled(len(self.table.keys) == 1)
         if animal:
             self.name.setText(animal.id)
-            self._scale_label.setText(f"{animal.id} weighs")
+            self.chosen.setText(f"For {whom(self.table.keys)}:")
+            self._scale_label.setText(", ".join(filter(None, [animal.id, marked(animal)])))
             self.about.setText(vet.describe(animal.standing.subject))
+            told = "\n".join(map(words.told, animal.concerns))
+            self.standing.say(told, tone_of(animal.concerns), most=300)
             self._pasts.run(lambda: read_past(lab, animal.id))
+
+    def _put_past(self, past: SubjectPast | None) -> None:
+        self._past = past
+        for each in (self.hold, self.settings):
+            each.setEnabled(bool(past))
+        if past:
+            self.record.put(past)
+            self.hold.setText("&Release…" if past.held else "&Hold…")
+            own = [f"Its own {each.name} is {each.value}." for each in past.settings.values()]
+            self.own.setText(" ".join(["It is held in its stage."] * past.held + own))
+            self.own.setVisible(bool(self.own.text()))
+
+    def _hold(self, animal: Animal) -> None:
+        if self._past:
+            training.ask_hold(self._context, self, animal.id, held=self._past.held)
+
+    def _settings(self, animal: Animal) -> None:
+        if self._past:
+            training.ask_settings(self._context, self, animal.id, self._past.settings)
 
     def _say(self, text: str) -> None:
         self.notice.say(text, "good")
@@ -171,25 +250,30 @@ class SubjectsPage(QWidget):
     def _weigh(self, animal: Animal) -> None:
         lab, typed, replies = self._context.lab, self.weight.text(), self.concerns.replies()
 
-        def weigh() -> tuple[Weight, str]:
+        def weigh() -> tuple[Weight, Concern | None]:
             grams = words.grams(typed)
             weight = replies.given_to(lambda a: weights.weigh(lab, animal.id, grams, answers=a))
-            light = weights.verdict(lab, animal.id, weight)
-            return weight, light.text if light else ""
+            return weight, weights.verdict(lab, animal.id, weight)
 
         self.notice.say("")
         self._set_busy(True)
+        order = list(self.table.rows)  # a low weight is about to move its row to the top
         self._context.change(
-            self, weigh, lambda result: self._weighed(animal, *result), self._refused
+            self, weigh, lambda result: self._weighed(animal, *result, order), self._refused
         )
 
-    def _weighed(self, animal: Animal, weight: Weight, warning: str) -> None:
+    def _weighed(
+        self, animal: Animal, weight: Weight, light: Concern | None, order: list[str]
+    ) -> None:
         """Go on to the next that has no weight today, so that a round needs only the keyboard."""
         self._set_busy(False)
-        self.notice.say(warning or f"{animal.id}: {weight}", "warn" if warning else "good")
+        if light:
+            self.notice.say(words.told(light), "warn" if light.level == "note" else "bad")
+        else:
+            self._say(f"{animal.id}: {weight}")
         self.weight.clear()
         self.concerns.put([])
-        names, animals = list(self.table.rows), self._context.survey.animals
+        names, animals = order, self._context.survey.animals
         place = names.index(animal.id) if animal.id in names else 0
         others = (animals.get(name) for name in (*names[place + 1 :], *names[:place]))
         self.table.choose(

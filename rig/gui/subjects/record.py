@@ -1,9 +1,10 @@
 """One subject's past: its weights, its learning curve, and every decision with its reason."""
 
 import math
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, timedelta
 
 from PyQt5.QtWidgets import QWidget
 
@@ -14,23 +15,29 @@ from rig.gui.base.widgets import Choice, card, column, row
 from rig.gui.live.chart import SHAPES, Chart, Stroke, Trace, span, whole_ticks
 from rig.gui.live.trials import units_of
 from rig.journal.file import read_header
+from rig.lab.colony import own_settings, remarks
+from rig.lab.colony.own_settings import OwnSetting
 from rig.lab.lab import Lab
 from rig.lab.records import history, stages, subjects, weights
 from rig.lab.records.history import PastSession
 from rig.lab.records.weights import Weight
-from rig.lab.storage.settings import WeightRules
+from rig.lab.storage.settings import AnimalLimits
+from rig.lab.welfare import vet, water
 
 _MOST_LINES = 100
+_WATER_DAYS = 28  # how far back its top-ups and weights are listed
 _TRIALS = "(trials)"  # no protocol's value has such a name
 
 
 @dataclass(frozen=True)
 class SubjectPast:
     weights: list[Weight]
-    rules: WeightRules
+    rules: AnimalLimits
     sessions: list[PastSession]  # oldest first
     units: dict[str, str]  # of the sessions' means
     lines: list[tuple[str, str, str]]  # when, who and what; newest first
+    settings: dict[str, OwnSetting]
+    held: bool
 
 
 def read_past(lab: Lab, name: str) -> SubjectPast:
@@ -40,9 +47,24 @@ def read_past(lab: Lab, name: str) -> SubjectPast:
             *subjects.trace(lab, name)[::-1],
         ]
         weighed, sessions = weights.history(lab, name), history.sessions(lab, name)[::-1]
-    entries.sort(key=lambda each: each.at, reverse=True)
-    lines = [(f"{e.at:%Y-%m-%d %H:%M}", e.who, e.words) for e in entries[:_MOST_LINES]]
-    return SubjectPast(weighed, lab.settings().weight, sessions, _units(sessions), lines)
+        told = [(each.at, each.who, each.words) for each in entries]
+        told += ((each.at, each.who, f"Note: {each.text}") for each in remarks.notes(lab, name))
+        told += _by_hand(lab, name)
+        settings, held = own_settings.settings_of(lab, name), bool(stages.hold_on(lab, name))
+        rules = water.day_of(lab, name).limits
+    told.sort(key=lambda each: each[0], reverse=True)
+    lines = [(f"{at:%Y-%m-%d %H:%M}", who, text) for at, who, text in told[:_MOST_LINES]]
+    return SubjectPast(weighed, rules, sessions, _units(sessions), lines, settings, held)
+
+
+def _by_hand(lab: Lab, name: str) -> Iterator[tuple[datetime, str, str]]:
+    """What the plot of weights cannot show: late entries, and days with several weights."""
+    today = lab.today()
+    for day in water.ledger(lab, today - timedelta(_WATER_DAYS), today, [name]):
+        for late in vet.late_entries(day):
+            yield lab.noon(day.day), "", late
+        for weight in day.weights if len(day.weights) > 1 else ():
+            yield weight.at or lab.noon(day.day), weight.who, f"Weighed {weight}"
 
 
 def _units(sessions: list[PastSession]) -> dict[str, str]:
@@ -61,9 +83,9 @@ class SubjectHistory(QWidget):
         self.measure.setMinimumContentsLength(10)
         self.weights = Chart("Weight", "Date", "% of baseline")
         self.learning = Chart("Learning", "Session", "Trials", self.measure)
-        self.lines = Table("History", ("When", "Who", "Stage decisions and changes"), wrap=True)
+        self.lines = Table("History", ("When", "Who", "Stages, notes and changes"), wrap=True)
         charts = card((self.weights, 1), (self.learning, 1), gap=2)
-        self.setLayout(column((charts, 5), (row(self.lines), 2), gap=10))
+        self.setLayout(column((charts, 2), (row(self.lines), 1), gap=10))
         self._picked = False
         self.measure.activated.connect(self._on_pick)
 
@@ -86,7 +108,8 @@ class SubjectHistory(QWidget):
         self._draw_learning()
 
     def _draw_weights(self, past: SubjectPast) -> None:
-        daily = {each.day.toordinal(): each for each in past.weights}
+        heaviest_first = sorted(past.weights, key=lambda each: (each.day, -each.grams))
+        daily = {each.day.toordinal(): each for each in heaviest_first}  # each day's lowest
         in_percent = all(each.percent for each in daily.values())
         x = list(daily)
         y = [each.percent or 0 if in_percent else each.grams for each in daily.values()]

@@ -15,7 +15,7 @@ from rig.journal.file import JOURNAL
 from rig.lab import boxes
 from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
-from rig.lab.records import claims, subjects, weights
+from rig.lab.records import claims, columns, people, subjects, weights
 from rig.lab.records.claims import Claim
 from rig.lab.welfare import standing, water
 from rig.lab.welfare.overview import Standing, overview
@@ -31,6 +31,7 @@ class Animal:
     today: water.WaterDay | None  # None once it is retired
     light: Concern | None  # what is to be said of its last weight
     concerns: tuple[Concern, ...] = ()  # all that stand about it
+    columns: dict[str, str] = field(default_factory=dict)  # the colony's own
 
     @property
     def id(self) -> str:
@@ -83,6 +84,7 @@ class Survey:
     places: dict[str, Place] = field(default_factory=dict)
     animals: dict[str, Animal] = field(default_factory=dict)
     boxes: tuple[str, ...] = ()
+    people: tuple[str, ...] = ()
     in_virtual_time: tuple[Place, ...] = ()  # simulations, which take up no box
     concerns: tuple[Concern, ...] = ()  # about the animals and their records, alarms first
     problem: Concern | None = None  # why some of this is unknown
@@ -131,6 +133,7 @@ class Surveyor:
                 with lab.reading():
                     found = standing.welfare(lab)
                     animals = _animals(lab, found)
+                    survey = replace(survey, people=tuple(people.everyone(lab)))
                 survey = replace(survey, animals=animals, concerns=tuple(found.concerns))
                 survey = replace(survey, revision=survey.revision + 1)
             except (RigError, OSError) as error:
@@ -177,13 +180,15 @@ def _animals(lab: Lab, found: standing.Welfare) -> dict[str, Animal]:
     concerns: dict[str | None, list[Concern]] = defaultdict(list)
     for concern in found.concerns:
         concerns[concern.subject].append(concern)
-    animals = {}
+    animals, own = {}, columns.columns_of(lab)
     for each in overview(lab, retired=True):
         name, light = each.subject.id, None
         if each.weight and (day := days.get(name)):
             weight = weights.by_todays_baseline(each.weight, each.subject)
             light = weights.too_light(name, weight, day.limits)
-        animals[name] = Animal(each, days.get(name), light, tuple(concerns[name]))
+        animals[name] = Animal(
+            each, days.get(name), light, tuple(concerns[name]), own.get(name, {})
+        )
     return animals
 
 

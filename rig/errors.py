@@ -36,6 +36,10 @@ class Remedy(StrEnum):
     SET_LIMITS = auto()
     SET_CLOCK = auto()
     REBUILD = auto()
+    RESTORE_DATABASE = auto()
+    RESTORE_FILE = auto()
+    TAKE_OVER_BACKUP = auto()
+    FLASH = auto()
 
 
 AS_COMMANDS: Mapping[Remedy, str] = {
@@ -72,6 +76,15 @@ AS_COMMANDS: Mapping[Remedy, str] = {
     Remedy.SET_LIMITS: "add one under `species` in lab.yaml, or for this animal with `rig limits`",
     Remedy.SET_CLOCK: "set the computer's clock; then `rig clock` mends the records' times",
     Remedy.REBUILD: "run `rig rebuild` again",
+    Remedy.RESTORE_DATABASE: (
+        "copy lab.sqlite back from your backup, then run `rig rebuild`; or run that alone"
+    ),
+    Remedy.RESTORE_FILE: "restore it, or `rig init` writes a new one",
+    Remedy.TAKE_OVER_BACKUP: (
+        "name a new folder or, if this lab now takes the other's place, "
+        "run `rig backup --take-over`"
+    ),
+    Remedy.FLASH: "run `rig firmware flash`",
 }
 
 

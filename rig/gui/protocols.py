@@ -12,7 +12,7 @@ from PyQt5.QtWidgets import QCheckBox, QTabWidget, QWidget
 from rig import shipped
 from rig.authoring import Checker
 from rig.errors import RigError
-from rig.gui.base import theme
+from rig.gui.base import theme, words
 from rig.gui.base.table import Marked, Rows, Table
 from rig.gui.base.widgets import (
     STRETCH,
@@ -60,12 +60,12 @@ def _check(home: LabFolder, name: str, box: str | None) -> Checked:
     try:
         Checker(home, box).check(name)
     except RigError as error:
-        problems = str(error)
+        problems = words.told(error)
     try:  # one that only does not fit a board can still be drawn
         task = load_task(name, box, None, [home.protocols], [home.boxes])
         return Checked(name, problems, task, diagram_svg(task))
     except RigError as error:
-        return Checked(name, problems or str(error))
+        return Checked(name, problems or words.told(error))
 
 
 def _try(home: LabFolder, name: str, box: str | None, mouse: str, trials: str) -> Snapshot:

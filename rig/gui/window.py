@@ -138,6 +138,9 @@ class Window(QWidget):
         self.close()
 
     def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._leaving and self.subjects.ask_about_typed_weight():
+            event.ignore()
+            return
         if not self._leaving and left_undone(self.context.survey):
             event.ignore()
             if not any(each.isVisible() for each in self.findChildren(ClosingDialog)):

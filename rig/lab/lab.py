@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from rig import shipped
-from rig.errors import InputError
+from rig.errors import InputError, Remedy
 from rig.files import whole_file
 from rig.journal.file import JOURNAL
 from rig.lab.storage import database, facts
@@ -251,13 +251,13 @@ class Lab:
         if path.exists():
             return path
         if self.exists:  # the shipped one would change the lab's rules without a word
-            raise InputError(f"{path} is missing; restore it, or `rig init` writes a new one")
+            raise InputError(f"{path} is missing", remedy=Remedy.RESTORE_FILE)
         return shipped.CONFIGS / path.name
 
     def _check_not_lost(self) -> None:
         # Asked twice, since another process may be making the lab and its first session.
         if not self.exists and any(self.folder.sessions.glob(f"*/*/{JOURNAL}")) and not self.exists:
             raise database.DatabaseDamaged(
-                f"{self.folder.database} is missing or empty, though the lab has sessions; "
-                f"{database.RECOVERY}"
+                f"{self.folder.database} is missing or empty, though the lab has sessions",
+                remedy=Remedy.RESTORE_DATABASE,
             )

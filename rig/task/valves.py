@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from rig import units
-from rig.errors import InputError
+from rig.errors import InputError, Remedy
 from rig.task.reading.box_parts import Pump
 
 LONGEST_OPENING_S = 2.0
@@ -75,9 +75,7 @@ class Valves:
             counts_ul = max(by_time.counts_ul, volume_ul)
             return Opening(port, by_time.open_time_s, volume_ul=None, counts_ul=counts_ul)
         if port not in self.curves:
-            raise InputError(
-                f"the {port} valve is not calibrated; run `rig calibrate`, or give --valve-time"
-            )
+            raise InputError(f"the {port} valve is not calibrated", remedy=Remedy.CALIBRATE_OR_TIME)
         curve = self.curves[port]
         open_time_s = curve.open_time_s(volume_ul)
         if open_time_s is None:

@@ -1,6 +1,6 @@
 """Make the manual's pictures of the window again: `python -m tests.gui.pictures`.
 
-With `--all FOLDER` it saves every page and dialog there instead, to be looked over.
+With `--all FOLDER` it saves every page and dialog there too, to be looked over.
 """
 
 import argparse
@@ -9,8 +9,8 @@ from pathlib import Path
 
 from rig.gui.application import make_application
 
-IMAGES = Path(__file__).parents[2] / "docs" / "images"
-IN_THE_MANUAL = ("room", "subjects", "start", "ready")
+PICTURES = Path(__file__).parents[2] / "docs" / "pictures"
+IN_THE_MANUAL = ("room", "start", "box", "top_up_all", "subjects", "ready")
 
 
 def prepare(demo):
@@ -46,7 +46,7 @@ def tour(window, save):
     def show(page, *labels):
         for label in labels:
             press(page, label)
-            save(f"{type(page).__name__} {label}", dialog(window))
+            save(label.lower().replace(" ", "_"), dialog(window))
             QTest.keyClick(dialog(window), Qt.Key_Escape)
             until(lambda: not dialogs(window))
 
@@ -77,7 +77,7 @@ def tour(window, save):
     save("start", dialog(window))
     press(dialog(window), "Cancel")
     until(lambda: len(dialogs(window)) == 2)
-    save("keep weight", dialog(window))
+    save("keep_weight", dialog(window))
     press(dialog(window), "Drop")
     room.open_box("box1")
     show(room.view, "Next block", "Swap", "Parameters")
@@ -86,7 +86,7 @@ def tour(window, save):
 
     window.show_page(page := window.subjects)
     pick(page.table, "M108")
-    save("one subject", window)
+    save("one_subject", window)
     show(page, "Edit", "Own settings", "Hold", "Note", "Limits")
     press(page, "Select all")
     show(page, "Weigh", "Weekend")
@@ -98,7 +98,9 @@ def tour(window, save):
     window.show_page(window.sessions)
     save("sessions", window)
     show(window.sessions, "Exclude", "Wrong mouse", "Export")
-    window.show_page(window.boxes)
+    for name in ("protocols", "upkeep", "boxes"):
+        window.show_page(getattr(window, name))
+        save(name, window)
     pick(window.boxes.table, "box8")
     show(window.boxes, "Calibrate")
     window.user.ask()
@@ -108,7 +110,8 @@ def tour(window, save):
     save("closing", dialog(window))
 
 
-def saver(window, folder, wanted=None):
+def saver(window, every):
+    """A function that saves the manual's pictures, and all of them in `every` if that is given."""
     from PyQt5.QtCore import Qt
     from PyQt5.QtGui import QImage
     from PyQt5.QtTest import QTest
@@ -116,7 +119,8 @@ def saver(window, folder, wanted=None):
     from tests.gui.using import settled
 
     def save(name, widget):
-        if wanted is None or name in wanted:
+        folders = [PICTURES] * (name in IN_THE_MANUAL) + [every] * bool(every)
+        if folders:
             for _ in range(2):
                 QTest.qWait(200)
                 settled(window)
@@ -125,7 +129,9 @@ def saver(window, folder, wanted=None):
             small = picture.convertToFormat(
                 QImage.Format_Indexed8, commonest(picture), Qt.ThresholdDither
             )
-            small.save(str(folder / f"{name}.png"))
+            for folder in folders:
+                folder.mkdir(parents=True, exist_ok=True)
+                assert small.save(str(folder / f"{name}.png"))
 
     return save
 
@@ -149,7 +155,7 @@ def main():
     with demo_lab() as demo:
         prepare(demo)
         with opened(demo.lab, demo) as window:
-            tour(window, saver(window, folder or IMAGES, None if folder else IN_THE_MANUAL))
+            tour(window, saver(window, folder))
 
 
 if __name__ == "__main__":

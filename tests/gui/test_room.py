@@ -220,6 +220,13 @@ def test_broken_records_are_named_and_running_boxes_stay_in_view(qtbot, tmp_path
         tile(window, "box1", "Running")
 
 
+def test_a_missing_file_of_the_lab_is_named_with_no_command(qtbot):
+    add_mouse(lab := Lab.at(), "M1")
+    lab.folder.settings.unlink()
+    with opened(lab, RoomBoards()) as window:
+        reads(window.problem.parentWidget(), "lab.yaml is missing; copy it back from your backup")
+
+
 def test_a_dead_session_with_a_damaged_record_is_only_one_boxs_trouble(qtbot, tmp_path):
     lab = Lab.at()
     add_box(lab, "box1")

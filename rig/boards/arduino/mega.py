@@ -1,7 +1,7 @@
 """Rig's Arduino Mega firmware as the host meets it: its USB port, its identity and its limits."""
 
 from rig.boards.profiles import NAMED_BOARDS
-from rig.errors import RigError
+from rig.errors import Remedy, RigError
 
 HARDWARE = NAMED_BOARDS["mega"]
 REVISION = 1
@@ -34,6 +34,7 @@ def is_mega(reply: bytes) -> bool:
     if (revision := reply[len(IDENTITY)]) != REVISION:
         raise RigError(
             f"the Arduino has revision {revision} of Rig's firmware, and this Rig needs revision "
-            f"{REVISION}; run `rig firmware flash`"
+            f"{REVISION}",
+            remedy=Remedy.FLASH,
         )
     return True

@@ -13,6 +13,7 @@ from rig.lab.welfare.water import millilitres
 NOTHING = "–"
 
 _FIND_BOARDS = "Find boards, on the Boxes page, lists those"
+_EXPERT = "whoever looks after Rig in your lab"
 IN_THE_WINDOW: Mapping[Remedy, str] = {
     Remedy.ADD_SUBJECT: "add it on the Subjects page",
     Remedy.EDIT_SUBJECT: "Edit, on the Subjects page, changes it",
@@ -39,7 +40,11 @@ IN_THE_WINDOW: Mapping[Remedy, str] = {
     Remedy.TAKE_OUT: "take it out, and record its top-up",
     Remedy.SET_LIMITS: "add one under species in the lab's lab.yaml",
     Remedy.SET_CLOCK: "set the computer's clock; docs/welfare.md says how to mend the records",
-    Remedy.REBUILD: "rebuild them again, from a terminal",
+    Remedy.REBUILD: f"{_EXPERT} has to rebuild them again",
+    Remedy.RESTORE_DATABASE: f"{_EXPERT} has to restore it from the backup, as docs/lab.md says",
+    Remedy.RESTORE_FILE: "copy it back from your backup",
+    Remedy.TAKE_OVER_BACKUP: "choose a new folder",
+    Remedy.FLASH: f"{_EXPERT} has to put Rig's firmware on it",
 }
 # Messages begin in lower case. One that begins with an id or a file's name has to keep it so.
 _OPENER = re.compile("an?|all|board|cannot|it|last|no|the|there|this|unknown|with|write")

@@ -33,7 +33,7 @@ from rig.gui.welfare.forms import Said, ask_bottles, ask_limits
 from rig.gui.welfare.standing import tone_of
 from rig.gui.welfare.top_up import ask_top_up
 from rig.gui.welfare.weekend import WeekendDialog
-from rig.gui.welfare.weighing import ask_weights, marked
+from rig.gui.welfare.weighing import TypedWeights, ask_weights, marked
 from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
 from rig.lab.monitor.survey import Animal, Survey
@@ -86,6 +86,7 @@ class SubjectsPage(QWidget):
         super().__init__()
         self._context, self._revision, self._wanted = context, -1, ""
         self._past: SubjectPast | None = None  # of the one that is chosen, once it is read
+        self._typed = TypedWeights(context)
         empty = "No subject to show. Add one, or import a spreadsheet."
         self.table = Table("Subjects", _HEADINGS, empty, many=True)
         self.finder, self.retired, self.notice = Finder(), QCheckBox("Show retired"), Notice()
@@ -98,6 +99,7 @@ class SubjectsPage(QWidget):
         self.setLayout(row((left, 2), (self._details, 1), gap=14))
         self._pasts = Latest(context.work, self, self._put_past, self.notice.refuse)
         self.weight.returnPressed.connect(self.weigh.click)
+        self.weight.textEdited.connect(lambda text: self._typed.note(self.table.key or "", text))
         self.table.chosen.connect(self._on_choice)
         self.table.activated.connect(lambda: self.weight.setFocus())
         self.retired.toggled.connect(self._list)
@@ -153,6 +155,13 @@ class SubjectsPage(QWidget):
     def showEvent(self, _: QShowEvent) -> None:
         self._on_survey()
 
+    def ask_about_typed_weight(self) -> bool:
+        """Empty the weight's field. True if it held one that is not on record, and so asks."""
+        typed, self._typed = self._typed, TypedWeights(self._context)
+        self.weight.clear()
+        typed.settle(self, lambda: None)
+        return bool(typed.unrecorded)
+
     def _on_animal(self, action: Callable[[Animal], object]) -> Callable[[], object]:
         return lambda: self.animal and action(self.animal)
 
@@ -189,7 +198,7 @@ class SubjectsPage(QWidget):
 
     def _on_choice(self) -> None:
         self._put_past(None)
-        self.weight.clear()
+        self.ask_about_typed_weight()
         self.concerns.put([])
         self._describe()
 
@@ -267,6 +276,7 @@ class SubjectsPage(QWidget):
     ) -> None:
         """Go on to the next that has no weight today, so that a round needs only the keyboard."""
         self._set_busy(False)
+        self._typed.note(animal.id, "")
         if light:
             self.notice.say(words.told(light), "warn" if light.level == "note" else "bad")
         else:

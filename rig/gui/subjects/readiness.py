@@ -77,6 +77,8 @@ class ReadinessPage(QWidget):
         self.finder.changed.connect(self._list)
         self.table.chosen.connect(self._describe)
         context.watchers.surveyed.connect(self._on_survey)
+        for each in (self.report, self.export):
+            each.setEnabled(False)  # until the table has been read
 
     def showEvent(self, _: QShowEvent) -> None:
         self._on_survey()

@@ -107,7 +107,7 @@ def ask_weights(
 
 
 class TypedWeights:
-    """The weights typed for sessions. One whose session never starts is offered for the record."""
+    """The weights that were typed. One that is about to be lost is offered for the record."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -123,10 +123,15 @@ class TypedWeights:
         """What was typed for this subject before another was picked."""
         return f"{self._grams[name]:g}" if name in self._grams else ""
 
+    @property
+    def unrecorded(self) -> dict[str, float]:
+        """Those that would be lost if nobody asked."""
+        return {name: grams for name, grams in self._grams.items() if self._is_new(name, grams)}
+
     def settle(self, parent: QWidget, then: Callable[[], object]) -> None:
         """Call `then` once each weight is recorded or dropped on purpose."""
         context = self._context
-        grams = {name: value for name, value in self._grams.items() if self._is_new(name, value)}
+        grams = self.unrecorded
         if not grams:
             then()
             return

@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from rig.errors import InputError, RigError
+from rig.errors import InputError, Remedy, RigError
 from rig.files import whole_file
 from rig.lab.lab import Lab
 from rig.lab.storage.folder import LabFolder
@@ -39,10 +39,7 @@ def own_manifest(lab: Lab, destination: Path, *, take_over: bool) -> Manifest:
             "name a new folder"
         )
     if manifest and not take_over and (why := _why_not_ours(lab, manifest)):
-        raise InputError(
-            f"{destination} {why}; name a new folder or, if this lab now takes the other's place, "
-            "run `rig backup --take-over`"
-        )
+        raise InputError(f"{destination} {why}", remedy=Remedy.TAKE_OVER_BACKUP)
     manifest = manifest or {"format": FORMAT, "lab": identity, "files": {}}
     manifest["home"] = [lab.computer, str(lab.folder.path)]
     if not path.exists():

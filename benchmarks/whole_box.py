@@ -18,6 +18,7 @@ from benchmarks.figures import Figures
 from benchmarks.peers.probe import cpu_s
 from rig.task.box import load_box
 from tests import campaigns, device_campaigns
+from tests.devices.sensing_campaign import SensingStory
 
 SESSIONS = 1000
 MEASURED_S = 30
@@ -43,15 +44,20 @@ states:
 
 
 def faults(figures):
+    _campaign(figures, device_campaigns.Story, SESSIONS, "failing devices")
+    _campaign(figures, SensingStory, SESSIONS // 5, "failing analog inputs, card and programs")
+
+
+def _campaign(figures, kind, sessions, what):
     broken, counts = 0, Counter()
-    for seed in range(SESSIONS):
+    for seed in range(sessions):
         with tempfile.TemporaryDirectory() as folder:
-            problems, counted = device_campaigns.faulty_session(seed, Path(folder))
+            problems, counted = device_campaigns.faulty_session(seed, Path(folder), kind)
         for problem in problems:
             print(f"  seed {seed}: {problem}", flush=True)
         broken += len(problems)
         counts += counted
-    figures.show(f"{SESSIONS:,} sessions with failing devices: broken promises", broken, at_most=0)
+    figures.show(f"{sessions:,} sessions with {what}: broken promises", broken, at_most=0)
     for what, count in sorted(counts.items()):
         print(f"  {what}: {count:,}")
 

@@ -66,6 +66,7 @@ LONGEST_ON_S = {"odours/Valve3": 0.801, "wall/Valve1": 0.06, "BNC1": 0.101}
 # What a cable that is pulled in mid-command does to a module, whatever the host does.
 UNAVOIDABLE = {"load-stalls", "list-timed-out", "half-command", "unknown-command"}
 UNAVOIDABLE |= {"records-overflow", "out-of-range", "line-command-lost"}
+AFTER_A_CUT = {"samples-lost", "stray-byte"}  # an analog module's, before its new file begins
 _ALL_OVER_S = 35.0  # by when every fault has passed, but for a device that stays away
 _BOOT_S = 0.6  # a module that loses power is away at least this long
 _NOTICED_S = 0.6  # by when a living host has stopped the trial of a module that has gone
@@ -78,16 +79,13 @@ class Killed(BaseException):
 class Story:
     """One session with its faults, and what really happened in its box."""
 
+    protocol = PROTOCOL
+
     def __init__(self, seed, folder):
-        self.draw = draw = random.Random(seed)
+        self.draw = random.Random(seed)
         self.folder = folder / "session"
-        box = BOX.format(
-            board=draw.choice(["r2.0-v22", "r2.5-v23"]),
-            speaker=draw.choice(SPEAKERS),
-            encoder=draw.choice([1, 2]),
-        )
-        (folder / "box.yaml").write_text(box)
-        (folder / "graded.yaml").write_text(PROTOCOL)
+        (folder / "box.yaml").write_text(self._draw_box())
+        (folder / "graded.yaml").write_text(self.protocol)
         task = load_task(str(folder / "graded.yaml"), str(folder / "box.yaml"))
         self.simulation = prepare(task, self._animal, seed, faults=Faults())
         self.link, self.world = self.simulation.link, self.simulation.world
@@ -105,6 +103,13 @@ class Story:
         self._dead = False
         self.world.on_change = self._on_change
         self._watch_writes()
+
+    def _draw_box(self):
+        return BOX.format(
+            board=self.draw.choice(["r2.0-v22", "r2.5-v23"]),
+            speaker=self.draw.choice(SPEAKERS),
+            encoder=self.draw.choice([1, 2]),
+        )
 
     # Faults.
 
@@ -183,6 +188,9 @@ class Story:
             journal.write_bytes(b"".join(lines[:-2]))
 
     # The judge.
+
+    def judge_files(self):
+        """Hold what was saved against the truth, in a box whose judge needs to."""
 
     def _watch_writes(self):
         write = self.link.write
@@ -269,9 +277,9 @@ class Story:
         self.problems.append(f"{problem}, at {now:.3f} s")
 
 
-def faulty_session(seed, folder):
+def faulty_session(seed, folder, kind=Story):
     """A session with a box and faults drawn from the seed. Returns its problems, and counts."""
-    story = Story(seed, folder)
+    story = kind(seed, folder)
     story.plan_faults()
     summary = story.run()
     problems = story.problems
@@ -286,12 +294,14 @@ def faulty_session(seed, folder):
             problems.append(f"it ended early: {message}")
     elif story.gone and f"'{story.gone}'" not in message:
         problems.append(f"it ran to its end without '{story.gone}'")
+    story.judge_files()
     story.link.sleep(0.02)
     problems += [f"{each} was left on" for each in story.world.left_on()]
     for (name, hazard), count in story.world.hazards.items():
         story.counts[f"hazard {hazard}"] += count
         follows_reset = any(which == name for _, which in story._resets)
         excused = hazard in UNAVOIDABLE and name in story.disturbed
+        excused |= hazard in AFTER_A_CUT and ("cut", name) in story.struck
         excused |= bool(garbled) and name == "speaker"
         if not excused and not (hazard == "play-empty" and follows_reset):
             problems.append(f"{name} met the hazard {hazard}")

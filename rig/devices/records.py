@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from rig.record import Record, Seconds, TrialNumber
 
+NOT_LISTENING = "not_listening"  # a note: a program refused what it was told
+
 
 class DeviceConnectedRecord(Record, frozen=True, tag="device"):
     """A device was checked and set up, at the start or after its link was lost."""

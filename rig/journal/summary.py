@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from rig.devices.records import DeviceLostRecord
+from rig.devices.records import NOT_LISTENING, DeviceLostRecord, DeviceNoteRecord
 from rig.errors import RigError
 from rig.journal import records
 from rig.journal.trials import Assembler, FoodTotals
@@ -32,6 +32,7 @@ class Quality:
     chattering: list[str] = field(default_factory=list)
     stuck: list[str] = field(default_factory=list)
     silent: list[str] = field(default_factory=list)
+    not_listening: list[str] = field(default_factory=list)  # programs, at any time
     clock_faults: int = 0
     reconnects: int = 0
     damaged_lines: int = 0
@@ -47,6 +48,7 @@ class Quality:
             "chattering": ", ".join(self.chattering),
             "stuck": ", ".join(self.stuck),
             "inputs that never fired": ", ".join(self.silent),
+            "programs that were not listening": ", ".join(self.not_listening),
             "clock faults": self.clock_faults,
             "reconnections": self.reconnects,
             "damaged lines in the journal": self.damaged_lines,
@@ -157,6 +159,9 @@ class Summary(Assembler):
                 self.quality.board[name] = self.quality.board.get(name, 0) + more
         elif type(record) is DeviceLostRecord:
             self.lost_device = record
+        elif type(record) is DeviceNoteRecord and record.what == NOT_LISTENING:
+            if record.device not in self.quality.not_listening:
+                self.quality.not_listening.append(record.device)
         elif type(record) is records.BreakRecord:
             self.linked = False
             self.state, self.outputs = "", {}

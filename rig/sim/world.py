@@ -12,7 +12,6 @@ from rig.sim.board.device import Device
 from rig.sim.board.outputs import Output, ToHost, ToModule
 from rig.sim.board.timed_device import TimedDevice
 from rig.sim.board.timing import Timing
-from rig.sim.modules.hazards import HAZARDS
 from rig.sim.surroundings import Animal, Behaviour, Heard, Surroundings, Wait
 from rig.task.box import Box
 from rig.task.valves import LONGEST_OPENING_S, Curve
@@ -113,6 +112,10 @@ class World:
 
     def hazards_in_words(self) -> list[str]:
         """A line for each hazard that was met."""
+        if not self.rack:
+            return []
+        from rig.sim.modules.hazards import HAZARDS
+
         return [
             f"Hazard at '{device}': {HAZARDS.get(hazard, hazard)} ({counted(count, 'time')})"
             for (device, hazard), count in sorted(self.hazards.items())

@@ -220,6 +220,6 @@ def test_a_box_without_devices_loads_no_twin():
     code = (
         "import sys; from rig.sim.simulate import World; from rig.task.box import load_box;"
         "World('r2.5-v23', load_box('default'), None);"
-        "print([m for m in sys.modules if m in ('numpy', 'rig.sim.modules.twin')])"
+        "print([m for m in sys.modules if m in ('numpy', 'rig.sim.modules')])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -157,6 +157,16 @@ def test_undeclared_air_and_pumps_are_refused():
     assert "neither counted nor capped" in pump and "booked as water" in air
 
 
+def test_air_is_also_known_by_the_name_of_its_state():
+    box = "format: 1\nports: {aversive: 2}"
+    text = "states:\n  %s: {water: {port: aversive, time: 0.2 s}, then: end}"
+    for state in ("puff", "giveAirPuff"):
+        ((_, said),) = problems_of(text % state, box=box)
+        assert "rename the state" in said
+    for state in ("after_puff", "give"):
+        assert task_of(text % state, box=box).states[state].reward
+
+
 def test_voltages_are_events_and_a_laser_and_a_file_are_played_by_a_trials_value(tmp_path):
     with wave.open("call.wav", "wb") as file:
         file.setparams((1, 2, 50_000, 0, "NONE", ""))

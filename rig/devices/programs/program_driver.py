@@ -7,9 +7,8 @@ from rig.devices.driver import DeviceDriver, Host, Stage
 from rig.devices.needs import Told
 from rig.devices.programs import osc
 from rig.devices.programs.program import Program
-from rig.devices.records import DeviceNoteRecord, ToldRecord
+from rig.devices.records import NOT_LISTENING, DeviceNoteRecord, ToldRecord
 
-NOT_LISTENING = "not_listening"
 _NOTE_EVERY_S = 60.0
 _LINE_ENDS = {"lf": "\n", "crlf": "\r\n", "cr": "\r"}
 _BITS_A_BYTE = 10

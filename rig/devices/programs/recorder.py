@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from rig.devices.driver import DeviceDriver, Host
 
 FILE = "{file}"
+# In a session's folder, where either would be written over the other. Windows ignores case.
+_RIGS_OWN = re.compile(
+    r"(trials|events|states)\.csv|(session|remarks)\.json|journal\.jsonl|streams", re.IGNORECASE
+)
 _SHELL_WORD = re.compile(r"\|\|?|&&?|;|<|[12&]?>.*")
 
 
@@ -66,6 +70,8 @@ class Recorder(DeviceKind):
             raise ValueError(f"{FILE} in the command and a name under 'file' go together")
         if self.file and not re.fullmatch(r"\w[\w.-]{0,99}", self.file):
             raise ValueError(f"'{self.file}' must be a plain name, such as video.mkv")
+        if self.file and _RIGS_OWN.fullmatch(self.file):
+            raise ValueError(f"Rig itself writes '{self.file}'; give the recorder another name")
         return self
 
     def driver(self, host: "Host") -> "DeviceDriver[Any]":

@@ -112,6 +112,9 @@ class VitalsReader:
         for name in summary.silent_inputs:
             fact = f"the input '{name}' has never fired; check its cable and what drives it"
             concerns.append(Concern("warning", "silent_input", fact))
+        for name in summary.quality.not_listening:
+            fact = f"the program '{name}' has missed messages; check that it runs, and its port"
+            concerns.append(Concern("warning", "not_listening", fact))
         silent_s = time.monotonic() - self._heard_at
         vitals = Vitals(concerns=tuple(concerns), heard=self._heard, silent_s=silent_s)
         if not (header := summary.header):

@@ -20,6 +20,10 @@ class SoundCardStandIn(Twin):
         """Whether a sound can be heard."""
         return self.playing is not None
 
+    def port_opened(self) -> None:
+        """A new stream has nothing of the last one, not even half a sound."""
+        self.power_cycle()
+
     def _power_on(self) -> None:
         self._end()
 

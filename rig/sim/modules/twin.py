@@ -102,6 +102,9 @@ class Twin:
         self._line += data
         self._resume()
 
+    def port_opened(self) -> None:
+        """The host has opened its port, which resets nothing on a module."""
+
     def skip_us(self, microseconds: int) -> None:
         """Make the µs counter alone jump ahead, to bring its wrap nearer."""
         self._skipped_us += microseconds

@@ -11,6 +11,7 @@ RANGES_V = ((0, 5), (0, 10), (0, 12), (-5, 5), (-10, 10), (-12, 12))
 _FIRST_RANGE = 3
 _FIRST_PERIOD_US = 100.0
 _IDLE_PERIOD_US = 20.0
+_ALL_CHANNELS_PERIOD_US = 33  # below it, channels 5 to 8 are not updated
 _NO_WAVE = 255
 _MOST_SAMPLES = 1_000_000
 _SAMPLES_IN_MEMORY = 1280
@@ -167,7 +168,8 @@ class WavePlayerTwin(Twin):
         channel.play = WavePlay(number, channel.wave, samples, self.period_us, range_v, self.now_us)
         rate_hz = round(1e6 / self.period_us)
         most = max((count for hz, count in _MOST_CHANNELS if rate_hz <= hz), default=0)
-        if not most or (self.hardware == 1 and len(self.playing) > most):
+        too_many = self.hardware == 1 and len(self.playing) > most
+        if not most or too_many or self._is_left_out(number):
             self._hazard("too-fast")
         for listener in self.on_play:
             listener(channel.play)
@@ -179,8 +181,11 @@ class WavePlayerTwin(Twin):
             for listener in self.on_end:
                 listener(play)
 
+    def _is_left_out(self, number: int) -> bool:
+        return number > 4 and self.period_us < _ALL_CHANNELS_PERIOD_US
+
     def _put(self, number: int, code: int) -> None:
-        if self._channels[number - 1].code != code:
+        if self._channels[number - 1].code != code and not self._is_left_out(number):
             self._channels[number - 1].code = code
             for listener in self.on_dac:
                 listener(self.now_us, number, code)

@@ -162,6 +162,11 @@ class TwinBay(Bay):
         """Whether bytes for the host gather as time passes."""
         return self.twin.streaming
 
+    def open(self) -> None:
+        """Reach the device, which is as it was left."""
+        super().open()
+        self.twin.port_opened()
+
     def unplug(self, seconds: float) -> None:
         """The USB cable is out for this long, and bytes on their way are lost."""
         self.catch_up(self._world.cycle)

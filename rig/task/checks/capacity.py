@@ -121,6 +121,8 @@ def _too_many(task: Task, wiring: Wiring) -> Mistakes:
         own = 1 + len(wiring.drops) + bool(task.box.file.camera)
         own *= wiring.library.most_cycles.get("", 1)
         why = "for the handover and free drops"
+        if max(wiring.library.most_cycles.values(), default=1) > 1:
+            why += " (commands to modules take states of their own)"
         for misfit in _beyond(places, state_limit(hardware), own, "states", why):
             found.setdefault("states", misfit)
         if most := hardware.capabilities.max_transitions:

@@ -9,22 +9,28 @@ import re
 from rig.task.checks.paths import Mistakes
 from rig.task.task import Task
 
-_AIR = {"air", "puff", "airpuff"}
+_AIR = {"air", "puff", "puffs", "puffer", "airpuff", "eyepuff", "vacuum", "suction", "nitrogen"}
+_OF_GIVING = {"give", "deliver", "left", "right", "on", "open", "valve", "state"}
 _DISPENSERS = {"pump": "pumps", "feeder": "feeders", "pellet": "feeders", "pellets": "feeders"}
-_NOT_FOR_DRINKING = {*_AIR, "vacuum", "odour", "odor", "drug", "infusion", "light", "led", "cue"}
+_NOT_FOR_DRINKING = {*_AIR, "odour", "odor", "drug", "infusion", "light", "led", "cue"}
 
 
 def mistakes(task: Task) -> Mistakes:
-    """Water at a port that is named for air, and a plain output that is named as a dispenser."""
+    """Water whose port or state is named for air, and a plain output named as a dispenser."""
     for state in task.states.values():
+        # `after_puff` may well give water, but `give_puff` does not.
+        subject = _words(state.name) - _OF_GIVING
+        gives_air = state.reward and state.reward.by_time and subject and subject <= _AIR
         for port in sorted(state.reward.port.kind.words) if state.reward else ():
-            if _words(port) & _AIR and "water" not in _words(port):
+            named_for_air = _words(port) & _AIR
+            if (named_for_air or gives_air) and "water" not in _words(port):
+                misnamed = "port" if named_for_air else "state"
                 place = task.box.file.ports[port]
                 yield (
                     (*state.where, "water"),
                     f"all that '{port}' gives would be booked as water that the animal drank. For "
                     f"air, put `{port}: {{valve: {place}, longest: 1 s}}` under 'outputs' in the "
-                    "box file, and use 'output'; for water, rename the port",
+                    f"box file, and use 'output'; for water, rename the {misnamed}",
                 )
     places = [(("always",), task.always), *((s.where, s.switches) for s in task.states.values())]
     places += ((("timers", name), [t.switch]) for name, t in task.timers.items() if t.switch)

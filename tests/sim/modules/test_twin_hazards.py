@@ -150,6 +150,16 @@ def test_a_power_cycle_forgets_sounds_and_shuts_valves():
     assert [name for name, value in valves.outputs.items() if value] == ["valve4"]
 
 
+@pytest.mark.parametrize(("period_us", "is_updated"), [(33, True), (25, False)])
+def test_a_wave_players_upper_channels_are_left_out_at_a_high_rate(period_us, is_updated):
+    twin = twin_named("wave2x8-v6")
+    twin.from_host(b"S" + struct.pack("<f", period_us))
+    twin.from_host(b"L\0" + struct.pack("<I", 1000) + b"\xff" * 2000 + b"P\x11\0")
+    twin.run_to(5000)
+    assert twin.volts(1) > 4.9
+    assert (twin.volts(5) > 4.9, "too-fast" not in twin.hazards) == (is_updated, is_updated)
+
+
 def test_an_unknown_profile_is_refused():
     with pytest.raises(InputError, match="no twin of 'encoder3-v6'"):
         twin_named("encoder3-v6")

@@ -1,55 +1,19 @@
 """The one loop that joins a session to a link and a journal, in real or in virtual time."""
 
-import logging
 import math
-import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from queue import SimpleQueue
 
 from rig.boards.link import Link, PortUnavailable
 from rig.errors import RigError
 from rig.journal.file import Journal
-from rig.journal.records import Record
 from rig.session.commands import Inbox
 from rig.session.core import Session
 from rig.session.rules import Ending
+from rig.session.sinks import RecordSink
 
 _REOPEN_S = 0.25
 _SHORTEST_SLEEP_S = 1e-4
-_CATCH_UP_S = 5.0  # how long a session that is over waits for a subscriber
-
-Subscriber = Callable[[Record], object]
-
-
-class Subscription:
-    """Hands records to a subscriber in a thread of its own, where it can hold nothing up."""
-
-    def __init__(self, subscriber: Subscriber) -> None:
-        self._subscriber = subscriber
-        self._batches: SimpleQueue[tuple[Record, ...] | None] = SimpleQueue()
-        self._thread = threading.Thread(target=self._hand_over, daemon=True)
-        self._thread.start()
-
-    def add(self, records: Iterable[Record]) -> None:
-        """Pass these on, without waiting."""
-        self._batches.put(tuple(records))
-
-    def close(self) -> None:
-        """Let the subscriber catch up, unless it is stuck."""
-        self._batches.put(None)
-        self._thread.join(_CATCH_UP_S)
-
-    def _hand_over(self) -> None:
-        has_failed = False
-        for batch in iter(self._batches.get, None):
-            for record in batch:
-                try:
-                    self._subscriber(record)
-                except Exception:
-                    if not has_failed:
-                        logging.getLogger(__name__).exception("A session's subscriber failed")
-                    has_failed = True
 
 
 def drive(
@@ -57,15 +21,15 @@ def drive(
     link: Link,
     journal: Journal,
     inbox: Inbox,
-    subscriptions: Sequence[Subscription] = (),
+    sinks: Sequence[RecordSink] = (),
 ) -> None:
     """Run a session to its end. Raises `RigError` only if it could not begin."""
 
     def keep_records() -> None:
         if records := session.records:
             journal.add(records)
-            for subscription in subscriptions:
-                subscription.add(records)
+            for sink in sinks:
+                sink.add(records)
             records.clear()
         if trouble := journal.trouble():
             session.halt(Ending("fault", trouble))

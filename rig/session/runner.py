@@ -8,15 +8,19 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from rig.boards.link import Link
+from rig.boards.wire_trace import TracedLink
 from rig.errors import InputError, RigError
 from rig.journal.file import JOURNAL, DurableJournal, Journal, require_journal
 from rig.journal.summary import Summary
 from rig.journal.tables import Reader, write_tables
 from rig.session.commands import Inbox, StopCommand
 from rig.session.core import Session
-from rig.session.loop import Subscriber, Subscription, drive
+from rig.session.loop import drive
 from rig.session.resume import recall
 from rig.session.setup import Progress, Setup, local_time
+from rig.session.sinks import RecordSink
+from rig.session.sinks.subscription import Subscriber, Subscription
+from rig.session.sinks.traces import TraceSaver
 from rig.system.stopping import on_any_stop, on_stop_signals
 
 _LOCK = ".lock"
@@ -54,9 +58,9 @@ def run_session(
     """Run a new session to its end. If it cannot begin, it leaves nothing behind.
 
     A `live` session runs by a real clock: it syncs its journal as it goes, takes commands from
-    other processes, and keeps the computer awake. `also` is shown each record at the end.
-    Each subscriber is handed the records as they are made, in a thread of its own, and must not
-    change them. One that fails or hangs does the session no harm.
+    other processes, keeps the computer awake, and saves a wire trace after any fault. `also` is
+    shown each record at the end. Each subscriber is handed the records as they are made, in a
+    thread of its own, and must not change them. One that fails or hangs does the session no harm.
     """
     check_unused(folder)
     made = [each for each in (folder, *folder.parents) if not each.exists()]
@@ -106,12 +110,17 @@ def _run(
     with ExitStack() as stack:
         on_stop = on_any_stop if live else on_stop_signals
         stack.enter_context(on_stop(lambda how: inbox.post(StopCommand(by=how))))
-        subscriptions = [stack.enter_context(closing(Subscription(each))) for each in subscribers]
+        sinks: list[RecordSink] = []
+        sinks += [stack.enter_context(closing(Subscription(each))) for each in subscribers]
         journal = (DurableJournal if live else Journal)(folder, append=resumed is not None)
         try:
             session = _session(setup, link, folder, live, resumed)
+            if live:
+                link = TracedLink(link)
+                saver = TraceSaver(link, folder, resumed.opening if resumed else ())
+                sinks.append(stack.enter_context(closing(saver)))
             with _attended(setup, session, folder, inbox) if live else ExitStack():
-                drive(session, link, journal, inbox, subscriptions)
+                drive(session, link, journal, inbox, sinks)
         finally:
             journal.close()
         if journal.copy:

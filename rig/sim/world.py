@@ -75,6 +75,7 @@ class World:
         self.valves = dict.fromkeys(box.file.ports, SimulatedValve())
         self.delivered_ul = dict.fromkeys(box.file.ports, 0.0)
         self.pellets = dict.fromkeys(box.file.feeders, 0)  # dropped by each feeder
+        self.cables: dict[str, str] = {}  # from an output channel of the board, to an input
         self.dead_lights: set[str] = set()
         self.on_change: Callable[[int, str, int], object] | None = None  # cycle, channel, value
         self.on_module_bytes: Callable[[int, int, bytes], object] | None = None  # cycle, port
@@ -184,6 +185,8 @@ class World:
         (self._outputs_on.add if value else self._outputs_on.discard)(channel)
         if self.on_change:
             self.on_change(self.cycle, channel, value)
+        if channel in self.cables:
+            self.device.set_input(self._input_indexes[self.cables[channel]], value)
         name, part = self._parts.get(channel, ("", ""))
         senses = self.surroundings
         if part == "light" and name not in self.dead_lights:

@@ -17,6 +17,11 @@ _RESONATOR_DRIFT = 1e-2
 _DISAGREE_S = 0.002  # between the board's clock and its cycle count, over one trial
 
 
+def most_drift(has_crystal: bool) -> float:
+    """By what fraction a sound board's clock can differ from the computer's."""
+    return _CRYSTAL_DRIFT if has_crystal else _RESONATOR_DRIFT
+
+
 class Timeline:
     """Places what a board reports on the session's time line, and tells of faults in its clock.
 
@@ -35,7 +40,7 @@ class Timeline:
         self._on_fault = on_fault
         self._host_zero = host_zero
         self._has_crystal = has_crystal
-        self._drift = _CRYSTAL_DRIFT if has_crystal else _RESONATOR_DRIFT
+        self._drift = most_drift(has_crystal)
         self._origin = 0  # where the board's clock reads zero
         self._jump = 0  # by which the running trial's start was mended
         self._latest = self._end_by_clock = -1

@@ -8,12 +8,15 @@ from datetime import timedelta
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import rig
 from rig.devices.programs.osc import REFUSED
 from rig.devices.sensors.analog_input_driver import AnalogInputDriver
 from rig.errors import RigError
+from rig.formats.mat_export import export_mat
+from rig.formats.nwb_export import export_nwb
 from rig.lab.monitor.vitals import VitalsReader
 from rig.session.commands import SetCommand
 from rig.session.runner import resume_session
@@ -24,6 +27,7 @@ from rig.task.check import load_task
 from tests.device_campaigns import faulty_session
 from tests.devices.sensing_campaign import SensingStory
 from tests.devices.sensors.boxes import breaks, session_on
+from tests.formats.test_export import MOUSE
 from tests.session.running import edges, poke
 
 BOX = """
@@ -219,6 +223,29 @@ def test_a_camera_is_pulsed_all_session_and_every_pulse_is_on_record(tmp_path):
     pulses = ons(changes["BNC2"])
     assert len(pulses) == (run.events.event == "camera.frame").sum() > 500
     assert max(later - earlier for earlier, later in pairwise(pulses)) < 0.0401
+
+
+@pytest.mark.slow
+def test_outputs_and_sounds_are_as_the_pins_and_come_back_from_both_exports(tmp_path):
+    run, changes = start(tmp_path, WHEEL_BOX, EDITED, turner([]))
+    session = rig.load(run.go().folder)
+    mint = session.outputs[session.outputs.output == "mint"]
+    pin_s = np.array([time_s for time_s, _ in changes["odours/Valve2"]])
+    assert mint.time_s.to_numpy() == pytest.approx(pin_s - pin_s[0], abs=0.0005)
+    export_nwb(session, tmp_path / "s.nwb", MOUSE)
+    export_mat(session, tmp_path / "s.mat")
+    for name in ("s.nwb", "s.mat"):
+        back = rig.load(tmp_path / name)
+        pd.testing.assert_frame_equal(back.outputs, session.outputs)
+        pd.testing.assert_frame_equal(back.sounds, session.sounds)
+
+
+def test_a_cameras_frames_on_record_are_its_pulses_through_a_lost_device(tmp_path):
+    box = WHEEL_BOX + "camera: {output: BNC2, rate: 50 Hz}"
+    run, changes = start(tmp_path, box, EDITED, turner([]))
+    run.at(2, lambda: run.world.devices["wheel"].unplug(1)).go()
+    assert len(breaks(run)) == 1
+    assert len(ons(changes["BNC2"])) == (run.events.event == "camera.frame").sum() > 500
 
 
 def flicker(count):

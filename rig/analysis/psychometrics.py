@@ -15,12 +15,15 @@ from rig.models.model import Range, Values
 NAMES = ("bias", "sigma", "lapse_low", "lapse_high")
 MOST_LAPSE = 0.45
 PROFILE_LEVELS = 500  # intervals pool neighbouring stimuli down to so many
+_TIE = 1e-6  # in log-likelihood; a flat curve fits as well both ways, and counts as rising
 _DROP = float(special.chdtri(1, 0.05)) / 2.0  # in log-likelihood, at the ends of a 95 % interval
 
 
 @dataclass(frozen=True, eq=False)
 class Psychometric:
     """P(right) = lapse_low + (1 - lapse_low - lapse_high) * Phi((stimulus - bias) / sigma).
+
+    Sigma is negative if the curve falls. `lapse_low` is then still its floor.
 
     `intervals` are 95 %, from the profile likelihood. An end that the data leave open is infinite,
     and a lapse that was held at 0 has none.
@@ -116,22 +119,26 @@ def psychometric(data: Data, bins: int = 15) -> Psychometric:
         raise InputError("a psychometric curve needs at least two different stimuli")
     points = _points(trials, counted.index.to_numpy(), bins)
     centre, scale = float(trials["stimulus"].mean()), float(trials["stimulus"].std())
-    levels = _Levels((counted.index.to_numpy() - centre) / scale, *counted.to_numpy(float).T)
     # Four parameters cannot be told from so few levels, so there the lapses are held at 0.
     lapse = (0.0, MOST_LAPSE if len(points) > 4 else 0.0)
     bounds = [(-10.0, 10.0), (-6.0, 6.0), lapse, lapse]
     starts = [np.array([0.0, width, lapse[1] / 20, lapse[1] / 20]) for width in (-1.5, 0.5)]
-    _, point = levels.best(starts, bounds)
+    standard = (counted.index.to_numpy() - centre) / scale
+    # A falling curve is a rising one of the negated stimulus.
+    ways = {sign: _Levels(sign * standard, *counted.to_numpy(float).T) for sign in (1, -1)}
+    fits = {sign: levels.best(starts, bounds) for sign, levels in ways.items()}
+    sign = -1 if fits[-1][0] > fits[1][0] + _TIE else 1
+    point = fits[sign][1]
 
     def natural(name: str, value: float) -> float:
         if name == "bias":
-            return centre + scale * value
-        return scale * math.exp(value) if name == "sigma" else max(value, 0.0)
+            return centre + sign * scale * value
+        return sign * scale * math.exp(value) if name == "sigma" else max(value, 0.0)
 
-    fewer, intervals = levels.pooled(PROFILE_LEVELS), {}
+    fewer, intervals = ways[sign].pooled(PROFILE_LEVELS), {}
     for index, name in enumerate(NAMES if lapse[1] else NAMES[:2]):
-        low, high = fewer.interval(point, bounds, index)
-        intervals[name] = natural(name, low), natural(name, high)
+        ends = [natural(name, end) for end in fewer.interval(point, bounds, index)]
+        intervals[name] = min(ends), max(ends)
     bias, sigma, lapse_low, lapse_high = map(natural, NAMES, point.tolist())
     return Psychometric(points, bias, sigma, lapse_low, lapse_high, intervals)
 

@@ -19,7 +19,8 @@ app = typer.Typer()
 AnySession = Annotated[
     Path,
     typer.Argument(
-        metavar="SESSION", help="A session's folder, or a Bpod .mat or PyBpod .csv file."
+        metavar="SESSION",
+        help="A session's folder, or a Bpod, PyBpod, pyControl, iblrig or NWB file.",
     ),
 ]
 
@@ -33,10 +34,10 @@ def _text(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help)
 
 
-def _load(path: Path) -> "SessionTables":
+def _load(path: Path, trial_starts: str | None = None) -> "SessionTables":
     from rig.formats.load import load
 
-    session = load(path)
+    session = load(path, trial_starts=trial_starts)
     for note in session.notes:
         print(f"{path}: {note}", file=sys.stderr)
     return session
@@ -61,6 +62,9 @@ def export(
     institution: Annotated[str | None, _text("NAME", "Where the session was run.")] = None,
     started: Annotated[str | None, _text("TIME", "For a file that does not say.")] = None,
     timezone: Annotated[str | None, _text("ZONE", "Likewise, as Europe/Berlin.")] = None,
+    trial_starts: Annotated[
+        str | None, _text("NAME", "The state or event that begins a trial, in a pyControl file.")
+    ] = None,
     lab: options.Lab = None,
 ) -> None:
     """Write a session as NWB, or as Bpod's SessionData for MATLAB.
@@ -73,7 +77,9 @@ def export(
         raise InputError(f"cannot tell the format from the name {out.name}; give --to nwb or mat")
     if to and ending in list(Format) and ending != to:
         raise InputError(f"--to {to} does not go with the name {out.name}")
-    loaded = _load(session)
+    loaded = _load(session, trial_starts)
+    for note in loaded.settings.notes:
+        print(f"{session}: {note}", file=sys.stderr)
     if (to or ending) == Format.mat:
         from rig.formats.mat_export import export_mat
 

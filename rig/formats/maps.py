@@ -12,12 +12,11 @@ from pydantic import BeforeValidator, Field, PlainValidator
 
 from rig import shipped
 from rig.errors import InputError, suggest
+from rig.formats.signs import STATE, Sign, as_list, read_sign
 from rig.named_files import find_file, yaml_files
 from rig.yamlfile import Document, FileProblems, Location, Section, Text, read_yaml
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from rig.formats.session import SessionTables
 
 
@@ -25,30 +24,8 @@ MAPS = shipped.CONFIGS / "maps"
 MEANINGS = ("left", "right", "rewarded")
 _PATTERN_PARTS = {"*": ".*", "{subject}": "(?P<subject>.+?)", "{number}": r"\d+"}
 _MOST_PATTERN_PARTS = 4
-
-
-@dataclass(frozen=True)
-class Sign:
-    """It holds in a trial that visited any of the states, or has any of the columns' values."""
-
-    states: list[str]
-    values: dict[str, list[float | str]]
-
-
-def _as_list(given: object) -> Any:
-    return given if isinstance(given, list) else [given]
-
-
-def _sign(given: object) -> Sign:
-    values = {key: _as_list(v) for key, v in given.items()} if isinstance(given, dict) else {}
-    states = [] if isinstance(given, dict) else _as_list(given)
-    listed = [value for each in values.values() for value in each]
-    plain = all(isinstance(value, str | int | float) for value in listed)
-    if not (states or listed) or not plain or not all(isinstance(s, str) for s in states):
-        raise ValueError("expected states, as [LeftReward, LeftError], or values, as {response: 0}")
-    if any(re.search(r",\s*\w", state) for state in states):
-        raise ValueError("put several states in brackets, as [LeftReward, LeftError]")
-    return Sign(states, values)
+# A file lists only the events that happened, and an animal may never have used one port.
+_BPOD_INPUT = re.compile(r"Port[1-8](?:In|Out)|(?:BNC|Wire)[1-4](?:High|Low)")
 
 
 class Columns(Section):
@@ -56,17 +33,19 @@ class Columns(Section):
     p_right: Text | None = None
     stimulus: Text | None = None
     reaction_s: Text | None = None
+    reward_size: Text | None = None
 
 
 class MapFile(Section):
     format: Literal[1]
     about: Text = ""
-    left: Annotated[Sign, PlainValidator(_sign)]
-    right: Annotated[Sign, PlainValidator(_sign)]
-    rewarded: Annotated[Sign, PlainValidator(_sign)]
+    left: Annotated[Sign, PlainValidator(read_sign)]
+    right: Annotated[Sign, PlainValidator(read_sign)]
+    rewarded: Annotated[Sign, PlainValidator(read_sign)]
     columns: Columns = Field(default_factory=Columns)
-    optional: Annotated[list[Text], BeforeValidator(_as_list)] = []  # names that a file may lack
+    optional: Annotated[list[Text], BeforeValidator(as_list)] = []  # names that a file may lack
     file_name: Text | None = Field(None, max_length=200)
+    trial_starts: Text | None = None  # the state or event, in a pyControl file
 
 
 @dataclass(frozen=True)
@@ -82,46 +61,80 @@ class ChoiceMap:
     def columns(self) -> dict[str, str]:
         return self.file.columns.model_dump(exclude_none=True)
 
-    def names(self) -> Iterator[tuple[str, str]]:
-        """Each `state` and `column` that it looks for."""
+    def names(self, columns: list[str]) -> Iterator[tuple[str, str]]:
+        """Each state, event and column that its signs look for, in a session with `columns`."""
         for sign in self.signs.values():
-            yield from (("state", name) for name in sign.states)
-            yield from (("column", name) for name in sign.values)
-        yield from (("column", name) for name in self.columns.values())
+            yield from sign.names(columns)
 
     def misfit(self, session: "SessionTables") -> str | None:
         """What the session lacks. A misspelt name would otherwise lose trials without a word."""
-        known = {
-            "state": [*session.state_names, *session.states["state"].unique()],
-            "column": list(map(str, session.trials)),
-        }
-        for kind, name in self.names():
-            if name not in known[kind] and name not in self.file.optional:
-                unused = [each for each in known[kind] if (kind, each) not in set(self.names())]
+        from rig.formats.tables.frames import FrameTable
+        from rig.formats.tables.terms import terms_of
+
+        known = _known_names(session)
+        table = FrameTable(session.trials, str(session.path))
+        wanted = list(self.names(known["column"]))
+        lacking = [("column", name) for name in self.columns.values() if not terms_of(table, name)]
+        for kind, name in [*wanted, *lacking]:
+            excused = name in self.file.optional or (
+                kind == "event" and _BPOD_INPUT.fullmatch(name)
+            )
+            if name not in known[kind] and not excused:
+                unused = [each for each in known[kind] if (kind, each) not in wanted]
                 return f"it has no {kind} '{name}'{suggest(name, unused)}"
         return None
 
     def apply(self, session: "SessionTables") -> "SessionTables":
         """The session with `choice`, `rewarded` and the map's other columns among its trials."""
+        session = self._with_settings(session)
         if problem := self.misfit(session):
             raise InputError(f"the map {self.name} does not fit {session.path}: {problem}")
-        left, right, rewarded = (_holds(sign, session) for sign in self.signs.values())
+        left, right, rewarded = (sign.holds(session) for sign in self.signs.values())
         trials, notes = session.trials.copy(), list(session.notes)
         trials["choice"] = left.map({True: "left", False: "right"}).where(left != right)
         trials["rewarded"] = rewarded.astype(int)
         if both := int((left & right).sum()):
             notes.append(f"Trials that went both left and right count as no choice: {both}.")
-        for role, name in self.columns.items():
-            if name not in session.trials:
-                continue
-            column = trials[role] = session.trials[name]
-            if column.dtype.kind not in "biuf":
-                raise InputError(f"{session.path}: {name} must hold numbers, to serve as {role}")
-            if role.startswith("p_") and not column.dropna().between(0, 1).all():
-                notes.append(f"{name} is left out, as it is not a probability from 0 to 1.")
-                del trials[role]
+        notes += self._unplaced(session, trials["trial"][~left & ~right].tolist())
+        measured = self._measures(session, notes)
         info = session.info | {"map": self.name} | self._from_name(session.path)
-        return replace(session, info=info, trials=trials, notes=tuple(notes))
+        return replace(session, info=info, trials=trials.assign(**measured), notes=tuple(notes))
+
+    def _with_settings(self, session: "SessionTables") -> "SessionTables":
+        """With each trial's settings as columns, if the map names any."""
+        from rig.formats.settings import PREFIX
+
+        names = [*(name for _, name in self.names([])), *self.columns.values()]
+        if not any(PREFIX in name and name not in session.trials for name in names):
+            return session
+        return replace(session, trials=session.trials.assign(**session.settings.table()))
+
+    def _unplaced(self, session: "SessionTables", numbers: list[int]) -> Iterator[str]:
+        """Notes on the trials that went neither way, which may be errors that the map misses."""
+        happened = set(session.events["event"])
+        for kind, name in dict.fromkeys(self.names(list(session.trials))):
+            if kind == "event" and name not in happened:
+                yield f"The event {name} never happened."
+        if numbers:
+            theirs = session.states["trial"].isin(numbers)
+            states = session.states["state"]
+            own = sorted(set(states[theirs]) - set(states[~theirs]))[:8]
+            where = f" Only they visit {', '.join(own)}." if own else ""
+            yield f"Trials that went neither left nor right have no choice: {len(numbers)}.{where}"
+
+    def _measures(self, session: "SessionTables", notes: list[str]) -> dict[str, Any]:
+        from rig.formats.tables.doubts import drop_false_probabilities
+        from rig.formats.tables.frames import FrameTable
+        from rig.formats.tables.terms import amounts, terms_of
+
+        table = FrameTable(session.trials, str(session.path))
+        found = {
+            role: amounts(table, terms, role)
+            for role, given in self.columns.items()
+            if (terms := terms_of(table, given))
+        }
+        notes += drop_false_probabilities(found)
+        return found
 
     def _from_name(self, path: Path) -> dict[str, str]:
         parts = _parts(self.file.file_name or "")
@@ -131,13 +144,13 @@ class ChoiceMap:
         return match.groupdict() if match else {}
 
 
-def _holds(sign: Sign, session: "SessionTables") -> "pd.Series[bool]":
-    trials, states = session.trials, session.states
-    holds = trials["trial"].isin(states["trial"][states["state"].isin(sign.states)])
-    for name, values in sign.values.items():
-        if name in trials:
-            holds |= trials[name].isin([int(v) if isinstance(v, bool) else v for v in values])
-    return holds
+def _known_names(session: "SessionTables") -> dict[str, list[str]]:
+    return {
+        "state": [*session.state_names, *session.states["state"].unique()],
+        "event": [*session.event_names, *session.events["event"].unique()],
+        "printed line": list(session.printed["text"].unique()) if len(session.printed) else [],
+        "column": list(map(str, session.trials)),
+    }
 
 
 def _parts(pattern: str) -> list[str]:
@@ -158,12 +171,10 @@ def check_map(path: Path) -> ChoiceMap:
 
 
 def _mistakes(found: ChoiceMap) -> Iterator[tuple[Location, str]]:
-    file, names = found.file, [name for _, name in found.names()]
-    for state in set(file.left.states) & set(file.right.states):
-        yield ("right",), f"the state '{state}' cannot mean both left and right"
-    for name, values in file.right.values.items():
-        for value in set(values) & set(file.left.values.get(name, ())):
-            yield ("right",), f"{name}: {value} cannot mean both left and right"
+    file, names = found.file, [*(name for _, name in found.names([])), *found.columns.values()]
+    for key, value in file.left.alone() & file.right.alone():
+        what = f"the state '{value}'" if key == STATE else f"{key}: {value}"
+        yield ("right",), f"{what} cannot mean both left and right"
     for place, name in enumerate(file.optional):
         if name not in names:
             yield ("optional", place), f"the map does not use '{name}'{suggest(name, names)}"

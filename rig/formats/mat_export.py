@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -31,6 +31,7 @@ from rig.formats.matlab.level5 import (
 from rig.formats.readers.bpod_mat import BOX, DAY_ONE, FORMAT, NOT_VALUES
 from rig.formats.readers.imported import rounded
 from rig.formats.session import BOX_TABLES, SessionTables
+from rig.formats.settings import SavedSettings
 from rig.journal.edits import EditFollower
 
 _NEVER = numbers([math.nan, math.nan])
@@ -112,6 +113,8 @@ def _box(session: SessionTables) -> bytes:
             raise InputError("the streams are too long for a .mat file's 2 GB; export to NWB")
         streams[spelt] = packed(table)
     tables = {name: packed(getattr(session, name)) for name in BOX_TABLES}
+    if len(session.printed):
+        tables["printed"] = packed(session.printed)
     return one_struct({**tables, "streams": one_struct(streams)})
 
 
@@ -229,7 +232,9 @@ def _settings(session: SessionTables, trials: Sequence[_ExportedTrial]) -> dict[
         names = field_names(parameters)
         return one_struct({names[name]: _parameter(value) for name, value in parameters.items()})
 
-    in_force = session.header.parameters if session.header else {}
+    if not session.header:
+        return _saved_settings(session.settings)
+    in_force = session.header.parameters
     first = current = packed(in_force)
     changes = list(filter(None, map(EditFollower().add, session.log)))
     each_trial = []
@@ -242,6 +247,31 @@ def _settings(session: SessionTables, trials: Sequence[_ExportedTrial]) -> dict[
         "SettingsFile": one_struct({"GUI": first}),
         "TrialSettings": structs(["GUI"], each_trial),
     }
+
+
+def _saved_settings(settings: SavedSettings) -> dict[str, bytes]:
+    """Another program's settings, in the shape that it gave them."""
+    names = field_names(name for each in settings.by_trial for name in each)
+    rows = [[_any(each.get(name)) for name in names] for each in settings.by_trial]
+    found = {"SettingsFile": _any(settings.at_start)}
+    return found | ({"TrialSettings": structs(names.values(), rows)} if rows else {})
+
+
+def _any(value: object) -> bytes:
+    if isinstance(value, Mapping):
+        return one_struct({spelt: _any(value[name]) for name, spelt in field_names(value).items()})
+    if isinstance(value, str):
+        return text(value)
+    items = value if isinstance(value, list) else [] if value is None else [value]
+    if _are_numbers(items):
+        return numbers(items)
+    if all(map(_are_numbers, items)) and len({len(row) for row in items}) == 1 and items[0]:
+        return numbers([n for column in zip(*items, strict=True) for n in column], len(items[0]))
+    return cells([_any(item) for item in items])
+
+
+def _are_numbers(items: object) -> bool:
+    return isinstance(items, list) and all(isinstance(item, int | float) for item in items)
 
 
 def _parameter(written: str) -> bytes:

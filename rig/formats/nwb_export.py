@@ -46,7 +46,7 @@ _MEANINGS = {
     "port": "Where the water was given.",
     "free": "1 for a drop that the experimenter gave, and 0 for a reward.",
     "volume_ul": "The volume by the valve's calibration, in µL. NaN if it had none.",
-    "kind": "note, pause, continue, edit or clock_fault.",
+    "kind": "note, pause, continue, edit or clock_fault; from pyControl, print, warning or error.",
     "annotation": "What was noted or changed.",
     "reason": "Why the board was not heard.",
     "output": "The light, valve or other output, by its name in the box file.",
@@ -76,6 +76,7 @@ _TABLES = {
     REWARDS: "Each opening of a water valve, timed by the board.",
     INTERVENTIONS: "What the experimenter did, and faults of the clock, timed by the computer.",
 }
+_SETTING = "A setting of the program that ran the session, as it was in each trial."
 _OWN_CLASSES = {"timestamp": TimestampVectorData, "duration": DurationVectorData}
 
 
@@ -151,9 +152,11 @@ def _described(
     protocol = info.get("protocol") or "A behavioural task"
     details = subject.for_nwb(start.date())
     born = subject.born and datetime.combine(subject.born, time(), start.tzinfo)
-    collection = header and msgspec.to_builtins(
+    collection: Any = header and msgspec.to_builtins(
         {"box_text": header.box_text, "valves": header.valves, "limits": header.limits}
     )
+    if not header and (session.settings.at_start or session.settings.by_trial):
+        collection = session.settings.changes()
     file = NWBFile(
         session_description=f"{mark}{protocol}, {len(session.trials)} trials.",
         identifier=str(uuid.uuid4()),
@@ -188,7 +191,7 @@ def _intervals(session: SessionTables) -> Iterator[tuple[str, pd.DataFrame]]:
             breaks.append((_last_heard_s(session, lost.t), record.t, lost.reason))
             lost = None
     invalid = pd.DataFrame(breaks, columns=["start_s", "end_s", "reason"])
-    tables = {"trials": session.trials, "states": session.states, "invalid_times": invalid}
+    tables = {"trials": _with_settings(session), "states": session.states, "invalid_times": invalid}
     for name, table in tables.items():
         if len(table):
             # A visit lasts at least one cycle, so one of no length is one whose end is unknown.
@@ -196,6 +199,12 @@ def _intervals(session: SessionTables) -> Iterator[tuple[str, pd.DataFrame]]:
             times = pd.DataFrame({"start_time": table["start_s"], "stop_time": ends_s})
             others = table.drop(columns=["start_s", "end_s"]).rename(columns=_column_name)
             yield name, pd.concat([times, others], axis=1)
+
+
+def _with_settings(session: SessionTables) -> pd.DataFrame:
+    """The trials, with a column for each of another program's settings that changed in them."""
+    settings = session.settings.table()
+    return session.trials.assign(**settings.loc[:, settings.nunique(dropna=False) > 1])
 
 
 def _last_heard_s(session: SessionTables, noticed_s: float) -> float:
@@ -215,6 +224,8 @@ def _events(session: SessionTables) -> Iterator[tuple[str, pd.DataFrame]]:
     names = events["event"].astype(str)
     pokes, sync = names.str.contains(_POKE), names == SYNC_EVENT
     logged = list(_interventions(session.log))
+    if len(session.printed):
+        logged += session.printed[["time_s", "kind", "text"]].itertuples(index=False, name=None)
     tables = {
         "pokes": events[pokes],
         "sync_pulses": events[sync],
@@ -251,6 +262,7 @@ def _table(kind: Any, name: str, table: pd.DataFrame, session: SessionTables) ->
     """Made from whole columns, which is many times faster than row by row."""
     meanings = dict(_MEANINGS)
     if name == "trials":
+        meanings |= dict.fromkeys(table.columns.difference(list(meanings)), _SETTING)
         described = exporting.column_descriptions(session)
         meanings |= {_column_name(column): text for column, text in described.items()}
     classes = _OWN_CLASSES if kind is EventsTable else {}

@@ -1,12 +1,14 @@
 """A session as pandas tables, whichever kind of file it came from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
+from rig.formats.settings import SavedSettings
 from rig.journal.outputs import OUTPUT_COLUMNS
 from rig.journal.records import ConnectedRecord, HeaderRecord, Record
 from rig.journal.sounds import ClickRow, SoundRow
@@ -20,7 +22,7 @@ BOX_TABLES = {
     "messages": ("time_s", "trial", "device", "what", "number", "word", "late_ms"),
 }
 
-Source = Literal["rig", "mat", "pybpod", "nwb"]
+Source = Literal["rig", "mat", "pybpod", "nwb", "pycontrol", "iblrig"]
 
 
 def _no_rows(name: str) -> pd.DataFrame:
@@ -48,12 +50,21 @@ class SessionTables:
     clock_breaks_s: list[float] = field(default_factory=list)
     source: Source = "rig"
     state_names: tuple[str, ...] = ()  # that another program's file lists, visited or not
+    event_names: tuple[str, ...] = ()  # likewise
     notes: tuple[str, ...] = ()  # what was found wrong with the file, or estimated
     outputs: pd.DataFrame = field(default_factory=lambda: _no_rows("outputs"))
     sounds: pd.DataFrame = field(default_factory=lambda: _no_rows("sounds"))
     clicks: pd.DataFrame = field(default_factory=lambda: _no_rows("clicks"))
     messages: pd.DataFrame = field(default_factory=lambda: _no_rows("messages"))  # to programs
     streams: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # by the device's name
+    # Other programs' settings can take longer to read than all the rest, so they wait until asked.
+    read_settings: Callable[[], SavedSettings] = SavedSettings
+    # What a pyControl task printed, and its errors: `time_s`, `trial`, `kind`, `text`.
+    printed: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @cached_property
+    def settings(self) -> SavedSettings:
+        return self.read_settings()
 
     def __repr__(self) -> str:
         return (

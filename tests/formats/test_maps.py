@@ -71,7 +71,11 @@ def test_papers_delay_and_inactivated_states_are_choices_without_water(tmp_path)
     path = bpod_file(tmp_path / "a.mat", [*visited, "NoRewardLeft NoRewardRight"])
     choices = read_choices(path)
     assert (list(choices.choice), list(choices.rewarded)) == ([0, 1, 1], [0, 1, 0])
-    assert choices.notes == ("a.mat: Trials that went both left and right count as no choice: 1.",)
+    assert choices.notes == (
+        "a.mat: Trials that went both left and right count as no choice: 1.",
+        "a.mat: Trials that went neither left nor right have no choice: 1. "
+        "Only they visit timeout.",
+    )
 
 
 def test_task_that_only_shares_some_state_names_gets_no_map(tmp_path):

@@ -274,7 +274,9 @@ def feeder(
 
 @_calibrate.command("import")
 def import_(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="LiquidCalibration.mat or .json.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Bpod's .mat or .json, or iblrig's.")
+    ],
     box: BoxName = None,
     port: Port = None,
     valve: Valves = None,
@@ -283,7 +285,7 @@ def import_(
     by: By = None,
     lab: options.Lab = None,
 ) -> None:
-    """Take over the points that Bpod's MATLAB software measured on this board."""
+    """Take over the points that Bpod's MATLAB software or iblrig measured on this board."""
     from rig.lab.calibration.bpod_import import import_file
 
     home, to = _open(lab, by, box, port)

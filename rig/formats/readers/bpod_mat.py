@@ -5,23 +5,26 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import orjson
 import pandas as pd
 from dateutil import parser as date_parser
 
 from rig.errors import InputError
+from rig.formats.load import damage_named
 from rig.formats.matlab import Cells, Struct
 from rig.formats.matlab.opening import open_mat
+from rig.formats.readers.bpod_values import TrialValues, saved_settings
 from rig.formats.readers.imported import Gathered
 from rig.formats.session import BOX_TABLES, SessionTables
+from rig.formats.settings import SavedSettings
 
 FORMAT = 1  # of `Info.Rig`, which holds what a Bpod file has no place for
 BOX = "RigBox"  # the field with the tables of outputs and devices, and the streams
@@ -29,7 +32,6 @@ NOT_VALUES = frozenset(
     {"nTrials", "TrialStartTimestamp", "TrialEndTimestamp", "TrialNumber", "Unfinished", "Info"}
     | {"RawEvents", "RawData", "Settings", "SettingsFile", "TrialSettings", "Analog", BOX}
 )
-_DEEPEST_VALUES = 2  # as in Custom.TrialData.ChoiceLeft
 DAY_ONE = 367  # MATLAB's number for 1 January of the year 1
 _FILE_NAME = re.compile(r"(.+)_(?:([A-Z][a-z]{2}\d\d_\d{4})_Session\d+|(\d{8}_\d{6}))")
 
@@ -46,7 +48,12 @@ def read_mat(path: Path) -> SessionTables:
         count = len(_items(data["RawEvents"]["Trial"]))
         if (stated := _numbers(data.get("nTrials"))) and stated[0] != len(kept):
             found.notes.append(f"nTrials is {stated[0]:g}, but {len(kept)} trials are there.")
-        values = {name: column[kept] for name, column in _trial_values(data, count, 0)}
+        saved = TrialValues(count)
+        values = {name: column[kept] for name, column in saved.columns(data, NOT_VALUES)}
+        found.notes += saved.notes()
+        if "Analog" in data:
+            found.notes.append("The Flex channels' samples in Analog are not read.")
+        found.read_settings = partial(_settings, path.resolve(), kept)
         of_box = _box(_struct(data.get(BOX)), found.notes) if own else {}
     if own:
         values = {name: values[field] for field, name in own["columns"].items() if field in values}
@@ -150,28 +157,9 @@ def _add_trial(found: Gathered, number: int, trial: Struct[Any]) -> None:
     events.close_trial(number)
 
 
-def _trial_values(data: Struct[Any], count: int, depth: int) -> Iterator[tuple[str, Any]]:
-    """Whatever the protocol saved with one value for each trial."""
-    for name in data:
-        value = None if name in NOT_VALUES else data[name]
-        if isinstance(value, Struct) and depth < _DEEPEST_VALUES:
-            yield from ((f"{name}.{n}", v) for n, v in _trial_values(value, count, depth + 1))
-        elif type(value) is list or isinstance(value, Cells):
-            # Protocols prepare the next trial before they stop, and draw all TrialTypes at once.
-            fits = len(value) in (count, count + 1) or (name == "TrialTypes" and len(value) > count)
-            if fits and (column := _column(value)) is not None:
-                yield name, column[:count]
-
-
-def _column(values: Cells[Any] | list[float]) -> Any:
-    if isinstance(values, list):
-        return np.array(values, float)
-    cells: list[Any] = []
-    for value in values:
-        if not (isinstance(value, str) or (isinstance(value, list) and len(value) <= 1)):
-            return None
-        cells.append(value[0] if value and isinstance(value, list) else value or None)
-    return np.array(cells, object if any(isinstance(cell, str) for cell in cells) else float)
+def _settings(path: Path, places: list[int]) -> SavedSettings:
+    with damage_named(path), open_mat(path) as variables:
+        return saved_settings(_session_data(path, variables), places)
 
 
 def _own_details(path: Path, details: Struct[Any]) -> dict[str, Any]:

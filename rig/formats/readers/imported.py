@@ -1,8 +1,8 @@
 """What the readers of other programs' files share: gathering rows, and making Rig's tables."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,9 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from rig.formats.session import WATER_COLUMNS, SessionTables, Source
+from rig.formats.settings import SavedSettings
 
+_MOST_NAMED = 12
 _DECIMALS = 6  # a board's finest clock counts microseconds
 
 
@@ -41,6 +43,7 @@ class Gathered:
     values: dict[str, ArrayLike] = field(default_factory=dict)  # one for each finished trial
     info: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    read_settings: Callable[[], SavedSettings] = SavedSettings
 
     def session(self, path: Path, source: Source) -> SessionTables:
         events = self._in_order(self.events, {"time_s": self.events.starts_s}, "event")
@@ -55,7 +58,7 @@ class Gathered:
             )
             last = last_s.groupby(level=0).max().reindex(numbers).to_numpy(float)
             ends_s = np.where(np.isnan(ends_s), np.fmax(last, starts_s), ends_s)
-        return imported_session(
+        session = imported_session(
             path,
             source,
             self.info,
@@ -65,6 +68,7 @@ class Gathered:
             state_names=tuple(dict.fromkeys(self.states.names)),
             notes=self.notes,
         )
+        return replace(session, read_settings=self.read_settings)
 
     def _starts_of(self, trials: NDArray[np.int64]) -> NDArray[np.float64]:
         return np.asarray(pd.Series(self.starts_s, dtype=float).reindex(trials), float)
@@ -81,6 +85,20 @@ class Gathered:
         names = np.array(rows.names, object)[order]
         timed = {key: each[order] for key, each in columns.items()}
         return pd.DataFrame({"trial": trials[order], what: names, **timed})
+
+
+def listing(names: Iterable[str]) -> str:
+    """Names for a note, which stays one short line."""
+    every = list(dict.fromkeys(names))
+    more = f" and {len(every) - _MOST_NAMED} more" if len(every) > _MOST_NAMED else ""
+    return ", ".join(name[:60] for name in every[:_MOST_NAMED]) + more
+
+
+def value_column(cells: Sequence[object]) -> NDArray[Any]:
+    """Numbers, with NaN for None, or else texts."""
+    if any(isinstance(cell, str) for cell in cells):
+        return np.array(cells, object)
+    return np.array(cells, float)
 
 
 def rounded(times_s: ArrayLike) -> NDArray[np.float64]:

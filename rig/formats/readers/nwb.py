@@ -3,6 +3,7 @@
 import io
 import struct
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rig.errors import InputError
-from rig.formats.readers.imported import imported_session, rounded, trials_table
+from rig.formats.readers.imported import imported_session, listing, rounded, trials_table
 from rig.formats.session import BOX_TABLES, WATER_COLUMNS, SessionTables
+from rig.formats.settings import SavedSettings
 
 MAX_ROWS = 20_000_000
 MAX_SAMPLES = 200_000_000  # of one stream: two days at 1 kHz
@@ -55,6 +57,10 @@ def read_nwb(path: Path) -> SessionTables:
         if not own and "intervals/trials" not in file:
             raise InputError(f"{path} is an NWB file, but it has no table of trials")
         trials = _trials(_columns(file.get("intervals/trials")), own)
+        table = file.get("intervals/trials")
+        listed = [] if table is None else list(map(_column_name, table.attrs["colnames"]))
+        unread = [n for n in listed if n not in trials and n not in ("start_time", "stop_time")]
+        note = f"Left out, as they are not one value for each trial: {listing(unread)}."
         tables = {name: _columns(table) for name, table in file.get("events", {}).items()}
         water = None
         of_box: dict[str, Any] = {}
@@ -63,6 +69,8 @@ def read_nwb(path: Path) -> SessionTables:
                 name: _box_table(name, tables.pop(name)) for name in BOX_TABLES & tables.keys()
             }
             of_box["streams"] = _streams(file)
+            changes = orjson.loads(_text(file, "general/data_collection") or "{}")
+            of_box["read_settings"] = partial(SavedSettings.from_changes, changes, len(trials))
             tables.pop(INTERVENTIONS, None)
             water = _water(tables.pop(REWARDS, {}))
         events = _events(tables if own else tables | _series(file), trials)
@@ -73,7 +81,8 @@ def read_nwb(path: Path) -> SessionTables:
             "protocol": protocol.partition("\n")[0] or None,
             "started": _text(file, "session_start_time"),
         }
-    session = imported_session(path, "nwb", info | own, trials, events, states, water)
+    notes = [note] if unread else []
+    session = imported_session(path, "nwb", info | own, trials, events, states, water, notes=notes)
     return replace(session, **of_box)
 
 
@@ -112,11 +121,15 @@ def _own_details(file: Any) -> dict[str, Any]:
     return dict(orjson.loads(file["general/notes"][()])) if ours else {}
 
 
+def _column_name(name: str | bytes) -> str:
+    return name.decode() if isinstance(name, bytes) else name
+
+
 def _columns(table: Any) -> Columns:
     """Those with one number or text in each row."""
     columns = {}
     for name in [] if table is None else table.attrs["colnames"]:
-        name = name.decode() if isinstance(name, bytes) else name
+        name = _column_name(name)
         column = table[name]
         if column.ndim != 1 or f"{name}_index" in table:
             continue

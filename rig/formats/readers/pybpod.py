@@ -7,10 +7,12 @@ that did not end, they are made out from the computer's clock and the transition
 import csv
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, TextIO
@@ -18,8 +20,9 @@ from typing import Any, TextIO
 import numpy as np
 
 from rig.errors import InputError
-from rig.formats.readers.imported import Gathered
+from rig.formats.readers.imported import Gathered, listing
 from rig.formats.session import SessionTables
+from rig.formats.settings import SavedSettings
 
 MAX_BYTES = 2_000_000_000
 MAX_CELL = 10_000_000  # PyBpod's own limit; scripts print whole trials as JSON
@@ -50,7 +53,9 @@ def read_pybpod(path: Path) -> SessionTables:
     # PyBpod writes in its computer's own encoding, which matters only to what scripts print.
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         try:
-            for trial in _trials(_rows(path, file), reading.details):
+            for trial in _trials(
+                _rows(path, file), reading.details, reading.settings, reading.unread
+            ):
                 reading.add(trial)
         except csv.Error as error:
             raise ValueError(str(error)) from None
@@ -73,8 +78,10 @@ def _whole_lines(file: TextIO) -> Iterator[str]:
             yield line
 
 
-def _trials(rows: Iterator[Row], details: dict[str, str]) -> Iterator[_LoggedTrial]:
-    before = trial = _LoggedTrial("", values=details)
+def _trials(
+    rows: Iterator[Row], details: dict[str, str], settings: dict[str, str], unread: Counter[str]
+) -> Iterator[_LoggedTrial]:
+    before = trial = _LoggedTrial("", values=settings)
     for row in rows:
         if len(row) < _WIDTH:
             row += [""] * (_WIDTH - len(row))
@@ -99,6 +106,8 @@ def _trials(rows: Iterator[Row], details: dict[str, str]) -> Iterator[_LoggedTri
             trial.span_s = _number(row[2]), _number(row[3])
         elif kind == "INFO":
             details[row[4]] = row[5]
+        elif kind and kind != "END-TRIAL":
+            unread[kind[:20]] += 1
     if trial is not before:
         yield trial
 
@@ -115,6 +124,8 @@ def _number(text: str) -> float:
 class _LogReading:
     def __init__(self) -> None:
         self.details: dict[str, str] = {}
+        self.settings: dict[str, str] = {}  # the values from before the first trial
+        self.unread: Counter[str] = Counter()  # rows, by their type
         self._found = Gathered()
         self._values: list[dict[str, str]] = []
         self._last: _LoggedTrial | None = None
@@ -170,7 +181,12 @@ class _LogReading:
         return self._last_end_s
 
     def finish(self) -> Gathered:
-        found, details = self._found, self.details
+        found, details = self._found, self.details | self.settings
+        settings = {name: _column([text]).tolist()[0] for name, text in self.settings.items()}
+        found.read_settings = partial(SavedSettings, settings)
+        if self.unread:
+            rows = listing(f"{count} {kind}" for kind, count in self.unread.items())
+            found.notes.append(f"Rows with no time on the board are not read: {rows}.")
         for name in dict.fromkeys(name for values in self._values for name in values):
             found.values[name] = _column([values.get(name, "") for values in self._values])
         # The GUI writes ['name', 'identifier'].

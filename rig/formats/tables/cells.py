@@ -126,9 +126,13 @@ def read_date(text: str, order: DateOrder | None = None) -> date:
     return found[0]
 
 
+def has_time(text: str) -> bool:
+    return bool(_HAS_TIME.search(text))
+
+
 def time_in(text: str) -> time | None:
     """The time of day beside a date, as in `2024-03-15 17:00`, with its offset if it has one."""
-    if not _HAS_TIME.search(text):
+    if not has_time(text):
         return None
     try:
         return date_parser.parse(text, default=_MIDNIGHT, tzinfos=_zone).timetz()

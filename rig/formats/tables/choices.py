@@ -17,26 +17,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rig.errors import InputError, suggest
-from rig.formats.load import kind_of, load
-from rig.formats.tables import provenance
+from rig.formats.load import KNOWN_FILES, kind_of, load, other_format
+from rig.formats.tables import doubts, provenance
 from rig.formats.tables.columns import (
     COLUMN_HINT,
     NO_CHOICE,
-    Codes,
-    Floats,
-    FrameTable,
-    Indices,
     Layout,
-    TextTable,
     all_columns,
-    groups,
+    kept_rows,
     label_cells,
     measures,
     outcomes,
-    role_numbers,
 )
-from rig.formats.tables.finding import contents, is_session
-from rig.formats.tables.sheets import read_sheet
+from rig.formats.tables.finding import contents, is_session, recording_name
+from rig.formats.tables.frames import AnyTable, Codes, Floats, FrameTable, Indices, TextTable
+from rig.formats.tables.grouping import UNNAMED, Grouping
+from rig.formats.tables.sheets import SeveralTabs, read_sheet
+from rig.formats.tables.terms import terms_of
+from rig.units import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,8 +55,7 @@ Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Choices"
 Data: TypeAlias = "Source | Iterable[Source]"
 
 MOST_NOTES = 5  # about one folder's files
-SHORTEST_RUN = 5  # trial numbers that start again more often than this are out of order
-UNNAMED = "unnamed"
+TAB = "tab"  # as the column for the subject or the session, the name of a workbook's tab
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +172,7 @@ def read_choices(data: Data, layout: Layout | None = None, protocol: str | None 
         sessions = [each for each in sessions if protocol in provenance.names_of(each.info)]
         if not sessions:
             raise InputError(f"no session ran protocol '{protocol}'{suggest(protocol, known)}")
-    notes = [note for part in parts.values() for note in part.notes]
+    notes = provenance.gathered([note for part in parts.values() for note in part.notes])
     # Excluded sessions are left out, unless nothing else was asked for.
     excluded = {each.name: each.info for each in sessions if each.info.get("excluded")}
     others = [each for each in sessions if not each.info.get("excluded")]
@@ -207,7 +204,9 @@ def _read_path(path: Path, layout: Layout) -> list[tuple[object, Choices]]:
         path = path.parent
     if path.is_dir():
         return _read_below(path, layout)
-    is_recording = path.suffix.lower() in (".mat", ".nwb") or (path.is_file() and kind_of(path))
+    is_recording = path.suffix.lower() in (".mat", ".nwb") or (
+        path.is_file() and (kind_of(path) or other_format(path))
+    )
     return [(path.resolve(), (_read_recording if is_recording else _read_sheet)(path, layout))]
 
 
@@ -220,13 +219,18 @@ def _read_below(folder: Path, layout: Layout) -> list[tuple[object, Choices]]:
             parts[path] = _read_recording(path, layout)
         except InputError as error:  # years of files hold other tasks, and some that are torn
             refusals.append(error)
+    beside = found.tables if parts else []
     parts = parts or {path: _read_sheet(path, layout) for path in found.tables}
     if not parts:
-        nothing = f"{folder} holds no session folder, and no .csv, .tsv, .mat or .nwb file"
+        nothing = f"{folder} holds no session folder, table or workbook, and no {KNOWN_FILES}"
         raise refusals[0] if refusals else InputError(nothing)
     notes = [f"Left out: {error}" for error in refusals[:MOST_NOTES]]
     if len(refusals) > MOST_NOTES:
         notes.append(f"In all, {len(refusals)} files in {folder} were left out.")
+    if beside:
+        names = ", ".join(path.name for path in beside[:MOST_NOTES])
+        tables = counted(len(beside), "table")
+        notes.append(f"Left out {tables} beside the sessions in {folder}, such as {names}.")
     in_order = sorted(parts.items(), key=lambda item: _when(item[1].sessions[0]))
     return [
         *((path.resolve(), part) for path, part in in_order),
@@ -240,14 +244,34 @@ def _read_sheet(path: Path, layout: Layout) -> Choices:
         for role in ("choice", "rewarded")
         if not re.search("[-+]", layout.columns.get(role, ""))
     ]
-    return _read_table(TextTable(read_sheet(path, needs, COLUMN_HINT)), layout, path.stem)
+    try:
+        sheets = [read_sheet(path, needs, COLUMN_HINT)]
+    except SeveralTabs as several:
+        if TAB not in layout.columns.values():
+            way_on = "read them all with --column subject=tab or --column session=tab"
+            raise InputError(f"{several}, or {way_on}") from None
+        sheets = [read_sheet(path, needs, tab=tab) for tab in several.tabs]
+    parts = []
+    for sheet in sheets:
+        is_tabbed = bool(sheet.tab) and not sheet.find(TAB)
+        by_tab = [role for role, given in layout.columns.items() if is_tabbed and given == TAB]
+        others = {role: given for role, given in layout.columns.items() if role not in by_tab}
+        name = sheet.tab if "session" in by_tab else path.stem
+        subject = sheet.tab if "subject" in by_tab else UNNAMED
+        own_layout = replace(layout, columns=others)
+        parts.append(_read_table(TextTable(sheet), own_layout, name, subject))
+    return Choices(
+        tuple(session for part in parts for session in part.sessions),
+        tuple(note for part in parts for note in part.notes),
+    )
 
 
 def _read_recording(path: Path, layout: Layout) -> Choices:
     """Another program's file, by a map or else by its own columns; or one that Rig exported."""
     from rig.formats.maps import map_for
 
-    loaded = load(path)
+    trial_starts = layout.choice_map.file.trial_starts if layout.choice_map else None
+    loaded = load(path, trial_starts=trial_starts)
     table, is_ours = FrameTable(loaded.trials, str(path)), "rig" in loaded.info
     by_columns = is_ours or "choice" in layout.columns
     found = layout.choice_map or (None if by_columns else map_for(loaded))
@@ -255,7 +279,9 @@ def _read_recording(path: Path, layout: Layout) -> Choices:
         loaded = found.apply(loaded)
         # The file's other columns may look like Rig's and mean something else.
         kept = ["trial", "start_s", "end_s", "choice", "rewarded", *found.columns]
-        kept += [name for name in table.header if name in layout.columns.values()]
+        table = FrameTable(loaded.trials, str(path))
+        for given in (*layout.columns.values(), *layout.labels):
+            kept += [term.header for term in terms_of(table, given)]
         table = FrameTable(loaded.trials.filter(list(dict.fromkeys(kept))), str(path))
     elif not (
         by_columns or all(table.find(*layout.headers(role)) for role in ("choice", "rewarded"))
@@ -268,8 +294,13 @@ def _read_recording(path: Path, layout: Layout) -> Choices:
     trials = all_columns(table, layout) | ({} if is_ours else outcomes(table, layout))
     for name in ("end_s", "start_s"):  # another program's clock need not start at zero
         trials[name] = trials[name] - trials["start_s"][:1].sum()
-    session = replace(_session(path.stem, trials, loaded.info), is_file=True)
-    return Choices((session,), tuple(f"{path.name}: {note}" for note in loaded.notes))
+    notes = [*loaded.notes, *doubts.drop_false_probabilities(trials)]
+    rows = kept_rows(trials, layout)
+    notes += doubts.oddities(trials, rows)
+    trials = {column: values[rows] for column, values in trials.items()}
+    name = recording_name(path)
+    session = replace(_session(name, trials, loaded.info), is_file=True)
+    return Choices((session,), tuple(f"{name}{path.suffix}: {note}" for note in notes))
 
 
 def _open_folder(folder: Path) -> tuple[TextTable | FrameTable, dict[str, Any]]:
@@ -292,7 +323,13 @@ def _read_folder(folder: Path, layout: Layout) -> Choices:
     if (info.get("notes") or {}).get("human"):
         info = info | {"completed": _played_to_the_end(folder)}
     info = provenance.with_remarks(info, folder)
-    return Choices((_session(folder.resolve().name, all_columns(table, layout), info),))
+    trials = all_columns(table, layout)
+    name, rows = folder.resolve().name, kept_rows(trials, layout)
+    if rows.all():
+        return Choices((_session(name, trials, info),))
+    note = f"{name}: Skipped {counted(int((~rows).sum()), 'row')}, as asked."
+    trials = {column: values[rows] for column, values in trials.items()}
+    return Choices((_session(name, trials, info),), (note,))
 
 
 def _played_to_the_end(folder: Path) -> bool:
@@ -309,60 +346,31 @@ def _session(
     return SessionChoices(subject, name, trials, bool(info.get("simulated")), info)
 
 
-def _read_table(table: TextTable | FrameTable, layout: Layout, name: str) -> Choices:
+def _read_table(table: AnyTable, layout: Layout, name: str, subject: str = UNNAMED) -> Choices:
+    """A plain table. `name` and `subject` serve where it has no column for them."""
+    notes: list[str] = []
+    layout = doubts.with_stated_units(table, layout, notes)
     trials = outcomes(table, layout) | measures(table, layout)
-    count = len(trials["choice"])
-    if not count:
+    kept = kept_rows(trials, layout)
+    if not kept.any():
         raise InputError(f"{table.name} has no trials")
-    subjects, subject_of = groups(table, layout, "subject", UNNAMED, count)
-    sessions, session_of = groups(table, layout, "session", name, count)
+    notes += doubts.drop_false_probabilities(trials)
     simulated = table.numbers(found) == 1 if (found := table.find("simulated")) else None
-    number = role_numbers(table, layout, "trial")
-    group = subject_of * len(sessions) + session_of
-    order = np.argsort(group, kind="stable")
     cells = label_cells(table, layout)
-    found_sessions, notes = [], []
-    for rows in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
-        subject, session = subjects[subject_of[rows[0]]], sessions[session_of[rows[0]]]
-        runs = _in_trial_order(table, rows, number, trials["choice"])
-        if len(runs) > 1:
-            notes.append(
-                f"{table.where(runs[1][0])}: the trial numbers start again, so '{session}' is "
-                f"taken as {len(runs)} sessions."
-            )
-        for index, run in enumerate(runs, 1):
-            found_sessions.append(
+    grouping = Grouping(table, layout)
+    sessions = []
+    for own_subject, own_name, rows in grouping.sessions(trials["choice"], subject, name):
+        if len(run := rows[kept[rows]]):
+            sessions.append(
                 SessionChoices(
-                    subject,
-                    session if len(runs) == 1 else f"{session} ({index})",
+                    own_subject,
+                    own_name,
                     {column: values[run] for column, values in trials.items()},
                     simulated is not None and bool(simulated[run].any()),
                     labels={name: tuple(dict.fromkeys(cells[name][run])) for name in cells},
                 )
             )
-    return Choices(tuple(found_sessions), tuple(notes))
-
-
-def _in_trial_order(
-    table: TextTable | FrameTable, rows: Indices, number: Floats | None, choice: Codes
-) -> list[Indices]:
-    """Sort rows that a spreadsheet has reordered, and split where the numbering starts again."""
-    if number is None or not np.isfinite(number[rows]).all():
-        return [rows]
-    if len(np.unique(number[rows])) == len(rows):
-        return [rows[np.argsort(number[rows])]]
-    if np.sign(np.diff(number[rows])).sum() < 0:  # the newest trial is on top
-        rows = rows[::-1]
-    restarts = np.flatnonzero(np.diff(number[rows]) < 0) + 1
-    chosen = rows[choice[rows] != NO_CHOICE]  # a trial with no choice may be run again
-    twice = chosen[1:][np.diff(number[chosen]) == 0]
-    if len(twice):
-        fault = f"{table.where(twice[0])}: trial {number[twice[0]]:.0f} comes twice in a row"
-    elif len(restarts) > max(2, len(rows) // SHORTEST_RUN):
-        fault = f"{table.where(rows[restarts[0]])}: the trial numbers repeat, out of order"
-    else:
-        return np.split(rows, restarts)
-    raise InputError(
-        f"{fault}; correct the numbers, or name the column that tells sessions apart, as in "
-        "--column session=run"
-    )
+    notes += grouping.notes
+    notes += doubts.oddities(trials, kept)
+    notes += doubts.passed_over(table, layout, grouping.used)
+    return Choices(tuple(sessions), tuple(notes))

@@ -10,7 +10,7 @@ from rig.formats.tables.workbooks import SUFFIXES
 
 _TABLES = ("csv", "tsv", *SUFFIXES)
 # Excel keeps a ~$ file beside a workbook that is open.
-_DATA_FILE = re.compile(rf"(?i)(?!~\$)[^.].*\.({'|'.join(_TABLES)}|mat|nwb)")
+_DATA_FILE = re.compile(rf"(?i)(?!~\$)[^.].*\.({'|'.join(_TABLES)}|mat|nwb|txt|jsonable)")
 _BPOD_SETTINGS = "Session Settings"
 
 
@@ -25,6 +25,13 @@ def is_session(folder: Path) -> bool:
     return (folder / "journal.jsonl").is_file() or (folder / "session.json").is_file()
 
 
+def recording_name(path: Path) -> str:
+    """What to call a file's session. iblrig's files all have one name, so its folders tell."""
+    if path.name.startswith("_ibl"):
+        return "_".join(path.resolve().parts[-5:-1]).removesuffix("_raw_behavior_data")
+    return path.stem
+
+
 def contents(top: Path) -> Contents:
     """At any depth, in natural order: Session2 before Session10."""
     found = Contents()
@@ -35,6 +42,8 @@ def contents(top: Path) -> Contents:
             continue
         for match in filter(None, map(_DATA_FILE.fullmatch, names)):
             path = Path(folder, match[0])
+            if match[1].lower() in ("txt", "jsonable") and not kind_of(path):
+                continue  # a folder's read-me, or iblrig's log of the room's air
             is_table = match[1].lower() in _TABLES and not kind_of(path)
             (found.tables if is_table else found.recordings).append(path)
     for paths in (found.sessions, found.recordings, found.tables):

@@ -10,8 +10,8 @@ _IN_WORDS = {
     "gram grams gr gm": "g",
     "milligrams": "mg",
     "kilograms": "kg",
-    "millis milliseconds": "ms",
-    "microseconds": "us",
+    "millis millisec millisecs millisecond milliseconds msecs": "ms",
+    "microsecond microseconds usec": "us",
     "microlitres microliters": "ul",
     "millilitres milliliters": "ml",
     "percent pct percentage": "%",
@@ -20,6 +20,7 @@ _SPELLINGS = {name: name for name in units.UNITS} | {
     word: name for words, name in _IN_WORDS.items() for word in words.split()
 }
 _WORD = re.compile(r"%|[^\W_]+")
+_BRACKETS = re.compile(r"[(\[]([^()\[\]]*)[)\]]")
 _HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]*$)")  # as in WeightKg, but not in mL or kHz
 
 
@@ -41,12 +42,20 @@ def column_key(name: str) -> str:
 def heading_unit(heading: str) -> HeadingUnit | None:
     """The unit that a heading ends with, as in `RT (ms)`, `rt_ms` or `Weight in kg`.
 
-    A per cent sign counts wherever it stands.
+    A per cent sign, or a unit in brackets, counts wherever it stands.
     """
     words = [units.unit_key(word) for word in _WORD.findall(_HUMP.sub(" ", heading))]
     if any(_SPELLINGS.get(word) == "%" for word in words):
         return _meaning("%")
+    for inside in _BRACKETS.findall(heading):
+        if (word := units.unit_key(inside.strip())) in _SPELLINGS:
+            return _meaning(word)
     return _meaning(words[-1]) if len(words) > 1 and words[-1] in _SPELLINGS else None
+
+
+def without_brackets(heading: str) -> str:
+    """`Stimulus (dB)` is `Stimulus`."""
+    return _BRACKETS.sub("", heading).strip()
 
 
 @cache

@@ -1,5 +1,6 @@
 """What an analysis must know of its sessions: which are excluded, and which logic each one ran."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -27,6 +28,19 @@ def names_of(info: Info) -> set[str]:
     """What a session's protocol can be asked for by: `vi`, and `vi@c3fa912` for its version."""
     name, version = str(info.get("protocol") or ""), info.get("protocol_version")
     return {name, f"{name}@{version}" if version else name} - {""}
+
+
+def gathered(notes: Sequence[str]) -> list[str]:
+    """The notes, with those that many files share, but for their numbers, said once."""
+    alike: dict[str, list[str]] = defaultdict(list)
+    for note in dict.fromkeys(notes):
+        about_file = re.match(r"[^:]+\.\w+: (.*)", note)
+        alike[re.sub(r"\d+", "", about_file[1]) if about_file else note].append(note)
+    found = []
+    for own in alike.values():
+        many = len(own) > _MOST_NAMED
+        found += [f"{own[0]} Likewise in {len(own) - 1} more files."] if many else own
+    return found
 
 
 def exclusion_notes(excluded: Mapping[str, Info], *, left_out: bool) -> list[str]:

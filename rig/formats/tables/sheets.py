@@ -28,6 +28,7 @@ from rig.formats.tables.headings import column_key, heading_unit, spelled
 
 __all__ = [
     "DateOrder",
+    "SeveralTabs",
     "Sheet",
     "SheetLimits",
     "column_key",
@@ -61,6 +62,7 @@ class Sheet:
     rows: list[tuple[str, ...]]  # each as long as the header
     lines: list[int]  # the line of the file on which each row ends, from 1
     tab: str = ""  # of a workbook
+    footers: tuple[int, ...] = ()  # the lines of totals below the table, which are not rows
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -126,6 +128,10 @@ class Sheet:
             raise InputError(
                 f"{self.path}: '{typed}' holds a {holds}, but a {units.KINDS[unit][0]} is needed"
             )
+        return self.scaled(typed, unit, factor)
+
+    def scaled(self, typed: str, unit: str, factor: float) -> list[float | None]:
+        """A column in the base `unit`, which `factor` turns its bare numbers into."""
         decimal = self._decimal([typed])
 
         def read_quantity(cell: str) -> float:
@@ -153,6 +159,17 @@ class SheetLimits(NamedTuple):
 
     bytes: int
     rows: int
+
+
+class SeveralTabs(InputError):
+    """More than one tab of a workbook has the columns that were asked for."""
+
+    def __init__(self, path: Path, tabs: list[str]) -> None:
+        super().__init__(
+            f"{path} has such a table on each of the tabs {', '.join(tabs)}; "
+            "choose one, or save it in a file of its own"
+        )
+        self.tabs = tabs
 
 
 class _Header(NamedTuple):
@@ -209,10 +226,7 @@ def _read_workbook(
     if not found:
         raise InputError(f"{path} is empty")
     if len(fitting := [tab.name for header, tab in found if not header.missing]) > 1:
-        raise InputError(
-            f"{path} has such a table on each of the tabs {', '.join(fitting)}; "
-            "choose one, or save it in a file of its own"
-        )
+        raise SeveralTabs(path, fitting)
     header, tab = min(found, key=lambda each: (len(each[0].missing), -each[0].width))
     _check_header(_named(path, tab.name), header, wanted, hint)
     rows = enumerate(map(tuple, tab.rows_below(header.line - 1)), header.line + 1)
@@ -234,9 +248,11 @@ def _table(
             lines.append(line)
             if len(rows) > limits.rows:
                 raise InputError(f"{path} has more than the limit of {limits.rows:,} rows")
+    footers: list[int] = []
     while rows and column_key(next(filter(str.strip, rows[-1]))) in FOOTERS:
-        del rows[-1], lines[-1]
-    return Sheet(path, header, rows, lines, tab)
+        del rows[-1]
+        footers.insert(0, lines.pop())
+    return Sheet(path, header, rows, lines, tab, tuple(footers))
 
 
 def _named(path: Path, tab: str) -> str:

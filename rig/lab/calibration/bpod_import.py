@@ -1,4 +1,4 @@
-"""Importing Bpod's LiquidCalibration.mat or .json. Its points are taken, and not its fit."""
+"""Importing Bpod's LiquidCalibration.mat or .json, or iblrig's. Its points count, not its fit."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
@@ -8,11 +8,13 @@ from typing import Any
 import orjson
 
 from rig.errors import InputError
+from rig.formats.load import kind_of
 from rig.formats.matlab import Cells, Matrix
 from rig.formats.matlab.opening import open_mat
 from rig.lab import board_jobs
-from rig.lab.calibration import curves
+from rig.lab.calibration import curves, iblrig_import
 from rig.lab.calibration.curves import Calibration, Point
+from rig.lab.calibration.iblrig_import import Table
 from rig.lab.concerns import NO_ANSWERS, Answers, Concern, settle
 from rig.lab.connection import Connection
 from rig.lab.lab import Lab
@@ -21,8 +23,6 @@ MAX_BYTES = 1_000_000
 _MATLAB_DAYS = 366  # its day 1 is a year before Python's
 # A new Bpod install comes with made-up points (ms, µL), which many labs never remove.
 _EXAMPLES = ({(22, 2), (44, 5), (66, 9.5)}, {(22, 1.5), (46, 5.5), (66, 8.5)})
-
-Table = tuple[list[tuple[float, float]], date | None]  # (ms, µL), and when they were measured
 
 
 def import_file(
@@ -69,7 +69,12 @@ def _read(path: Path) -> dict[int, Table]:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is too large to be a liquid calibration")
-        tables = _from_json(path) if path.suffix.lower() == ".json" else _from_mat(path)
+        if kind_of(path) == "mat":
+            tables = _from_mat(path)
+        elif table := iblrig_import.read_table(path):
+            tables = {iblrig_import.VALVE: table}
+        else:
+            tables = _from_json(path) if path.suffix.lower() == ".json" else _from_mat(path)
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except InputError:

@@ -80,7 +80,7 @@ def test_values_with_one_for_each_trial_become_columns(tmp_path, version):
         "Custom": {"TrialData": {"ChoiceLeft": np.array([[1, np.nan, 0]])}},
         "Notes": cell("Müde", np.empty((0, 0))),
         "Correct": np.array([[True], [False]]),
-        "Trace": np.zeros((1, 50)),
+        "Trace": np.zeros((1, 100_001)),
         "Pair": np.zeros((2, 2)),
         "Licks": cell(np.zeros((1, 3)), np.zeros((1, 4))),
     }

@@ -84,7 +84,7 @@ class Demo(RoomBoards):
             link.speed = speed
 
     def boards(self) -> list[Found]:
-        serial_numbers = [_serial_number(n) for n in range(len(BOXES) + 2)]  # two are spare
+        serial_numbers = [_serial_number(n) for n in range(2 * len(BOXES))]  # half are spare
         return [Found("none", each, "Simulated Bpod r2.5", READY) for each in serial_numbers]
 
     def connect(self, lab: Lab, box: str) -> Connection:

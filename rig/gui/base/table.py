@@ -133,7 +133,8 @@ class Table(QTableView):
     @property
     def keys(self) -> list[str]:
         """Of the chosen rows, from the top."""
-        spans = self.selectionModel().selection()
+        selection = self.selectionModel().selection()
+        spans = [selection[number] for number in range(len(selection))]
         numbers = {n for span in spans for n in range(span.top(), span.bottom() + 1)}
         return [self._model.keys[number] for number in sorted(numbers)]
 

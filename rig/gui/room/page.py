@@ -66,7 +66,7 @@ class RoomPage(QWidget):
         context.watchers.surveyed.connect(self._on_survey)
         context.watchers.fed.connect(self._on_news)
         self._waiting = QTimer(self)
-        self._waiting.timeout.connect(lambda: self.isVisible() and self._refresh())
+        self._waiting.timeout.connect(lambda: self._refresh() if self.isVisible() else None)
         self._waiting.start(_WAITED_MS)
         self._on_survey()
 

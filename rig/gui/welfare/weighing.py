@@ -66,7 +66,7 @@ class WeightsForm(Form):
         return super().values() | typed
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        order = list(self.weights.values())
+        order: list[QWidget] = list(self.weights.values())
         if event.key() in (Qt.Key_Return, Qt.Key_Enter) and self.focusWidget() in order[:-1]:
             following = order[order.index(self.focusWidget()) + 1]
             following.setFocus()

@@ -61,8 +61,8 @@ def _flat(row: CohortRow) -> dict[str, object]:
     cells = row.as_json()
     del cells["columns"]
     cells["progress"] = "; ".join(each.words for each in row.progress)
-    cells["recent_trials"] = " ".join(map(str, cells["recent_trials"]))
-    cells["settings"] = "; ".join(f"{name} = {value}" for name, value in cells["settings"].items())
+    cells["recent_trials"] = " ".join(str(each.counted_trials) for each in row.recent)
+    cells["settings"] = "; ".join(f"{each.name} = {each.value}" for each in row.settings.values())
     return cells | {f"own {k}" if k in cells else k: v for k, v in row.columns.items()}
 
 

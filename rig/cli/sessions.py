@@ -173,6 +173,8 @@ def _conclude(home: "Lab", result: "Result") -> None:
             total, due = water.millilitres(day.total_ul), water.millilitres(day.due_ul)
             if day.doubtful_ul:
                 total += f", not counting {day.doubtful_ul:g} uL that was not seen to be drunk"
+            if day.had_bottle:
+                due += ", as by the records it has had a bottle today"
             more.append(f"Water today: {total}; top-up due: {due}")
         except RigError as error:
             more.append(f"The top-up cannot be worked out: {error}")

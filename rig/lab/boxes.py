@@ -42,13 +42,16 @@ def save(
     """
     name = checked_name(name, "a box's name")
     old = next((each for each in names(lab) if folded(each) == folded(name)), None)
-    if old and not replace:
-        raise InputError(f"there is already a box '{old}'")
     wiring = load(lab, like).file.model_dump(exclude_defaults=True)
     if like != old:
         wiring |= {"serial_number": None, "port": None}
     data = {key: value for key, value in {**wiring, **entries}.items() if value is not None}
     text = yaml.safe_dump(data, sort_keys=False, allow_unicode=True)
+    if old and not replace:
+        path = yaml_files([lab.folder.boxes])[old]
+        if old == name and path.read_text(encoding="utf-8", errors="replace") == text:
+            return load(lab, path)  # the same command, repeated
+        raise InputError(f"there is already a box '{old}'")
     serial_number = parse_box(name, text).file.serial_number
     if serial_number and (other := with_board(lab, serial_number)) and other.name != old:
         raise InputError(f"board {serial_number} already belongs to the box '{other.name}'")

@@ -255,9 +255,13 @@ class Lab:
         return shipped.CONFIGS / path.name
 
     def _check_not_lost(self) -> None:
-        # Asked twice, since another process may be making the lab and its first session.
-        if not self.exists and any(self.folder.sessions.glob(f"*/*/{JOURNAL}")) and not self.exists:
+        if self.exists:
+            return
+        has_sessions = any(self.folder.sessions.glob(f"*/*/{JOURNAL}"))
+        # Asked again, since another process may be making the lab and its first session.
+        if (has_sessions or self.folder.has_subjects.exists()) and not self.exists:
+            what = "sessions" if has_sessions else "subjects"
             raise database.DatabaseDamaged(
-                f"{self.folder.database} is missing or empty, though the lab has sessions",
+                f"{self.folder.database} is missing or empty, though the lab has {what}",
                 remedy=Remedy.RESTORE_DATABASE,
             )

@@ -181,13 +181,17 @@ def rebuild(
     """Derive the sessions and their water anew from the journals."""
     from rig.lab.upkeep import repair
 
-    done = repair.rebuild(open_lab(lab), folders or ())
+    home = open_lab(lab)
+    was_lost = not home.exists
+    done = repair.rebuild(home, folders or ())
     if done.set_aside:
         say(f"The damaged database is now {done.set_aside}")
     say(f"Sessions put on record: {done.sessions}")
     if done.recovered:
         say(f"Recovered from journals alone: {', '.join(done.recovered)}")
         say("Check their stages. Journals hold no top-ups, and calibrations must be made again.")
+    if was_lost or done.set_aside:
+        say("An animal that has had no session is in no journal: add it again, or it is forgotten.")
     for problem in done.problems:
         print(problem)
     raise typer.Exit(1 if done.problems else 0)

@@ -93,8 +93,16 @@ def add(
     details = _details(
         born, baseline, implant, species=species, sex=sex, strain=strain, curriculum=curriculum
     )
-    added = subjects.add(home, subjects.Subject(name, virtual=virtual, **details), stage, status)
-    say(f"{added.id}: {vet.describe(added)}. {stages.current(home, added.id).words}")
+    subject = subjects.Subject(name, virtual=virtual, **details)
+    if not home.exists:
+        subjects.checked_start(home, subject, stage, status)  # a slip makes no lab
+        home.create()
+
+    def act() -> list[str]:
+        added = subjects.add(home, subject, stage, status)
+        return [f"{added.id}: {vet.describe(added)}. {stages.current(home, added.id).words}"]
+
+    shared.once(home, act)
 
 
 @subject_app.command("import")

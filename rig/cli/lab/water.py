@@ -37,6 +37,7 @@ app = typer.Typer()
 _Id = Annotated[str | None, typer.Argument(metavar="[ID]", help="The subject.")]
 _Undo = Annotated[bool, typer.Option("--undo", help="Strike out the subject's last entry.")]
 _SHEET_DAYS = 28
+_UNITS = ("ml", "ul", "μl", "g")
 
 
 @app.command()
@@ -86,7 +87,7 @@ def weigh(
 
 
 def _when(home: "Lab", day: str | None, at: str | None) -> "date | None":
-    return shared.moment(home, f"{day or ''} {at}") if at else shared.day(day, home)
+    return shared.moment(home, f"{day or ''} {at}".strip()) if at else shared.day(day, home)
 
 
 def _weigh(
@@ -186,11 +187,13 @@ def top_up(
     """Record water that was given by hand, to one subject or many."""
     from rig import units
     from rig.lab.records import subjects
-    from rig.lab.welfare import top_ups
+    from rig.lab.welfare import standing, top_ups
     from rig.lab.welfare.water import millilitres
 
     home, names, amount = open_lab(lab, by), list(words or ()), None
     when, grouped = _when(home, day, at), bool(every or cage or cohort or where)
+    if len(names) > 1 and names[-1].casefold() in _UNITS and not subjects.find(home, names[-1]):
+        names[-2:] = [" ".join(names[-2:])]  # as in 0.6 mL
     may_be_amount = names and (grouped or len(names) > 1) and not subjects.find(home, names[-1])
     if may_be_amount and units.looks_numeric(names[-1]):
         amount = top_ups.read_amount(names.pop())
@@ -211,6 +214,8 @@ def top_up(
     if not when and shared.at_terminal() and not (yes or "day" in (confirm or ())):
         when = _asked_day(home, chosen)
     asking(give, yes, confirm)
+    if chosen:  # whoever has the animal in hand should know that its usual water is not all
+        print_concerns(standing.welfare(home, chosen).alarms)
 
 
 def _asked_day(home: "Lab", names: list[str]) -> "date | None":

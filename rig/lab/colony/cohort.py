@@ -21,7 +21,7 @@ from rig.lab.records.stages import Decision
 from rig.lab.records.subjects import Subject
 from rig.lab.records.weights import Weight
 from rig.lab.storage.curriculum import Curriculum
-from rig.lab.storage.fact_kinds import Clause, StageDecided
+from rig.lab.storage.fact_kinds import Clause, ParameterSet, StageDecided, StageHeld
 
 RECENT_SESSIONS = 3
 TREND_DAYS = 7
@@ -104,6 +104,8 @@ class _Reader:
         self._today = lab.today()
         self._columns = columns.columns_of(lab)
         self._excluded = history.excluded(lab)
+        self._ever_held = {each.subject for each in lab.facts(StageHeld)}
+        self._ever_set = {each.subject for each in lab.facts(ParameterSet)}
         self._curricula: dict[str, Curriculum] = {}
 
     def row(self, subject: Subject) -> CohortRow:
@@ -113,7 +115,7 @@ class _Reader:
         alike = [each for each in recent if each.protocol == recent[-1].protocol]
         weighed = weights.history(lab, name, today - timedelta(TREND_DAYS - 1), today)
         weight = weighed[-1] if weighed else weights.latest(lab, name, today)
-        hold = stages.hold_on(lab, name)
+        hold = stages.hold_on(lab, name) if name in self._ever_held else None
         unjudged = decision.words if decision.kind == "unjudged" else None
         try:
             next_stage, progress = self._progress(subject, decision)
@@ -134,7 +136,7 @@ class _Reader:
             sides=SideChoices.pooled(each.sides for each in alike if each.sides),
             weight=weight and weights.by_todays_baseline(weight, subject),
             weight_trend_g=_trend_g(weighed),
-            settings=own_settings.settings_of(lab, name),
+            settings=own_settings.settings_of(lab, name) if name in self._ever_set else {},
         )
 
     def _recent(self, subject: str) -> list[PastSession]:

@@ -7,6 +7,7 @@ the clock. What cannot be put down to an animal counts towards neither its need 
 import math
 from bisect import bisect_right
 from collections.abc import Iterable
+from itertools import pairwise
 
 from rig.journal import records
 from rig.journal.chatter import ChatterWatch
@@ -16,6 +17,8 @@ from rig.session.rules import RUNAWAY_S, RUNAWAY_TRIALS
 
 _SAME_MOMENT_S = 0.001  # a state that is entered this soon after an input was entered for it
 _AFTER_CHATTER_S = 0.25  # a spell's last edges may each be held too long to be part of it
+_REST_S = 1.0  # an animal leaves a beam alone, or stays in it, for this long now and then
+_SHORTEST_RESTLESS_S = 10.0  # one bout of licking could fill a shorter session
 
 Span = tuple[float, float]
 
@@ -104,6 +107,27 @@ class Attendance:
 
         return [opening for opening in openings if not collected(opening)]
 
+    def chattering_ports(self) -> list[str]:
+        """The ports whose beams chattered at some time."""
+        return sorted({spell.port for spell in self.chatter.spells} | self._restless().keys())
+
+    def _restless(self) -> dict[str, Span]:
+        """A beam that alone changed, and never rested from the session's start to its end.
+
+        A wire can flap as slowly as an animal licks, and finish a short session that way.
+        """
+        if len(self._edges_s) != 1 or not self._starts_s:
+            return {}
+        ((port, edges_s),) = self._edges_s.items()
+        start_s = min(self._starts_s.values())
+        rested = any(
+            later - earlier >= _REST_S
+            for earlier, later in pairwise([start_s, *edges_s, self._heard_s])
+        )
+        if rested or self._heard_s - start_s < _SHORTEST_RESTLESS_S:
+            return {}
+        return {port: (start_s, self._heard_s)}
+
     def _on_event(self, event: str, time_s: float) -> None:
         if event in self._own_events:
             return
@@ -122,6 +146,7 @@ class Attendance:
 
     def _chatter(self) -> Spans:
         spans = [(each.start_s, each.end_s + _AFTER_CHATTER_S) for each in self.chatter.spells]
+        spans += self._restless().values()
         decided_s = [span[1] for span in self.trials.values()]
         runs = zip(decided_s, decided_s[RUNAWAY_TRIALS - 1 :], strict=False)
         spans += [

@@ -137,7 +137,7 @@ class Watch:
         unclaimed = len(self._attendance.not_collected(self._openings))
         if unclaimed <= _FEW:
             return []
-        ports = " and ".join(sorted({spell.port for spell in self._attendance.chatter.spells}))
+        ports = " and ".join(self._attendance.chattering_ports())
         why = f"the {ports} beam chattered" if ports else "no animal was seen to come for them"
         return [f"{unclaimed} of {len(self._openings)} drops of water do not count: {why}"]
 

@@ -31,7 +31,6 @@ from rig.lab.storage.fact_kinds import (
     Statement,
 )
 from rig.lab.storage.facts import Fact
-from rig.session.resume import recall
 
 WATER_COLUMNS = ("earned_ul", "free_ul", "doubtful_ul", "unconfirmed_ul", "unmeasured")
 
@@ -181,6 +180,8 @@ def read(folder: Path) -> tuple[Summary, Tally]:
         summary = read_summary(folder, tally.add)
     started = datetime.fromisoformat(sound_header(summary, folder).started)
     if not summary.end:
+        from rig.session.resume import recall  # it loads the whole session loop
+
         # What a resume would add: the water that the board may have given unseen.
         with suppress(RigError), readable(folder):
             _, progress = recall(folder, started)

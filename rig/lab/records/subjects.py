@@ -121,11 +121,7 @@ def checked(subject: Subject, today: date) -> Subject:
 
 def add(lab: Lab, subject: Subject, stage: str | None = None, status: str = RESTRICTED) -> Subject:
     """It starts in its curriculum's first stage, unless another is named."""
-    subject = checked(subject, lab.today())
-    curriculum = lab.curriculum(subject.curriculum)
-    curriculum.stage(stage := stage or curriculum.first)
-    if (status := _status(status)) == RESTRICTED:
-        check_can_be_restricted(lab, subject.id, subject.species)
+    subject, stage, status = checked_start(lab, subject, stage, status)
     with lab.writing():
         if known := find(lab, subject.id):
             raise InputError(f"there is already a subject '{known.id}'")
@@ -133,11 +129,25 @@ def add(lab: Lab, subject: Subject, stage: str | None = None, status: str = REST
     return subject
 
 
+def checked_start(
+    lab: Lab, subject: Subject, stage: str | None, status: str
+) -> tuple[Subject, str, str]:
+    """A new subject, its stage and its status as `add` would record them; raises `InputError`."""
+    subject = checked(subject, lab.today())
+    curriculum = lab.curriculum(subject.curriculum)
+    curriculum.stage(stage := stage or curriculum.first)
+    if (status := _status(status)) == RESTRICTED:
+        check_can_be_restricted(lab, subject.id, subject.species)
+    return subject, stage, status
+
+
 def enter(
     lab: Lab, subject: Subject, stage: str, status: str, words: str, *, recovered: bool = False
 ) -> None:
     """Record a checked subject, its first stage, and the status that it has had all day."""
     with lab.writing():
+        if not lab.folder.has_subjects.exists():
+            lab.folder.has_subjects.touch()
         lab.record(subject.id, SubjectAdded(folded(subject.id), subject.record(), recovered))
         lab.record(subject.id, StageDecided("start", None, stage, 0.0, words))
         midnight = lab.local(datetime.combine(lab.today(), time.min))

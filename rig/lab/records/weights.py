@@ -109,8 +109,12 @@ def history(lab: Lab, subject: str, first: date = date.min, last: date = date.ma
 
 
 def by_todays_baseline(weight: Weight, subject: Subject) -> Weight:
-    """A weight as limits judge it: a baseline that was corrected since applies at once."""
-    return replace(weight, baseline_g=subject.baseline_g)
+    """A weight as limits judge it: a baseline that was corrected since applies at once.
+
+    So does a heavier implant, which may have been on the scale before anyone entered it.
+    """
+    implant_g = max(weight.implant_g, subject.implant_g)
+    return replace(weight, baseline_g=subject.baseline_g, implant_g=implant_g)
 
 
 def doubts(

@@ -27,6 +27,13 @@ MIGRATIONS: list[Migration] = [to_facts.migrate]  # from format 1 to 2, then fro
 
 WRITE_WAIT_S = 60.0
 _READ_WAIT_S = 5.0  # a reader is held up only while a writer commits
+_PRIMARY_CODE = 0xFF  # the part of an extended error code that gives its kind
+_UNWRITABLE = (
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_CANTOPEN,
+)
 
 # Format 1, of which `lab`, `calibrations` and `weighings` remain; `to_facts` has today's others.
 # `at` is a local time with its offset, and a name that ends in `_s` is seconds since 1970.
@@ -119,14 +126,14 @@ def transaction(
     """Use the database for work that is done whole or not at all.
 
     A transaction inside another joins it. With no path, it sees an empty lab. A database in an
-    older format is migrated first, and one in a newer format is refused.
+    older format is migrated first, and one in a newer format is refused. If the disk takes no
+    writes, a reader sees the older one as it would be after that.
     """
     if path in _open.connections:
         yield _open.connections[path]
         return
     try:
-        with closing(_connect(path, wait_s if write else min(wait_s, _READ_WAIT_S))) as db:
-            _begin(db, path, write=write)
+        with _begun(path, wait_s if write else min(wait_s, _READ_WAIT_S), write=write) as db:
             _open.connections[path] = db
             try:
                 yield db
@@ -163,6 +170,32 @@ def _connect(path: Path | None, wait_s: float = WRITE_WAIT_S) -> sqlite3.Connect
     db = sqlite3.connect(path or ":memory:", timeout=wait_s, isolation_level=None)
     db.row_factory = sqlite3.Row
     return db
+
+
+@contextmanager
+def _begun(path: Path | None, wait_s: float, *, write: bool) -> Iterator[sqlite3.Connection]:
+    with closing(_connect(path, wait_s)) as db:
+        try:
+            _begin(db, path, write=write)
+        except (RigError, sqlite3.OperationalError) as error:
+            if write or not _is_unwritable(error.__cause__ or error):
+                raise
+        else:
+            yield db
+            return
+        with closing(_connect(None)) as in_memory:
+            db.rollback()
+            db.backup(in_memory)
+            in_memory.execute("BEGIN")
+            _run_steps(in_memory, from_format=_format_of(in_memory, path))
+            yield in_memory
+
+
+def _is_unwritable(error: BaseException) -> bool:
+    """Whether it comes of a disk that is full or read-only."""
+    if isinstance(error, sqlite3.OperationalError):
+        return error.sqlite_errorcode & _PRIMARY_CODE in _UNWRITABLE
+    return isinstance(error, OSError)
 
 
 def _begin(db: sqlite3.Connection, path: Path | None, *, write: bool) -> None:

@@ -91,6 +91,11 @@ class LabFolder:
         """It exists from the start of a rebuild to its end."""
         return self.path / ".rebuilding"
 
+    @property
+    def has_subjects(self) -> Path:
+        """It exists once there is a subject, so that a lost database never passes for a new lab."""
+        return self.path / ".has-subjects"
+
     def session_folder(self, setup: "Setup", *, recorded: bool = False) -> Path:
         apart = self.path / "simulated" if setup.simulated else self.unrecorded
         return (self.sessions if recorded else apart) / setup.subject / folder_name(setup)

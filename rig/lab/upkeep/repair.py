@@ -311,7 +311,8 @@ def _take(lab: Lab, folder: Path, old: PastSession | None, recovered: list[str])
         started = datetime.fromisoformat(header.started)
         day = started.date()
         typed_g = notes.weight_g if notes and own and counts_for and not old else None
-        if notes and typed_g and not weights.history(lab, name, day, day):
+        that_day = [each.grams for each in weights.history(lab, name, day, day)]
+        if notes and typed_g and typed_g not in that_day:
             replace(lab, user=notes.by).record(name, WeightTaken(typed_g, header.id), started)
         if old and old.subject != counts_for:
             _move_weights(lab, header.id, counts_for or TEST)

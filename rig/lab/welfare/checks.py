@@ -27,6 +27,7 @@ from rig.units import counted
 
 LOOK_BACK_DAYS = 14
 _LOSS_DAYS = 3
+_DAYS_LISTED = 3  # more short days than this are only counted
 _IN_BOX_AT_MOST = timedelta(hours=12)  # after that, the water that it missed raises the alarm
 
 
@@ -70,15 +71,18 @@ def _short_of_water(case: Case) -> Found:
     }
     if not short:
         return
-    parts = []
-    for day in short.values():
+
+    def by_how_much(day: WaterDay) -> str:
         when = f"yesterday, {day.day}" if (today - day.day).days == 1 else f"on {day.day}"
         planned = " (its planned water is not confirmed)" if day.planned_ul else ""
-        parts.append(f"{millilitres(day.short_ul)} {when}{planned}")
-    since = case.midnight(next(iter(short.values())).day + timedelta(1))
-    fact = f"was short of water by {' and by '.join(parts)}"
-    if len(parts) > 3:
-        fact = f"was short of water on {len(parts)} days, last by {parts[-1]}"
+        return f"by {millilitres(day.short_ul)} {when}{planned}"
+
+    days = list(short.values())
+    since = case.midnight(days[0].day + timedelta(1))
+    if len(days) > _DAYS_LISTED:
+        fact = f"was short of water on {len(days)} days, last {by_how_much(days[-1])}"
+    else:
+        fact = f"was short of water {' and '.join(map(by_how_much, days))}"
     yield case.found("alarm", "short_of_water", fact, Remedy.GIVE_WATER, since), list(short)
 
 

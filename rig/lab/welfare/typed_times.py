@@ -10,7 +10,7 @@ _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday",
 _DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tomorrow": 1}
 _WITH_TIME = re.compile(
     r"(?P<day>.*?)[ ,T]*(?:at +)?"
-    r"(?<!\d)(?P<hour>\d{1,2}):(?P<minute>\d\d)(:\d\d)? *(?P<half>[ap]m)?",
+    r"(?<![\d:.])(?P<hour>\d{1,2})(:(?P<minute>\d\d)(:\d\d)?|(?= *[ap]m)) *(?P<half>[ap]m)?",
     re.IGNORECASE,
 )
 
@@ -33,7 +33,7 @@ def read_moment(text: str, today: date) -> datetime:
     found = _WITH_TIME.fullmatch(text.strip()[:100])
     if not found:
         raise InputError(f"'{text[:40]}' has no time of day; write it as 17:00 or 'sunday 17:00'")
-    hour, minute = int(found["hour"]), int(found["minute"])
+    hour, minute = int(found["hour"]), int(found["minute"] or 0)
     if minute > 59 or hour > (12 if found["half"] else 23):
         raise InputError(f"'{text[:40]}' is not a time of day")
     if found["half"]:

@@ -104,8 +104,13 @@ def test_nothing_is_migrated_unless_the_copy_can_be_kept(path, add_steps, monkey
     before = content(path)
     add_steps(add_cage)
     monkeypatch.setattr("os.fsync", disk_full)
-    with pytest.raises(RigError, match=r"unchanged.*No space"):
-        query(path, "SELECT 1")
+    with (
+        pytest.raises(RigError, match=r"unchanged.*No space"),
+        database.transaction(path, write=True),
+    ):
+        pass
+    with database.transaction(path, write=False) as db:  # reading needs no write
+        assert db.execute("SELECT cage FROM calibrations").fetchone()["cage"] is None
     assert content(path) == before
 
 

@@ -147,6 +147,7 @@ class Month:
         self.day += timedelta(1)
         self.at(7, 30)
         self.judge()
+        self.judge_the_ledger()
         self.judge_in_another_order()
         return self.happened
 
@@ -301,6 +302,15 @@ class Month:
             self.happened["mornings with a low weight"] += underweight
             self.happened["mornings with no alarm"] += not (short or underweight)
         assert not alarms, (alarms, self.day)
+
+    def judge_the_ledger(self):
+        """Alarms alone would miss water that counts twice on a day that had enough anyway."""
+        for name, mouse in self.mice.items():
+            days = water.ledger(self.lab, self.first, self.day, [name])
+            told_ul = mouse.water_ul - mouse.untold_ul
+            assert {each.day: each.total_ul for each in days if each.total_ul} == told_ul, name
+            weighed = [(each.day, weight.grams) for each in days for weight in each.weights]
+            assert sorted(weighed) == sorted(mouse.weights), name
 
     def judge_in_another_order(self):
         """Another computer gets the same facts shuffled, but none of the stage rules' verdicts."""

@@ -18,6 +18,7 @@ from rig.lab.lab import Lab
 from rig.lab.planning import Request
 from rig.lab.records import columns, history, stages, subjects, weights
 from rig.lab.resume import resume
+from rig.lab.storage.database import DatabaseDamaged
 from rig.lab.storage.fact_kinds import WeightTaken
 from rig.lab.upkeep import repair
 from rig.lab.welfare import standing, top_ups, water
@@ -114,6 +115,47 @@ def test_a_corrected_baseline_applies_to_the_last_weight(lab):
     lab.clock.pass_time(days=1)
     subjects.edit(lab, "m1", baseline_g=30.0)
     assert kinds(lab) == [("underweight", "alarm")] and "underweight" in concerns(lab)
+
+
+def test_an_implant_that_is_entered_late_applies_to_the_last_weight(lab):
+    weights.weigh(lab, "m1", 21.5)
+    lab.clock.pass_time(days=1)
+    subjects.edit(lab, "m1", implant_g=2.0)
+    assert "78 % of baseline" in concerns(lab)["underweight"].text
+    subjects.edit(lab, "m1", implant_g=0.0)
+    assert "underweight" not in concerns(lab)
+
+
+def test_a_top_up_repeats_the_alarms_of_the_animal_in_hand(lab, say):
+    add_mouse(lab, "m2")
+    weights.weigh(lab, "m1", 18)
+    assert "ALARM" not in say("top-up m2")
+    assert "ALARM: m1 weighed 18 g" in say("top-up m1")
+
+
+def test_an_amount_may_have_a_space_and_an_hour_may_lack_its_minutes(lab, say):
+    say("top-up m1 0.25 mL --at 8am")
+    say("top-up --all 100 µL --at", "today 8:30 am")
+    given = [(each.says.volume_ul, f"{each.at:%H:%M}") for each in water.day_of(lab, "m1").top_ups]
+    assert given == [(250, "08:00"), (100, "08:30")]
+    for unclear in ("8", "8.30am", "8:5am"):
+        assert "no time of day" in say("top-up m1 0.1mL --at", unclear, status=2)
+
+
+def test_a_lost_database_is_no_new_lab_even_before_the_first_session(lab, say):
+    lab.folder.database.unlink()
+    with pytest.raises(DatabaseDamaged, match="though the lab has subjects"):
+        add_mouse(lab, "m2")
+    assert "add it again" in say("rebuild")
+    add_mouse(lab, "m1")
+
+
+def test_a_rebuild_recovers_a_low_weight_that_was_the_days_second(lab):
+    run(lab, trials=2, weight_g=21.0)
+    run(lab, trials=2, weight_g=19.5, answers=replace(YES, override="vet agreed"))
+    lab.folder.database.unlink()
+    repair.rebuild(lab)
+    assert [each.grams for each in weights.history(lab, "m1")] == [21.0, 19.5]
 
 
 def test_a_falling_weight_and_a_missing_one_are_warnings(lab):

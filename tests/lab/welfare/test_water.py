@@ -7,7 +7,7 @@ import pytest
 from rig.errors import InputError
 from rig.journal.file import JournalReader
 from rig.journal.summary import Summary
-from rig.lab import running
+from rig.lab import boxes, running
 from rig.lab.concerns import NO_ANSWERS, YES, Answers, Unsettled
 from rig.lab.connection import to_simulation
 from rig.lab.monitor.vitals import VitalsReader
@@ -226,3 +226,19 @@ def test_a_bout_of_brief_licks_is_one_stay(lab, licks, warned):
     pokes = [Poke.model_validate({"at": f"{t} s", "port": "left", "for": "30 ms"}) for t in times_s]
     world = World("r2.5-v23", real_board(lab).box, scripted(pokes))
     assert bool(run(lab, trials=8, world=world).warnings) == warned
+
+
+@pytest.mark.parametrize(("broken_s", "clear_s"), [(0.05, 0.05), (0.1, 0.1), (0.002, 0.3)])
+def test_a_wire_that_flaps_as_slowly_as_licking_waters_and_promotes_nobody(lab, broken_s, clear_s):
+    def loose_wire(box):
+        while True:
+            yield clear_s, False
+            box.touch("left", 1)
+            yield broken_s, False
+            box.touch("left", 0)
+
+    result = run(lab, world=World("r2.5-v23", boxes.load(lab, "default"), loose_wire))
+    assert result.summary.trials == 20
+    assert "20 of 20 drops of water do not count: the left beam chattered" in result.warnings
+    assert water.day_of(lab, "m1").total_ul == 0
+    assert result.decision.stage == "free_water"

@@ -1,5 +1,6 @@
 """Each lab command is killed at each of its writes and repeated, and must leave the same lab."""
 
+import hashlib
 import io
 import itertools
 import os
@@ -11,12 +12,14 @@ from datetime import timedelta
 import pytest
 
 from rig.cli import main
+from rig.journal.remarks import read_remarks
 from rig.journal.tables import read_summary
+from rig.lab import boxes
 from rig.lab.lab import Lab
 from rig.lab.records import history, people, stages, subjects, weights
 from rig.lab.storage import facts
 from rig.lab.welfare import groups, standing, top_ups, water
-from tests.lab.bench import MONDAY, add_mouse, calibrate, new_lab, run
+from tests.lab.bench import MONDAY, add_mouse, calibrate, new_lab, real_board, run
 from tests.released.unpack import unpack_lab
 
 pytestmark = [
@@ -58,6 +61,39 @@ COMMANDS = {
     "reassign": "reassign SESSION m2 --reason cards",
     "rebuild": "rebuild",
     "migrate": "welfare",
+    "box": "box add box1 --serial 123",
+    "clear": "subject set m2 --clear reward",
+    "release": "subject release m2",
+    "include": "session include m1 --reason fine",
+    "bottle-off": "bottle off --all --at 14:30",
+    "limits-end": "limits m1 --end",
+    "people-remove": "people --remove CD",
+    "backup": "backup copy",
+    "backup-again": "backup --verify",
+    "calibrate-weigh": "calibrate weigh left=0.5 center=0.5 right=0.5",
+    "calibrate-save": "calibrate save --yes",
+    "calibrate-discard": "calibrate save --discard",
+}
+_BATCHES = [
+    line
+    for ms in (10, 30, 110)
+    for line in (
+        f"calibrate pulse {ms}ms --pulses 1 --valve left",
+        f"calibrate weigh left={ms / 10_000}",
+    )
+]
+# What has to have been done before a command has anything to do.
+BEFORE = {
+    "clear": [COMMANDS["set"]],
+    "release": [COMMANDS["hold"]],
+    "include": [COMMANDS["exclude"]],
+    "bottle-off": [COMMANDS["bottle"]],
+    "limits-end": [COMMANDS["limits"]],
+    "people-remove": [COMMANDS["people"]],
+    "backup-again": [COMMANDS["backup"], COMMANDS["weigh"]],
+    "calibrate-weigh": ["calibrate pulse 40ms --pulses 2"],
+    "calibrate-save": _BATCHES,
+    "calibrate-discard": _BATCHES,
 }
 
 
@@ -138,12 +174,24 @@ def command(monkeypatch, home, words, killed_at=None):
         os._exit(0)
 
 
+def backed_up(copy):
+    """The files that a backup vouches for, and the weights in its database."""
+    if not copy.exists():
+        return None
+    sums = [line.split(maxsplit=1) for line in (copy / "SHA256SUMS").read_text().splitlines()]
+    for digest, name in sums:
+        assert hashlib.sha256((copy / name).read_bytes()).hexdigest() == digest
+    return sorted(name for _, name in sums), weights.history(Lab.at(copy), "m1")
+
+
 def state(home):
     """All that a person could learn of the lab."""
     lab = Lab.at(home / "lab")
     days = water.ledger(lab, MONDAY.date() - timedelta(3), NOW.date() + timedelta(7))
     with lab.reading() as db:
         kinds = sorted((row.kind, row.subject) for _, row in facts.after(db))
+        curves = [tuple(row) for row in db.execute("SELECT valve, curve FROM calibrations")]
+        weighed = [tuple(row) for row in db.execute("SELECT grams, calibration FROM weighings")]
     sessions = history.sessions(lab)
     return {
         "facts": kinds,
@@ -154,6 +202,10 @@ def state(home):
         "sessions": [(e.id, e.subject, e.stage, e.folder.relative_to(home)) for e in sessions],
         "journals": [len(read_summary(each.folder).reassigned) for each in sessions],
         "tables": [path.read_bytes() for path in sorted(home.rglob("session.json"))],
+        "calibration": (curves, weighed),
+        "boxes": boxes.names(lab),
+        "remarks": [read_remarks(each.folder) for each in sessions],
+        "backup": backed_up(home / "copy"),
         "concerns": standing.welfare(lab).concerns,
         "more": (people.everyone(lab), [each.says for each in groups.own_limits(lab)]),
     }
@@ -167,10 +219,17 @@ def test_a_command_that_is_killed_at_any_write_can_be_repeated(
     home, (session,) = tmp_path / "home", original.glob("lab/sessions/m1/*")
     words = COMMANDS[name].replace("SESSION", str(session.relative_to(original))).split()
 
+    lab = Lab.at(home / "lab")
+    monkeypatch.setattr("rig.cli.lab.calibrate._open", lambda *_: (lab, real_board(lab)))
+    shutil.copytree(original, home)
+    for line in BEFORE.get(name, ()):
+        assert command(monkeypatch, home, line.split()) == 0
+    prepared = shutil.copytree(home, tmp_path / "prepared")
+
     def start_afresh():
         monkeypatch.chdir(tmp_path)
-        shutil.rmtree(home, ignore_errors=True)
-        shutil.copytree(original, home)
+        shutil.rmtree(home)
+        shutil.copytree(prepared, home)
         if name in ("init", "migrate"):
             shutil.rmtree(home / "lab")
         if name == "migrate":
@@ -188,6 +247,7 @@ def test_a_command_that_is_killed_at_any_write_can_be_repeated(
         start_afresh()
         if command(monkeypatch, home, words, killed_at=write) != KILLED:
             break
-        command(monkeypatch, home, words)
+        # A calibration that got through says that no batch is left to save.
+        assert command(monkeypatch, home, words) == status or name == "calibrate-save", write
         assert state(home) == unbroken, write
-    assert write > 1
+    assert write > 0

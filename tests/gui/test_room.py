@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from PyQt5.QtCore import Qt
 from PyQt5.QtTest import QTest
 
+from rig.gui.live import feed
 from rig.journal.file import JOURNAL
 from rig.lab.lab import Lab
 from rig.lab.monitor import status
@@ -184,6 +185,7 @@ def test_a_stuck_beam_and_a_silent_session_alarm_on_every_page(qtbot, tmp_path, 
         assert "The left beam is stuck" in said(window.room.view)
 
         seen = set()
+        monkeypatch.setattr(feed, "_GLIMPSE_S", 2.0)  # a busy computer may not paint in 0.15 s
         window.context.watchers.fed.connect(lambda: seen.add(window.room.view.ports.ports[2].beam))
         write_until(lambda record: record.get("event") == "right.out")
         until(lambda: seen == {True, False} and not window.alarms.isVisible())  # a poke of 2 ms

@@ -149,6 +149,13 @@ def test_running_mice_are_swapped_steered_and_then_wait_for_their_top_ups(window
     until(lambda: "Block 1" in "".join(tile(window, "box1", "Running").figures.figures))
     tile(window, "box2", "Running")
     press(tile(window, "box1"), "Open")
+    window.context.set_user("")  # as at midnight
+    press(view, "Free drop left")
+    reads(view, "Say who you are")
+    fill(dialog(window).name, "Ada")
+    submit(window, "Add")
+    press(view, "Free drop left")
+    reads(view.log, "Free drop given at left")
     press(view, "Next block")
     submit(window, "Next block")
     press(view, "Swap")

@@ -72,13 +72,13 @@ class Feed:
     def poll(self) -> Snapshot | None:
         """A new snapshot, if anything has changed."""
         first = not self._records
+        now = time.monotonic()  # before reading, so that a slow read drops no glimpse unseen
+        self._glimpses = {name: until for name, until in self._glimpses.items() if until > now}
         if self._reader.catch_up(self._add):
             if first:
                 self._glimpses = {}
-        elif time.monotonic() < self._due_at:
+        elif now < self._due_at:
             return None
-        now = time.monotonic()
-        self._glimpses = {name: until for name, until in self._glimpses.items() if until > now}
         tick_at = math.inf if self._reader.summary.end else now + _TICK_S
         self._due_at = min([tick_at, *self._glimpses.values()])
         return self._snapshot()

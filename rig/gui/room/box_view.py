@@ -1,6 +1,7 @@
 """One box in full: its ports, its plots and its controls."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PyQt5.QtCore import Qt, QTimer
@@ -104,7 +105,9 @@ class Controls(QWidget):
 
         if folder := self._folder:
             context = self._context
-            context.work.run(self, lambda: context.tell(folder, command), done, self.answer.refuse)
+            signed = not isinstance(command, PauseCommand)  # nothing may delay a pause
+            tell = partial(context.tell, folder, command)
+            context.change(self, tell, done, self.answer.refuse, signed=signed)
 
     def _say(self, answer: str) -> None:
         self.answer.say(words.spaced(answer), "good")

@@ -18,10 +18,11 @@ from rig.errors import RigError
 from rig.session.runner import resume_session
 from rig.sim.faults import Faults
 from rig.sim.peripherals.served import served_devices
-from rig.sim.serve import Server, TerminalPort
+from rig.sim.serve import Server
 from rig.sim.simulate import prepare
 from rig.sim.world import World
 from rig.task.check import load_task
+from tests.system_calls import new_port
 
 TRIALS = 12
 GRADES = 8
@@ -310,15 +311,15 @@ def faulty_session(seed, folder, kind=Story):
 
 @contextmanager
 def served_box(box, animal):
-    """A box's board and devices on pseudo-terminals: (the board's port, the world)."""
+    """A box's board and devices on ports of their own: (the board's port, the world)."""
     world, done = World(box.file.board, box, animal), threading.Event()
     with ExitStack() as stack:
 
-        def new_port():
-            return stack.enter_context(closing(TerminalPort()))
+        def another_port():
+            return stack.enter_context(closing(new_port()))
 
-        port = new_port()
-        devices = stack.enter_context(served_devices(world, box, port.name, new_port))
+        port = another_port()
+        devices = stack.enter_context(served_devices(world, box, port.name, another_port))
         server = Server(world, port, None, list(devices.values()))
         thread = threading.Thread(target=server.run, args=(done.is_set,))
         thread.start()

@@ -1,7 +1,6 @@
 """Commands from other processes, and records for subscribers."""
 
 import json
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -72,9 +71,8 @@ def test_busy_session_drops_a_drop_but_never_a_stop(tmp_path, monkeypatch):
     assert obeyed == [StopCommand()]
 
 
-@pytest.mark.skipif("os.name != 'posix'", reason="only there can a name be undecodable")
 def test_text_that_is_not_utf_8_neither_stops_the_journal_nor_keeps_a_stop_out(tmp_path):
-    name = os.fsdecode(b"J\xf6rg")
+    name = "J\udcf6rg"  # as Python hands over a byte that it could not decode
     with live(tmp_path) as session:
         assert control.tell(tmp_path, NoteCommand(f"ask {name}", by=name)) == "noted"
         assert control.tell(tmp_path, StopCommand(by=name)) == "stopping"

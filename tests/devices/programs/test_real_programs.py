@@ -6,20 +6,22 @@ import shutil
 import socket
 import sys
 import time
+from contextlib import closing
 
 import psutil
 import pytest
 
 import rig
 from rig.devices.programs import keeper
+from tests.campaigns import count
 from tests.devices.sensors.boxes import PORTS
-from tests.sim.emulator import PATIENCE_S, RIG, emulator, posix_only, run, started
+from tests.sim.emulator import PATIENCE_S, RIG, emulator, run, started
+from tests.system_calls import UNDER_WINE, new_port
 from tests.truth import records
-
-pytestmark = posix_only
 
 # An .mp4 file opens only if its recorder was stopped in good order.
 FFMPEG = "ffmpeg -re -f lavfi -i testsrc=size=64x48:rate=20 -c:v mpeg4 {file}"
+STOP = "signal.SIGBREAK" if sys.platform == "win32" else "signal.SIGINT"
 SHOW = """
 format: 1
 trial:
@@ -31,7 +33,8 @@ states:
 
 
 def needed(program, package):
-    stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+    must_be_here = os.environ.get("CI") == "true" and not UNDER_WINE
+    stop = pytest.fail if must_be_here else pytest.skip
     return shutil.which(program) or stop(f"needs {program} (Debian: {package})")
 
 
@@ -129,7 +132,7 @@ def test_a_recorder_that_cannot_start_stops_the_session_from_beginning(tmp_path)
     ("key", "behaviour", "status"),
     [
         ("q", "assert input() == 'q'", 0),
-        ("", "signal.signal(2, signal.SIG_IGN); print(flush=True); time.sleep(60)", 137),
+        ("", f"signal.signal({STOP}, signal.SIG_IGN); print(flush=True); time.sleep(60)", 137),
     ],
 )
 def test_a_recorder_gets_its_key_and_one_that_will_not_stop_is_killed(key, behaviour, status):
@@ -141,14 +144,30 @@ def test_a_recorder_gets_its_key_and_one_that_will_not_stop_is_killed(key, behav
         assert kept.returncode == status
 
 
+@pytest.mark.slow
+def test_any_program_can_record_and_is_asked_to_stop_when_the_host_is_killed(tmp_path):
+    program = "import sys; file = open(sys.argv[1], 'w'); file.write(input()); file.close()"
+    command = [sys.executable, "-S", "-c", program, "{file}"]
+    log = {"command": command, "file": "last.txt", "stop_key": "q"}
+    folder = tmp_path / "a b; $(c)"
+    with emulator() as (_, port):
+        words = run_command(tmp_path, port, free_udp_port())
+        box = (tmp_path / "box.yaml").read_text("utf-8").partition("recorders")[0]
+        (tmp_path / "box.yaml").write_text(f"{box}recorders: {json.dumps({'log': log})}", "utf-8")
+        with started(*words, "--trials", 1000):
+            wait_for(lambda: count(folder, "outcome"))
+        last = folder / "last.txt"
+        wait_for(lambda: last.exists() and last.read_text("utf-8") == "q")
+
+
 def test_a_serial_device_on_a_real_port_gets_its_lines(tmp_path):
-    ours, theirs = os.openpty()
-    box = f"{PORTS}programs: {{screen: {{port: {os.ttyname(theirs)}, wake_up: 0 s}}}}\n"
-    with os.fdopen(ours, "rb", 0) as device, os.fdopen(theirs, "rb"), emulator() as (_, port):
+    heard = bytearray()
+    with closing(new_port()) as device, emulator() as (_, port):
         command = run_command(tmp_path, port, 1)
+        box = f"{PORTS}programs: {{screen: {{port: '{device.name}', wake_up: 0 s}}}}\n"
         (tmp_path / "box.yaml").write_text(box, "utf-8")
-        done = run(*command, "--trials", 1)
-        assert done.returncode == 0, done.stderr
-        (trial,) = rig.load(tmp_path / "a b; $(c)").trials.itertuples()
-        line = f"contrast={trial.contrast:g} side={trial.side} phase=3\n"
-        assert device.readline() == line.encode()
+        with started(*command, "--trials", 1) as host:
+            wait_for(lambda: heard.extend(device.receive(0) or b"") or b"\n" in heard)
+            assert host.wait(PATIENCE_S) == 0, host.stderr.read()
+    (trial,) = rig.load(tmp_path / "a b; $(c)").trials.itertuples()
+    assert heard.decode() == f"contrast={trial.contrast:g} side={trial.side} phase=3\n"

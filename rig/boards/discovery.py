@@ -35,10 +35,13 @@ _LISTEN_S = 0.25  # the byte comes every 101 ms
 _ANNOUNCED = bytes([DISCOVERY_BYTE]) * 2
 _SHARED_WITH_MODULES = (0x16C0, 0x0483)
 _VALVE_DRIVER = (0x1B4F, 0x8D21)  # hardware 1
+_MODULE = "Bpod module, or r2"
+_OLD_VALVE_DRIVER = "valve driver"
 READY = "ready"
 BUSY = "in use"
 UNOPENED = "not opened, since that would reset it"
 _SILENT = "silent: a module, another device, or a Bpod whose last program crashed"
+_UNKNOWN = "not opened, since it is no board"
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,16 @@ class Found:
     serial_number: str
     kind: str
     status: str  # READY, BUSY, UNOPENED, or what is wrong and what to do
+
+    @property
+    def may_be_device(self) -> bool:
+        """Whether it could be a module or another serial device, and is not in use."""
+        return self.status in (_SILENT, UNOPENED, _UNKNOWN)
+
+    @property
+    def may_be_module(self) -> bool:
+        """Whether its USB ids and its silence are a Bpod module's."""
+        return self.kind in (_MODULE, _OLD_VALVE_DRIVER)
 
 
 def _listed() -> list[ListPortInfo]:
@@ -102,6 +115,8 @@ def _examine(serial_number: str, ports: list[ListPortInfo]) -> Found:
         device = ports[0].device
         return Found(device, serial_number, kind, BUSY if holder(device) else UNOPENED)
     first = Found(ports[0].device, serial_number, kind, _status(ports[0].device))
+    if first.status == _SILENT and (ports[0].vid, ports[0].pid) == _SHARED_WITH_MODULES:
+        first = replace(first, kind=_MODULE)
     if first.status not in (READY, BUSY):
         for port in ports[1:]:  # another program may well have one of these, so busy means nothing
             if _status(port.device) == READY:
@@ -112,6 +127,20 @@ def _examine(serial_number: str, ports: list[ListPortInfo]) -> Found:
 def find_boards() -> list[Found]:
     """Every board that is plugged in. Nothing is written to any."""
     return [_examine(*device) for device in _candidates().items()]
+
+
+def find_others() -> list[Found]:
+    """Every other USB serial device that has a serial number. None is opened."""
+    return [
+        Found(
+            each.device,
+            each.serial_number,
+            _OLD_VALVE_DRIVER if (each.vid, each.pid) == _VALVE_DRIVER else "USB serial device",
+            _UNKNOWN,
+        )
+        for each in _listed()
+        if each.serial_number and (each.vid, each.pid) not in _KINDS
+    ]
 
 
 def port_of(serial_number: str) -> str:

@@ -42,6 +42,8 @@ def _status(summary: Summary, concerns: Sequence["Concern"]) -> str:
         counted(summary.trials, "trial"),
         counted(summary.rewards, "reward"),
     ]
+    if summary.header and summary.header.gives_food:
+        parts.append(counted(summary.food.pellets, "pellet"))
     parts += ["PAUSED"] * summary.paused + [each.fact.upper() for each in concerns]
     return "  ".join([*parts, _water(summary), summary.state])
 
@@ -101,6 +103,7 @@ def run_jobs(work: Sequence[tuple["Job", Callable[[], T]]]) -> list[T]:
             job.stop()
 
     logged = None
+    what = "The feeder is" if any(job.setup.task.gives_food for job, _ in jobs) else "Water is"
     with on_any_stop(stop), ThreadPoolExecutor(max(len(work), 1)) as pool:
         futures = [pool.submit(run) for _, run in work]
         try:
@@ -108,7 +111,7 @@ def run_jobs(work: Sequence[tuple["Job", Callable[[], T]]]) -> list[T]:
                 for _, follower in jobs:
                     follower.catch_up()
                 left_s = max(job.left_s(follower.summary) for job, follower in jobs)
-                line = f"Water is running: {clock(left_s)} left. Ctrl-C stops it."
+                line = f"{what} running: {clock(left_s)} left. Ctrl-C stops it."
                 if sys.stderr.isatty():
                     _redraw(line)
                 elif logged != (logged := left_s // _LOG_EVERY_S):

@@ -276,14 +276,26 @@ def tables(session: options.SessionFolder) -> None:
 
 
 @app.command()
-def ports() -> None:
-    """List the boards that are plugged in. Nothing is written to any of them."""
+def ports(lab: options.Lab = None) -> None:
+    """List the boards and devices that are plugged in. Nothing is written to any of them."""
     from rig.boards.board_ids import typeable
-    from rig.boards.discovery import find_boards
+    from rig.boards.discovery import find_boards, find_others
+    from rig.cli.lab.shared import open_lab
+    from rig.lab.upkeep.box_devices import owners
 
     boards = find_boards()
-    rows = [(typeable(each.serial_number), each.port, each.kind, each.status) for each in boards]
+    found = [*boards, *find_others()]
+    known = owners(open_lab(lab)) if found else {}
+    rows = []
+    for each in found:
+        status = each.status
+        if owner := known.get(each.serial_number):
+            is_device = each.may_be_device and not owner.startswith("the board")
+            status = owner if is_device else f"{status}; {owner}"
+        rows.append((typeable(each.serial_number), each.port, each.kind, status))
     for row in [("serial number", "port", "board", "status"), *rows] if rows else ():
         print("{:16} {:14} {:30} {}".format(*row))
     if not boards:
         print("No board is plugged in. `rig simulate vi` needs none.")
+    elif any(each.may_be_device and each.serial_number not in known for each in found):
+        print("`rig box add-device` enters a module or another device in a box's file.")

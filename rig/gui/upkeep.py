@@ -22,7 +22,7 @@ from rig.lab.lab import Lab
 from rig.lab.records.claims import SESSION
 from rig.lab.upkeep import backup, doctor
 from rig.lab.upkeep.automatic_backup import AutomaticBackup
-from rig.lab.upkeep.doctor import Finding
+from rig.lab.upkeep.findings import Finding
 from rig.units import counted
 
 _LOOK_MS = 2000  # for entries that want a backup

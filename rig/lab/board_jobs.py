@@ -5,7 +5,8 @@ no more than two openings follow.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from rig.session.setup import Setup
 from rig.task.box import Box
 from rig.task.check import checked_task
 from rig.task.reading.protocol import Protocol
+from rig.task.task import Task
 from rig.task.valves import ASSUMED_FLOW_UL_PER_S, SHORTEST_OPENING_S, Valves
 
 LONGEST_PULSE_S = 1.0
@@ -65,14 +67,33 @@ class Job:
         return 0.0 if summary.end else max(self.duration_s - summary.time_s, 0.0)
 
 
+@dataclass(frozen=True)
+class _TaskWithDevices(Task):
+    """A task that has devices opened, though no state acts on them."""
+
+    opening: frozenset[str] = frozenset()
+
+    @cached_property
+    def devices_used(self) -> frozenset[str]:
+        return super().devices_used | self.opening
+
+
 def job(
-    lab: Lab, connection: Connection, kind: str, protocol: Mapping[str, Any], duration_s: float
+    lab: Lab,
+    connection: Connection,
+    kind: str,
+    protocol: Mapping[str, Any],
+    duration_s: float,
+    opening: Sequence[str] = (),
 ) -> Job:
-    """`protocol` is what its file would hold."""
+    """`protocol` is what its file would hold. Its own devices are opened, and those `opening`."""
     stop = {"duration": seconds(2 * duration_s + 60), **protocol["stop"]}
     text = orjson.dumps({"format": 1, **protocol, "stop": stop}, option=orjson.OPT_INDENT_2)
     name = kind.replace("-", "_")
     task = checked_task(Protocol(name, ((f"{name}.yaml", text.decode()),)), connection.box)
+    if opening:
+        parts = {each.name: getattr(task, each.name) for each in fields(task)}
+        task = _TaskWithDevices(**parts, opening=frozenset(opening))
     notes = msgspec.structs.replace(connection.notes, by=lab.user)
     setup = Setup(task, Valves(), TEST, connection.simulated, notes=notes, started=lab.now())
     return Job(lab, connection, kind, setup, duration_s)

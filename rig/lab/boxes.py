@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +43,8 @@ def save(
     """
     name = checked_name(name, "a box's name")
     old = next((each for each in names(lab) if folded(each) == folded(name)), None)
-    wiring = load(lab, like).file.model_dump(exclude_defaults=True)
-    if like != old:
-        wiring |= {"serial_number": None, "port": None}
+    model = load(lab, like)
+    wiring = model.document.data if like == old else _without_addresses(model)
     data = {key: value for key, value in {**wiring, **entries}.items() if value is not None}
     text = yaml.safe_dump(data, sort_keys=False, allow_unicode=True)
     if old and not replace:
@@ -65,3 +65,17 @@ def save(
     with whole_file(path, replace=True) as scratch:
         scratch.write_text(text, encoding="utf-8")
     return load(lab, path)
+
+
+def _without_addresses(box: Box) -> dict[str, Any]:
+    """A box's file as it was typed, less what would make a copy work that box's own hardware."""
+    data = deepcopy(box.document.data)
+    owners = [data]
+    for name, (section, *inside) in box.device_places.items():
+        if name in box.module_ports:
+            entry = data[str(section)][name] if inside else data[str(section)]
+            owners += entry.values()
+    for settings in owners:
+        settings.pop("serial_number", None)
+        settings.pop("port", None)
+    return data

@@ -18,6 +18,10 @@ class RoomBoards:
     def boards(self) -> list[discovery.Found]:
         return discovery.find_boards()
 
+    def other_ports(self) -> list[discovery.Found]:
+        """The USB serial devices that cannot be boards."""
+        return [] if self.simulated else discovery.find_others()
+
     def connect(self, lab: Lab, box: str) -> Connection:
         return connection.to_board(lab, box)
 

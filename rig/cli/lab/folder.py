@@ -53,7 +53,7 @@ def _ask_limits() -> dict[str, str]:
     return answers
 
 
-app.add_typer(_box, name="box", help="Add and list the lab's boxes.", no_args_is_help=True)
+app.add_typer(_box, name="box", help="Set up the lab's boxes and devices.", no_args_is_help=True)
 for _module in (subjects, colony, water, welfare, weekend, calibrate, upkeep, status):
     app.add_typer(_module.app)
 
@@ -75,6 +75,48 @@ def add_box(
 
     box = boxes.save(open_lab(lab), name, {"serial_number": serial, "port": port}, like)
     say(box.document.name)
+
+
+@_box.command("add-device")
+def add_device(
+    box: Annotated[str, typer.Argument(metavar="BOX")],
+    kind: Annotated[str, typer.Argument(metavar="KIND", help="Such as hifi or encoder.")],
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="As protocols will call it.")
+    ] = None,
+    module: Annotated[
+        int | None, typer.Option(metavar="N", help="The board's module port.")
+    ] = None,
+    serial: Annotated[
+        str | None, typer.Option(metavar="NUMBER", help="Its own, as `rig ports` shows it.")
+    ] = None,
+    settings: Annotated[
+        str, typer.Option(metavar="TEXT", help='Any others, such as "rate: 48 kHz".')
+    ] = "",
+    lab: options.Lab = None,
+) -> None:
+    """Enter a device in a box's file. Nothing is written to the device."""
+    from rig.boards.discovery import find_boards, find_others
+    from rig.lab.upkeep import box_devices
+
+    given = {"module": module, "serial_number": serial}
+    entry = {key: value for key, value in given.items() if value is not None}
+    entry |= box_devices.settings_typed(settings)
+    plugged = [*find_boards(), *find_others()] if "serial_number" in entry else []
+    saved = box_devices.add(open_lab(lab), box, kind, name, entry, plugged)
+    say(f"{saved.document.name}; `rig doctor --box {box}` tests it")
+
+
+@_box.command("remove-device")
+def remove_device(
+    box: Annotated[str, typer.Argument(metavar="BOX")],
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    lab: options.Lab = None,
+) -> None:
+    """Take a device out of a box's file."""
+    from rig.lab.upkeep import box_devices
+
+    say(box_devices.remove(open_lab(lab), box, name).document.name)
 
 
 @_box.command("list")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from rig.lab.board_jobs import Job
     from rig.lab.connection import Connection
     from rig.lab.lab import Lab
-    from rig.lab.upkeep.doctor import Finding
+    from rig.lab.upkeep.findings import Finding
 
 app = typer.Typer()
 
@@ -104,11 +104,11 @@ def doctor(
     box: Boxes = None,
     port: options.Port = None,
     guided: Annotated[
-        bool, typer.Option("--guided", help="Also test each port's beam, light and valve with you.")
+        bool, typer.Option("--guided", help="Also test each port and device with you.")
     ] = False,
     answer: Annotated[
         list[str] | None,
-        typer.Option(metavar="left.light=yes", help="What you saw of a light or valve."),
+        typer.Option(metavar="left.light=yes", help="What you saw or heard."),
     ] = None,
     wait: Annotated[str, typer.Option(metavar="20s", help="For each guided poke.")] = "20s",
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="The JSON report.")] = None,
@@ -120,7 +120,8 @@ def doctor(
 
     from rig import units
     from rig.lab.connection import to_board
-    from rig.lab.upkeep.doctor import Finding, check_box, check_lab, write_report
+    from rig.lab.upkeep.doctor import check_box, check_lab, write_report
+    from rig.lab.upkeep.findings import Finding
 
     home, answers, wait_s = open_lab(lab, by), _answers(answer), units.parse_as(wait, "s")
     if out and (out.exists() or not out.parent.is_dir()):
@@ -138,6 +139,10 @@ def doctor(
     asked = {
         f"{p}.{part}" for c in connections for p in c.box.file.ports for part in ("light", "valve")
     }
+    if guided:
+        from rig.lab.upkeep.device_checks import tryouts
+
+        asked |= {f"{t.name}.{t.part}" for c in connections for t in tryouts(c.box) if t.question}
     if connections and (unknown := answers.keys() - asked):
         raise InputError(
             f"there is no '{min(unknown)}' to answer for{suggest(min(unknown), asked)}"
@@ -190,3 +195,29 @@ def _guided(
             if seen is None and shared.at_terminal():
                 seen = typer.confirm(question, default=None)
             yield test.answered(part, seen)
+    yield from _tryouts(home, to, answers, wait_s)
+
+
+def _tryouts(
+    home: "Lab", to: "Connection", answers: dict[str, bool], wait_s: float
+) -> Iterator["Finding"]:
+    from rig.lab.upkeep.device_checks import tryouts
+
+    box = to.box.name
+    for test in tryouts(to.box, wait_s):
+        seen = answers.get(f"{test.name}.{test.part}")
+        if seen is None and test.releases:
+            question = f"{box}: {test.instruction} Go ahead?"
+            if not (shared.at_terminal() and typer.confirm(question)):
+                yield test.finding(box, "skipped", "it was not asked for, and so not switched")
+                continue
+        else:
+            print(f"{box}: {test.instruction}", flush=True)
+        if found := test.run(test.job(home, to)):
+            yield found
+            if found.status == "skipped":
+                return
+            continue
+        if seen is None and shared.at_terminal():
+            seen = typer.confirm(test.question, default=None)
+        yield test.answered(box, seen)

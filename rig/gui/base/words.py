@@ -7,7 +7,7 @@ from datetime import date
 from rig.errors import InputError, Remedy, RigError, advised
 from rig.formats.tables.sheets import read_number
 from rig.lab.concerns import Concern, Unsettled
-from rig.lab.upkeep.doctor import Finding
+from rig.lab.upkeep.findings import Finding
 from rig.lab.welfare.water import millilitres
 
 NOTHING = "–"

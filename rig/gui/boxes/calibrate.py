@@ -295,7 +295,9 @@ class CalibrateDialog(Weighing):
 
         def save() -> str:
             to = bench.connect(lab, self.box)
-            return told(lab, replies.given_to(lambda answers: measuring.save(lab, to, answers)))
+            return told(
+                lab, replies.given_to(lambda answers: measuring.save(lab, to, answers, self.ports))
+            )
 
         def saved(text: str) -> None:
             self._points = {}

@@ -32,6 +32,7 @@ from rig.gui.boxes.self_test import SelfTestDialog
 from rig.gui.context import Context
 from rig.lab import boxes
 from rig.lab.calibration import curves as calibration
+from rig.lab.calibration import feeders
 from rig.lab.calibration.curves import Calibration
 from rig.lab.concerns import Concern
 from rig.task.box import Box
@@ -45,20 +46,27 @@ class BoxState:
         default_factory=dict
     )  # in use, then the one before
     concerns: list[Concern] = field(default_factory=list)
+    feeder_failed: bool = False
 
     @property
     def ports(self) -> list[str]:
         return list(self.box.water_ports) if self.box else []
 
+    @property
+    def valves(self) -> list[str]:
+        """The ports whose water no pump gives."""
+        return [port for port in self.ports if self.box and port not in self.box.file.pumps]
+
     def verdict(self) -> Cell:
         if self.trouble:
             return Marked("unknown", "bad")
         failed = any(c[0].checks and not c[0].checks[-1].passed for c in self.curves.values())
-        if failed or (self.ports and not self.curves):
+        failed = failed or self.feeder_failed
+        if failed or (self.valves and not self.curves):
             return Marked("failed its check" if failed else "none yet", "bad")
         if any(each.level != "refuse" for each in self.concerns):
             return Marked("check due", "warn")
-        whole = len(self.curves) == len(self.ports)
+        whole = self.curves.keys() >= set(self.valves)
         return Marked("in date", "good") if whole else Marked("some valves only", "warn")
 
 
@@ -72,14 +80,17 @@ def _state(context: Context, name: str) -> BoxState:
             p: calibration.history(lab, to.board or "", n, 2) for p, n in box.water_ports.items()
         }
         curves = {port: own for port, own in found.items() if own}
-        return BoxState(box, "", curves, list(calibration.concerns(lab, to, box.water_ports)))
+        of_water = list(calibration.concerns(lab, to, box.water_ports))
+        of_food = list(feeders.concerns(lab, to, box.file.feeders))
+        failed = any(each.level == "refuse" for each in of_food)
+        return BoxState(box, "", curves, [*of_water, *of_food], failed)
     except RigError as error:
         return BoxState(box, words.told(error))
 
 
-def _valve_cells(port: str, number: int, own: list[Calibration], today: date) -> tuple[Cell, ...]:
+def _valve_cells(port: str, place: str, own: list[Calibration], today: date) -> tuple[Cell, ...]:
     if not own:
-        return port, str(number), Marked("never", "warn"), "", ""
+        return port, place, Marked("never", "warn"), "", ""
     now, checked = own[0], list[Cell]([""])
     low, *_, high = now.curve.volumes_ul
     checked += [
@@ -87,7 +98,13 @@ def _valve_cells(port: str, number: int, own: list[Calibration], today: date) ->
         for each in now.checks
     ]
     measured = f"{words.ago(now.measured, today) if now.measured else 'imported'}, by {now.who}"
-    return port, str(number), measured, f"{low:.2g} to {high:.3g} µL", checked[-1]
+    return port, place, measured, f"{low:.2g} to {high:.3g} µL", checked[-1]
+
+
+def _standing(found: Found) -> Cell:
+    if found.status in (READY, BUSY, UNOPENED):
+        return f"{found.kind}, {found.status}"
+    return Marked(f"{found.kind} on {found.port}: {found.status}", "warn")
 
 
 class BoxDetails(QWidget):
@@ -107,12 +124,13 @@ class BoxDetails(QWidget):
             "&Import…", lambda: wiring.ask_import(context, self, self._name, self._say)
         )
         self.test = button("Self-&test…", lambda: SelfTestDialog(context, self, self._name).show())
+        self.devices = button("&Devices…", self._devices)
         tools = row(
             self.flush, self.check, self.calibrate, self.import_, self.test, self.wiring, STRETCH
         )
         self.setLayout(
             column(
-                row(self.name, (self.about, 1), gap=12),
+                row(self.name, (self.about, 1), self.devices, gap=12),
                 tools,
                 self.notice,
                 self.said,
@@ -135,24 +153,33 @@ class BoxDetails(QWidget):
         due = [words.told(each) for each in state.concerns]
         self.notice.say(state.trouble or "\n".join(due[:3]), "bad" if state.trouble else "warn")
         today, ports = self._context.survey.today, state.box.water_ports if state.box else {}
-        self.valves.fill(
-            {p: _valve_cells(p, n, curves.get(p, []), today) for p, n in ports.items()}
-        )
+        places = {
+            port: str(place).replace("/", " ") + ", pump" * (port not in state.valves)
+            for port, place in (file.ports if file else {}).items()
+        }
+        self.valves.fill({p: _valve_cells(p, places[p], curves.get(p, []), today) for p in ports})
         self.valves.setFixedHeight(36 + 30 * min(max(len(ports), 1), 5))
         self.chart.put(
-            state.ports,
+            state.valves,
             {port: own[0].points for port, own in curves.items()},
             {port: own[0].curve for port, own in curves.items()},
             {port: own[1].curve for port, own in curves.items() if own[1:]},
         )
-        for each in (self.flush, self.calibrate, self.import_):
-            each.setEnabled(bool(ports))
+        self.flush.setEnabled(bool(ports))
+        for each in (self.calibrate, self.import_):
+            each.setEnabled(bool(state.valves))
+        self.devices.setEnabled(bool(file))
         self.check.setEnabled(bool(curves))
         self.wiring.setEnabled(bool(file))
 
     def _measure(self, dialog: Callable[[Context, QWidget, str, list[str]], QWidget]) -> None:
-        ports = list(self._state.curves) if dialog is SpotCheckDialog else self._state.ports
+        ports = list(self._state.curves) if dialog is SpotCheckDialog else self._state.valves
         dialog(self._context, self, self._name, ports).show()
+
+    def _devices(self) -> None:
+        from rig.gui.boxes.devices import DevicesDialog  # which loads the players
+
+        DevicesDialog(self._context, self, self._name).show()
 
     def _wiring(self) -> None:
         if self._state.box:
@@ -179,7 +206,7 @@ class BoxesPage(QWidget):
         left = column(
             row(self.add, self.flush_all, STRETCH),
             (self.table, 3),
-            row((heading("Boards that are plugged in"), 1), self.find_boards),
+            row((heading("Boards and modules that are plugged in"), 1), self.find_boards),
             (self.boards, 2),
             self.notice,
             gap=10,
@@ -240,14 +267,17 @@ class BoxesPage(QWidget):
             self._wanted = ""
         self.flush_all.setEnabled(bool(self._states))
         owners = {s.box.file.serial_number: name for name, s in self._states.items() if s.box}
+        devices = {}
+        for name, state in self._states.items():
+            for device, kind in (state.box.devices if state.box else {}).items():
+                if number := getattr(kind, "serial_number", None):
+                    owners[number], devices[number] = name, f"{kind.title}, as {device}"
         self.boards.fill(
             {
                 each.serial_number: (
                     each.serial_number,
                     owners.get(each.serial_number, "none"),
-                    f"{each.kind}, {each.status}"
-                    if each.status in (READY, BUSY, UNOPENED)
-                    else Marked(f"{each.kind} on {each.port}: {each.status}", "warn"),
+                    devices.get(each.serial_number) or _standing(each),
                 )
                 for each in self._found or ()
             }

@@ -1,4 +1,4 @@
-"""A box's self-test: the board by itself, and then each port with the user."""
+"""A box's self-test: the board by itself, and then each port and device with the user."""
 
 from collections.abc import Iterable
 
@@ -11,12 +11,15 @@ from rig.gui.base.theme import Tone
 from rig.gui.base.widgets import STRETCH, Notice, Text, button, card, row
 from rig.gui.boxes.jobs import JobDialog
 from rig.gui.context import Context
+from rig.lab.board_jobs import Job
 from rig.lab.connection import Connection
 from rig.lab.upkeep import doctor
-from rig.lab.upkeep.doctor import Finding, PortTest
+from rig.lab.upkeep.device_checks import Tryout, tryouts
+from rig.lab.upkeep.doctor import PortTest
+from rig.lab.upkeep.findings import Finding
 from rig.units import counted
 
-_VERDICTS: dict[str, tuple[str, Tone]] = {
+VERDICTS: dict[str, tuple[str, Tone]] = {
     "ok": ("OK", "good"),
     "warn": ("Look", "warn"),
     "fail": ("Failed", "bad"),
@@ -32,7 +35,7 @@ class Findings(Table):
         self.fill(
             {
                 str(number): (
-                    Marked(*_VERDICTS[each.status]),
+                    Marked(*VERDICTS[each.status]),
                     f"{each.box if with_box else ''} {each.check}".strip(),
                     words.sentence(words.told(each)),
                 )
@@ -49,14 +52,17 @@ class SelfTestDialog(JobDialog):
         self._test: PortTest
         self._ports: list[str] = []  # yet to test
         self._parts: list[str] = []  # of this port, yet to ask about
-        self.bar.words = "Waiting for the poke"
+        self._tryouts: list[Tryout] = []  # the first is under way, once the ports are done
         self.table, self.notice = Findings("Nothing is tested yet."), Notice()
         self.guide = Text(pixels=15, wrap=True)
         self.ok = button("&Test the board", self._test_board, main=True)
         self.ports = button("Test the &ports", self._next_port, main=True)
         self.yes = button("&Yes", lambda: self._answer(True))
         self.no = button("&No", lambda: self._answer(False))
-        buttons = row(self.ok, self.ports, self.yes, self.no, STRETCH)
+        self.go = button("&Go ahead", self._try, main=True)
+        self.skip = button("&Skip it", self._skip)
+        self._buttons = (self.ok, self.ports, self.yes, self.no, self.go, self.skip)
+        buttons = row(*self._buttons, STRETCH)
         self.lay_out(
             card(self.guide, self.bar, buttons),
             (self.table, 1),
@@ -73,7 +79,7 @@ class SelfTestDialog(JobDialog):
         if buttons:
             buttons[0].show()
         (buttons[0] if buttons else self.table).setFocus()
-        for each in (self.ok, self.ports, self.yes, self.no):
+        for each in self._buttons:
             each.setVisible(each in buttons)
             each.setEnabled(each in buttons)
         if buttons:
@@ -82,33 +88,37 @@ class SelfTestDialog(JobDialog):
     def _test_board(self) -> None:
         lab, bench = self.context.lab, self.context.bench
 
-        def test() -> tuple[Connection, list[Finding]]:
+        def test() -> tuple[Connection, list[Finding], list[Tryout]]:
             to = bench.connect(lab, self._box)
-            return to, doctor.check_box(lab, to)
+            return to, doctor.check_box(lab, to), tryouts(to.box)
 
         self.findings = []
         self.notice.say("")
-        self._ask("Testing the board, its link and its beams. This takes about five seconds…")
+        self._ask(
+            "Testing the board, its link, its beams and its devices. This takes some seconds…"
+        )
         self.when_ready(test, self._board_tested, self._failed)
 
-    def _board_tested(self, result: tuple[Connection, list[Finding]]) -> None:
-        self._to, self.findings = result
-        self._ports = list(self._to.box.file.ports) if self.findings[0].status == "ok" else []
-        if self._ports:
+    def _board_tested(self, result: tuple[Connection, list[Finding], list[Tryout]]) -> None:
+        self._to, self.findings, self._tryouts = result
+        self._ports = list(self._to.box.file.ports)
+        if self.findings[0].status != "ok":
+            self._conclude()
+        elif self._ports:
             self._ask("Next, each port lights up in turn, and gives a few drops.", self.ports)
         else:
-            self._conclude()
+            self._offer_tryout()
 
     def _next_port(self) -> None:
         if not self._ports:
-            self._conclude()
+            self._offer_tryout()
             return
         lab, port = self.context.lab, self._ports.pop(0)
         self._ask("")
         self.when_ready(lambda: doctor.port_test(lab, self._to, port), self._run, self._failed)
 
     def _run(self, test: PortTest) -> None:
-        self._test = test
+        self._test, self.bar.words = test, "Waiting for the poke"
         finger = " Here, a simulated finger does." * self.context.bench.simulated
         self._ask(test.instruction + finger)
         self.bar.run(test.job, test.run, self._poked, self._failed)
@@ -122,11 +132,41 @@ class SelfTestDialog(JobDialog):
             self._ask(self._test.questions[self._parts[0]], self.yes, self.no)
 
     def _answer(self, seen: bool) -> None:
+        if not self._parts:
+            self._tried(self._tryouts[0].answered(self._box, seen))
+            return
         self.findings.append(self._test.answered(self._parts.pop(0), seen))
         if self._parts:
             self._ask(self._test.questions[self._parts[0]], self.yes, self.no)
         else:
             self._next_port()
+
+    def _offer_tryout(self) -> None:
+        if self._tryouts and not self.closed:
+            self._ask(f"Next: {self._tryouts[0].instruction}", self.go, self.skip)
+        else:
+            self._conclude()
+
+    def _skip(self) -> None:
+        self._tried(self._tryouts[0].finding(self._box, "skipped", "it was left out"))
+
+    def _try(self) -> None:
+        lab, test = self.context.lab, self._tryouts[0]
+
+        def run(job: Job) -> None:
+            self.bar.run(job, lambda: test.run(job), self._tried, self._failed)
+
+        self.bar.words = "Testing"
+        self._ask(test.instruction)
+        self.when_ready(lambda: test.job(lab, self._to), run, self._failed)
+
+    def _tried(self, found: Finding | None) -> None:
+        if not found:
+            self._ask(self._tryouts[0].question, self.yes, self.no)
+            return
+        self.findings.append(found)
+        self._tryouts.pop(0)
+        self._offer_tryout()
 
     def _failed(self, error: RigError) -> None:
         self.findings.append(Finding(self._box, "board", "fail", words.told(error)))

@@ -13,6 +13,7 @@ from rig.gui.boxes.calibrate import told
 from rig.gui.context import Context
 from rig.lab import boxes
 from rig.lab.concerns import Answers
+from rig.lab.upkeep import box_devices
 from rig.named_files import yaml_files
 from rig.task.box import BOXES, Box
 from rig.yamlfile import FileProblems
@@ -35,10 +36,11 @@ def _save(context: Context, name: str, like: str, values: Values, **more: Any) -
 
 def _find_boards(context: Context, form: Form, own: str | None, templates: bool) -> None:
     def find() -> tuple[list[Found], list[str]]:
+        taken = box_devices.owners(context.lab)
         found = [
             each
             for each in context.bench.boards()
-            if each.serial_number == own or not boxes.with_board(context.lab, each.serial_number)
+            if each.serial_number == own or each.serial_number not in taken
         ]
         return found, sorted(yaml_files([context.lab.folder.boxes, BOXES]))
 
@@ -79,11 +81,25 @@ def ask_wiring(context: Context, parent: QWidget, box: Box) -> None:
     file = box.file
     wires = [(kind, name) for kind in _KINDS for name in getattr(file, kind)]
 
+    def place(kind: str, name: str) -> str:
+        wire = getattr(file, kind)[name]
+        if kind == "outputs":
+            typed = box.document.data[kind][name]
+            wire = wire.valve if isinstance(typed, dict) and wire.valve else wire.channel
+        return str(wire).replace("/", " ")
+
     def save(values: Values, _: Answers) -> Box:
-        entries: dict[str, dict[str, object]] = {kind: {} for kind in _KINDS}
+        entries = {kind: dict(box.document.data.get(kind) or {}) for kind in _KINDS}
         for kind, name in wires:
             text = values[f"{kind} {name}"]
-            entries[kind][name] = int(text) if text.isdecimal() and len(text) < 4 else text
+            if text == place(kind, name):
+                continue
+            typed = entries[kind][name]
+            if isinstance(typed, dict):  # an output keeps its longest time
+                key = "valve" if file.outputs[name].valve else "line"
+                entries[kind][name] = {**typed, key: text}
+            else:
+                entries[kind][name] = int(text) if text.isdecimal() and len(text) < 4 else text
         return _save(
             context, box.name, box.name, values, **{k: v or None for k, v in entries.items()}
         )
@@ -93,7 +109,7 @@ def ask_wiring(context: Context, parent: QWidget, box: Box) -> None:
         Field("board", "Board", own or "", choices=[own or _BY_PORT]),
         Field("port", "Serial port", file.port or "", _PORT_HELP),
         *(
-            Field(f"{kind} {name}", f"{name} is on {_KINDS[kind]}", str(getattr(file, kind)[name]))
+            Field(f"{kind} {name}", f"{name} is on {_KINDS[kind]}", place(kind, name))
             for kind, name in wires
         ),
     ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from rig.devices.records import ClockPairRecord, StreamRecord
 from rig.errors import InputError
 from rig.gui.live.trials import Trials
 from rig.journal import records
@@ -56,6 +57,7 @@ class Snapshot:
     log: tuple[tuple[float, str], ...]
     series: Trials
     revision: int
+    streams: tuple[records.Record, ...]  # each stream's newest file, and what gives its times
 
 
 class Feed:
@@ -65,6 +67,8 @@ class Feed:
         self._series = Trials()
         self._log: tuple[tuple[float, str], ...] = ()
         self._edits = EditFollower()
+        self._streams: dict[tuple[str, str], StreamRecord] = {}
+        self._pairs: dict[str, ClockPairRecord] = {}  # the last of each file
         self._records = 0
         self._due_at = 0.0
         self._glimpses: dict[str, float] = {}  # until when each input or valve shows as on
@@ -91,6 +95,10 @@ class Feed:
                 self._glimpses[name] = time.monotonic() + _GLIMPSE_S
         elif isinstance(record, records.WaterRecord):
             self._glimpses[f"{record.port}.valve"] = time.monotonic() + 2 * _GLIMPSE_S
+        elif isinstance(record, StreamRecord):
+            self._streams[record.device, record.stream] = record
+        elif isinstance(record, ClockPairRecord):
+            self._pairs[record.file] = record
         change = self._edits.add(record)
         if said := _changed(change) if change else _logged(record):
             by = f" ({record.by})" if isinstance(record, _SIGNED) and record.by else ""
@@ -132,6 +140,7 @@ class Feed:
             log=self._log,
             series=self._series,
             revision=self._series.revision,
+            streams=(*self._streams.values(), *self._pairs.values()),
         )
 
 

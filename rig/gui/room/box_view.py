@@ -28,6 +28,7 @@ from rig.gui.context import Context
 from rig.gui.live.feed import Snapshot
 from rig.gui.live.gauges import Figures, Log, Ports, figures_of
 from rig.gui.live.plots import SessionPlots
+from rig.gui.live.signals import SignalCharts
 from rig.gui.live.status import caption_of
 from rig.gui.room.actions import EditDialog
 from rig.gui.room.box_buttons import BoxButtons
@@ -126,6 +127,7 @@ class BoxView(QWidget):
         )
         self.ports, self.state, self.controls = Ports(large=True), heading(), Controls(context)
         self.plots, self.log = SessionPlots(), Log()
+        self.signals = SignalCharts(context.work)
         self.live = card(self.ports, row(Text("State", quiet=True), (self.state, 1)), self.controls)
         self.live.setFixedWidth(320)
         self.log.setFixedWidth(320)
@@ -135,7 +137,7 @@ class BoxView(QWidget):
                 self.notice,
                 (
                     row(
-                        (card(self.figures, (self.plots, 1)), 1),
+                        (card(self.figures, (self.plots, 1), self.signals), 1),
                         column(self.live, (self.log, 1), gap=10),
                         gap=10,
                     ),
@@ -159,6 +161,7 @@ class BoxView(QWidget):
         self.box_buttons.put(place, status)
         self.figures.put(figures_of(snapshot, live=status.live) if snapshot else {})
         self.plots.follow(snapshot)
+        self.signals.follow(place.folder, snapshot if status.live else None)
         self.log.put(snapshot)
         self.live.setVisible(status.live)
         if snapshot and place.folder and status.live:

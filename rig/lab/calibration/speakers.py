@@ -60,8 +60,8 @@ class Sitting:
         """Where the calibration is kept."""
         return calibration_path(Path(self.connection.box.document.name), self.name)
 
-    def play(self, probe: Probe) -> None:
-        """Play one probe to its end, by the same path as a session's sounds. Raises `RigError`."""
+    def job(self, probe: Probe) -> board_jobs.Job:
+        """What plays one probe, by the same path as a session's sounds."""
         length = board_jobs.seconds(self.seconds)
         source = {"tone": f"{probe.tone_hz} Hz"} if probe.tone_hz else {"noise": "white"}
         sound = {"duration": length, "level": self.amplitude, "side": probe.side}
@@ -70,8 +70,11 @@ class Sitting:
             "states": {"playing": {"play": "probe", "after": {length: "end"}}},
             "stop": {"trials": 1},
         }
-        job = board_jobs.job(self.lab, self.connection, "calibration", protocol, self.seconds)
-        end = job.run().end
+        return board_jobs.job(self.lab, self.connection, "calibration", protocol, self.seconds)
+
+    def play(self, probe: Probe, job: board_jobs.Job | None = None) -> None:
+        """Play one probe to its end. Give its `job` to be able to stop it. Raises `RigError`."""
+        end = (job or self.job(probe)).run().end
         if not end or end.reason != "trials":
             raise RigError(f"{probe} was not played: {end.message if end else 'it was cut off'}")
 

@@ -3,27 +3,28 @@
 import platform
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import orjson
 
 from rig import __version__
-from rig.errors import Remedy, RigError, advised
+from rig.errors import InputError, Remedy, RigError, suggest
 from rig.files import whole_file
 from rig.journal.records import EventRecord, FinishRecord, Record, StartRecord, StateRecord
 from rig.journal.summary import NORMAL_GAP_MS, Summary
 from rig.lab import board_jobs, boxes
-from rig.lab.calibration import curves
+from rig.lab.calibration import curves, measuring
 from rig.lab.connection import Connection
 from rig.lab.lab import Lab
 from rig.lab.records import claims
 from rig.lab.storage import database, file_checks
 from rig.lab.upkeep import backup
+from rig.lab.upkeep.findings import Finding, Status, witnessed
 from rig.lab.welfare import standing
 from rig.named_files import yaml_files
 from rig.system.cloud_folders import cloud_service
@@ -37,25 +38,6 @@ _DROP_S = 0.06
 _SLOW_LINK_MS = 20.0
 _DISK_BYTES = {"fail": 0.2e9, "warn": 2e9}  # a session takes about 2 MB
 _BACKUP_DAYS = 1
-
-Status = Literal["ok", "warn", "fail", "skipped"]
-
-
-@dataclass(frozen=True)
-class Finding:
-    """The result of one of the doctor's checks."""
-
-    box: str  # empty for the lab as a whole
-    check: str
-    status: Status
-    fact: str
-    numbers: dict[str, Any] = field(default_factory=dict)
-    remedy: Remedy | None = None
-
-    @property
-    def text(self) -> str:
-        """The fact and its remedy, as a terminal or a report shows them."""
-        return advised(self.fact, self.remedy)
 
 
 def check_lab(lab: Lab) -> list[Finding]:
@@ -141,7 +123,7 @@ def _backup(lab: Lab) -> Finding:
 
 
 def check_box(lab: Lab, connection: Connection) -> list[Finding]:
-    """The board, its link, the beams at rest and the calibration. It gives no water.
+    """The board, its link, the beams at rest, the devices and the calibrations. It opens no valve.
 
     Half of its trials are sent ahead, as in a session, which shows the gap between trials. The
     rest are sent only when the board has reported the last one over, so the board's wait for
@@ -150,7 +132,10 @@ def check_box(lab: Lab, connection: Connection) -> list[Finding]:
     name, records = connection.box.name, list[Record]()
     for claim in claims.open_sessions(lab):
         if busy := claim.conflict(None, connection.place):
-            return [Finding(name, "board", "skipped", busy.text), *_calibration(lab, connection)]
+            return [
+                Finding(name, "board", "skipped", busy.text),
+                *check_calibrations(lab, connection),
+            ]
     rest = {"after": {board_jobs.seconds(_TRIAL_S): "end"}}
     protocol = {
         "trial": {"sent_ahead": f"trial <= {TIMED_TRIALS}"},
@@ -167,10 +152,17 @@ def check_box(lab: Lab, connection: Connection) -> list[Finding]:
     except RigError as error:
         return [
             Finding(name, "board", "fail", error.fact, remedy=error.remedy),
-            *_calibration(lab, connection),
+            *check_calibrations(lab, connection),
         ]
     found = [_board(connection, summary), *_timing(name, summary, records)]
-    return [*found, _beams_at_rest(name, summary, records), *_calibration(lab, connection)]
+    found.append(_beams_at_rest(name, summary, records))
+    assert summary.connection
+    if found[0].status == "ok" and (summary.connection.modules or connection.box.devices):
+        from rig.lab.upkeep import device_checks
+
+        found += device_checks.unnamed_modules(connection.box, summary.connection.modules)
+        found += device_checks.check_devices(lab, connection)
+    return [*found, *check_calibrations(lab, connection)]
 
 
 def _board(connection: Connection, summary: Summary) -> Finding:
@@ -225,7 +217,8 @@ def _beams_at_rest(name: str, summary: Summary, records: list[Record]) -> Findin
     return Finding(name, "beams", "ok", "all clear at rest")
 
 
-def _calibration(lab: Lab, connection: Connection) -> Iterator[Finding]:
+def check_calibrations(lab: Lab, connection: Connection) -> Iterator[Finding]:
+    """Of a box's valves, pumps, speakers and feeders. The board need not be plugged in."""
     name = connection.box.name
     try:
         in_use = curves.in_use(lab, connection)
@@ -245,7 +238,17 @@ def _calibration(lab: Lab, connection: Connection) -> Iterator[Finding]:
         elif found:
             low, *_, high = found.curve.volumes_ul
             text = f"{low:.2g} to {high:.3g} µL, measured on {found.measured}"
+            if port in connection.box.file.pumps:
+                gives = measuring.pump_in_words(connection.box, port, found)
+                text = f"{gives}, measured on {found.measured}"
             yield Finding(name, check, "ok", text, numbers)
+        elif port in connection.box.file.pumps and not connection.simulated:
+            text = f"the {port} pump was never weighed, so sessions go by the box file"
+            yield Finding(name, check, "warn", text, remedy=Remedy.CALIBRATE)
+    if connection.box.devices or connection.box.file.feeders:
+        from rig.lab.upkeep import device_checks
+
+        yield from device_checks.calibrations(lab, connection)
 
 
 @dataclass(frozen=True)
@@ -262,10 +265,10 @@ class PortTest:
     @property
     def questions(self) -> dict[str, str]:
         """What only a person can tell, by part."""
-        return {
-            "light": f"Was the {self.port} port lit, and no other?",
-            "valve": f"Did water come from the {self.port} port?",
-        }
+        questions = {"light": f"Was the {self.port} port lit, and no other?"}
+        if self.port in self.job.connection.box.water_ports:
+            questions["valve"] = f"Did water come from the {self.port} port?"
+        return questions
 
     def run(self) -> Finding:
         records: list[Record] = []
@@ -287,16 +290,15 @@ class PortTest:
 
     def answered(self, part: str, seen: bool | None) -> Finding:
         """`seen` is None if nobody said."""
-        finding = partial(Finding, self.job.connection.box.name, f"{self.port} {part}")
-        if seen is None:
-            return finding("skipped", "it was switched, and nobody said what happened")
-        return finding("ok", "seen to work") if seen else finding("fail", "seen not to work")
+        return witnessed(self.job.connection.box.name, f"{self.port} {part}", seen)
 
 
 def port_test(
     lab: Lab, connection: Connection, port: str, within_s: float = POKE_WITHIN_S
 ) -> PortTest:
-    board_jobs.chosen_ports(connection.box, [port])
+    box = connection.box
+    if port not in box.file.ports:
+        raise InputError(f"{box.name} has no port '{port}'{suggest(port, box.file.ports)}")
     lit = {"light": [port], "after": {board_jobs.seconds(within_s): "drop_1"}}
     states: dict[str, Any] = {
         "beam_clear": {**lit, "on": {f"{port}.in": "beam_broken"}},
@@ -304,8 +306,10 @@ def port_test(
         "beam_cleared": {"after": {"0.3 s": "drop_1"}},
     }
     for n in range(1, DROPS + 1):
-        water = {"port": port, "time": board_jobs.seconds(_DROP_S)}
-        states[f"drop_{n}"] = {"water": water, "then": f"rest_{n}"}
+        states[f"drop_{n}"] = {"then": f"rest_{n}"}
+        if port in box.water_ports:  # or else its valve gives air or an odour
+            time_s = board_jobs.pulse_time_s(box, port, _DROP_S)
+            states[f"drop_{n}"]["water"] = {"port": port, "time": board_jobs.seconds(time_s)}
         states[f"rest_{n}"] = {"after": {"0.2 s": f"drop_{n + 1}" if n < DROPS else "end"}}
     protocol = {"states": states, "stop": {"trials": 1}}
     return PortTest(board_jobs.job(lab, connection, "self-test", protocol, within_s + 1), port)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from rig import load
 from rig.errors import InputError, RigError
 from rig.lab import boxes, connection
 from rig.lab.calibration import curves, feeders, measuring
@@ -132,3 +133,21 @@ def test_commands_do_the_same_step_by_step(empty, box, rig, monkeypatch):
     assert "--counted N" in rig("calibrate", "feeder", "--pellets", 4).out
     assert "FAILED" in rig("calibrate", "feeder", "--counted", 2, status=1).err
     assert "20 mg each, passed" in rig("calibrate", "feeder", "--counted", 4, "--grams", "0,08").out
+
+
+@pytest.mark.slow
+def test_pellets_are_in_the_table_the_exports_and_the_last_words(empty, box, rig, tmp_path):
+    from pynwb import NWBHDF5IO
+    from scipy.io import loadmat
+
+    out = tmp_path / "meal"
+    where = ("--box", "b", "--lab", empty.folder.path, "--out", out)
+    said = rig("simulate", "meal", "--set", "stop.food=3", *where).out
+    assert "3 pellets, 0.06 g of food" in said
+    (folder,) = (each.parent for each in out.rglob("journal.jsonl"))
+    assert list(load(folder).trials["pellets_given"]) == [1, 1, 1]
+    rig("export", folder, tmp_path / "a.mat")
+    rig("export", folder, tmp_path / "a.nwb")
+    assert "pellets_given" in repr(loadmat(tmp_path / "a.mat", simplify_cells=True))
+    with NWBHDF5IO(tmp_path / "a.nwb") as file:
+        assert list(file.read().trials["pellets_given"][:]) == [1, 1, 1]

@@ -280,12 +280,12 @@ def ports(lab: options.Lab = None) -> None:
     """List the boards and devices that are plugged in. Nothing is written to any of them."""
     from rig.boards.board_ids import typeable
     from rig.boards.discovery import find_boards, find_others
-    from rig.cli.lab.shared import open_lab
+    from rig.lab.lab import Lab
     from rig.lab.upkeep.box_devices import owners
 
     boards = find_boards()
     found = [*boards, *find_others()]
-    known = owners(open_lab(lab)) if found else {}
+    known = owners(Lab.at(lab)) if found else {}
     rows = []
     for each in found:
         status = each.status

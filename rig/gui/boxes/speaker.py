@@ -39,7 +39,7 @@ class SpeakerDialog(JobDialog):
     """Plays each sound and takes its level. Nothing is stored until Save."""
 
     def __init__(self, context: Context, parent: QWidget, box: str, player: str) -> None:
-        super().__init__(context, parent, f"Calibrate ‘{player}’ of {box}", 760)
+        super().__init__(context, parent, f"Calibrate {box}’s {player}", 760)
         self._box, self._player = box, player
         self._sitting: Sitting
         self._room_db, self._at = 0.0, 0

@@ -96,7 +96,10 @@ def test_each_tryout_works_only_its_own_part_and_no_line_is_tried(empty):
     assert tried("wheel")[0].status == "fail"
     assert "counts as negative" in tried("wheel", hand)[0].fact
     assert tried("magazine")[1].worlds[0].pellets == {"magazine": 1}
-    for name in ("speaker", "puff", "mint"):
+    box = Fresh(empty)
+    assert tests["speaker"].run(job := tests["speaker"].job(empty, box.to)) is None
+    assert b'"play"' in (job.folder / "journal.jsonl").read_bytes() and not box.switched_on()
+    for name in ("puff", "mint"):
         found, box = tried(name)
         assert found is None and len(box.switched_on()) == 1 and not box.worlds[0].left_on()
 

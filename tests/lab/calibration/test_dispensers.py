@@ -147,7 +147,18 @@ def test_pellets_are_in_the_table_the_exports_and_the_last_words(empty, box, rig
     (folder,) = (each.parent for each in out.rglob("journal.jsonl"))
     assert list(load(folder).trials["pellets_given"]) == [1, 1, 1]
     rig("export", folder, "--out", tmp_path / "a.mat")
-    rig("export", folder, "--out", tmp_path / "a.nwb", "--species", "Mus musculus", "--sex", "U", "--age", "P90D")
+    rig(
+        "export",
+        folder,
+        "--out",
+        tmp_path / "a.nwb",
+        "--species",
+        "Mus musculus",
+        "--sex",
+        "U",
+        "--age",
+        "P90D",
+    )
     assert "pellets_given" in repr(loadmat(tmp_path / "a.mat", simplify_cells=True))
     with NWBHDF5IO(tmp_path / "a.nwb") as file:
         assert list(file.read().trials["pellets_given"][:]) == [1, 1, 1]

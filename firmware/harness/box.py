@@ -18,11 +18,14 @@ class _Wired:
         self.running = self.greeted = False  # the animal goes in at the first sign of a trial
         self.receive = board.receive
         self._board, self._random = board, random.Random(0)
+        self._changed = {}  # the clock of each input's last change
         self._cycle, self._items, self._to_host = 0, [], b""
 
     def set_input(self, index, level):
         # An animal does not move in step with the cycle.
         clock = self._cycle * CLOCKS_PER_CYCLE + self._random.randrange(CLOCKS_PER_CYCLE)
+        # No board is sure to see a pulse that is shorter than its cycle.
+        clock = self._changed[index] = max(clock, self._changed.get(index, 0) + CLOCKS_PER_CYCLE)
         self._items += self._board.run_to_clock(clock)
         self._board.set_input(index, level)
 
@@ -53,11 +56,15 @@ class MegaLink(VirtualLink):
         super().__init__(World("mega", box, animal))
         self.board = board
         self.damage = bytes  # may change any write
+        self.damage_reports = bytes  # and any read
         self.world.device = _Wired(board)
 
     def open(self):
         self.board.reset()
         self.sleep(mega.BOOTLOADER_S)
+
+    def read(self, deadline):
+        return self.damage_reports(super().read(deadline))
 
     def write(self, data):
         super().write(self.damage(data))

@@ -16,6 +16,7 @@ from rig.sim import Output, ToHost, ToModule
 
 CLOCKS_PER_US = 16
 CLOCKS_PER_CYCLE = CLOCKS_PER_US * HARDWARE.cycle_us
+BYTE_CLOCKS = 1360  # on the line to the host: the nearest that the chip comes to its baud rate
 BOOTLOADER = BUILD / "bootloader.hex"
 _RAM_BYTES = 8192
 _TO_HOST, _TO_MODULE, _OUTPUT, _RESET = range(4)

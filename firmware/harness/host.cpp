@@ -27,10 +27,13 @@ std::deque<uint8_t> from_hex(const std::string& text) {
   return bytes;
 }
 
-void print(const char* kind, Ring<256>& ring) {
-  if (ring.empty()) return;
+bool has_for_module() { return !core::to_module.empty(); }
+uint8_t take_for_module() { return core::to_module.pop(); }
+
+void print(const char* kind, bool (*has)(), uint8_t (*take)()) {
+  if (!has()) return;
   printf("%lu %s ", cycle, kind);
-  for (unsigned long sent = 0; sent < drain && !ring.empty(); ++sent) printf("%02x", ring.pop());
+  for (unsigned long sent = 0; sent < drain && has(); ++sent) printf("%02x", take());
   printf("\n");
 }
 
@@ -43,14 +46,14 @@ void run_cycle() {
   } while (core::work());
   core::tick(inputs);
 
-  print("host", core::to_host);
+  print("host", core::has_for_host, core::take_for_host);
   if (memcmp(&core::pins, &shown, sizeof shown)) {
     shown = core::pins;
     printf("%lu pins %02x", cycle, shown.lines);
     for (uint8_t duty : shown.lights) printf("%02x", duty);
     printf("\n");
   }
-  print("module", core::to_module);
+  print("module", has_for_module, take_for_module);
 }
 
 }  // namespace

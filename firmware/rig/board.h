@@ -28,7 +28,7 @@ INLINE T& pinned(T& element) {
   return *address;
 }
 
-constexpr uint8_t RIG_REVISION = 1;  // raise it with any change that a host could notice
+constexpr uint8_t RIG_REVISION = 2;  // raise it with any change that a host could notice
 constexpr uint8_t BPOD_VERSION = 22;
 constexpr uint8_t BPOD_TYPE = 3;
 

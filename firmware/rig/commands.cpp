@@ -4,6 +4,7 @@
 #include "loader.h"
 #include "module.h"
 #include "outputs.h"
+#include "reports.h"
 #include "trial.h"
 
 using core::to_host;
@@ -11,15 +12,15 @@ using core::to_host;
 namespace commands {
 namespace {
 
-// Rig's own commands (docs/arduino.md). A Bpod drops both bytes.
-constexpr uint8_t IDENTIFY = 0xF0, SEAL = 0xF1;
+// Rig's own commands (docs/arduino.md). A Bpod drops these bytes.
+constexpr uint8_t IDENTIFY = 0xF0, SEAL = 0xF1, REWIND = 0xF2;
 
 constexpr uint8_t DONE = 1, SOFT_CODE_FRAME = 2, NO_MODULE_RECORD = 0;
 
 const uint8_t FIRMWARE[] = {BPOD_VERSION, 0, BPOD_TYPE, 0};
-const uint8_t HARDWARE[] = {MAX_STATES, 0,          CYCLE_US, 0,             SERIAL_EVENTS, TIMERS,
-                            COUNTERS,   CONDITIONS, INPUTS,   INPUT_LETTERS, OUTPUTS,
-                            OUTPUT_LETTERS};
+const uint8_t HARDWARE[] IN_FLASH = {
+    MAX_STATES, 0,      CYCLE_US,      0,       SERIAL_EVENTS, TIMERS, COUNTERS,
+    CONDITIONS, INPUTS, INPUT_LETTERS, OUTPUTS, OUTPUT_LETTERS};
 const uint8_t IDENTITY[] = {'R', 'I', 'G', RIG_REVISION};
 constexpr uint8_t LONGEST_REPLY = sizeof HARDWARE;
 
@@ -52,6 +53,7 @@ INLINE uint8_t argument_count(uint8_t command) {
     case '$': case 'I': case '~': case 'S':
       return 1;
     case '%': case 'K': case 'O': case 'V': case 'T': case 'U': case 'L': case 'J':
+    case REWIND:
       return 2;
     case 'C': return 4;
     case 'E': return INPUTS;
@@ -65,6 +67,11 @@ INLINE uint8_t input_bit(uint8_t index) {
 }
 
 NOINLINE void reply(uint8_t byte) { to_host.push(byte); }
+
+void describe_hardware() {
+  Ring<256>::Writer answer(to_host);
+  for (const uint8_t& byte : HARDWARE) answer.put(pgm_read_byte(&byte));
+}
 
 void enable_inputs() {
   uint8_t bits = 0;
@@ -92,12 +99,13 @@ NOINLINE void execute() {
     case 'S': reply(SOFT_CODE_FRAME); reply(first); return;
     case 'I': reply(trial::read_input(input_bit(first))); return;
     case 'F': to_host.push(FIRMWARE, sizeof FIRMWARE); return;
-    case 'H': to_host.push(HARDWARE, sizeof HARDWARE); return;
+    case 'H': describe_hardware(); return;
     case 'M': reply(NO_MODULE_RECORD); return;
     case '6': greet(true); trial::reset_clock(); module::reset_library(); reply('5'); return;
     case 'Z': greet(false); reply('1'); return;
     case IDENTIFY: to_host.push(IDENTITY, sizeof IDENTITY); return;
     case SEAL: link::seal(); return;
+    case REWIND: reports::rewind(first | uint16_t(second) << 8); return;
 
     case '%': trial::share_serial_events(first, second); break;
     case 'E': enable_inputs(); break;

@@ -2,6 +2,7 @@
 //
 //   from_host -> link (checks frames) -> commands -> loader (checks a description) -> program
 //   input levels -> trial (with timers and counters) -> outputs, to_module, to_host
+//   to_host -> reports (makes frames) -> take_for_host()
 //
 // Nothing here interrupts anything else. The layer calls tick() once a cycle, and fills the time
 // between with work(), each call of which is short.
@@ -29,6 +30,10 @@ void tick(uint8_t inputs);
 
 // A little of the work that can wait. False if there is none.
 bool work();
+
+// The bytes for the serial line to the host, one at a time.
+bool has_for_host();
+uint8_t take_for_host();
 
 void receive_from_module(uint8_t byte);
 

@@ -2,6 +2,7 @@
 
 #include "commands.h"
 #include "crc32.h"
+#include "reports.h"
 #include "status.h"
 #include "trial.h"
 
@@ -13,7 +14,6 @@ namespace {
 constexpr uint8_t MAX_PAYLOAD = 120;
 constexpr uint8_t CHECKSUM_BYTES = 4;
 constexpr uint8_t UNSEALING_ZEROS = 32;
-constexpr uint8_t DISCOVERY_BYTE = 0xDE;
 
 constexpr uint16_t END_OF_BURST = 5;  // cycles of silence
 constexpr uint16_t FRAME_TIME_OUT = milliseconds(20);
@@ -72,10 +72,15 @@ NOINLINE void end_frame(bool delimited) {
   forget_frame();
 }
 
+NOINLINE void go_plain() {
+  mode = PLAIN;
+  reports::unseal();
+}
+
 NOINLINE void take_zero() {
   if (block_code) end_frame(true);
   if (++zeros < UNSEALING_ZEROS) return;
-  mode = PLAIN;
+  go_plain();
   commands::abandon();
 }
 
@@ -104,7 +109,7 @@ INLINE void decode(uint8_t byte) {
 void time_out_frame() {
   // A frame never ends without a zero, so a `6` on its own is a plain client's handshake.
   if (commands::discoverable() && block_code == '6' && !length) {
-    mode = PLAIN;
+    go_plain();
     commands::feed('6');
   }
   end_frame(false);
@@ -125,7 +130,7 @@ NOINLINE void mind_silence() {
 NOINLINE void announce() {
   if (++since_discovery < DISCOVERY_PERIOD) return;
   since_discovery = 0;
-  if (!trial::running() && core::to_host.room()) core::to_host.push(DISCOVERY_BYTE);
+  if (!trial::running()) reports::announce();
 }
 
 }  // namespace
@@ -173,6 +178,7 @@ void seal() {
   resend_wanted = false;
   answer_owed = true;
   status::restart();
+  reports::seal();
 }
 
 }  // namespace link

@@ -24,7 +24,7 @@ namespace {
 // The beams whose sensors give a low voltage when broken: BEAM_BITS for all, 0 for none.
 constexpr uint8_t LOW_WHEN_BROKEN = 0;
 
-constexpr uint32_t HOST_BAUD = 250000;
+constexpr uint32_t HOST_BAUD = 115200;  // 2.1 % fast, as in the bootloader
 constexpr uint32_t MODULE_BAUD = 115200;
 constexpr uint16_t CLOCKS_PER_CYCLE = F_CPU / 1000000 * CYCLE_US;
 constexpr uint16_t LAST_CLOCK_FOR_WORK = CLOCKS_PER_CYCLE - 280;  // later would delay the tick
@@ -163,7 +163,7 @@ INLINE void sleep_until_interrupt() {
 }  // namespace
 
 // The two interrupts are in assembly because the compiler's saving of registers would double
-// their cost, and up to four of them fall in one cycle.
+// their cost, and up to three of them fall in one cycle.
 
 // Reached from the timer's interrupt when the tick before has not begun. The vector is spare.
 ISR(TIMER1_COMPB_vect) {
@@ -235,8 +235,8 @@ int main() {
         core::count(core::LOST_BYTE, losses);
       }
     }
-    if (!core::to_host.empty() && UCSR0A & _BV(UDRE0)) UDR0 = core::to_host.pop();
+    if (UCSR0A & _BV(UDRE0) && core::has_for_host()) UDR0 = core::take_for_host();
     if (TCNT1 > LAST_CLOCK_FOR_WORK || TICK_DUE) continue;
-    if (!core::work() && core::to_host.empty()) sleep_until_interrupt();
+    if (!core::work() && !core::has_for_host()) sleep_until_interrupt();
   }
 }

@@ -12,7 +12,7 @@ void restart();  // count afresh, for a new host
 void tick();
 bool due();
 
-// One short step towards sending an item that is due. False if it has to wait.
+// Send the item that is due. False if it has to wait.
 bool work(uint8_t next_frame, bool resend_wanted);
 
 }  // namespace status

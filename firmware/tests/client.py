@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from firmware.tests.machines import LATCH
 from rig.boards.arduino import mega, sealed_line
+from rig.boards.arduino.reports import ReportReader
 from rig.boards.bpod.stream import STATUS_BYTES, STATUS_OPCODE
 from rig.sim import Output, ToHost, ToModule
 
@@ -19,11 +20,14 @@ class Trial(NamedTuple):
 
 
 class Client:
-    """Connects, then follows the stream. `damage` may change any write in sealed mode."""
+    """Connects, then follows the stream.
+
+    In sealed mode `damage` may change any write, and `damage_reports` any read.
+    """
 
     def __init__(self, board, *, sealed=True):
         self.board = board
-        self.damage = bytes
+        self.damage = self.damage_reports = bytes
         self.outputs, self.to_module = [], bytearray()
         self.trials, self.soft_codes, self.refusals = [], [], 0
         self._line = sealed_line.FrameSender()
@@ -46,6 +50,7 @@ class Client:
         if sealed:
             self.line = self._line
             self.line.restart()
+            self.reports = ReportReader()
             self.send(b"")
             self.wait(50)
 
@@ -93,10 +98,13 @@ class Client:
         return self._sort(self.board.run_until(self.board.cycle + cycles))
 
     def _follow(self, data):
+        if self.line:
+            data = b"".join(self.reports.read(self.damage_reports(data), self._now()))
         self._unread += data
         while self._unread and (length := self._read_item(bytes(self._unread))):
             del self._unread[:length]
         if self.line:
+            self.send(self.reports.request(self._now()))
             self._write(self.line.poll(self._now()))
 
     def _sort(self, items):

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from firmware.harness import IMAGE
-from firmware.harness.emulator import BOOTLOADER, CLOCKS_PER_CYCLE, CLOCKS_PER_US, Mega
+from firmware.harness.emulator import BOOTLOADER, BYTE_CLOCKS, CLOCKS_PER_CYCLE, CLOCKS_PER_US, Mega
 from firmware.tests.client import CYCLE_S, Client
 from firmware.tests.machines import RELEASE, demanding_task, handed_over, largest, opening
 from rig.boards.arduino import mega, sealed_line
@@ -16,7 +16,6 @@ from rig.boards.machine import Machine, Message, State, Timer
 from rig.sim import ToHost
 
 PORT1 = HARDWARE.input_names.index("Port1")
-BYTE_CLOCKS = 10 * 16_000_000 // mega.BAUD
 
 
 @pytest.fixture
@@ -51,7 +50,7 @@ def keep_the_line_busy(client):
 
 
 def test_the_serial_lines_run_at_their_stated_rates(board, client):
-    assert board.byte_clocks() == BYTE_CLOCKS
+    assert board.byte_clocks() == BYTE_CLOCKS == pytest.approx(10 * 16e6 / mega.BAUD, rel=0.025)
     assert board.byte_clocks(1) == pytest.approx(10 * 16e6 / 115_200, rel=0.025)
 
 
@@ -96,7 +95,7 @@ def test_module_messages_go_out_and_module_bytes_become_events(board):
     client.send(run_now(Machine(states)))
     client.wait(50)
     board.receive_module(1, bytes(range(1, 16)))
-    client.wait(100)
+    client.wait(150)
     assert [name for _, name in client.trials[0].events] == [f"Serial1_{n + 1}" for n in range(15)]
     assert client.to_module == b"\x02\x00\xff"
 

@@ -10,7 +10,7 @@ from firmware.tests.machines import DIGITAL, opening, random_machine
 from rig.boards.arduino import mega, sealed_line
 from rig.boards.bpod.encode import encode
 
-OPCODES = b"6FHGM%EK*$OIV~STUL>JRXZ\xf0"
+OPCODES = b"6FHGM%EK*$OIV~STUL>JRXZ\xf0\xf2"
 
 
 def mutated(rng, data):

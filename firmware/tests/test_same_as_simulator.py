@@ -123,6 +123,12 @@ def test_the_simulated_mega_answers_on_a_sealed_line_as_the_firmware_does(core):
         frame(2, b"G"),
         frame(1, b"G").replace(b"G", b"F"),
         frame(1, b"G"),
+        frame(2, b"S\x7e"),  # each byte that must be escaped
+        frame(3, b"S\x7d"),
+        frame(4, b"S\xde"),
+        frame(5, b"\xf2\x10\0"),  # more than a frame's worth again
+        frame(6, b"\xf2\0\x40"),  # and what was never sent
+        frame(7, b"Z"),
         bytes(sealed_line.UNSEALING_ZEROS) + b"G",
     ):
         answers = []

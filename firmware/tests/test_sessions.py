@@ -11,10 +11,10 @@ import pytest
 
 from firmware.harness import IMAGE
 from firmware.harness.box import MegaLink
-from firmware.harness.emulator import BOOTLOADER, CLOCKS_PER_CYCLE, CLOCKS_PER_US, Mega
+from firmware.harness.emulator import BOOTLOADER, BYTE_CLOCKS, CLOCKS_PER_CYCLE, CLOCKS_PER_US, Mega
 from firmware.harness.serve import served
 from rig import shipped
-from rig.boards.arduino import flash, mega
+from rig.boards.arduino import flash
 from rig.session.commands import ContinueCommand, DropCommand, Inbox, PauseCommand
 from rig.session.setup import Setup
 from rig.sim.animals.catalogue import animal_of, load_animal
@@ -24,7 +24,6 @@ from rig.task.check import load_task
 from tests.truth import records
 
 CYCLES_PER_S = 10_000
-BYTE_CLOCKS = 10 * 16_000_000 // mega.BAUD
 TRIALS = {"free_water": 12, "follow_light": 12, "vi": 100}  # the others get 3
 PROTOCOLS = sorted(path.stem for path in shipped.PROTOCOLS.glob("*.yaml"))
 
@@ -186,6 +185,7 @@ def test_a_noisy_line_changes_nothing_but_the_quality_summary(tmp_path):
             return bytes(byte if rng.random() > 0.002 else rng.randrange(256) for byte in data)
 
         simulation.link.at(3, lambda: setattr(simulation.link, "damage", damage))
+        simulation.link.at(3, lambda: setattr(simulation.link, "damage_reports", damage))
         summary = simulation.run(tmp_path)
         pins = Pins(board, simulation.setup.task.box, tmp_path)
     pins.check_events()
@@ -193,8 +193,8 @@ def test_a_noisy_line_changes_nothing_but_the_quality_summary(tmp_path):
     assert pins.valve_error_us() < 100
     assert (summary.trials, summary.quality.reconnects) == (25, 0)
     report = json.loads((tmp_path / "session.json").read_text(encoding="utf-8"))
-    assert list(report["quality"]["board"]) == ["damaged_frames"]
-    assert report["quality"]["board"]["damaged_frames"] >= 10
+    assert sorted(report["quality"]["board"]) == ["damaged_frames", "damaged_reports"]
+    assert min(report["quality"]["board"].values()) >= 5
 
 
 def test_a_session_carries_on_after_the_watchdog_and_says_so(tmp_path):

@@ -104,7 +104,7 @@ def _status(port: str, *, arduino: bool = False) -> str:
     except (PortUnavailable, OSError) as error:
         return str(error)
     if arduino:
-        return "an Arduino without Rig's firmware, which `rig firmware flash` puts on it"
+        return "an Arduino without this Rig's firmware, which `rig firmware flash` puts on it"
     return _SILENT
 
 

@@ -4,11 +4,11 @@ from rig.boards.profiles import NAMED_BOARDS
 from rig.errors import Remedy, RigError
 
 HARDWARE = NAMED_BOARDS["mega"]
-REVISION = 1
+REVISION = 2
 VALVE_LIMIT_S = 2.5
 VALVE_REST_S = 0.01  # openings with less than this between them count as one
 
-BAUD = 250_000
+BAUD = 115_200  # revision 1 talked at 250,000, which not every computer can set
 BOOTLOADER_S = 2.0  # opening the port resets the board, and a byte sent sooner stalls its start
 USB_IDS = frozenset(
     [(0x2341, product) for product in (0x0010, 0x0042, 0x0210, 0x0242)]
@@ -16,6 +16,11 @@ USB_IDS = frozenset(
 )
 # The CH340 on most copies of the Mega is in much else too, so it is no proof of one.
 CLONE_USB_IDS = frozenset([(0x1A86, 0x7523)])
+
+# Firmware that talks at another baud rate can only be told by the noise that it makes.
+FLASH_ADVICE = (
+    "An Arduino Mega needs `rig firmware flash` first, and again if an earlier Rig flashed it"
+)
 
 IDENTIFY = b"\xf0G"
 IDENTITY = b"RIG"

@@ -1,19 +1,20 @@
 """The host's end of an Arduino's sealed line (docs/arduino.md).
 
 A UART can damage bytes where USB does not. So commands travel in numbered, checked frames, which
-are sent again until a status item from the board confirms them. `SealedLine` wraps the driver's
-plain line to do that unseen. Nothing here does I/O or reads a clock.
+are sent again until a status item from the board confirms them. reports.py does the like for
+the board's bytes. `SealedLine` wraps the driver's plain line to do both unseen. Nothing
+here does I/O or reads a clock.
 """
 
 import math
 import struct
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from itertools import islice
 
 from rig.boards.arduino.mega import BAUD
+from rig.boards.arduino.reports import ReportReader, checksum
 from rig.boards.bpod.line import PlainLine
 from rig.boards.bpod.stream import Item, LinkError, StatusItem
 
@@ -49,22 +50,16 @@ class MegaStatus:
     counts: Counts
 
 
-def _checksum(data: bytes) -> bytes:
-    return zlib.crc32(data).to_bytes(4, "little")
-
-
 def parse_status(item: bytes) -> MegaStatus:
-    """Read a whole status item, opcode included; raises `LinkError`."""
-    if item[_STATUS.size :] != _checksum(item[: _STATUS.size]):
-        raise LinkError("a status report from the Arduino failed its checksum")
-    _, next_frame, resend_wanted, *counts = _STATUS.unpack_from(item)
+    """Read a whole status item, opcode included."""
+    _, next_frame, resend_wanted, *counts = _STATUS.unpack(item)
     return MegaStatus(next_frame, resend_wanted, Counts(*counts))
 
 
 def frame(number: int, payload: bytes) -> bytes:
     """Up to `MAX_PAYLOAD` bytes with their number and checksum, COBS-coded between two zeros."""
     content = bytes([number % 256]) + payload
-    blocks = (content + _checksum(content)).split(b"\0")
+    blocks = (content + checksum(content)).split(b"\0")
     return b"\0" + b"".join(bytes([len(block) + 1]) + block for block in blocks) + b"\0"
 
 
@@ -141,7 +136,9 @@ class FrameSender:
 
     def _resend(self, now: float) -> bytes:
         if self._tries == _MOST_TRIES:
-            raise LinkError("commands no longer reach the Arduino intact; check its USB cable")
+            raise LinkError(
+                "the line to the Arduino damages all that it carries; check its USB cable"
+            )
         self._tries += 1
         self.resends += 1
         self._written = 0
@@ -174,27 +171,32 @@ class FrameSender:
 
 
 class SealedLine:
-    """Stands in for a `PlainLine`: it frames commands, and keeps the status items to itself.
+    """Stands in for a `PlainLine`: it makes and reads frames, and keeps the status items to itself.
 
-    One serves a whole session. `on_counts` is told of what has gone wrong on the board.
+    One serves a whole session. `on_counts` is told of what has gone wrong on the board or the line.
     """
 
     def __init__(self, plain: PlainLine, on_counts: Callable[[Mapping[str, int]], None]) -> None:
         self._plain = plain
         self._on_counts = on_counts
         self._sender = FrameSender()
+        self._reader = ReportReader()
+        self._mishaps_told = 0  # of the reader's
 
     def restart(self) -> None:
         """Seal the line anew, for a board that has just been greeted."""
         self._sender.restart()
+        self._mishaps_told -= self._reader.mishaps
+        self._reader = ReportReader()
 
     @property
     def deadline(self) -> float:
-        """When unconfirmed frames are due to be sent again."""
-        return self._sender.deadline
+        """When unconfirmed frames are due to be sent again, or missing ones asked for."""
+        return min(self._sender.deadline, self._reader.deadline)
 
     def tick(self, now: float) -> None:
-        """Send again what is overdue."""
+        """Send again what is overdue, and ask again for what is missing."""
+        self._ask_for_missing(now)
         self._write(self._sender.poll(now), now)
 
     def send(self, command: bytes, now: float) -> None:
@@ -203,20 +205,22 @@ class SealedLine:
 
     def replies(self, data: bytes, now: float) -> bytes:
         """The replies among these bytes. Counts wait for `items`, when the session is on record."""
-        replies, statuses = self._plain.parser.replies(data)
+        replies, statuses = self._plain.parser.replies(b"".join(self._reader.read(data, now)))
         for status in statuses:
             self._hear(status, now)
+        self._ask_for_missing(now)
         return replies
 
     def items(self, data: bytes, now: float) -> Iterator[Item]:
         """The trial's items among these bytes. A status is no sign that a trial still runs."""
-        for item in self._plain.items(data, now):
-            if type(item) is StatusItem:
-                self._hear(item, now)
-                if increases := self._sender.take_increases():
-                    self._on_counts(increases)
-            else:
-                yield item
+        for part in self._reader.read(data, now):
+            for item in self._plain.items(part, now):
+                if type(item) is StatusItem:
+                    self._hear(item, now)
+                    self._tell_counts()
+                else:
+                    yield item
+        self._ask_for_missing(now)
 
     def last_words(self, command: bytes) -> bytes:
         """The bytes that get a command through with no answer heard.
@@ -224,6 +228,18 @@ class SealedLine:
         They unseal the line, since a frame would be ignored if one before it went missing.
         """
         return bytes(2 * UNSEALING_ZEROS) + command
+
+    def _ask_for_missing(self, now: float) -> None:
+        if request := self._reader.request(now):
+            self.send(request, now)
+
+    def _tell_counts(self) -> None:
+        increases = self._sender.take_increases()
+        if mishaps := self._reader.mishaps - self._mishaps_told:
+            increases["damaged_reports"] = mishaps
+            self._mishaps_told = self._reader.mishaps
+        if increases:
+            self._on_counts(increases)
 
     def _hear(self, status: StatusItem, now: float) -> None:
         self._write(self._sender.hear(parse_status(status.data), now), now)

@@ -5,7 +5,7 @@ The steps are generators, which yield what they wait for and are sent the bytes 
 
 import struct
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -120,14 +120,20 @@ def identify(
     if version >= 23:
         send(b"f")
         (minor,) = yield from _numbers("<H")
-    hardware = yield from _describe(send, version, machine_type)
+    described = yield from _describe(send, version, machine_type)
     # Every code follows from these replies, so one damaged byte must not pass.
     send(b"F")
     version, machine_type = yield from _numbers("<HH")
     again = yield from _describe(send, version, machine_type)
-    if again != hardware:
+    if again != described:
         raise LinkError("the board described itself in two ways")
-    return hardware, minor
+    hardware, identity = described
+    if identity.endswith(b"\0"):
+        raise RigError(
+            "the board's firmware was built to send event times only after each trial; "
+            "load a standard build, which sends them live"
+        )
+    return replace(hardware, maker=MEGA if mega.is_mega(identity) else BPOD), minor
 
 
 def set_up(
@@ -197,8 +203,7 @@ def _greet(send: Send, attempt: int, modules_off: bytes) -> Steps[tuple[int, int
     if not reply.endswith(b"5"):
         found = "its answer is not a Bpod's" if reply else "nothing answered"
         raise LinkError(
-            f"{found}; check that this is a state machine's port, or replug it "
-            "(an Arduino Mega needs `rig firmware flash` first)"
+            f"{found}; check that this is a state machine's port, or replug it. {mega.FLASH_ADVICE}"
         )
     send(b"F")
     version, machine_type = yield from _numbers("<HH")
@@ -206,15 +211,18 @@ def _greet(send: Send, attempt: int, modules_off: bytes) -> Steps[tuple[int, int
     if version in FIRMWARE and machine_type in _MACHINE_TYPES:
         if clean:
             return version, machine_type
-    elif attempt:  # only on a second look, since one reply may be damaged
-        raise RigError(
-            f"the board has firmware {version} (machine type {machine_type}), and Rig speaks "
-            f"{' and '.join(map(str, FIRMWARE))}; load one of those with the vendor's updater"
-        )
+    elif attempt:  # only on a second look, and if it says so twice, since a reply may be damaged
+        send(b"F")
+        if (yield from _numbers("<HH")) == (version, machine_type):
+            raise RigError(
+                f"the board has firmware {version} (machine type {machine_type}), and Rig speaks "
+                f"{' and '.join(map(str, FIRMWARE))}; load one of those with the vendor's updater"
+            )
     raise LinkError("the board's handshake was not clean")
 
 
-def _describe(send: Send, version: int, machine_type: int) -> Steps[Hardware]:
+def _describe(send: Send, version: int, machine_type: int) -> Steps[tuple[Hardware, bytes]]:
+    """The board's hardware, and its reply to the question that tells a Mega from a Bpod."""
     send(b"H")
     max_states, cycle_us, serial_events = yield from _numbers("<HHB")
     (message_bytes,) = (yield from _read(1)) if version >= 23 else (3,)
@@ -226,12 +234,7 @@ def _describe(send: Send, version: int, machine_type: int) -> Steps[Hardware]:
     send(mega.IDENTIFY)
     reply = yield from _read(1)
     reply += yield from _read(mega.identity_length(reply) - 1)
-    if reply.endswith(b"\0"):
-        raise RigError(
-            "the board's firmware was built to send event times only after each trial; "
-            "load a standard build, which sends them live"
-        )
-    return Hardware(
+    hardware = Hardware(
         version=version,
         machine_type=machine_type,
         max_states=max_states,
@@ -243,8 +246,8 @@ def _describe(send: Send, version: int, machine_type: int) -> Steps[Hardware]:
         inputs=inputs,
         outputs=outputs,
         cycle_us=cycle_us,
-        maker=MEGA if mega.is_mega(reply) else BPOD,
     )
+    return hardware, reply
 
 
 def _module_answer() -> Steps[ModuleAnswer | None]:

@@ -16,7 +16,7 @@ _END_MARK = b"\x01\x01\xff"
 _FRAME_OPCODE = 1  # also the acknowledgement of a trial
 _SOFT_CODE_OPCODE = 2
 STATUS_OPCODE = 3  # on a sealed line only (docs/arduino.md)
-STATUS_BYTES = 19
+STATUS_BYTES = 15
 DISCOVERY_BYTE = 0xDE  # a board with no host sends it
 
 

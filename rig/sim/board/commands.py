@@ -95,7 +95,7 @@ class Commands:
         if engine.flex:
             engine.flex.sample_before(cycle)
         if cycle >= self._discovery_cycle:
-            engine.outputs.to_host += DISCOVERY
+            self._announce()
             self._discovery_cycle = self._next_discovery()
         if cycle >= self._probe_cycle:
             engine.modules.answer_probe()
@@ -150,6 +150,9 @@ class Commands:
     @property
     def greeted(self) -> bool:
         return self._discovery_cycle == NEVER
+
+    def _announce(self) -> None:
+        self._engine.outputs.to_host += DISCOVERY
 
     def _next_discovery(self) -> int:
         cycle_us = self._hardware.cycle_us

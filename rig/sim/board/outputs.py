@@ -4,6 +4,7 @@ The lines' values are packed into one integer, a byte for each output index, so 
 state is one masked write and a cycle with no change costs one comparison.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -55,6 +56,7 @@ class Outputs:
 
     def __init__(self, hardware: Hardware, traits: Traits) -> None:
         self.to_host = b""
+        self.framing: Callable[[bytes], bytes] | None = None  # of each cycle's bytes to the host
         self.to_modules: dict[int, bytes] = {}
         self.sync_mode: int | None = None  # None while no line is chosen
         self.letters = dict(enumerate(hardware.outputs))
@@ -121,6 +123,8 @@ class Outputs:
 
     def report(self, cycle: int, items: list[Item]) -> None:
         """Close a cycle: add what it sent and changed to `items`."""
+        if self.framing:
+            self.to_host = self.framing(self.to_host)
         if self.to_host:
             items.append(_build(ToHost, (cycle, self.to_host)))
             self.to_host = b""

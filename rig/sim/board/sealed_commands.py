@@ -5,17 +5,18 @@ them, and bytes take no time on the wire. firmware/harness runs the real firmwar
 """
 
 import struct
-import zlib
 from typing import Literal
 
 from rig.boards.arduino import mega
+from rig.boards.arduino.reports import checksum
 from rig.boards.arduino.sealed_line import MAX_PAYLOAD, UNSEALING_ZEROS
 from rig.boards.bpod.stream import STATUS_OPCODE
 from rig.boards.profiles import Hardware
 from rig.sim.board.clock import NEVER
-from rig.sim.board.commands import Command, Commands
+from rig.sim.board.commands import DISCOVERY, Command, Commands
 from rig.sim.board.engine import Engine
 from rig.sim.board.loader import Loader
+from rig.sim.board.sealed_reports import ReportWriter
 
 _UNSEAL = bytes(UNSEALING_ZEROS)
 _END_OF_BURST_CYCLES = 5
@@ -40,15 +41,20 @@ class SealedCommands(Commands):
         self._resend_wanted = False
         self._damaged_frames = 0
         self._status_cycle = NEVER
+        self._reports = ReportWriter()
 
     def _known(self) -> dict[str, Command]:
         identity = mega.IDENTITY + bytes([mega.REVISION])
-        return super()._known() | {"\xf0": (0, lambda _: identity), "\xf1": (0, self._seal)}
+        return super()._known() | {
+            "\xf0": (0, lambda _: identity),
+            "\xf1": (0, self._seal),
+            "\xf2": (2, lambda position: self._reports.rewind(int.from_bytes(position, "little"))),
+        }
 
     def receive(self, data: bytes, cycle: int) -> None:
         """Take bytes from the host, through the seal if there is one."""
         if data == b"6" and not self.greeted and not self._unread.strip(b"\0"):
-            self._mode = "plain"  # a plain client's handshake, since no frame comes on its own
+            self._unseal()  # a plain client's handshake, since no frame comes on its own
         if self._mode == "plain":
             self._unread = b""
             self.inbox += data
@@ -61,8 +67,7 @@ class SealedCommands(Commands):
                 self._status_cycle = cycle + _END_OF_BURST_CYCLES
         self._unread = half or framed[len(framed.rstrip(b"\0")) :]
         if unsealing:
-            self._mode = "plain"
-            self._status_cycle = NEVER
+            self._unseal()
             self.inbox += unsealing + plain
 
     def tick(self, cycle: int) -> None:
@@ -71,17 +76,30 @@ class SealedCommands(Commands):
             self._status_cycle = NEVER
             damaged = min(self._damaged_frames, _MOST_COUNTED)
             status = _STATUS.pack(STATUS_OPCODE, self._next_frame, self._resend_wanted, damaged)
-            self._engine.outputs.to_host += status + _checksum(status)
+            self._engine.outputs.to_host += status
         super().tick(cycle)
 
     def due(self, cycle: int) -> int:
         """The first cycle after this one with a command to take or a status to send."""
         return min(super().due(cycle), max(self._status_cycle, cycle + 1))
 
+    def _announce(self) -> None:
+        if self._mode == "sealed":
+            self._reports.unframed = DISCOVERY
+        else:
+            super()._announce()
+
+    def _unseal(self) -> None:
+        self._mode = "plain"
+        self._status_cycle = NEVER
+        self._engine.outputs.framing = None
+
     def _seal(self, _: bytes) -> None:
         if self._mode == "sealed":
             return
         self._mode = "sealed"
+        self._reports = ReportWriter()
+        self._engine.outputs.framing = self._reports.write
         self._next_frame = self._damaged_frames = 0
         self._resend_wanted = False
         self._status_cycle = self._cycle + _END_OF_BURST_CYCLES
@@ -102,10 +120,6 @@ class SealedCommands(Commands):
             self._resend_wanted = True
 
 
-def _checksum(data: bytes) -> bytes:
-    return zlib.crc32(data).to_bytes(_CHECKSUM_BYTES, "little")
-
-
 def _intact_content(coded: bytes) -> bytes:
     """A COBS-coded frame's number and commands, or nothing if it is damaged."""
     blocks = []
@@ -114,6 +128,6 @@ def _intact_content(coded: bytes) -> bytes:
         blocks.append(coded[at + 1 : at + coded[at]])
         at += coded[at]
     decoded = b"\0".join(blocks)
-    content, checksum = decoded[:-_CHECKSUM_BYTES], decoded[-_CHECKSUM_BYTES:]
+    content, check = decoded[:-_CHECKSUM_BYTES], decoded[-_CHECKSUM_BYTES:]
     well_formed = at == len(coded) and len(content) <= 1 + MAX_PAYLOAD
-    return content if well_formed and checksum == _checksum(content) else b""
+    return content if well_formed and check == checksum(content) else b""

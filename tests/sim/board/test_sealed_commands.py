@@ -5,6 +5,7 @@ import random
 import pytest
 
 from rig.boards.arduino import mega
+from rig.boards.arduino.reports import ReportReader
 from rig.boards.arduino.sealed_line import Counts, MegaStatus, frame, parse_status
 from rig.boards.bpod.stream import STATUS_BYTES
 from rig.sim import Device, ToHost
@@ -21,11 +22,19 @@ def ask(board, data, cycles=100):
     return b"".join(item.data for item in items if isinstance(item, ToHost))
 
 
+def unframed(data):
+    return b"".join(ReportReader().read(data, 0))
+
+
+def status_in(data):
+    return parse_status(unframed(data))
+
+
 @pytest.fixture
 def sealed():
     board = Device("mega")
     assert ask(board, b"6", 1100) == b"5"
-    assert parse_status(ask(board, b"\xf1\0")) == MegaStatus(0, False, Counts())
+    assert status_in(ask(board, b"\xf1\0")) == MegaStatus(0, False, Counts())
     return board
 
 
@@ -39,14 +48,14 @@ def test_frames_that_reach_a_board_just_reset_do_nothing():
 
 def test_a_frame_is_executed_once_however_it_is_cut(sealed):
     answer = b"".join(ask(sealed, bytes([byte])) for byte in frame(0, b"S\0"))
-    assert answer[:-STATUS_BYTES] == b"\x02\0"
-    assert parse_status(ask(sealed, frame(0, b"S\0"))) == MegaStatus(1, False, Counts())
+    assert unframed(answer)[:-STATUS_BYTES] == b"\x02\0"
+    assert status_in(ask(sealed, frame(0, b"S\0"))) == MegaStatus(1, False, Counts())
 
 
 def test_a_damaged_or_early_frame_is_not_executed_and_is_asked_for_again(sealed):
-    assert parse_status(ask(sealed, frame(1, b"G"))) == MegaStatus(0, True, Counts())
+    assert status_in(ask(sealed, frame(1, b"G"))) == MegaStatus(0, True, Counts())
     damaged = frame(0, b"G").replace(b"G", b"F")
-    assert parse_status(ask(sealed, damaged)) == MegaStatus(0, True, Counts(damaged_frames=1))
+    assert status_in(ask(sealed, damaged)) == MegaStatus(0, True, Counts(damaged_frames=1))
 
 
 def test_only_32_zeros_in_a_row_unseal_it(sealed):

@@ -24,10 +24,12 @@ cohorts:
     about: An older board on a slow, busy computer, with beams that flicker.
     mice: 2
     board: r1.0-v22
-    faults: {delay: 20 ms, split: true, stall_every: 2 min, bounce: 5 %}
+    timing: {load: 1 ms, load_per_kb: 20 ms, usb_delay: 16 ms, drift: -0.005 %}
+    faults: {delay: 4 ms, split: true, stall_every: 2 min, bounce: 5 %}
   outages:
     about: The cable comes out and the board restarts.
     mice: 2
+    timing: {load: 0.2 ms, usb_delay: 1 ms, drift: 0.002 %}
     faults: {delay: 2 ms, unplug_every: 10 min, reset_every: 20 min}
   dead_lights:
     about: A control. With no light to follow, a mouse must not be moved on.

@@ -7,8 +7,9 @@ import threading
 import time
 from contextlib import closing, contextmanager
 
-from rig.boards.profiles import BOARDS
+from rig.boards.profiles import NAMED_BOARDS
 from rig.sim.animals.catalogue import animal_of, load_animal
+from rig.sim.board.timing import Timing
 from rig.sim.faults import Faults
 from rig.sim.serve import Server
 from rig.sim.simulate import with_animal
@@ -25,7 +26,7 @@ QUICK_VI += ["--set", "hold_min=50ms", "--set", "hold_max=150ms"]
 
 
 def faulty_session(seed, folder):
-    """A VI session in virtual time, with a board and faults drawn from the seed."""
+    """A VI session in virtual time, with a board, its timing and faults drawn from the seed."""
     draw = random.Random(seed)
     faults = Faults(
         delay=draw.choice(["0 s", "2 ms", "50 ms"]),
@@ -35,20 +36,26 @@ def faulty_session(seed, folder):
         unplug_every=draw.choice([None, "20 s", "60 s"]),
         reset_every=draw.choice([None, "40 s"]),
         stall_every=draw.choice([None, "10 s"]),
+        sleep_every=draw.choice([None, None, "60 s"]),
     )
     task = load_task("vi", overrides={"stop.trials": "60"})
-    board = draw.choice(list(BOARDS))
-    simulation = with_animal(task, load_animal("tireless"), seed, board=board, faults=faults)
-    truth = pins.watch(simulation.world)
+    board = draw.choice(list(NAMED_BOARDS))
+    can = NAMED_BOARDS[board].capabilities
+    timing = Timing(
+        load=draw.choice(["0 s", "0.2 ms", "3 ms"]),
+        load_per_kb=draw.choice(["0 s", "10 ms"]),
+        usb_delay=draw.choice(["0 s", "1 ms", "16 ms"]),
+        drift=draw.choice([-1, 0, 1]) * (0.0001 if can.has_crystal else 0.005),
+    )
+    animal = load_animal("tireless")
+    simulation = with_animal(task, animal, seed, board=board, faults=faults, timing=timing)
+    truth = pins.watch_while_running(simulation.world)
     summary = simulation.run(folder)
     problems = pins.broken_promises(folder, truth)
     if summary.end.reason != "trials":
         problems.append(f"it ended early: {summary.end.message}")
-    if (
-        not summary.quality.reconnects
-        and BOARDS[board].capabilities.queues_trials
-        and not faults.corrupt
-    ):
+    undamaged = can.seals_line or not faults.corrupt
+    if undamaged and can.queues_trials and not (summary.quality.reconnects or faults.sleep_every):
         seen = pins.journalled_edges(folder, truth)
         if seen != pins.true_edges(truth)[: len(seen)]:
             problems.append("the journal's edges are not the pins'")

@@ -19,6 +19,27 @@ def watch(world):
     return truth
 
 
+def watch_while_running(world):
+    """The truth of a board that takes time, less what no host can help.
+
+    It lacks the edges that the board cannot see because it is loading a trial or is blocked in a
+    write, and its cycles stand still during such a write.
+    """
+    truth, blocked = [], {}
+
+    def note(cycle, channel, value):
+        blocked[world.device] = world.device.blocked_cycles  # a restart makes a new one
+        cycle -= sum(blocked.values())
+        is_edge = channel.startswith("Port")
+        if is_edge and (cycle, channel, 1 - value) in truth[-5:]:
+            truth.remove((cycle, channel, 1 - value))
+        elif not (is_edge and world.device.loading):
+            truth.append((cycle, channel, value))
+
+    world.on_change = note
+    return truth
+
+
 def records(folder, kind=None):
     """The journal's records, as they stand in the file."""
     plain = msgspec.json.decode(msgspec.json.encode(list(JournalReader(folder).new_records())))

@@ -4,6 +4,7 @@ about: Trained mice forage on every board, and over a cable that damages bytes.
 mouse: dt
 start: vi
 sessions: 3
+timing: {load: 0.2 ms, load_per_kb: 2 ms, usb_delay: 1 ms, drift: 0.002 %}
 faults: {delay: 5 ms, split: true, bounce: 10 %, unplug_every: 10 min, reset_every: 20 min}
 expect:
   baiting: true
@@ -25,6 +26,11 @@ cohorts:
   r2.5-v23: {mice: 2, board: r2.5-v23}
   r2plus-v23: {mice: 2, board: r2plus-v23}
   mega: {mice: 2, board: mega}
+  noisy_mega:
+    about: A Mega's bytes are checked, so none of the damage reaches the data.
+    mice: 2
+    board: mega
+    faults: {corrupt: 0.3 %}
   damaged_bytes:
     about: A Bpod has no checksum, so a little of the damage reaches the data.
     mice: 2

@@ -2,16 +2,52 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rig.cli import options
 from rig.errors import InputError
 
+if TYPE_CHECKING:
+    from rig.yamlfile import Model
+
 app = typer.Typer()
 
 _PYBPOD_BOARD = "r2.0-v22"  # pybpod-api speaks only firmware 22
+
+_Timing = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--timing",
+        metavar="KEY=VALUE",
+        help="Make the board take time: load, load_per_kb, usb_delay or drift, as in load=2ms.",
+    ),
+]
+_Faults = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--fault", metavar="KEY=VALUE", help="Make the link fail, as in sleep_every=5min."
+    ),
+]
+
+
+def _section(option: str, given: list[str] | None, model: "type[Model]") -> "Model | None":
+    """The KEY=VALUE pairs of an option, checked as they would be in a file."""
+    from rig.yamlfile import Document
+
+    if not given:
+        return None
+    pairs = [[part.strip() for part in each.partition("=")] for each in given]
+    for each, pair in zip(given, pairs, strict=True):
+        if not all(pair):
+            raise InputError(f"write {option} as KEY=VALUE, not '{each}'")
+    data = {key.lower(): value for key, _, value in pairs}
+    document = Document(option, "")
+    checked = document.section(model, data, ())
+    if checked is None:
+        raise InputError("\n".join(f"{option}: {each.message}" for each in document.problems))
+    return checked
 
 
 @app.command()
@@ -27,6 +63,8 @@ def simulate(
         Path | None,
         typer.Option(metavar="FILE", help="Timed pokes and turns, in place of a mouse."),
     ] = None,
+    timing: _Timing = None,
+    faults: _Faults = None,
     out: options.Out = None,
     lab: options.Lab = None,
 ) -> None:
@@ -38,19 +76,27 @@ def simulate(
     from rig.sim.animals import script
     from rig.sim.animals.catalogue import load_animal
     from rig.sim.animals.timeline import timeline
+    from rig.sim.board.timing import Timing
+    from rig.sim.faults import Faults
     from rig.task.check import load_task
 
     if mouse and pokes:
         raise InputError("give --mouse or --pokes, not both")
+    timed = _section("--timing", timing, Timing)
+    faulty = _section("--fault", faults, Faults)
     home = LabFolder.find(lab)
     overrides = options.overrides_of(settings, trials)
     task = load_task(protocol, box, overrides, [home.protocols], [home.boxes], board=board or "")
     seed = new_seed() if seed is None else seed
     if pokes:
-        simulation = simulate.with_script(task, script.load_script(pokes, task.box), seed, board)
+        simulation = simulate.with_script(
+            task, script.load_script(pokes, task.box), seed, board, faulty, timed
+        )
     else:
         animal = load_animal(mouse or task.protocol.default("mouse", "dt"), [home.mice])
-        simulation = simulate.with_animal(task, animal, seed, board=board)
+        simulation = simulate.with_animal(
+            task, animal, seed, board=board, faults=faulty, timing=timed
+        )
     folder = out or home.session_folder(simulation.setup)
     with progress(folder, live=False):
         summary = simulation.run(folder)
@@ -69,6 +115,7 @@ def emulate(
     mouse: options.MouseName = None,
     box: options.BoxName = None,
     seed: options.Seed = None,
+    timing: _Timing = None,
     link: Annotated[Path | None, typer.Option(metavar="PATH", help="A name for the port.")] = None,
     socket: Annotated[
         bool, typer.Option("--socket", help="Serve a socket:// address, as on Windows.")
@@ -89,6 +136,7 @@ def emulate(
     from rig.lab.storage.folder import LabFolder
     from rig.session.setup import new_seed
     from rig.sim.animals.catalogue import animal_of, load_animal
+    from rig.sim.board.timing import Timing
     from rig.sim.emulate import emulate
     from rig.task.box import load_box
 
@@ -113,6 +161,7 @@ def emulate(
         animal,
         on_ready,
         say,
+        timing=_section("--timing", timing, Timing),
         link=link,
         on_socket=socket,
         truth=truth,

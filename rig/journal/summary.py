@@ -1,11 +1,12 @@
 """How a session stands, from its records so far: for session.json, the terminal and the GUI."""
 
-from collections import deque
+from collections import Counter, deque
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import msgspec
 
+from rig.boards.profiles import PROFILES
 from rig.devices.records import NOT_LISTENING, DeviceLostRecord, DeviceNoteRecord
 from rig.errors import RigError
 from rig.journal import records
@@ -15,7 +16,13 @@ STUCK_S = 30.0
 CHATTER_EDGES = 60  # within a second; a licking mouse makes about 20
 SILENT_AFTER_S = 120.0  # with as many trials, by when every input should have fired
 SILENT_AFTER_TRIALS = 10
-NORMAL_GAP_MS = 0.2  # the cycle between trials, and one more for rounding
+# Gaps between trials.
+LONGEST_LOAD_MS = 10.0  # never a fault; the vendor gives about 0.2 ms for a small trial
+SLOWEST_BOARD_MS = 25.0  # always a fault, even before every trial
+# To hear from the board, send it a trial and have that loaded, over a slow USB link. A trial that
+# is decided only as it ends waits for that, and a board that cannot queue is deaf for it.
+LONGEST_ROUND_TRIP_MS = 45.0
+_UNQUEUED_TYPES = {build.machine_type for build, can in PROFILES.values() if not can.queues_trials}
 _LEVELS = {"in": True, "rise": True, "out": False, "fall": False}
 
 
@@ -23,9 +30,9 @@ _LEVELS = {"in": True, "rise": True, "out": False, "fall": False}
 class Quality:
     """All that was not perfect in a session. docs/sessions.md explains each count."""
 
-    gaps: int = 0  # longer than the one cycle between trials
+    gaps: int = 0  # between trials, longer than the board needs
     longest_gap_ms: float = 0.0
-    waits: int = 0  # of the board for the host
+    waits: int = 0  # of the board for the host, longer than a round trip
     longest_wait_ms: float = 0.0
     ignored_pokes: int = 0
     unpaired_edges: int = 0
@@ -55,6 +62,35 @@ class Quality:
             **{f"{name.replace('_', ' ')} on the board": n for name, n in self.board.items()},
         }
         return [f"{what}: {count}" for what, count in counted.items() if count]
+
+
+class Gaps:
+    """Counts a session's gaps that were longer than its board needs.
+
+    A Bpod is deaf while it loads the next trial. It does not say for how long, and that grows with
+    the trial's size, so the session's own shortest gap is the measure of a slow one.
+    """
+
+    def __init__(self) -> None:
+        self.queues_trials = True  # whether the board does
+        self._certain = 0
+        self._doubtful: Counter[float] = Counter()  # a slow board might need these
+        self._shortest_ms = SLOWEST_BOARD_MS
+
+    def add(self, gap_ms: float) -> int:
+        """Take in the gap before a trial, and return how many so far were too long."""
+        if not self.queues_trials:
+            self._certain += gap_ms > LONGEST_ROUND_TRIP_MS
+        elif gap_ms > SLOWEST_BOARD_MS:
+            self._certain += 1
+        elif gap_ms > LONGEST_LOAD_MS:
+            self._doubtful[gap_ms] += 1
+        if 0 < gap_ms < self._shortest_ms:  # the first trial has none
+            self._shortest_ms = gap_ms
+        if not self._doubtful:
+            return self._certain
+        needed_ms = 2 * self._shortest_ms
+        return self._certain + sum(n for ms, n in self._doubtful.items() if ms > needed_ms)
 
 
 @dataclass(slots=True)
@@ -110,6 +146,7 @@ class Summary(Assembler):
         self.lost_device: DeviceLostRecord | None = None  # until trials go on
         self.may_sleep = False  # whether the computer would not promise to stay awake
         self.quality = Quality()
+        self._gaps = Gaps()
         self._active_s = 0.0
         self._paused_s: float | None = None
         self._edges: dict[str, tuple[str, Beam, bool]] = {}
@@ -125,16 +162,17 @@ class Summary(Assembler):
             self.state = record.state
             self.outputs = record.outputs
         elif type(record) is records.StartRecord:
-            self.quality.gaps += record.gap_ms > NORMAL_GAP_MS
+            self.quality.gaps = self._gaps.add(record.gap_ms)
             self.quality.longest_gap_ms = max(self.quality.longest_gap_ms, record.gap_ms)
         elif type(record) is records.OutcomeRecord and record.engaged:
             self._active_s = record.t
         elif type(record) is records.MaySleepRecord:
             self.may_sleep = True
         elif type(record) is records.FinishRecord and record.waited_ms:
-            self.quality.waits += 1
             self.quality.longest_wait_ms = max(self.quality.longest_wait_ms, record.waited_ms)
-            self.quality.ignored_pokes += record.ignored_pokes
+            if record.waited_ms > LONGEST_ROUND_TRIP_MS:
+                self.quality.waits += 1
+                self.quality.ignored_pokes += record.ignored_pokes
         elif type(record) is records.HeaderRecord:
             self.header = self.settings = record
         elif type(record) is records.EditRecord:
@@ -264,6 +302,7 @@ class Summary(Assembler):
     def _on_connected(self, record: records.ConnectedRecord) -> None:
         self.quality.reconnects += bool(self.connection)
         self.connection = record
+        self._gaps.queues_trials = record.board.machine_type not in _UNQUEUED_TYPES
         self.linked = True
         self.lost_device = None
         self.end = None

@@ -8,6 +8,7 @@ from rig.boards.profiles import board_named
 from rig.errors import InputError
 from rig.lab.storage.curriculum import Typed
 from rig.lab.storage.settings import Share
+from rig.sim.board.timing import Timing
 from rig.sim.faults import Faults
 from rig.yamlfile import Ratio, Seconds, Section, Text, scalar
 
@@ -139,6 +140,7 @@ class Conditions(Section):
     mouse: Text = "naive"
     box: Text | None = None  # by default each protocol's own
     board: Annotated[Text, AfterValidator(_board)] | None = None  # by default the box's
+    timing: Timing | None = None  # by default the board takes no time
     faults: Faults | None = None
     dead_lights: Annotated[list[Text], BeforeValidator(_listed)] = []
     valve_flow: dict[str, Annotated[Ratio, Field(le=100)]] = {}  # as a share of the calibrated one

@@ -282,6 +282,8 @@ def _edges(outcome: Outcome, expected: config.Edges) -> Finding:
     found = f"of {counted(true, 'edge')}, {lost:,} were lost and {invented:,} invented"
     if excused:
         found += f"; {excused:,} more fell while an injected fault had the link down"
+    if in_loading := sum(day.edges.in_loading for day in outcome.days):
+        found += f"; {in_loading:,} more fell while the board was loading a trial"
     if lost + invented <= expected.wrong * true:
         return found, []
     if expected.wrong:  # a share of the whole cohort, which one mouse need not show

@@ -23,7 +23,7 @@ from rig.lab.storage.folder import LabFolder
 from rig.lab.welfare import water
 from rig.nightly.cohorts import Cohort, Course, rig_digest
 from rig.nightly.foraging import Foraging, Row
-from rig.nightly.pins import Account, EdgeCount, Probe, ValveWater, count_edges
+from rig.nightly.pins import Account, EdgeCount, Probe, ValveWater
 from rig.session.commands import Inbox
 from rig.sim.animals.catalogue import animal_of, animal_record
 from rig.sim.animals.mouse import MouseFile, Skills
@@ -200,7 +200,7 @@ class _Keeper:
             end_reason=end.reason,
             end_message=end.message,
             decision=result.decision.words,
-            edges=count_edges(probe.times(), account, self.entry.faults, edges.within)
+            edges=probe.count_edges(account, self.entry.faults, edges.within)
             if edges
             else EdgeCount(),
             valves=dict(account.valves),
@@ -224,7 +224,13 @@ class _Keeper:
 
         notes = Notes(animal=animal_record(file))
         simulation = prepare(
-            task, animal, seed, board=entry.board, faults=entry.faults, notes=notes
+            task,
+            animal,
+            seed,
+            board=entry.board,
+            faults=entry.faults,
+            timing=entry.timing,
+            notes=notes,
         )
         world = simulation.world
         world.dead_lights = set(entry.dead_lights)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from rig.journal.records import BreakRecord, EndRecord, EventRecord, Record, StartRecord
 from rig.journal.trials import Assembler, ValveOpening
+from rig.sim.board.timing import Timing
 from rig.sim.faults import Faults
 from rig.sim.world import World
 from rig.task.box import Box
@@ -23,6 +24,7 @@ class EdgeCount:
     lost: int = 0
     invented: int = 0  # an edge with the wrong time is both
     excused: int = 0  # missed while an injected fault had the link down
+    in_loading: int = 0  # missed while the board was loading a trial
     first: str = ""
 
 
@@ -38,6 +40,7 @@ class Probe:
 
     def __init__(self, world: World, box: Box) -> None:
         self._world, self._zero = world, 0
+        self._in_loading = 0
         self._cycles: dict[str, list[int]] = defaultdict(list)
         self._events = {
             channel: (f"{name}.out", f"{name}.in")
@@ -50,8 +53,15 @@ class Probe:
     def first_trial_starts(self) -> None:
         self._zero = self._world.cycle + 1
 
-    def times(self) -> Times:
-        per_s = self._world.cycles_per_s
+    def count_edges(self, account: "Account", faults: Faults | None, within_s: float) -> EdgeCount:
+        """Hold a journal's edges against those that the board could hear."""
+        timing = self._world.timing or Timing.model_validate({})
+        count = _count_edges(self._times(), account, faults, timing, within_s)
+        count.in_loading = self._in_loading
+        return count
+
+    def _times(self) -> Times:
+        per_s = 1e6 / self._world.hardware.cycle_us  # by the board's clock, as in a journal
         return {
             event: [(cycle - self._zero) / per_s for cycle in cycles]
             for event, cycles in self._cycles.items()
@@ -59,7 +69,10 @@ class Probe:
 
     def _on_change(self, cycle: int, channel: str, value: int) -> None:
         if events := self._events.get(channel):
-            self._cycles[events[value]].append(cycle)
+            if self._world.device.loading:
+                self._in_loading += 1
+            else:
+                self._cycles[events[value]].append(cycle)
 
 
 @dataclass
@@ -97,14 +110,15 @@ class Account:
         return account
 
 
-def count_edges(
-    truth: Times, account: Account, faults: Faults | None, within_s: float
+def _count_edges(
+    truth: Times, account: Account, faults: Faults | None, timing: Timing, within_s: float
 ) -> EdgeCount:
-    """After a break the host places the time line, so the link's delay is allowed as well."""
+    """After a break the host places the time line, so delay and drift are allowed as well."""
     outages, faults = account.outages, faults or Faults.model_validate({})
     first_break_s = outages[0][0] if outages else math.inf
     exact_s = within_s + _CYCLE_S / 2
-    loose_s = exact_s + 2 * faults.delay + _REJOINED_S
+    loose_s = exact_s + 2 * (faults.delay + timing.usb_delay) + _REJOINED_S
+    loose_s += abs(timing.drift) * account.end_s
     injected = faults.breaks_links
     excuses = [(start - loose_s, end + loose_s) for start, end in outages if injected]
     last_s = account.end_s - (loose_s if outages else exact_s)

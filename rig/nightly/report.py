@@ -83,6 +83,15 @@ def _conditions(outcome: Outcome) -> Iterator[str]:
         f"{mice(len(outcome.lives))} ({entry.mouse}) on {board}, from {course.start} to "
         f"{course.goal} by {course.curriculum.document.name}."
     )
+    if timing := entry.timing:
+        load, per_kb, delay = (
+            units.show(time_s, "s")
+            for time_s in (timing.load, timing.load_per_kb, timing.usb_delay)
+        )
+        yield (
+            f"Timing: a load takes {load} and {per_kb} for each kB, USB takes {delay}, "
+            f"and the clock drifts by {timing.drift * 100:g} %."
+        )
     if entry.faults:
         given = entry.faults.model_dump(exclude_defaults=True)
         times = {k: units.show(v, "s") for k, v in given.items() if k.endswith(("y", "outage"))}

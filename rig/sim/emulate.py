@@ -13,6 +13,7 @@ from pathlib import Path
 
 from rig.boards.profiles import Hardware
 from rig.errors import InputError, RigError
+from rig.sim.board.timing import Timing
 from rig.sim.peripherals.served import served_devices
 from rig.sim.serve import ServedPort, Server, SocketPort, TerminalPort
 from rig.sim.world import Animal, Behaviour, Surroundings, World
@@ -35,6 +36,7 @@ def emulate(
     on_ready: Callable[[str], object],
     say: Say,
     *,
+    timing: Timing | None = None,
     link: Path | None = None,
     on_socket: bool = False,
     truth: Path | None = None,
@@ -47,7 +49,7 @@ def emulate(
     """
     if link and on_socket:
         raise InputError("give --link or --socket, not both")
-    world = World(board, box, _saying_when_it_quits(animal, say))
+    world = World(board, box, _saying_when_it_quits(animal, say), timing=timing)
     world.next_animal = _saying_when_it_quits(animal, say)
     with ExitStack() as stack:
         signals = stack.enter_context(_caught_signals())

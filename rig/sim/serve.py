@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from rig.boards.link import is_emulated
 from rig.errors import InputError
 from rig.sim.board.commands import DISCOVERY
+from rig.sim.board.timed_device import TimedDevice
 from rig.sim.world import World
 
 if TYPE_CHECKING:
@@ -261,6 +262,8 @@ class Server:
         self._catch_up(int((now - self._began) * world.cycles_per_s))
         if self._unread:
             del self._unread[: port.send(bytes(self._unread))]
+        if isinstance(world.device, TimedDevice):  # which feels it when the port is full
+            world.device.set_host_reading(not self._unread)
         if received:
             self.heard_client, self._discovery_at = True, now + _DISCOVERY_S
             world.device.receive(received)

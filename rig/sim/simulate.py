@@ -111,6 +111,7 @@ def with_script(
     script: ScriptFile,
     seed: int,
     board: str | None = None,
+    faults: Faults | None = None,
     timing: Timing | None = None,
 ) -> Simulation:
     """Make a session ready that makes a script's pokes, and stops at the script's end."""
@@ -122,7 +123,7 @@ def with_script(
         )
         yield from scripted(list(script.acts.values()))(senses)
 
-    simulation = prepare(task, animal, seed, board=board, timing=timing)
+    simulation = prepare(task, animal, seed, board=board, faults=faults, timing=timing)
     simulation.remarks.extend(remarks_on(script))
     _remark_on_module_bytes(simulation)
     return simulation

@@ -65,6 +65,7 @@ class World:
         self._new_device: Callable[[], Device] = partial(Device, board, hardware)
         if timing:
             self._new_device = partial(TimedDevice, board, hardware, timing)
+        self.timing = timing
         self.device = self._new_device()
         self.hardware = hardware = self.device.hardware
         box.settings(hardware)

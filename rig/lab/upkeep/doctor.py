@@ -16,7 +16,7 @@ from rig import __version__
 from rig.errors import InputError, Remedy, RigError, suggest
 from rig.files import whole_file
 from rig.journal.records import EventRecord, FinishRecord, Record, StartRecord, StateRecord
-from rig.journal.summary import NORMAL_GAP_MS, Summary
+from rig.journal.summary import LONGEST_LOAD_MS, Summary
 from rig.lab import board_jobs, boxes
 from rig.lab.calibration import curves, measuring
 from rig.lab.connection import Connection
@@ -191,7 +191,7 @@ def _timing(name: str, summary: Summary, records: list[Record]) -> Iterator[Find
         (
             "gap between trials",
             [gaps[n] for n in range(2, TIMED_TRIALS + 2) if n in gaps],
-            NORMAL_GAP_MS if queues else _SLOW_LINK_MS,
+            LONGEST_LOAD_MS if queues else _SLOW_LINK_MS,
         ),
         (
             "link round trip",

@@ -49,6 +49,11 @@ class Device:
         return self._engine.running
 
     @property
+    def loading(self) -> bool:
+        """Whether it is deaf because it is loading a trial, which takes an ideal board no time."""
+        return False
+
+    @property
     def greeted(self) -> bool:
         """Whether a host has shaken hands and not yet let go."""
         return self._commands.greeted

@@ -88,6 +88,17 @@ class TimedDevice(Device):
         self._gave_up = False  # waiting for the host, until it next reads
         self._blocked: list[Item] = []  # all of a cycle whose write has not yet returned
         self._blocked_cycle = self._unblock_cycle = 0
+        self._cycles_lost = 0  # to writes that have returned
+
+    @property
+    def loading(self) -> bool:
+        """Whether it is deaf because it is loading a trial."""
+        return self._loaded_cycle is not None
+
+    @property
+    def blocked_cycles(self) -> int:
+        """For how long, since power-on, it has stood still in a write."""
+        return self._cycles_lost + (self.cycle - self._blocked_cycle if self._blocked else 0)
 
     def receive(self, data: bytes) -> None:
         """Bytes that the host writes now."""
@@ -95,8 +106,9 @@ class TimedDevice(Device):
 
     def set_host_reading(self, reading: bool) -> None:
         """Whether the computer takes the board's packets. One that is asleep does not."""
+        wakes = reading and not self._host_reads
         self._host_reads = reading
-        if reading:
+        if wakes:
             self._gave_up = False
             self._to_host.send(b"".join(self._unread), self.cycle + 1, gather=True)
             self._unread.clear()
@@ -194,6 +206,7 @@ class TimedDevice(Device):
         self._blocked = []
         self._gave_up = not self._host_reads
         lost = cycle - self._blocked_cycle
+        self._cycles_lost += lost
         if not self._commands.frozen:  # which counts the lost cycles itself
             self._engine.postpone(lost)
         if self._loaded_cycle is not None:

@@ -53,7 +53,9 @@ def write_cohort(rows: Sequence[CohortRow], path: Path) -> None:
     with whole_file(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
         headings = list(dict.fromkeys(key for line in lines for key in line))
         writer = csv.writer(file)
-        for cells in (headings, *([line.get(key) for key in headings] for line in lines)):
+        table: list[Sequence[object]] = [headings]
+        table += ([line.get(key) for key in headings] for line in lines)
+        for cells in table:
             writer.writerow(sheet_text(cell) if isinstance(cell, str) else cell for cell in cells)
 
 

@@ -269,8 +269,8 @@ def test_device_commands_run_up_to_the_boards_limit_and_are_blamed_beyond_it(tmp
 
 
 @pytest.mark.parametrize("board", ["r2.0-v22", "r2.5-v23"])
-@pytest.mark.parametrize("module", [1, 2, 3])
-def test_a_port_array_loses_no_poke_between_trials_but_on_module_port_1(tmp_path, board, module):
+@pytest.mark.parametrize("module", [2, 3])
+def test_a_port_array_loses_no_poke_between_trials(tmp_path, board, module):
     """The pokes slide past the trials' ends, four at once, so that their bytes have to wait."""
     box = f"format: 1\nboard: {board}\nports: {{w: wall 1, x: wall 2, y: wall 3, z: wall 4}}\n"
     box += f"devices: {{wall: {{port_array: {{module: {module}}}}}}}"
@@ -278,9 +278,13 @@ def test_a_port_array_loses_no_poke_between_trials_but_on_module_port_1(tmp_path
     pokes = [edge for at in times_s for port in "wxyz" for edge in poke(at, port)]
     protocol = "states: {a: {record: {seen: true}, after: {0.5 s: end}}}\nstop: {trials: 42}"
     run = start(tmp_path, box, protocol, edges(*pokes))[0].go()
-    lost = len(pokes) - len(run.events)
-    assert (lost > 0) == (module == 1)
-    assert run.info["quality"]["unpaired_edges"] == lost
+    assert (len(run.events), run.info["quality"]["unpaired_edges"]) == (len(pokes), 0)
+
+
+def test_a_port_array_is_refused_on_the_module_port_whose_bytes_the_board_drops(tmp_path):
+    box = "format: 1\nports: {w: wall 1}\ndevices: {wall: {port_array: {module: 1}}}"
+    with pytest.raises(RigError, match="plug the port array into another module port"):
+        start(tmp_path, box, "states: {a: {after: {0.5 s: end}}}")
 
 
 def test_a_program_that_is_not_listening_is_a_warning_and_in_the_quality(tmp_path):

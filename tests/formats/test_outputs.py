@@ -81,7 +81,7 @@ def test_outputs_follow_timers_sync_pulses_and_edits(tmp_path, seed):
 def test_outputs_follow_a_camera_and_the_ports_of_a_module(tmp_path):
     box = BOX.replace("left: 1, center: 2", "left: 1, center: wall 2").replace("BNC2", "PWM2")
     box += "camera: {output: BNC2, rate: 100 Hz, pulse: 1 ms}\n"
-    box += "devices: {wall: {port_array: {module: 1}}}\n"
+    box += "devices: {wall: {port_array: {module: 2}}}\n"
     run = with_timers(tmp_path, box, settings={"stop.trials": "10"}).go()
     outputs = rig.load(run.folder).outputs
     assert {"camera", "center.valve", "center.light"} <= set(outputs.output)

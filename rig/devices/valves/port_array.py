@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Literal
 
+from pydantic import field_validator
+
 from rig.devices.driver import DeviceDriver, Host, Stage
 from rig.devices.kind import ModuleKind
 from rig.devices.needs import Actions, TrialNeeds
@@ -31,6 +33,16 @@ class PortArray(ModuleKind):
     argument_bytes: ClassVar[Mapping[int, int]] = dict.fromkeys(_SET_LIGHTS + SET_VALVES, 1)
 
     ports: Literal[4, 8] = 4  # 8 on hardware 2
+
+    @field_validator("module")
+    @classmethod
+    def _loses_no_poke(cls, module: int) -> int:
+        if module == 1:
+            raise ValueError(
+                "the board drops what module port 1 sends as a trial starts, so pokes would be "
+                "lost; plug the port array into another module port"
+            )
+        return module
 
     def driver(self, host: Host) -> "PortArrayDriver":
         return PortArrayDriver(self, host)

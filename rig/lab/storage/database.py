@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from rig.errors import RigError
+from rig.errors import Remedy, RigError
 from rig.files import whole_file
 from rig.lab.storage import to_facts
 
@@ -92,7 +92,6 @@ CREATE INDEX session_water_of ON session_water (subject, day);
 CREATE INDEX calibrations_of ON calibrations (board, valve);
 CREATE INDEX weighings_of ON weighings (board, valve)
 """
-RECOVERY = "copy lab.sqlite back from your backup, then run `rig rebuild`; or run that alone"
 
 
 class DatabaseDamaged(RigError):
@@ -144,7 +143,9 @@ def transaction(
         if isinstance(error, sqlite3.OperationalError):
             raise RigError(f"cannot use {path}: {error}") from None
         if type(error) is sqlite3.DatabaseError:
-            raise DatabaseDamaged(f"{path} is damaged ({error}); {RECOVERY}") from None
+            raise DatabaseDamaged(
+                f"{path} is damaged ({error})", remedy=Remedy.RESTORE_DATABASE
+            ) from None
         raise
 
 
@@ -163,7 +164,7 @@ def check_sound(path: Path) -> None:
 
 def _check_pages(db: sqlite3.Connection, path: Path) -> None:
     if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-        raise DatabaseDamaged(f"{path} is damaged ({verdict}); {RECOVERY}")
+        raise DatabaseDamaged(f"{path} is damaged ({verdict})", remedy=Remedy.RESTORE_DATABASE)
 
 
 def _connect(path: Path | None, wait_s: float = WRITE_WAIT_S) -> sqlite3.Connection:

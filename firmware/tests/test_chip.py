@@ -212,6 +212,16 @@ def test_the_worst_machine_overruns_without_losing_time_memory_or_bytes(board, c
     figures("worst machine", masked_clocks=board.measures.longest_masked, free_ram=board.free_ram())
 
 
+def test_the_line_carries_1250_events_a_second(board, client):
+    client.send(run_now(Machine([State("listen")])))
+    client.wait(200)
+    for n in range(1250):
+        board.set_input(PORT1, 1 - n % 2)
+        client.wait(8, step=8)
+    assert client.counts == sealed_line.Counts()
+    assert len(client.trials[0].events) == 1250
+
+
 def test_bytes_that_come_faster_than_they_can_be_used_are_counted_and_sent_again(client):
     client.send(b"".join(bytes([*b"S", n % 256]) for n in range(2000)))
     client.wait_for(lambda: client.line.delivered)

@@ -172,7 +172,7 @@ def test_the_image_that_rig_flashes_keeps_time_with_sync_lines_drops_and_a_pause
         ]:
             simulation.tell(time_s, command)
         summary, _ = run_and_check(simulation, tmp_path / "out", figures, "vi, flashed, with sync")
-    assert summary.free_drops == 2
+    assert summary.water.free_drops == 2
     assert {"BNC1", "BNC2"} <= {change.name for change in board.changes}
 
 

@@ -55,7 +55,7 @@ class Probe:
 
     def count_edges(self, account: "Account", faults: Faults | None, within_s: float) -> EdgeCount:
         """Hold a journal's edges against those that the board could hear."""
-        timing = self._world.timing or Timing.model_validate({})
+        timing = self._world.timing or Timing()
         count = _count_edges(self._times(), account, faults, timing, within_s)
         count.in_loading = self._in_loading
         return count

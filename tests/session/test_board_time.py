@@ -1,7 +1,12 @@
 """Sessions on boards that take time: what is usual is not reported, and what is not usual is."""
 
-import pytest
+import json
 
+import pytest
+from typer.testing import CliRunner
+
+from rig.cli import app
+from rig.errors import InputError
 from rig.journal.summary import Gaps
 from rig.sim.board.timing import Timing
 from rig.sim.faults import Faults
@@ -84,3 +89,24 @@ def test_a_teensy_whose_computer_sleeps_drops_bytes_and_the_session_carries_on(t
     assert run.world.device.dropped_bytes > 0
     assert run.info["end_reason"] == "trials" and run.summary.quality.findings()
     assert max(cycles for *_, cycles in pins.openings(run.truth)) < 2000
+
+
+def simulate(*words):
+    return CliRunner().invoke(app, ["simulate", "vi", "--seed", "1", *map(str, words)])
+
+
+def test_timing_and_faults_are_chosen_on_the_command_line(tmp_path):
+    timing = ["--timing", "load=2ms", "--timing", "USB_delay = 4 ms", "--timing", "drift=-0.01%"]
+    fault = ["--board", "mega", "--fault", "corrupt=1%"]
+    assert simulate("--trials", 20, *timing, *fault, "--out", tmp_path / "out").exit_code == 0
+    quality = json.loads((tmp_path / "out" / "session.json").read_bytes())["quality"]
+    assert (quality["longest_gap_ms"], list(quality["board"])) == (2.1, ["damaged_reports"])
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [("lod=2ms", "did you mean 'load'"), ("load=2", "needs a unit"), ("load", "KEY=VALUE")],
+)
+def test_a_mistake_in_the_timing_is_named(given, cause):
+    error = simulate("--timing", given).exception
+    assert isinstance(error, InputError) and cause in str(error)

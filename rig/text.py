@@ -37,6 +37,11 @@ def show(value: object) -> str:
     return str(value)
 
 
+def natural(text: str) -> str:
+    """A key that sorts m2 before m10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(40), text.casefold())
+
+
 def numeric_columns(rows: Sequence[Row]) -> dict[Any, bool]:
     """Every heading in order of first use, and whether it has numbers under it."""
     columns: dict[Any, bool] = {}

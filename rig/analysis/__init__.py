@@ -15,6 +15,7 @@ _EXPORTS = {
     "rig.analysis.fits.likelihood": "log_likelihood p_right",
     "rig.analysis.paper": "reproduce",
     "rig.analysis.parallel": "Workers",
+    "rig.analysis.pooling": "pool_versions",
     "rig.analysis.fits.recovery": "recover recovered_lag_weights",
     "rig.analysis.regression": "regress",
     "rig.analysis.reports.reporting": "report",

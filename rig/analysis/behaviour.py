@@ -11,6 +11,7 @@ from scipy import special
 
 from rig.analysis.fits.likelihood import with_choices
 from rig.analysis.foraging import Schedule
+from rig.analysis.pooling import version_of
 from rig.analysis.psychometrics import psychometric
 from rig.errors import InputError
 from rig.formats.tables.choices import Choices, Data, Indices, read_choices
@@ -27,7 +28,9 @@ def _mean(values: object) -> float:
 def summarise(data: Data) -> pd.DataFrame:
     """One row for each session, with or without choices. A column that none can fill is dropped."""
     rows = []
-    for session in read_choices(data).sessions:
+    sessions = read_choices(data).sessions
+    mixed = len({session.simulated for session in sessions}) > 1
+    for session in sessions:
         choice, paid = session.chosen("choice"), session.chosen("rewarded") == 1
         switched = np.diff(choice) != 0
         rows.append(
@@ -35,6 +38,8 @@ def summarise(data: Data) -> pd.DataFrame:
                 "subject": session.subject,
                 "session": session.name,
                 "protocol": session.protocol or None,
+                "version": version_of(session) or None,
+                "simulated": session.simulated if mixed else None,
                 "trials": len(session.chose),
                 "no_choice": int((~session.chose).sum()) if len(choice) else None,
                 "minutes": (session.info.get("duration_s") or math.nan) / 60,
@@ -162,6 +167,17 @@ def regret(data: Data) -> pd.DataFrame:
     return table.assign(
         regret=1000 * (table["oracle_rewards"] - table["rewards"]) / table["trials"]
     )
+
+
+def notes_on(data: Data) -> list[str]:
+    """The data's own notes, and what the analyses of foraging or of a stimulus leave out."""
+    choices = read_choices(data)
+    notes = list(choices.notes)
+    foraging = choices.has("p_left") or not choices.has("stimulus")
+    for stimulus, applies in ((False, foraging), (True, choices.has("stimulus"))):
+        with suppress(InputError):
+            notes += with_choices(choices, stimulus=stimulus).notes if applies else ()
+    return list(dict.fromkeys(notes))
 
 
 def describe(data: Data) -> dict[str, pd.DataFrame]:

@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -147,3 +148,11 @@ def test_reproduce_analyses_the_sessions_given_as_recordings(tmp_path):
 def test_a_bad_option_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
         rig(*arguments.split())
+
+
+@pytest.mark.parametrize("name", ["", "X1_GoNoGo_20260103_090000.mat"])
+def test_another_programs_file_with_no_left_or_right_has_a_page(tmp_path, name):
+    rig("report", Path(__file__).parent / "reports" / "data" / name, "--out", tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "Over all 6 trials" in page
+    assert "visited " in page

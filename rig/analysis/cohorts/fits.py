@@ -10,14 +10,15 @@ from rig.analysis.cohorts.splitting import (
     Part,
     SubjectColumns,
     column_names,
-    listed,
     split,
 )
 from rig.analysis.fits.fitting import MIN_TRIALS, Fit, fit, held_for
 from rig.analysis.fits.likelihood import for_model
 from rig.analysis.parallel import SERIAL, Workers
+from rig.analysis.pooling import listed
 from rig.errors import InputError
 from rig.formats.tables.choices import Data, Layout, read_choices
+from rig.formats.tables.sheets import column_key
 from rig.models.own import ModelName, load_model
 
 if TYPE_CHECKING:  # it loads scipy, which separate fits do without
@@ -142,7 +143,8 @@ def fit_by(
         )
     if hierarchical and "subject" not in columns:
         columns.insert(0, "subject")
-    choices = for_model(read_choices(data, Layout(labels=columns)), model)
+    given = read_choices(data, Layout(labels=columns))
+    choices = for_model(given, model, _kept_apart(columns, hierarchical))
     held = held_for(model, choices, fixed, free)
     parts, notes = split(choices, columns, colony)
     hierarchy = None
@@ -170,12 +172,19 @@ def fit_by(
             "Each fit pools its subjects, so its errors leave out how animals differ. To compare "
             "groups, add --hierarchical."
         )
-    if len({session.simulated for session in choices.sessions}) > 1:
-        notes.append("These data mix simulated sessions with real ones.")
     notes += [model.caveat] if model.caveat else []
     return CohortFit(
         model.name, columns, fits, hierarchy, choices.simulated, (*choices.notes, *notes)
     )
+
+
+def _kept_apart(columns: list[str], hierarchical: bool) -> set[str]:
+    """Which of `protocol` and `version` no fit by these columns can pool."""
+    keys = {column_key(name) for name in columns}
+    each_session = "session" in keys and not hierarchical
+    if each_session or keys & {"version", column_key("protocol_version")}:
+        return {"protocol", "version"}
+    return keys & {"protocol"}
 
 
 def _title(labels: Labels) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rig.analysis.pooling import listed, named, noted, version_of
 from rig.errors import InputError, suggest
 from rig.formats.tables.choices import UNNAMED, Choices, SessionChoices
 from rig.formats.tables.columns import ROLES, name_key
@@ -13,7 +14,6 @@ from rig.formats.tables.sheets import column_key
 # By subject, its value in each of the colony's columns.
 SubjectColumns = Mapping[str, Mapping[str, object]]
 Labels = dict[str, str]
-MOST_NAMED = 10  # in one note
 _ROLE_OF = {column_key(name): role for role in ("subject", "session") for name in ROLES[role]}
 
 
@@ -39,32 +39,21 @@ def split(
     choices: Choices, by: Sequence[str], colony: SubjectColumns | None = None
 ) -> tuple[list[Part], list[str]]:
     """The parts in order of first appearance, and notes on the sessions that fit none."""
-    colony = {name_key(subject): columns for subject, columns in (colony or {}).items()}
-    values = {name: [_value(one, name, colony) for one in choices.sessions] for name in by}
+    values = {name: values_in(choices, name, colony) for name in by}
     notes = []
     for name, found in values.items():
-        if not any(found):
-            known = {"subject", "session", "date", "protocol"}.union(*colony.values())
-            raise InputError(
-                f"neither the data nor the colony gives these sessions a '{name}'"
-                f"{suggest(name, sorted(known - {name}))}"
-            )
         if lacking := [
             one for one, value in zip(choices.sessions, found, strict=True) if not value
         ]:
-            names = listed([f"{one.subject} {one.name}" for one in lacking])
+            names = named(lacking)
             notes.append(
                 f"Left out {len(lacking)} of {len(found)} sessions with no {name}: {names}."
             )
     if "subject" in by and (unnamed := values["subject"].count(UNNAMED)) > 1:
         notes.append(f"{unnamed} sessions name no subject, and are taken as one, '{UNNAMED}'.")
-    spellings: dict[tuple[str, str], str] = {}
     parts: dict[tuple[object, ...], tuple[Labels, list[SessionChoices]]] = {}
     for index, session in enumerate(choices.sessions):
-        labels = {
-            name: spellings.setdefault((name, name_key(found[index])), found[index])
-            for name, found in values.items()
-        }
+        labels = {name: found[index] for name, found in values.items()}
         if all(labels.values()):
             # Two files may each hold a session of one name.
             key = (*labels.values(), index if "session" in by else None)
@@ -74,10 +63,33 @@ def split(
     return [Part(labels, Choices(tuple(members))) for labels, members in parts.values()], notes
 
 
-def listed(names: Sequence[str]) -> str:
-    """Names for a note, cut short if there are many."""
-    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more
+def having(
+    choices: Choices, wanted: Mapping[str, str], colony: SubjectColumns | None = None
+) -> Choices:
+    """The sessions that have all these values. Raises `InputError` if there is none."""
+    for name, value in wanted.items():
+        found = values_in(choices, name, colony)
+        pairs = zip(choices.sessions, found, strict=True)
+        kept = [one for one, own in pairs if name_key(own) == name_key(value)]
+        if not kept:
+            hint = suggest(value, sorted(set(found) - {""}))
+            raise InputError(f"no session has the {name} '{value}'{hint}")
+        choices = noted(choices, kept, f"Only the sessions whose {name} is {value} are used.")
+    return choices
+
+
+def values_in(choices: Choices, name: str, colony: SubjectColumns | None = None) -> list[str]:
+    """Each session's value in a column, as first spelt. Raises `InputError` if none has one."""
+    colony = {name_key(subject): columns for subject, columns in (colony or {}).items()}
+    found = [_value(one, name, colony) for one in choices.sessions]
+    if not any(found):
+        known = {"subject", "session", "date", "protocol", "version"}.union(*colony.values())
+        hint = suggest(name, sorted(known - {name}))
+        if not colony:
+            hint += ". If it is a column of a lab's colony, name that lab with --lab"
+        raise InputError(f"neither the data nor the colony gives these sessions a '{name}'{hint}")
+    spellings: dict[str, str] = {}
+    return [spellings.setdefault(name_key(value), value) for value in found]
 
 
 def _value(session: SessionChoices, name: str, colony: SubjectColumns) -> str:
@@ -92,6 +104,7 @@ def _value(session: SessionChoices, name: str, colony: SubjectColumns) -> str:
             f"separate sessions, say so, as in --column session={name}"
         )
     summary = {"date": str(session.info.get("started") or "")[:10], **session.info}
+    summary["version"] = version_of(session)
     for text in texts.values():
         return text
     for source in (summary, colony.get(name_key(session.subject), {})):

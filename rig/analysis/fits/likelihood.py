@@ -1,11 +1,12 @@
 """A model's likelihood of recorded choices, and which sessions a model can be asked about."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
+from rig.analysis import pooling
 from rig.analysis.fits import kernels
 from rig.errors import InputError
 from rig.formats.tables.choices import Choices, Codes, Data, Floats, Indices, read_choices
@@ -16,16 +17,28 @@ _BUFFER = 200_000  # drives held at a time, unless one point needs more
 _STRETCH = 2000
 
 
-def with_choices(data: Data, *, stimulus: bool = False) -> Choices:
-    """The sessions that an analysis of foraging, or of a stimulus, applies to.
+def with_choices(data: Data, *, stimulus: bool = False, apart: Collection[str] = ()) -> Choices:
+    """The sessions that an analysis of foraging, or of a stimulus, applies to and may pool.
+
+    `apart` has `protocol` or `version` if the caller keeps those apart itself.
+    """
+    given = pooling.without_simulated(pooling.without_quitters(read_choices(data)))
+    given = _applicable(given, stimulus)
+    if "version" not in apart:
+        given = pooling.one_version(given)
+    return given if apart else pooling.with_protocols_named(given)
+
+
+def _applicable(given: Choices, stimulus: bool) -> Choices:
+    """Leave out, with a note, the sessions of another kind of task.
 
     A mouse's folder also holds its training, where a light tells it which side to take. Pooling
-    that with the task would give a wrong answer, so it is left out, with a note.
+    that with the task would give a wrong answer.
     """
-    given = _without_quitters(read_choices(data))
     kept = [session for session in given.sessions if session.chose.any()]
     if not kept:
-        raise InputError("the data hold no trial with a left or right choice")
+        others = "".join(f". {note.rstrip('.')}" for note in given.notes if "Left out" in note)
+        raise InputError(f"the data hold no trial with a left or right choice{others}")
     column = "stimulus" if stimulus else "p_left"
     if any(session.protocol and column in session.trials for session in kept):
         kept = [session for session in kept if column in session.trials or not session.protocol]
@@ -46,22 +59,11 @@ def with_choices(data: Data, *, stimulus: bool = False) -> Choices:
     return Choices(tuple(kept), (*given.notes, note))
 
 
-def _without_quitters(given: Choices) -> Choices:
-    """The paper left out players who stopped early. Given nothing else, they are used."""
-    stopped = [one for one in given.sessions if one.info.get("completed") is False]
-    if not stopped:
-        return given
-    kept = tuple(one for one in given.sessions if one not in stopped)
-    names = ", ".join(f"{one.subject} {one.name}" for one in stopped)
-    fate = "Left out, as" if kept else "Used for want of others, though"
-    note = f"{fate} the player quit before the end: {names}."
-    return Choices(kept or given.sessions, tuple(dict.fromkeys((*given.notes, note))))
-
-
-def for_model(data: Data, model: Model) -> Choices:
+def for_model(data: Data, model: Model, apart: Collection[str] = ()) -> Choices:
+    """The sessions that a model can be asked about; see `with_choices`."""
     if model.batch_only or model.name == "alternate":
         raise InputError(f"model {model.name} never errs from its rule, so it has no likelihood")
-    return with_choices(data, stimulus=model.sees == "stimulus")
+    return with_choices(data, stimulus=model.sees == "stimulus", apart=apart)
 
 
 def reward_sizes(choices: Choices) -> Floats:

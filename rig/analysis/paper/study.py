@@ -67,9 +67,9 @@ class Study:
             for perceptual, sessions in kinds.items()
             if len(kinds) == 1 or any(one.chose.any() for one in sessions)
         }
-        for choices in (given, *usable.values()):
-            for note in choices.notes:
-                page.note(note)
+        notes = (note for choices in (given, *usable.values()) for note in choices.notes)
+        for note in dict.fromkeys(notes):
+            page.note(note)
         return cls(page, usable.get(False), usable.get(True), scale, seed, workers)
 
     def count(self, full: int, least: int = 2) -> int:

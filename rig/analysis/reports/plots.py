@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from rig.analysis.behaviour import Matching
@@ -12,7 +14,7 @@ from rig.analysis.fits.comparison import Comparison
 from rig.analysis.psychometrics import Psychometric
 from rig.analysis.regression import Regression
 from rig.analysis.reports.page import BLACK, BLUE, GREEN, GREY, ORANGE
-from rig.formats.tables.choices import Floats, SessionChoices
+from rig.formats.tables.choices import Floats, Indices, SessionChoices
 
 MOST_POINTS = 3000  # on a time course; a longer session is cut
 
@@ -81,11 +83,16 @@ def progress(panels: Sequence[Axes], session: SessionChoices) -> None:
     minutes = trials["end_s"] / 60.0
     panels[0].plot(minutes, np.arange(1, count + 1))
     panels[0].set(title="Trials", xlabel="minutes", ylabel="trials done")
-    panels[1].plot(minutes, np.cumsum(trials.get("water_ul", np.full(count, np.nan))))
-    panels[1].set(title="Water", xlabel="minutes", ylabel="µL given")
+    spare = iter(panels[1:])
+    if np.isfinite(trials.get("water_ul", np.nan)).any():
+        axes = next(spare)
+        axes.plot(minutes, np.cumsum(trials["water_ul"]))
+        axes.set(title="Water", xlabel="minutes", ylabel="µL given")
     name = "correct" if "correct" in trials else "rewarded"
-    panels[2].plot(np.arange(1, count + 1), smooth(trials[name], 25))
-    panels[2].set(title=name.capitalize(), xlabel="trial", ylabel="share of 25", ylim=(-0.03, 1.03))
+    if np.isfinite(trials[name]).any():
+        axes = next(spare)
+        axes.plot(np.arange(1, count + 1), smooth(trials[name], 25))
+        axes.set(title=name.capitalize(), xlabel="trial", ylabel="share of 25", ylim=(-0.03, 1.03))
 
 
 def matching(axes: Axes, found: Matching) -> None:
@@ -114,9 +121,15 @@ def block_switches(axes: Axes, curve: pd.DataFrame) -> None:
     axes.set_title(f"Reversals: {int(curve['switches'].max()):,}")
 
 
+def reaction_bins(times: Floats) -> tuple[Indices, Floats]:
+    """A histogram's counts and edges, without the slowest 1 %."""
+    times = times[np.isfinite(times)]
+    return np.histogram(times, 40, (min(0.0, times.min()), float(np.percentile(times, 99))))
+
+
 def reaction_times(axes: Axes, times: Floats) -> None:
     times = times[np.isfinite(times)]
-    axes.hist(times, bins=40, range=(min(0.0, times.min()), float(np.percentile(times, 99))))
+    axes.stairs(*reaction_bins(times), fill=True)
     axes.set(title=f"Reaction time: median {np.median(times):.3g} s", xlabel="s", ylabel="trials")
 
 
@@ -131,13 +144,61 @@ def psychometric(axes: Axes, found: Psychometric) -> None:
 
 
 def comparison(panels: Sequence[Axes], found: Comparison) -> None:
+    """Held-out likelihood and AUC and, on a third panel, how far each is behind the best."""
     scores = list(found.models.values())
     measures = (
         ("Held-out likelihood per trial", [np.exp(one.held_out_log_likelihood) for one in scores]),
         ("Held-out AUC", [one.auc for one in scores]),
     )
-    for axes, (title, values) in zip(panels, measures, strict=True):
+    for axes, (title, values) in zip(panels, measures, strict=False):
         axes.barh(list(found.models), np.subtract(values, 0.5), left=0.5, height=0.6)
         axes.axvline(0.5, color=GREY, linewidth=0.8)
         axes.set(title=title, xlabel="0.5 is chance")
         axes.invert_yaxis()
+    for axes in panels[len(measures) :]:
+        behind = {
+            name: (one.behind_best, *one.behind_best_interval) for name, one in found.models.items()
+        }
+        intervals(axes, behind)
+        axes.axvline(0.0, color=GREY, linewidth=0.8)
+        axes.set(title="Behind the best", xlabel="log-likelihood per trial, 95 %")
+
+
+def intervals(
+    axes: Axes, rows: Mapping[str, Sequence[float]], colours: Sequence[str] | None = None
+) -> None:
+    """One row for each estimate with its low and high ends. An open end runs to the edge."""
+    values, lows, highs = np.array(list(rows.values()), dtype=float).T
+    places, colours = np.arange(len(rows)), colours or [BLUE] * len(rows)
+    ends = np.concatenate([values, lows, highs])
+    ends = ends[np.isfinite(ends)]
+    margin = 0.08 * (np.ptp(ends) or 1.0)
+    edges = ends.min() - margin, ends.max() + margin
+    axes.hlines(places, np.clip(lows, *edges), np.clip(highs, *edges), colors=colours, lw=1.4)
+    axes.scatter(values, places, c=colours, s=16)
+    axes.set_yticks(places, list(rows))
+    axes.set(xlim=edges, ylim=(len(rows) - 0.5, -0.5))
+
+
+def group_curves(
+    axes: Axes, points: pd.DataFrame, means: pd.DataFrame, colours: Mapping[str, str]
+) -> None:
+    """A thin line of `value` by `day` for each subject, and each group's `mean` with its `se`.
+
+    A mean is drawn only for days that have half of the group's `subjects`.
+    """
+    for group, own in points.groupby("group"):
+        colour = colours.get(str(group), BLACK)
+        lines = [one[["day", "value"]].to_numpy(float) for _, one in own.groupby("subject")]
+        axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.6, alpha=0.45))
+        shown = means[(means["group"] == group) & (means["subjects"] >= len(lines) / 2)]
+        day, mean, error = shown[["day", "mean", "se"]].to_numpy(float).T
+        axes.fill_between(day, mean - error, mean + error, color=colour, alpha=0.2, lw=0)
+        axes.plot(day, mean, "o-" if len(day) < 30 else "-", color=colour, lw=2.2)
+    axes.autoscale_view()
+    whole_numbers(axes)
+
+
+def group_legend(axes: Axes, colours: Mapping[str, str]) -> None:
+    """Which colour is which group."""
+    axes.legend([Line2D([], [], color=colour, lw=2.2) for colour in colours.values()], colours)

@@ -1,254 +1,166 @@
 """The report on a session, a mouse or a cohort: one page with whatever the data allow."""
 
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from collections.abc import Iterator, Sequence
+from datetime import date
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-from matplotlib.axes import Axes
-
-from rig.analysis import behaviour
-from rig.analysis.fits.comparison import compare
-from rig.analysis.fits.fitting import MIN_TRIALS, Fit, fit, lag_weights
-from rig.analysis.fits.likelihood import p_right
+from rig.analysis import behaviour, pooling
 from rig.analysis.parallel import SERIAL, Workers
-from rig.analysis.psychometrics import psychometric
-from rig.analysis.regression import Regression, regress
-from rig.analysis.reports import plots
-from rig.analysis.reports.page import COLOURS, Page
-from rig.errors import InputError
-from rig.formats.tables.choices import Choices, Data, SessionChoices, read_choices
-from rig.text import show
+from rig.analysis.reports import overview
+from rig.analysis.reports.cohort import ReportedCohort, ReportedSession, by_task, sort_out
+from rig.analysis.reports.gathering import gather
+from rig.analysis.reports.methods import show_methods
+from rig.analysis.reports.modelling import TaskSection, rows_of
+from rig.analysis.reports.page import Page, path_for
+from rig.analysis.reports.records import AnimalRecords
+from rig.analysis.reports.saving import folder_for, save_attachments
+from rig.analysis.reports.tasks import show_task
+from rig.formats.tables.choices import Choices, Data, Layout
+from rig.models.own import load_model
+from rig.units import counted
 
-MOST_ROWS = 200  # of the table of sessions
-_TRENDS = {
-    "trials": "Trials",
-    "reward_rate": "Rewards per trial",
-    "correct": "Share correct",
-    "water_ul": "Water (µL)",
-    "switch_rate": "Switch rate",
-}
+MOST_OPEN_NOTES = 3  # more would push the figures off the screen
 
 
 def report(
-    data: Data, out: str | os.PathLike[str], *, replace: bool = False, workers: Workers = SERIAL
-) -> None:
-    """Write one self-contained HTML page. Each protocol is analysed apart from the others."""
-    choices = read_choices(data)
-    subjects, sessions = choices.by_subject(), choices.sessions
-    title = f"{len(subjects)} subjects" if len(subjects) > 1 else sessions[0].subject
-    title += f", {len(sessions):,} sessions" if len(sessions) > 1 else f", {sessions[0].name}"
-    simulated = sum(session.simulated for session in sessions)
-    page = Page(title + (" (simulated)" if simulated == len(sessions) else ""))
-    if simulated == len(sessions):
-        page.note("Simulated data: no animal made these choices.")
-    elif simulated:
-        page.note(f"{simulated} of these sessions are simulated, and are analysed apart.")
-    for note in choices.notes:
-        page.note(note)
-    _overview(page, choices)
-    groups: dict[str, list[SessionChoices]] = {}
-    for session in sessions:
-        name = (session.protocol or "Choices") + (" (simulated)" if session.simulated else "")
-        groups.setdefault(name, []).append(session)
-    for name, group in groups.items():
-        page.heading(name)
-        _protocol(page, group, workers)
-    page.write(Path(out), replace=replace)
+    data: Data,
+    out: str | os.PathLike[str],
+    *,
+    groups: str | Sequence[str] = (),
+    first: date | None = None,
+    last: date | None = None,
+    protocol: str | None = None,
+    model: str | None = None,
+    records: AnimalRecords | None = None,
+    replace: bool = False,
+    workers: Workers = SERIAL,
+) -> Path:
+    """Write one self-contained HTML page. Returns the folder that has its figures and numbers.
 
-
-@contextmanager
-def _if_possible(page: Page, heading: str) -> Iterator[None]:
-    """A section that says why if the data are too few for it."""
-    page.subheading(heading)
-    try:
-        yield
-    except InputError as error:
-        page.text(f"Not shown: {error}.")
-
-
-def _records(table: pd.DataFrame) -> list[dict[str, object]]:
-    return [
-        {str(name).replace("_ul", " (µL)").replace("_", " "): value for name, value in row.items()}
-        for row in table.to_dict("records")
-    ]
-
-
-def _overview(page: Page, choices: Choices) -> None:
-    table = behaviour.summarise(choices)
-    if len(table) > table["subject"].nunique():
-        trends = [name for name in _TRENDS if name in table][:4]
-        caption = "Session by session, one line for each subject."
-        with page.figure(caption, columns=len(trends), height_in=2.6) as panels:
-            for axes, name in zip(panels, trends, strict=True):
-                for subject, rows in table.groupby("subject", sort=False):
-                    axes.plot(np.arange(1, len(rows) + 1), rows[name], "o-", lw=1, label=subject)
-                axes.set(title=_TRENDS[name], xlabel="session")
-                plots.whole_numbers(axes)
-            if 1 < table["subject"].nunique() <= len(COLOURS):
-                panels[-1].legend(loc="upper left", bbox_to_anchor=(1, 1))
-    cut = f"The last {MOST_ROWS} sessions." if len(table) > MOST_ROWS else ""
-    table = table.drop(columns=["switch_after_reward", "switch_after_none"], errors="ignore")
-    page.table(_records(table.tail(MOST_ROWS).round(3)), cut)
-
-
-def _protocol(page: Page, group: list[SessionChoices], workers: Workers) -> None:
-    ran = [session for session in group if len(session.chose)]
-    if not ran:
-        page.text("No trial was completed.")
-        return
-    if "end_s" in ran[-1].trials:
-        with page.figure(f"{_which(ran)}.", columns=3, height_in=2.4) as panels:
-            plots.progress(panels, ran[-1])
-    choices = Choices(tuple(session for session in ran if session.chose.any()))
-    if not choices.sessions:
-        _outcomes(page, ran)
-    elif choices.has("stimulus") and not choices.has("p_left"):
-        _perception(page, choices, workers)
+    `groups` are columns of the data or of `records`. Each version of each protocol is analysed
+    apart from the others. Raises `InputError`.
+    """
+    path = path_for(Path(out), "report", replace)
+    if model:
+        load_model(model)  # a mistake in its name is found before the work
+    groups = [groups] if isinstance(groups, str) else list(groups)
+    given = pooling.between(gather(data, Layout(labels=groups)), first, last)
+    cohort = sort_out(given, groups, records or {}, protocol)
+    page = Page(_title(cohort))
+    if len(cohort.sessions) == 1:
+        _warnings(page, cohort)
+        _session(page, cohort)
     else:
-        _foraging(page, choices, workers)
+        overview.who_is_learning(page, cohort)
+        _warnings(page, cohort)
+        overview.by_day(page, cohort)
+        overview.days_to_criterion(page, cohort)
+    analyses: list[str] = []
+    for task, own in (cohort.tasks | by_task(cohort.simulated_apart)).items():
+        page.heading(task)
+        show_task(TaskSection(page, task, own, cohort.group_colours, model, workers, analyses))
+    if len(cohort.sessions) > 1:
+        page.heading("Sessions")
+        page.table(_session_rows(cohort), name="sessions", fold="Each session")
+        page.table(_notes_and_edits(cohort), name="notes-and-edits", fold="Notes and edits")
+    show_methods(page, cohort, analyses)
+    folder = folder_for(path, replace)
+    save_attachments(page, folder)
+    page.write(path, replace=replace)
+    return folder
 
 
-def _which(sessions: list[SessionChoices]) -> str:
-    last = sessions[-1]
-    return (
-        f"{'The last session, ' if len(sessions) > 1 else 'Session '}{last.name} of {last.subject}"
-    )
+def _title(cohort: ReportedCohort) -> str:
+    animals, sessions = cohort.animals, cohort.sessions
+    title = f"{len(animals)} subjects" if len(animals) > 1 else animals[0].name
+    if len(sessions) > 1:
+        title += f", {len(sessions):,} sessions"
+        if days := sorted({str(one.day) for one in sessions if one.day}):
+            title += f", {' to '.join(dict.fromkeys([days[0], days[-1]]))}"
+    else:
+        title += f", {sessions[0].choices.name}"
+    return title + (" (simulated)" if sessions[0].choices.simulated else "")
 
 
-def _outcomes(page: Page, sessions: list[SessionChoices]) -> None:
-    """For a protocol with no left or right: how often each flag was up, and what was timed."""
-    table = pd.concat(pd.DataFrame(dict(session.trials)) for session in sessions)
-    table = table.drop(columns=["choice", "trial", "start_s", "end_s"], errors="ignore")
-    flags, measures = [], []
-    for name, column in table.dropna(axis=1, how="all").items():
-        values = column.dropna()
-        if values.isin([0, 1]).all() and not str(name).endswith(("_s", "_ms", "_ul")):
-            flags.append(
-                {"": name, "trials": int(values.sum()), "share": values.sum() / len(table)}
-            )
-        else:
-            low, median, high = np.percentile(values, [25, 50, 75])
-            measures.append({"": name, "median": median, "25 %": low, "75 %": high})
-    page.table(flags, f"Over all {len(table):,} trials of this protocol.")
-    page.table(measures)
-
-
-def _panels(page: Page, caption: str, draws: list[Callable[[Axes], None]]) -> None:
-    if draws:
-        with page.figure(caption, columns=max(2, len(draws)), height_in=3.2) as panels:
-            for axes, draw in zip(panels, draws, strict=False):
-                draw(axes)
-            for axes in panels[len(draws) :]:
-                axes.set_axis_off()
-
-
-def _speed(choices: Choices) -> list[Callable[[Axes], None]]:
-    draw = partial(plots.reaction_times, times=choices.column("reaction_s"))
-    return [draw] if choices.has("reaction_s") else []
-
-
-def _foraging(page: Page, choices: Choices, workers: Workers) -> None:
-    fitted = fit(choices) if len(choices) >= MIN_TRIALS else None
-    last = Choices(choices.sessions[-1:])
-    caption = (
-        f"{_which(list(choices.sessions))}. Each tick is a choice, long and green if rewarded; "
-        "the curves are means over 15 trials."
-    )
-    if len(last) > plots.MOST_POINTS:
-        caption += f" Only the first {plots.MOST_POINTS:,} choices are drawn."
-    with page.figure(caption) as (axes,):
-        predicted = p_right(last, "dt", fitted.parameters) if fitted else None
-        plots.choices_over_trials(axes, last.sessions[0], predicted)
-
-    page.subheading("Does it follow the rewards?")
-    draws: list[Callable[[Axes], None]] = [
-        partial(plots.matching, found=behaviour.matching(choices))
+def _set_aside(cohort: ReportedCohort) -> Iterator[str]:
+    """A note on each thing that is left out or kept apart."""
+    if cohort.left_out:
+        each = [f"{one.subject} {one.name} ({why})" for one, why in cohort.left_out]
+        yield f"Left out: {pooling.listed(each)}."
+    if cohort.simulated_apart:
+        names = pooling.named(one.choices for one in cohort.simulated_apart)
+        yield f"These sessions are simulated, and are analysed apart: {names}."
+    versions = [
+        f"{task} ({counted(len(own), 'session')})"
+        for task, own in cohort.tasks.items()
+        if task != (own[0].choices.protocol or task)
     ]
-    with suppress(InputError):
-        if len(curve := behaviour.block_switches(choices)):
-            draws.append(partial(plots.block_switches, curve=curve))
-    caption = (
-        "In the matching panel each point is a block, or 50 trials where blocks are unknown or "
-        "very short, and strict matching is the diagonal."
-    )
-    _panels(page, caption, draws + _speed(choices))
-    if choices.has("baited_left") and choices.has("p_left"):
-        lost = behaviour.regret(choices)
-        rewards, oracle = lost["rewards"].sum(), lost["oracle_rewards"].sum()
-        page.text(
-            f"{rewards:,} rewards were collected where the Oracle expects {oracle:,.0f}: a regret "
-            f"of {1000 * (oracle - rewards) / lost['trials'].sum():.0f} per 1,000 trials."
+    if versions:
+        yield (
+            f"These versions differ in their logic, and are analysed apart: {', '.join(versions)}. "
+            "If the change does not matter, add --pool-versions."
         )
-    if choices.has("reaction_s"):
-        page.table(_records(behaviour.reaction_times(choices)), "Reaction times.")
-
-    with _if_possible(page, "History of rewards and choices"):
-        found = _regression(choices)
-        exact = (
-            lag_weights("dt", fitted.parameters, len(found.weights["choice"])) if fitted else None
-        )
-        how = "with a cross-validated lasso" if found.penalty else "with 95 % intervals"
-        caption = (
-            f"Logistic regression on {found.trials:,} trials, {how}. A negative choice weight "
-            "is alternation, and a positive one perseveration."
-        )
-        with page.figure(caption, columns=2) as panels:
-            plots.history(panels, found, exact)
-    with _if_possible(page, "Double-trace model"):
-        _fits(page, choices, fitted or fit(choices), workers)
-    _comparison(page, choices, workers)
 
 
-def _regression(choices: Choices) -> Regression:
-    lags = 20 if len(choices) > 5000 else 10
-    try:
-        return regress(choices, lags)
-    except InputError:
-        return regress(choices, lags, penalty="cv")
-
-
-def _perception(page: Page, choices: Choices, workers: Workers) -> None:
-    with _if_possible(page, "Accuracy and speed"):
-        found = psychometric(choices)
-        caption = f"Lapse rates {found.lapse_low:.2f} and {found.lapse_high:.2f}; bars are ± SE."
-        _panels(page, caption, [partial(plots.psychometric, found=found), *_speed(choices)])
-    for model, what in (("threshold_reward", "rewarded side"), ("threshold_choice", "choice")):
-        with _if_possible(page, f"A threshold that follows the {what}"):
-            _fits(page, choices, fit(choices, model), workers)
-    _comparison(page, choices, workers)
-
-
-def _fits(page: Page, choices: Choices, pooled: Fit, workers: Workers) -> None:
-    page.table(
-        pooled.rows(),
-        f"One fit to all {pooled.trials:,} trials: log-likelihood {pooled.log_likelihood:,.1f}, or "
-        f"a likelihood of {pooled.likelihood_per_trial:.3f} per trial where chance is 0.5.",
-    )
-    for note in pooled.notes:
+def _warnings(page: Page, cohort: ReportedCohort) -> None:
+    if cohort.sessions[0].choices.simulated:
+        page.note("Simulated data: no animal made these choices.")
+    for note in (*_set_aside(cohort), *cohort.notes[:MOST_OPEN_NOTES]):
         page.note(note)
-    subjects = {name: one for name, one in choices.by_subject().items() if len(one) >= MIN_TRIALS}
-    if len(subjects) > 1:
-        fits = workers.map(partial(fit, model=pooled.model), list(subjects.values()), "subjects")
-        rows = [
-            {"subject": name, "trials": one.trials}
-            | {
-                key.replace("_plus_", " + "): f"({show(value)})"
-                if key in one.not_identifiable
-                else value
-                for key, value in (one.parameters | one.derived).items()
-            }
-            for name, one in zip(subjects, fits, strict=True)
-        ]
-        page.table(rows, "A fit to each subject. A value in brackets is not identifiable.")
+    if more := cohort.notes[MOST_OPEN_NOTES:]:
+        with page.folded(f"{counted(len(more), 'more note')} on the data"):
+            for note in more:
+                page.note(note)
 
 
-def _comparison(page: Page, choices: Choices, workers: Workers) -> None:
-    with _if_possible(page, "Which model predicts best?"):
-        found = compare(choices, workers=workers)
-        with page.figure(found.method(), 2, height_in=1.0 + 0.25 * len(found.models)) as panels:
-            plots.comparison(panels, found)
-        page.table(found.rows())
+def _session_rows(cohort: ReportedCohort) -> list[dict[str, object]]:
+    sessions = [*cohort.sessions, *cohort.simulated_apart]
+    table = behaviour.summarise(Choices(tuple(one.choices for one in sessions)))
+    table = table.drop(columns=["switch_after_reward", "switch_after_none"], errors="ignore")
+    if cohort.grouped_by:
+        table.insert(1, "group", [one.group for one in sessions])
+    return rows_of(table.round(3))
+
+
+def _session(page: Page, cohort: ReportedCohort) -> None:
+    """The top of one session's page: its totals, parameters, notes and edits."""
+    (session,) = cohort.sessions
+    page.table(_session_rows(cohort), name="sessions")
+    ended, header = session.choices.info.get("parameters") or {}, session.log.header
+    began = header.parameters if header else ended
+    rows = (
+        {"parameter": name, "at the start": value}
+        | ({"at the end": ended.get(name)} if session.log.edits else {})
+        | ({"set for this session": name in header.overrides} if header else {})
+        for name, value in began.items()
+    )
+    if began:
+        page.subheading("Parameters")
+        page.table(rows, name="session-parameters", fold="Each parameter")
+    if said := list(_said_in(session)):
+        page.subheading("Notes and edits")
+        page.table(said, name="notes-and-edits", fold="Each one")
+
+
+def _said_in(session: ReportedSession) -> Iterator[dict[str, object]]:
+    log = session.log
+    during = [(note.t, note.by, note.text) for note in log.notes]
+    for edit in log.edits:
+        changes = ", ".join(f"{name} = {value}" for name, value in edit.changes.items())
+        later = f" ({', '.join(edit.deferred)} later)" if edit.deferred else ""
+        during.append((edit.t, edit.by, f"Set {changes} from trial {edit.trial}{later}"))
+    for time_s, by, text in sorted(during, key=lambda each: each[0]):
+        yield {"when": f"{time_s / 60:.1f} min in", "by": by, "what": text}
+    for remark in session.choices.info.get("remarks") or ():
+        yield {"when": remark["at"][:10], "by": remark["by"], "what": remark["text"]}
+
+
+def _notes_and_edits(cohort: ReportedCohort) -> Iterator[dict[str, object]]:
+    for animal in cohort.animals:
+        for note in animal.record.notes:
+            said = {"when": note.day, "by": note.by, "what": note.text}
+            yield {"subject": animal.name, "session": None, **said}
+        for one in animal.sessions:
+            for row in _said_in(one):
+                yield {"subject": animal.name, "session": one.choices.name, **row}

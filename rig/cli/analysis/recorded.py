@@ -1,5 +1,6 @@
 """Commands that fit, compare and report on recorded choices."""
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,6 +9,7 @@ import typer
 from typer import Argument, Option
 
 from rig.cli.analysis import foragers
+from rig.cli.analysis.selecting import First, Last, Paths, PoolVersions, Selection, Where
 from rig.cli.analysis.shared import (
     Jobs,
     Json,
@@ -28,17 +30,10 @@ from rig.units import counted
 if TYPE_CHECKING:
     from rig.analysis.cohorts.fits import CohortFit
     from rig.analysis.fits.fitting import Fit
-    from rig.formats.tables.choices import Choices
 
 app = typer.Typer()
 app.add_typer(foragers.app)
 
-Paths = Annotated[
-    list[Path],
-    Argument(
-        help="Subjects, sessions, plain tables, Bpod, PyBpod or NWB files, or folders of them."
-    ),
-]
 Columns = Annotated[
     Texts,
     Option(
@@ -72,14 +67,14 @@ Replace = Annotated[bool, Option("--replace", help="Overwrite the file named by 
 
 @app.command()
 def fit(
-    data: Paths,
+    data: Paths = None,
     model: Model = "dt",
     by: Annotated[
         Texts,
         Option(
             metavar="COLUMN",
-            help="Fit each subject, each session, or each value of a column of the data or the "
-            "colony, such as genotype; repeat for more.",
+            help="Fit each subject, session or version, or each value of a column of the data "
+            "or the colony, such as genotype; repeat for more.",
         ),
     ] = None,
     hierarchical: Annotated[
@@ -94,6 +89,10 @@ def fit(
     code: Codes = None,
     choice_map: Map = None,
     protocol: Protocol = None,
+    where: Where = None,
+    first: First = None,
+    last: Last = None,
+    pool_versions: PoolVersions = False,
     lab: LabOption = None,
     seed: Seed = 0,
     as_json: Json = False,
@@ -113,11 +112,14 @@ def fit(
         "bootstrap": bootstrap,
         "seed": seed,
     }
-    choices = _read(data, column, code, choice_map, protocol, lab, by)
+    selection = Selection(
+        data, column, code, choice_map, protocol, lab, where, first, last, pool_versions
+    )
+    choices = selection.read(by)
     found: fitting.Fit | CohortFit
     with working(jobs, scheduler) as workers:
         if by:
-            settings |= {"hierarchical": hierarchical, "colony": _colony(lab, by)}
+            settings |= {"hierarchical": hierarchical, "colony": selection.colony(by)}
             found = fit_by(choices, by, model, workers=workers, **settings)
         else:
             found = fitting.fit(choices, model, workers=workers, **settings)
@@ -156,13 +158,17 @@ def _print_fits(found: "CohortFit") -> None:
 
 @app.command()
 def compare(
-    data: Paths,
+    data: Paths = None,
     model: Models = None,
     folds: Annotated[int, Option(help="Folds of cross-validation.")] = 5,
     column: Columns = None,
     code: Codes = None,
     choice_map: Map = None,
     protocol: Protocol = None,
+    where: Where = None,
+    first: First = None,
+    last: Last = None,
+    pool_versions: PoolVersions = False,
     lab: LabOption = None,
     as_json: Json = False,
     jobs: Jobs = None,
@@ -171,7 +177,10 @@ def compare(
     """Rank models by held-out likelihood and AUC, and by protected exceedance probability."""
     from rig.analysis.fits import comparison
 
-    choices = _read(data, column, code, choice_map, protocol, lab)
+    selection = Selection(
+        data, column, code, choice_map, protocol, lab, where, first, last, pool_versions
+    )
+    choices = selection.read()
     with working(jobs, scheduler) as workers:
         found = comparison.compare(choices, model or (), folds, workers)
     if as_json:
@@ -183,7 +192,7 @@ def compare(
 
 @app.command()
 def regress(
-    data: Paths,
+    data: Paths = None,
     lags: Annotated[int | None, Option(help="Trials back. [default: 10; extended, 30]")] = None,
     extended: Annotated[bool, Option("--extended", help="Six regressors for each lag.")] = False,
     penalty: Annotated[
@@ -194,13 +203,20 @@ def regress(
     code: Codes = None,
     choice_map: Map = None,
     protocol: Protocol = None,
+    where: Where = None,
+    first: First = None,
+    last: Last = None,
+    pool_versions: PoolVersions = False,
     lab: LabOption = None,
     as_json: Json = False,
 ) -> None:
     """Regress each choice on the rewards and choices before it."""
     from rig.analysis import options, regression
 
-    choices = _read(data, column, code, choice_map, protocol, lab)
+    selection = Selection(
+        data, column, code, choice_map, protocol, lab, where, first, last, pool_versions
+    )
+    choices = selection.read()
     with working(1, None) as workers:
         found = regression.regress(
             choices,
@@ -220,49 +236,87 @@ def regress(
 
 @app.command()
 def describe(
-    data: Paths,
+    data: Paths = None,
     column: Columns = None,
     code: Codes = None,
     choice_map: Map = None,
     protocol: Protocol = None,
+    where: Where = None,
+    first: First = None,
+    last: Last = None,
+    pool_versions: PoolVersions = False,
     lab: LabOption = None,
     as_json: Json = False,
 ) -> None:
     """Tabulate sessions, matching, block switches, reaction times and the psychometric curve."""
     from rig.analysis import behaviour
 
-    choices = _read(data, column, code, choice_map, protocol, lab)
+    selection = Selection(
+        data, column, code, choice_map, protocol, lab, where, first, last, pool_versions
+    )
+    choices = selection.read()
     tables = {name: table.to_dict("records") for name, table in behaviour.describe(choices).items()}
+    notes = behaviour.notes_on(choices)
     if as_json:
-        return print_json(tables | {"simulated": choices.simulated, "notes": choices.notes})
+        return print_json(tables | {"simulated": choices.simulated, "notes": notes})
     print_heading(counted(len(choices.sessions), "session"), choices)
     for name, rows in tables.items():
         print(f"\n{name.replace('_', ' ').capitalize()}", end="")
         print_table(rows)
-    return print_notes(choices.notes)
+    return print_notes(notes)
 
 
 @app.command()
 def report(
-    data: Paths,
+    data: Paths = None,
     out: Out = None,
     replace: Replace = False,
+    group: Annotated[
+        Texts,
+        Option(
+            "--group",
+            "--by",
+            metavar="COLUMN",
+            help="Compare the values of a column of the colony or the data, such as genotype.",
+        ),
+    ] = None,
+    model: Annotated[str | None, Option(help="Fit this in place of the task's usual one.")] = None,
     column: Columns = None,
     code: Codes = None,
     choice_map: Map = None,
     protocol: Protocol = None,
+    where: Where = None,
+    first: First = None,
+    last: Last = None,
+    pool_versions: PoolVersions = False,
     lab: LabOption = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Write one HTML page on a session, a mouse or a cohort."""
+    """Write one HTML page on a session, a mouse or a cohort, with its figures and numbers."""
     from rig.analysis.reports import page, reporting
+    from rig.lab.colony.report_data import animal_records
 
     path = page.path_for(out, "report", replace)
-    choices = _read(data, column, code, choice_map, protocol, lab)
+    selection = Selection(
+        data, column, code, choice_map, protocol, lab, where, first, last, pool_versions
+    )
+    choices, (first_day, last_day) = selection.gather(group), selection.days
     with working(jobs, scheduler) as workers:
-        reporting.report(choices, path, replace=replace, workers=workers)
-    print(f"Wrote {path}")
+        folder = reporting.report(
+            choices,
+            path,
+            groups=group or (),
+            first=first_day,
+            last=last_day,
+            protocol=protocol,
+            model=model,
+            records=animal_records(selection.lab, choices, last_day),
+            replace=replace,
+            workers=workers,
+        )
+    print(f"Wrote {path}", flush=True)
+    print(f"Its figures, numbers and methods are in {folder}", file=sys.stderr)
 
 
 @app.command()
@@ -279,17 +333,24 @@ def reproduce(
     code: Codes = None,
     choice_map: Map = None,
     protocol: Protocol = None,
+    where: Where = None,
+    first: First = None,
+    last: Last = None,
+    pool_versions: PoolVersions = False,
     lab: LabOption = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
 ) -> None:
     """Make the figures of López-Yépez et al. 2021 again, beside the published values."""
-    from rig.analysis import paper
+    from rig.analysis import behaviour, paper
     from rig.analysis.reports import page
 
     path = page.path_for(out, "reproduce", replace)
-    choices = _read(data, column, code, choice_map, protocol, lab) if data else None
+    selection = Selection(
+        data, column, code, choice_map, protocol, lab, where, first, last, pool_versions
+    )
+    choices = selection.read() if data or where or first or last else None
     with working(jobs, scheduler, alone_s=0.0) as workers:
         found = paper.reproduce(
             path,
@@ -304,35 +365,6 @@ def reproduce(
         print(f"Figure {name}: {paper.FIGURES[name][0]}", end="")
         print_table(finding.row() for finding in findings)
         print()
+    for note in behaviour.notes_on(choices) if choices is not None else ():
+        print(note, end="\n\n")
     print(f"Wrote {path}")
-
-
-def _read(
-    data: list[Path],
-    columns: Texts,
-    codes: Texts,
-    choice_map: str | None,
-    protocol: str | None,
-    lab: Path | None,
-    by: Texts = None,
-) -> "Choices":
-    from rig.analysis import options
-    from rig.formats.tables.choices import read_choices
-
-    if not all(path.exists() for path in data):
-        from rig.lab.lab import Lab
-        from rig.lab.records.history import with_subjects_expanded
-
-        data = with_subjects_expanded(Lab.at(lab), data)
-    return read_choices(data, options.layout(columns, codes, choice_map, by), protocol)
-
-
-def _colony(folder: Path | None, by: list[str]) -> dict[str, dict[str, str]]:
-    """Each subject's columns in the lab's records, if there is a lab and `by` may need them."""
-    if set(by) <= {"subject", "session"}:
-        return {}
-    from rig.lab.lab import Lab
-    from rig.lab.records.columns import with_details
-
-    lab = Lab.at(folder)
-    return with_details(lab) if lab.exists else {}

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from rig.analysis.pooling import listed
 from rig.errors import InputError
 from rig.formats.load import kind_of, load
 from rig.formats.maps import map_for
+from rig.formats.tables import provenance
 from rig.formats.tables.choices import (
     UNNAMED,
     Choices,
@@ -20,7 +22,7 @@ from rig.formats.tables.choices import (
     read_choices,
 )
 from rig.formats.tables.columns import NO_CHOICE
-from rig.formats.tables.finding import contents, is_session
+from rig.formats.tables.finding import contents, is_session, recording_name
 from rig.journal.file import JOURNAL, JournalReader, read_header
 from rig.journal.records import EditRecord, HeaderRecord, NoteRecord
 
@@ -52,7 +54,7 @@ def gather(data: Data, layout: Layout | None = None) -> Choices:
     if frames:
         parts["tables"] = read_choices(frames, layout)
     sessions = tuple(one for part in parts.values() for one in part.sessions)
-    notes = tuple(dict.fromkeys(note for part in parts.values() for note in part.notes))
+    notes = tuple(provenance.gathered([note for part in parts.values() for note in part.notes]))
     if not sessions:
         raise InputError(" ".join(["there is no session to report on.", *notes[:1]]).rstrip("."))
     return Choices(sessions, notes)
@@ -93,6 +95,9 @@ def _below(path: Path, layout: Layout) -> Iterator[tuple[Path, Choices]]:
             yield file.resolve(), _file(file, layout)
         except InputError as error:  # years of files hold some that are torn
             yield file.resolve(), Choices((), (f"Left out: {error}",))
+    if found.tables:
+        names = listed([each.name for each in found.tables])
+        yield path.resolve(), Choices((), (f"Left out, as tables beside the sessions: {names}.",))
 
 
 def _file(path: Path, layout: Layout) -> Choices:
@@ -115,8 +120,9 @@ def _file(path: Path, layout: Layout) -> Choices:
         ).to_numpy()
     trials["choice"] = np.full(len(numbers), NO_CHOICE, np.int8)
     trials["rewarded"] = np.full(len(numbers), np.nan)
+    name = recording_name(path)
     subject, simulated = str(loaded.info.get("subject") or UNNAMED), loaded.info.get("simulated")
-    session = SessionChoices(subject, path.stem, trials, bool(simulated), loaded.info, is_file=True)
+    session = SessionChoices(subject, name, trials, bool(simulated), loaded.info, is_file=True)
     no_map = (
         "Some files do not say what means left, right and rewarded, so their states are only "
         "counted. If the task has those, name a map with --map (docs/from-bpod.md)."

@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -14,7 +15,6 @@ import jinja2
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.text import Text
 
 from rig import __version__
 from rig.errors import InputError
@@ -247,14 +247,11 @@ class Page:
             for axes in panels:
                 if not (axes.has_data() or axes.get_title("left")):
                     axes.set_axis_off()
-            for text in figure.findobj(Text):  # XML cannot hold a control code
-                text.set_text(inert(text.get_text()))
-            svg = io.BytesIO()
-            figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+            svg = _as_svg(figure)
         if name:
-            picture = self.attach(name, ".svg", Attachment(svg.getvalue(), caption))
+            picture = self.attach(name, ".svg", Attachment(svg, caption))
             caption += f" [{picture}, {self.numbers(name, numbers, f'The numbers of {picture}.')}]"
-        self.parts.append(("figure", base64.b64encode(svg.getvalue()).decode(), caption))
+        self.parts.append(("figure", base64.b64encode(svg).decode(), caption))
 
     def html(self) -> str:
         jinja = jinja2.Environment(autoescape=True, trim_blocks=True)
@@ -265,6 +262,14 @@ class Page:
     def write(self, path: Path, *, replace: bool = False) -> None:
         with whole_file(path, replace=replace) as scratch:
             scratch.write_text(self.html(), encoding="utf-8")
+
+
+def _as_svg(figure: Figure) -> bytes:
+    svg = io.StringIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the reader's fonts draw the text
+        figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    return inert(svg.getvalue()).encode(errors="replace")  # XML cannot hold a control code
 
 
 def path_for(out: Path | None, stem: str, replace: bool) -> Path:

@@ -50,7 +50,7 @@ def test_a_column_makes_groups_however_it_is_spelt(table, tmp_path, written_once
     found = fit_json(table, tmp_path, "--by", "genotype")
     groups = [(one["genotype"], one["subjects"], one["sessions"]) for one in found["fits"]]
     assert groups == [("WT", ["A1", "A2"], 4), ("KO", ["B1", "B2"], 4)]
-    assert "add --hierarchical" in found["notes"][0]
+    assert "add --hierarchical" in found["notes"][-1]
 
 
 def test_a_hierarchical_fit_reports_subjects_groups_and_their_difference(table, tmp_path):
@@ -75,9 +75,9 @@ def test_what_is_left_out_is_named(table):
     colony = {"a1": {"Diet": "chow"}, "A2": {"Diet": "fat"}, "B1": {"Diet": ""}}
     found = analysis.fit_by(table, "diet", "fq", colony=colony)
     assert [one.labels for one in found.fits] == [{"diet": "chow"}, {"diet": "fat"}]
-    assert found.notes == ("Left out 4 of 8 sessions with no diet: B1 1, B1 2, B2 1, B2 2.",)
+    assert found.notes[-1] == "Left out 4 of 8 sessions with no diet: B1 1, B1 2, B2 1, B2 2."
     short = pd.concat([table, table.head(4).assign(subject="C1")])
-    assert analysis.fit_by(short, model="fq").notes == ("Left out, with under 10 choices: C1.",)
+    assert analysis.fit_by(short, model="fq").notes[-1] == "Left out, with under 10 choices: C1."
 
 
 @pytest.mark.parametrize(

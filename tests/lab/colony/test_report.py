@@ -21,7 +21,7 @@ ODD = '=KO<b>"$x$\x07'
 CURRICULUM = """format: 1
 stages:
   light: {protocol: follow_light, move_on: {trials: 50}}
-  again: {protocol: follow_light, move_on: {mean: {correct: {above: 99 %, window: 900}}}}
+  again: {protocol: follow_light, move_on: {to: ready, mean: {correct: {above: 99 %, window: 900}}}}
 """
 
 
@@ -77,7 +77,7 @@ def test_the_methods_have_the_values_used_with_their_dates_and_the_exclusions(ma
     for words in (
         "2 mice",
         "2 female",
-        "3 uL (1 session, 2025-03-05)",
+        "3 µL (1 session, 2025-03-05)",
         "door <i>open",
         "50 trials",
     ):
@@ -146,6 +146,6 @@ def test_a_sessions_page_has_its_parameters_notes_and_edits(cohort, tmp_path):
     said = [e["what"] for e in rows(files / "notes-and-edits.csv")]
     assert said == ["licks well", "Set reward = 5 uL from trial 9"]
     (reward,) = [e for e in rows(files / "session-parameters.csv") if e["parameter"] == "reward"]
-    assert (reward["at the start"], reward["at the end"]) == ("3 uL", "5 uL")
+    assert (reward["at the start"], reward["at the end"]) == ("3 µL", "5 uL")
     used = [e["value"] for e in rows(files / "parameters.csv") if e["parameter"] == "reward"]
-    assert used == ["3 uL", "5 uL"]
+    assert used == ["3 µL", "5 uL"]

@@ -12,6 +12,7 @@ from rig.lab import board_jobs, boxes
 from rig.lab.calibration import curves
 from rig.lab.connection import to_simulation
 from rig.lab.demo import Demo
+from rig.lab.upkeep import flush
 from rig.sim.virtual import PacedLink, VirtualLink
 from rig.sim.world import World
 from tests.gui.using import cells, dialog, dialogs, fill, opened, pick, press, reads, said, until
@@ -163,6 +164,15 @@ def test_self_test_goes_on_to_each_device_that_the_user_agrees_to(window):
     reads(shown, "The report is in")
     for line in ("OK | speaker |", "Failed | speaker sound", "Skipped | puff", "OK | magazine pel"):
         assert line in said(shown)
+
+
+def test_trial_that_gave_a_pellet_is_drawn_as_rewarded(tmp_path):
+    lab = new_lab(tmp_path)
+    box = boxes.save(lab, "b", {"feeders": PARTS["feeders"]})
+    job = flush.of_feeder(lab, to_simulation(box, VirtualLink(World("r2.5-v23", box, None))))
+    job.run()
+    snapshot = Feed(job.folder).poll()
+    assert snapshot.pellets == 5 and snapshot.series.paid == [True] * 5
 
 
 def test_streams_are_drawn_with_few_points_and_keep_a_brief_spike(tmp_path):

@@ -79,7 +79,7 @@ def _state(context: Context, name: str) -> BoxState:
         found = {
             p: calibration.history(lab, to.board or "", n, 2) for p, n in box.water_ports.items()
         }
-        curves = {port: own for port, own in found.items() if own}
+        curves = {port: found[port] for port in calibration.in_use(lab, to)}
         of_water = list(calibration.concerns(lab, to, box.water_ports))
         of_food = list(feeders.concerns(lab, to, box.file.feeders))
         failed = any(each.level == "refuse" for each in of_food)

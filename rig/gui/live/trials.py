@@ -78,7 +78,7 @@ class Trials:
         self._share(flags, index)
         self.drawn = trial.drawn
         self.lanes.append(self._lane(outcome))
-        self.paid.append(trial.rewards > 0)
+        self.paid.append(trial.rewards + trial.pellets > 0)
         self.numbers.append(trial.number)
         self.revision += 1
 
@@ -118,5 +118,5 @@ class Trials:
         total = water.valve_time_s if self.by_valve_time else water.earned_ul + water.free_ul
         self.water.append((time_s, total))
         if trial and trial.decided:
-            self.paid[-1] = trial.rewards > 0
+            self.paid[-1] = trial.rewards + trial.pellets > 0
         self.revision += 1

@@ -155,7 +155,7 @@ def keep(
     valve = {"board": board_needed(connection), "valve": box.water_ports[port], "box": box.name}
     curve = curve_for(box, port, points)
     data = {"points": as_json([*map(tuple, points)]), "curve": as_json(asdict(curve))}
-    measured = day and str(day)
+    measured, source = day and str(day), source + _pump_setting(box, port)
     with lab.writing() as db:
         return insert(
             db, "calibrations", **valve, **data, measured=measured, who=lab.user, source=source
@@ -170,11 +170,22 @@ def history(lab: Lab, board: str, valve: int, most: int = -1) -> list[Calibratio
 
 
 def in_use(lab: Lab, connection: Connection) -> dict[str, Calibration]:
-    """By port, for this very board."""
-    board = connection.board or ""
+    """By port, for this very board, and for each pump as the box file now sets it."""
+    board, box = connection.board or "", connection.box
     with lab.reading():
-        found = {port: history(lab, board, n, 1) for port, n in connection.box.water_ports.items()}
-    return {port: latest[0] for port, latest in found.items() if latest}
+        found = {port: history(lab, board, n, 1) for port, n in box.water_ports.items()}
+    return {
+        port: latest[0]
+        for port, latest in found.items()
+        if latest and latest[0].source.endswith(_pump_setting(box, port))
+    }
+
+
+def _pump_setting(box: Box, port: str) -> str:
+    """What ends a pump's `source`. Its curve is in time, so it is wrong at any other setting."""
+    if not (pump := box.file.pumps.get(port)):
+        return ""
+    return f", set to {pump.flow_ul_per_s:.6g} uL/s in steps of {pump.period_s:.4f} s"
 
 
 def valves_of(lab: Lab, connection: Connection) -> Valves:

@@ -243,7 +243,7 @@ def check_calibrations(lab: Lab, connection: Connection) -> Iterator[Finding]:
                 text = f"{gives}, measured on {found.measured}"
             yield Finding(name, check, "ok", text, numbers)
         elif port in connection.box.file.pumps and not connection.simulated:
-            text = f"the {port} pump was never weighed, so sessions go by the box file"
+            text = f"the {port} pump was not weighed as it is set, so the box file's figure counts"
             yield Finding(name, check, "warn", text, remedy=Remedy.CALIBRATE)
     if connection.box.devices or connection.box.file.feeders:
         from rig.lab.upkeep import device_checks

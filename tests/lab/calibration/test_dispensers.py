@@ -69,6 +69,18 @@ def test_one_batch_calibrates_a_pump_and_rewards_then_have_their_volume(empty, b
     assert refusal.level == "refuse" and "the tray pump failed its spot check" in refusal.fact
 
 
+def test_pump_at_another_rate_does_not_keep_a_curve_that_would_double_its_water(empty, box):
+    world, to = box()
+    weighed(empty, world, measuring.pump_batch(empty, to, pulses=4))
+    measuring.save(empty, to)
+    pumps = {**PARTS["pumps"], "tray": {**PARTS["pumps"]["tray"], "rate": "60 Hz"}}
+    boxes.save(empty, "b", {"pumps": pumps}, "b", replace=True)
+    world, to = box()
+    assert list(curves.in_use(empty, to)) == ["cup"]
+    flush.by_volume(empty, to, 21, ["tray"]).run()
+    assert world.delivered_ul["tray"] == pytest.approx(21)
+
+
 def test_pump_that_gave_nothing_or_far_too_little_is_not_saved_unasked(empty, box):
     world, to = box(0.5)
     weighed(empty, world, measuring.pump_batch(empty, to, ["tray"], pulses=4))

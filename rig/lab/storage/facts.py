@@ -153,11 +153,15 @@ def select(
 def entered_after(
     db: sqlite3.Connection, now: datetime, computer: str, subject: str | None = None
 ) -> datetime | None:
-    """The latest time of entry in the future, which shows that a clock is or was wrong."""
+    """The latest time of entry in the future, which shows that a clock is or was wrong.
+
+    Records from before the last correction of the clock are passed over. That correction counts
+    for every subject, as one may have had no entry since.
+    """
     query = """SELECT entered FROM facts INDEXED BY facts_by_entered
         WHERE entered_ms > ?1 AND (computer = ?2 OR entered_ms > ?3)
-            AND (?4 IS NULL OR subject = ?4)
-            AND tick > (SELECT coalesce(max(tick), 0) FROM facts WHERE kind = ?5)
+            AND (?4 IS NULL OR subject = ?4 OR kind = ?5)
+            AND tick >= (SELECT coalesce(max(tick), 0) FROM facts WHERE kind = ?5)
         ORDER BY entered_ms DESC LIMIT 1"""
     own_ms = milliseconds(now + CLOCK_SLACK)
     others_ms = milliseconds(now + _SLACK_BETWEEN_COMPUTERS)

@@ -292,6 +292,17 @@ def test_a_clock_that_was_ahead_waters_no_day_to_come(lab, say):
     assert ("misdated", "alarm") not in kinds(lab)
 
 
+def test_a_clock_that_falls_behind_just_after_a_correction_is_noticed(lab, say):
+    say("clock --keep --reason fine")
+    lab.clock.pass_time(days=-400)
+    assert ("clock", "alarm") in kinds(lab)
+    weights.weigh(lab, "m1", 23.0)
+    lab.clock.pass_time(days=400)
+    assert ("misdated", "alarm") in kinds(lab)
+    say("clock --reason battery --was-behind", "400 days")
+    assert [each.day for each in weights.history(lab, "m1")] == [MONDAY.date()]
+
+
 def test_midnight_after_the_clocks_change_is_the_new_midnight(lab):
     lab.clock.time = datetime(2025, 3, 30, 0, 30, tzinfo=ZoneInfo("Europe/Berlin"))
     _, tally = history.read(run(lab, trials=2).folder)

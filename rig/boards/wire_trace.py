@@ -54,6 +54,7 @@ class TracedLink:
 
     def __init__(self, link: Link, kept_bytes: int = KEPT_BYTES) -> None:
         self.virtual = link.virtual
+        self.now = link.now
         self._link = link
         self._kept_bytes = kept_bytes
         self._is_open = False
@@ -109,12 +110,8 @@ class TracedLink:
         """An unopened link to one of the box's devices. It is not traced."""
         return self._link.device_link(name, wire)
 
-    def now(self) -> float:
-        """The time by the other link's clock."""
-        return self._link.now()
-
     def sleep(self, seconds: float) -> None:
-        """Let time pass by that clock."""
+        """Let time pass by the other link's clock."""
         self._link.sleep(seconds)
 
     def wake(self) -> None:
@@ -122,7 +119,7 @@ class TracedLink:
         self._link.wake()
 
     def _note(self, passage: Passage, data: bytes = b"") -> None:
-        self._block += _ENTRY_HEAD.pack(passage, self._link.now(), len(data)) + data
+        self._block += _ENTRY_HEAD.pack(passage, self.now(), len(data)) + data
         if len(self._block) >= _BLOCK_BYTES:
             self._end_block()
 

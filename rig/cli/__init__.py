@@ -6,7 +6,18 @@ from typing import Annotated
 import typer
 
 from rig import __version__
-from rig.cli import authoring, computer, data, firmware, game, gui, nightly, sessions, simulation
+from rig.cli import (
+    authoring,
+    computer,
+    data,
+    diagnosis,
+    firmware,
+    game,
+    gui,
+    nightly,
+    sessions,
+    simulation,
+)
 from rig.cli.analysis import recorded
 from rig.cli.lab import folder
 from rig.cli.terminal import inert_output
@@ -31,6 +42,7 @@ for _module in (
     recorded,
     data,
     firmware,
+    diagnosis,
     computer,
 ):
     app.add_typer(_module.app)

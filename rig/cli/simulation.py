@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rig.cli import options
+from rig.cli.diagnosis import CableEnds, cables_on
 from rig.errors import InputError
 
 if TYPE_CHECKING:
@@ -116,6 +117,7 @@ def emulate(
     box: options.BoxName = None,
     seed: options.Seed = None,
     timing: _Timing = None,
+    cable: CableEnds = None,
     link: Annotated[Path | None, typer.Option(metavar="PATH", help="A name for the port.")] = None,
     socket: Annotated[
         bool, typer.Option("--socket", help="Serve a socket:// address, as on Windows.")
@@ -162,6 +164,7 @@ def emulate(
         on_ready,
         say,
         timing=_section("--timing", timing, Timing),
+        cables=cables_on(board, cable),
         link=link,
         on_socket=socket,
         truth=truth,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import msgspec
 from PyQt5.QtCore import QObject, pyqtSignal
@@ -12,7 +12,6 @@ from rig.errors import InputError
 from rig.gui.base.work import Failed, Work
 from rig.gui.live.feed import Snapshot
 from rig.gui.live.watchers import Watchers
-from rig.lab.board_jobs import Job
 from rig.lab.lab import Lab, login_name
 from rig.lab.monitor.status import BoxStatus, status_of
 from rig.lab.monitor.survey import Place, Survey
@@ -22,6 +21,13 @@ from rig.session import control
 from rig.session.commands import Command
 
 T = TypeVar("T")
+
+
+class Stoppable(Protocol):
+    """Work on a board that the window has started."""
+
+    def stop(self) -> None:
+        """End it soon, from any thread."""
 
 
 class Context(QObject):
@@ -36,7 +42,7 @@ class Context(QObject):
         self.lab, self.bench = lab, bench
         self.user = lab.user if named else ""
         self.work, self.watchers = Work(), Watchers(lab)
-        self.jobs: list[Job] = []  # flushes and the like, which end with the window
+        self.jobs: list[Stoppable] = []  # flushes and the like, which end with the window
 
     @property
     def survey(self) -> Survey:

@@ -7,7 +7,7 @@ import re
 import signal
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -37,6 +37,7 @@ def emulate(
     say: Say,
     *,
     timing: Timing | None = None,
+    cables: Mapping[str, str] | None = None,
     link: Path | None = None,
     on_socket: bool = False,
     truth: Path | None = None,
@@ -45,11 +46,13 @@ def emulate(
 ) -> None:
     """Serve until the time is up, the command ends or a signal comes.
 
-    `on_ready` is given the port. Raises `RigError` if the command fails.
+    `on_ready` is given the port. `cables` join outputs of the board to its inputs. Raises
+    `RigError` if the command fails.
     """
     if link and on_socket:
         raise InputError("give --link or --socket, not both")
     world = World(board, box, _saying_when_it_quits(animal, say), timing=timing)
+    world.cables.update(cables or {})
     world.next_animal = _saying_when_it_quits(animal, say)
     with ExitStack() as stack:
         signals = stack.enter_context(_caught_signals())

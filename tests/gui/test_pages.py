@@ -294,7 +294,7 @@ def test_every_control_is_reached_by_keyboard_and_all_text_is_plain(window):
             "Note",
         ],
         window.readiness: ["Report", "Export"],
-        window.boxes: ["Add", "Flush…", "Calibrate", "Self-test", "Wiring", "Import"],
+        window.boxes: ["Add", "Flush…", "Calibrate", "Self-test", "Acceptance", "Wiring", "Import"],
         window.sessions: ["Open a folder", "Wrong mouse", "Note", "Exclude", "Swap", "Export"],
         window.protocols: [],
         window.upkeep: ["Back up"],

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rig.cli import options
+from rig.cli import diagnosis, options
 from rig.cli.lab import shared
 from rig.cli.lab.shared import Boxes, open_lab
 from rig.errors import InputError, RigError, suggest
@@ -111,7 +111,10 @@ def doctor(
         typer.Option(metavar="left.light=yes", help="What you saw or heard."),
     ] = None,
     wait: Annotated[str, typer.Option(metavar="20s", help="For each guided poke.")] = "20s",
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The JSON report.")] = None,
+    acceptance: diagnosis.Acceptance = False,
+    cable: diagnosis.CableEnds = None,
+    unplug: diagnosis.Unplug = False,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="The report.")] = None,
     by: shared.By = None,
     lab: options.Lab = None,
 ) -> None:
@@ -128,6 +131,12 @@ def doctor(
         raise InputError(f"cannot write {out}: it exists already, or its folder does not")
     if answers and not guided:
         raise InputError("--answer goes with --guided")
+    if (cable is not None or unplug) and not acceptance:
+        raise InputError("--cable and --unplug go with --acceptance")
+    if acceptance and guided:
+        raise InputError("run --acceptance first, and then --guided, which gives water")
+    if acceptance:
+        raise typer.Exit(diagnosis.run_acceptance(home, box or [], port, cable, unplug, out))
     connections, lost = [], []
     for name in _box_names(home, box, port, every=True):
         try:

@@ -25,6 +25,7 @@ from rig.gui.base.widgets import (
 )
 from rig.gui.base.work import Latest
 from rig.gui.boxes import wiring
+from rig.gui.boxes.acceptance import AcceptanceDialog
 from rig.gui.boxes.calibrate import CalibrateDialog, SpotCheckDialog
 from rig.gui.boxes.curves import CurveChart
 from rig.gui.boxes.flush import FlushDialog
@@ -124,13 +125,16 @@ class BoxDetails(QWidget):
             "&Import…", lambda: wiring.ask_import(context, self, self._name, self._say)
         )
         self.test = button("Self-&test…", lambda: SelfTestDialog(context, self, self._name).show())
+        self.acceptance = button(
+            "Acc&eptance test…", lambda: AcceptanceDialog(context, self, self._name).show()
+        )
         self.devices = button("&Devices…", self._devices)
         tools = row(
             self.flush, self.check, self.calibrate, self.import_, self.test, self.wiring, STRETCH
         )
         self.setLayout(
             column(
-                row(self.name, (self.about, 1), self.devices, gap=12),
+                row(self.name, (self.about, 1), self.acceptance, self.devices, gap=12),
                 tools,
                 self.notice,
                 self.said,

@@ -21,7 +21,12 @@ _PHASES: dict[BoxPhase, tuple[str, Tone]] = {
     "fault": ("Fault", "bad"),
     "unrecorded": ("Not on record", "bad"),
 }
-_JOBS = {"flush": "Flushing", "calibration": "Calibrating", "self-test": "Self-test"}
+_JOBS = {
+    "flush": "Flushing",
+    "calibration": "Calibrating",
+    "self-test": "Self-test",
+    "board test": "Board test",
+}
 
 
 @dataclass(frozen=True)
@@ -78,7 +83,7 @@ def _remarks(status: BoxStatus, survey: Survey) -> list[str]:
     if status.phase == "free" and (animal := survey.next_for(status.place.box)):
         return [f"Next: {animal.id}, in {animal.standing.decision.stage}"]
     if status.phase == "busy" and claim:
-        water = "" if claim.kind == "self-test" else "Water is running. "
+        water = "" if claim.kind in ("self-test", "board test") else "Water is running. "
         most = vitals.trial_limit
         return [water + (f"{vitals.trials / most * 100:.0f} % done." if most else "")]
     if status.phase != "finished":

@@ -309,7 +309,7 @@ class Session:
         limits = self._rules.limits
         engaged = True
         try:
-            self._source.sequence.settle(trial.frame)
+            self._source.sequence.settle(trial.frame, time_s)
             engaged = bool(limits.engaged.run(trial.frame))
         finally:
             trial.decide(time_s, engaged)

@@ -52,7 +52,7 @@ class _Replay:
             case records.OutcomeRecord() if record.trial in self._undecided:
                 frame = self._undecided.pop(record.trial)
                 frame.values |= record.values
-                sequence.settle(frame)
+                sequence.settle(frame, record.t)
                 self.ending = by_outcome(sequence.task.stop, frame)
                 self._first_unknown = record.trial + 1
                 self._to_come_ul = record.to_come_ul

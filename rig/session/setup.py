@@ -76,7 +76,9 @@ class Setup:
     @classmethod
     def from_header(cls, header: HeaderRecord) -> "Setup":
         """The setup that a journal began with."""
-        protocol = Protocol(header.protocol, header.sources)
+        protocol = Protocol(
+            header.protocol, header.sources, missing_is_false=not header.protocol_version
+        )
         box = parse_box(header.box, header.box_text)
         return cls(
             checked_task(protocol, box, header.overrides),

@@ -80,6 +80,7 @@ class Trial:
         if step.entered:
             self._note(step.entered, time_s)
         for name, run in step.records:
+            self.frame.time_s = round(time_s, 4)
             self._recorded[name] = self.frame.values[name] = run(self.frame)
 
     def decide(self, time_s: float, engaged: bool) -> None:

@@ -8,24 +8,30 @@ from rig.errors import InputError, suggest
 from rig.task.box import Box
 from rig.task.checks import devices, dispensers, paths, signals, usage, valve_times
 from rig.task.devices.sounds import SIDES, SoundReader
+from rig.task.expressions.events import read_event
 from rig.task.expressions.functions import FUNCTIONS
-from rig.task.expressions.scope import END, FIXED, MEASURING, SENDING, Scope, check_name
+from rig.task.expressions.scope import END, Scope, check_name
+from rig.task.expressions.sights import FIXED, MEASURING, SENDING
+from rig.task.expressions.subject import SUBJECT
 from rig.task.expressions.values import ANY, VOLUME, Expr, Kind, Mistake, constant, either
 from rig.task.parameters import (
     TaskParameter,
     declare_choices,
     read_follower,
     read_parameter,
+    read_subject,
     settle_followers,
 )
 from rig.task.reading import schema
 from rig.task.reading.followers import followers
 from rig.task.reading.protocol import Protocol
 from rig.task.reading.salvage import salvage, value_at
+from rig.task.schedules.carry import read_carry
+from rig.task.schedules.entries import read_rule, read_session_value
+from rig.task.schedules.rule import TrialRule
 from rig.task.states import StatePlan, StateReader
 from rig.task.stop_rules import LIMITS, read_stop
 from rig.task.task import HANDOVER, LEADING_COLUMNS, PELLETS_COLUMN, TRAILING_COLUMNS, Task, column
-from rig.task.trial_rules import TrialRule, read_rule
 from rig.yamlfile import MAX_PROBLEMS, Document, Location
 
 _MOST_READINGS = 8
@@ -70,7 +76,9 @@ def _in_names(reading: "_Reading", dropped: list[Location]) -> paths.Mistakes:
     # What could not be read may use names, and define them.
     lost = [usage.all_names(value_at(document.data, where)) for where in dropped]
     sections = [names for where, names in zip(dropped, lost, strict=True) if len(where) == 1]
-    unreadable = any((section,) in dropped for section in ("parameters", "trial", "labels"))
+    unreadable = any(
+        (section,) in dropped for section in ("parameters", "session", "trial", "labels")
+    )
     for problem, word in list(scope.unknown.items()):
         may_be_defined = unreadable and "unknown name" in problem.message
         if may_be_defined or any(word in names for names in sections):
@@ -140,6 +148,7 @@ class _Reading:
         self.spec = spec
         self.scope = Scope(document, FUNCTIONS)
         self.scope.kinds = dict(kinds)
+        self.scope.missing_is_false = protocol.missing_is_false
         self.states = StateReader(self.scope, box)
         self.kinds: dict[str, Kind] = {}
         self.places: dict[str, Location] = {}
@@ -149,11 +158,13 @@ class _Reading:
         spec = self.spec
         reader = self.states
         self._declare()
+        read_subject(self.scope, self.overrides)
         parameters = self._parameters()
         rules = self._rules()
         self._sounds()
         states = self._states()
         measures = self._measures()
+        carry = read_carry(self.scope, spec.carry, parameters)
         self._check_columns()
         settle_followers(self.scope, parameters)
         return Task(
@@ -165,6 +176,7 @@ class _Reading:
             parameters=parameters,
             rules=rules,
             tracks=self.scope.tracks,
+            carry=carry,
             sounds=reader.sounds,
             thresholds=self.scope.thresholds,
             timers={name: reader.timer(name, each) for name, each in spec.timers.items()},
@@ -200,6 +212,8 @@ class _Reading:
                     scope.definitions[name] = (role, (f"{role}s", name))
         for name in _entries(data, "parameters"):
             scope.declare(name, "parameter", ("parameters", name))
+        for name in _entries(data, "session"):
+            scope.declare(name, "session", ("session", name))
         for name, entry in _entries(data, "trial").items():
             scope.declare(name, "trial", ("trial", name))
             into = _entries(entry, "blocks").get("into", [])
@@ -226,9 +240,11 @@ class _Reading:
 
     def _parameters(self) -> dict[str, TaskParameter]:
         known = [*_entries(self.scope.document.data, "parameters"), *LIMITS]
-        for name in sorted(self.overrides.keys() - set(known)):
+        of_subject = [f"subject.{name}" for name in SUBJECT]
+        for name in sorted(self.overrides.keys() - {*known, *of_subject}):
             if self.scope.document.problems:
                 break  # the parameter may be in the part that cannot be read
+            known = of_subject if name.startswith("subject.") else known
             raise InputError(
                 f"{self.protocol.name} has no parameter '{name}'{suggest(name, known)}"
             )
@@ -258,18 +274,25 @@ class _Reading:
             for entry, spec in self.spec.trial.items()
             for name in (entry, *(spec.blocks.into if spec.blocks else ()))
         }
-        self.scope.drawn = {n for n, s in self.scope.stages.items() if s == "trial"} - well_formed
+        in_order = {n for n, stage in self.scope.stages.items() if stage in ("session", "trial")}
+        self.scope.drawn = in_order - well_formed - self.spec.session.keys()
+        for name, source in self.spec.session.items():
+            rules.append(read_session_value(self.scope, name, source))
+            self._set_by(rules[-1], ("session", name))
         for name, spec in self.spec.trial.items():
             rules.append(read_rule(self.scope, name, spec))
-            if spec.value is None:
+            self._set_by(rules[-1], ("trial", name))
+            if spec.value is None and not spec.running:
                 self.scope.random |= set(spec.blocks.into if spec.blocks else [name])
-            for each, kind in rules[-1].kinds.items():
-                self._found(each, kind, ("trial", name))
             if spec.blocks:
                 self.scope.random.discard(name)  # the block's number is there as a column
-            self.scope.kinds |= rules[-1].kinds
-            self.scope.drawn |= rules[-1].kinds.keys()
         return rules
+
+    def _set_by(self, rule: TrialRule, where: Location) -> None:
+        for name, kind in rule.kinds.items():
+            self._found(name, kind, where)
+        self.scope.kinds |= rule.kinds
+        self.scope.drawn |= rule.kinds.keys()
 
     def _sounds(self) -> None:
         """Read the sounds, and the thresholds that are only watched."""
@@ -279,7 +302,7 @@ class _Reading:
         for place, text in enumerate(self.spec.watch):
             with scope.at(("watch", place)):
                 if (
-                    scope.event(text, SENDING, levels=False).source.text
+                    read_event(scope, text, SENDING, levels=False).source.text
                     not in self.box.analog_channels
                 ):
                     raise Mistake(f"'{text}' is always recorded; 'watch' is for analog thresholds")

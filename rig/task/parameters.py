@@ -1,14 +1,16 @@
 """A protocol's parameters: their values, ranges and descriptions."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from rig.errors import InputError, suggest
 from rig.task.expressions import syntax
-from rig.task.expressions.scope import Scope, Sight
+from rig.task.expressions.scope import Scope
+from rig.task.expressions.sights import Sight
+from rig.task.expressions.subject import SUBJECT
 from rig.task.expressions.values import (
     MAX_LIST_VALUES,
     Expr,
@@ -111,7 +113,7 @@ def read_parameter(
     before = len(scope.document.problems)
     for n, item in enumerate(value if items else [value]):
         with scope.at((*where, "default", n)):
-            _check_range(replace(parameter, value=item))
+            check_range(replace(parameter, value=item))
     if len(scope.document.problems) == before:
         scope.parameters[name] = _with_choices(default, choices)
     if override is None or name not in scope.parameters:
@@ -121,9 +123,9 @@ def read_parameter(
         # Text, such as an id, needs no quotes; a label or a port has to be one that is known.
         is_text = isinstance(value, str) and (bare in choices or not scope.is_word(value))
         given = constant(bare) if is_text else _literal(scope, override)
-        _check_like(given.kind, default.kind, override)
+        check_like(given.kind, default.kind, override)
         parameter = replace(parameter, value=given.value)
-        _check_range(parameter)
+        check_range(parameter)
     scope.parameters[name] = _with_choices(given, choices)
     return parameter
 
@@ -156,6 +158,15 @@ def settle_followers(scope: Scope, parameters: dict[str, TaskParameter]) -> None
             scope.definitions.pop(follower, None)
 
 
+def read_subject(scope: Scope, overrides: Mapping[str, str]) -> None:
+    """Define `subject.weight` and the like. A bad override raises `InputError`."""
+    for name, (want, stand_in) in SUBJECT.items():
+        scope.subject[name] = constant(stand_in, want.unit)
+        if (text := overrides.get(f"subject.{name}")) is not None:
+            with setting(f"subject.{name}", text):
+                scope.subject[name] = scope.wanted(syntax.parse(text), _LITERAL, want)
+
+
 @contextmanager
 def setting(name: str, text: str) -> Iterator[None]:
     """Blame a mistake in the block on the text that the user gave for `name`, not on the file."""
@@ -180,12 +191,13 @@ def _with_choices(expr: Expr, choices: tuple[Any, ...]) -> Expr:
     return replace(expr, kind=replace(expr.kind, words=expr.kind.words | words))
 
 
-def _check_like(given: Kind, default: Kind, text: str) -> None:
+def check_like(given: Kind, default: Kind, text: str) -> None:
+    """Raise `Mistake` unless a value of the given kind can stand in for a default."""
     if given.shape == "flag" and default.shape == "number":
         raise Mistake(f"{default} is needed")
     Want(default.shape, default.unit).check_kind(given, text)
     if default.shape == given.shape == "list":
-        _check_like(given.element, default.element, f"an item of {text}")
+        check_like(given.element, default.element, f"an item of {text}")
 
 
 def _items(value: Any) -> Iterator[Any]:
@@ -196,7 +208,17 @@ def _items(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _check_range(parameter: TaskParameter) -> None:
+def within_range(parameter: TaskParameter, value: Any) -> Any:
+    """The nearest value that is within a parameter's `min` and `max`."""
+    if isinstance(value, list):
+        return [within_range(parameter, item) for item in value]
+    if parameter.low is not None:
+        value = max(value, parameter.low)
+    return value if parameter.high is None else min(value, parameter.high)
+
+
+def check_range(parameter: TaskParameter) -> None:
+    """Raise `Mistake` unless a parameter's value is within its range and among its choices."""
     low = -math.inf if parameter.low is None else parameter.low
     high = math.inf if parameter.high is None else parameter.high
     allowed = Want(innermost(parameter.kind).shape, parameter.unit, low, high)

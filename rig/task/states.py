@@ -10,7 +10,9 @@ from rig.task.box import Box
 from rig.task.devices.cues import CueReader, Cues
 from rig.task.devices.sounds import SoundPlan
 from rig.task.expressions import operators, syntax
-from rig.task.expressions.scope import END, RECORDING, SENDING, EventRef, Scope, Sight
+from rig.task.expressions.events import EventRef, read_event
+from rig.task.expressions.scope import END, Scope
+from rig.task.expressions.sights import RECORDING, SENDING, Sight
 from rig.task.expressions.values import (
     ANY,
     CONDITION,
@@ -190,7 +192,7 @@ class StateReader:
 
     def _event(self, text: str, where: Location, *, levels: bool) -> EventRef:
         with self._scope.at(where):
-            event = self._scope.event(text, SENDING, levels=levels)
+            event = read_event(self._scope, text, SENDING, levels=levels)
             self.shape.append(self._scope.guarded(event.source, where))
             self.unsure |= event.source.kind == ANY
             return event

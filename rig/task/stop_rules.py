@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from rig.task.expressions import syntax
-from rig.task.expressions.scope import DECIDED, FIXED, Scope
+from rig.task.expressions.scope import Scope
+from rig.task.expressions.sights import DECIDED, FIXED
 from rig.task.expressions.values import CONDITION, COUNT, Want
 from rig.task.parameters import setting
 from rig.task.reading import schema

@@ -6,13 +6,14 @@ from functools import cached_property
 
 from rig.task.box import Box
 from rig.task.devices.sounds import SoundPlan
-from rig.task.expressions.scope import ThresholdPlan, Use
-from rig.task.expressions.values import Expr, Kind, innermost
+from rig.task.expressions.events import ThresholdPlan
+from rig.task.expressions.scope import Use
+from rig.task.expressions.values import Expr, Kind, Run, innermost
 from rig.task.parameters import TaskParameter
 from rig.task.reading.box_parts import on_device
 from rig.task.reading.protocol import Protocol
+from rig.task.schedules.rule import TrialRule
 from rig.task.states import CounterPlan, StatePlan, Switch, TimerPlan
-from rig.task.trial_rules import TrialRule
 from rig.yamlfile import Document, Location
 
 HANDOVER = "handover"
@@ -49,8 +50,9 @@ class Task:
     document: Document  # the merged files, for pointing at lines
     about: str  # the author's account of the task
     parameters: dict[str, TaskParameter]  # with the overrides applied
-    rules: list[TrialRule]  # the entries under `trial`, in the order in which they are drawn
-    tracks: dict[tuple[str, ...], Expr]  # what history functions look back on, by memory key
+    rules: list[TrialRule]  # the entries under `session` and `trial`, in the order of drawing
+    tracks: dict[tuple[str, ...], Run]  # each notes a decided trial for a history function
+    carry: dict[str, Run]  # by parameter: its text for the subject's next session, or None
     sounds: dict[str, SoundPlan]
     thresholds: dict[str, ThresholdPlan]  # by the name of the event
     timers: dict[str, TimerPlan]
@@ -67,8 +69,8 @@ class Task:
 
     @property
     def columns(self) -> dict[str, str]:
-        """Each value's column in trials.csv, which ends with its unit."""
-        return {name: column(name, kind) for name, kind in self.kinds.items()}
+        """Each value's column in trials.csv, which ends with its unit. Helpers have none."""
+        return {n: column(n, kind) for n, kind in self.kinds.items() if not n.startswith("_")}
 
     @property
     def gives_food(self) -> bool:

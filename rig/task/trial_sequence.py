@@ -1,10 +1,10 @@
 """Running a task's rules from trial to trial."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from rig.errors import InputError, suggest
-from rig.task.expressions.history import Track
 from rig.task.expressions.values import TrialValues
 from rig.task.task import Task
 
@@ -19,6 +19,8 @@ class TrialSequence:
         self.task = task
         self.decided = 0
         self.took_effect: tuple[str, ...] = ()  # deferred edits that the last draw first used
+        self.carried: dict[str, str] = {}  # parameters for the subject's next session, as text
+        self._time_s = 0.0  # when the last trial was decided
         self._deferred: set[str] = set()
         self._seed = seed
         self._memory: dict[Any, Any] = {}
@@ -29,20 +31,30 @@ class TrialSequence:
         if self._deferred:
             self.took_effect = tuple(sorted(self._deferred - self._unread().keys()))
             self._deferred.difference_update(self.took_effect)
-        frame = TrialValues(self._seed, number, self.decided, self._memory)
+        frame = TrialValues(self._seed, number, self.decided, self._memory, time_s=self._time_s)
         for rule in self.task.rules:
             rule.draw(frame)
         return frame
 
-    def settle(self, frame: TrialValues) -> None:
-        """Move on from a trial whose outcome is now among its values."""
+    def settle(self, frame: TrialValues, time_s: float = 0.0) -> None:
+        """Move on from a trial that was decided at this time, with its outcome among its values."""
         self.decided += 1
-        for key, expr in self.task.tracks.items():
-            track = self._memory.get(key) or self._memory.setdefault(key, Track())
-            track.add(expr.run(frame), frame.count)
+        frame.time_s = self._time_s = round(time_s, 4)
+        for note in self.task.tracks.values():
+            note(frame)
         for rule in self.task.rules:
             if rule.settle:
                 rule.settle(frame)
+        if self.task.carry:
+            self._carry(frame)
+
+    def _carry(self, frame: TrialValues) -> None:
+        """Work out what would be handed on, if the session ended after this trial."""
+        rules = self.task.rules
+        upcoming = {next(iter(rule.kinds)): rule.upcoming(frame) for rule in rules if rule.upcoming}
+        after = replace(frame, values=frame.values | upcoming)
+        texts = {name: run(after) for name, run in self.task.carry.items()}
+        self.carried = self.carried | {n: text for n, text in texts.items() if text is not None}
 
     def edit(self, task: Task, changed: Iterable[str]) -> dict[str, str]:
         """Go on with an edited task. Returns the changes that must wait, each with until when."""

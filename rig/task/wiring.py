@@ -7,7 +7,7 @@ from rig.boards.profiles import Hardware
 from rig.devices.needs import TrialNeeds
 from rig.task.equipment.message_library import MessageLibrary
 from rig.task.equipment.needs import event_name, outline_of
-from rig.task.expressions.scope import EVENTS
+from rig.task.expressions.events import EVENTS
 from rig.task.reading.box_parts import on_device
 from rig.task.task import Task
 

@@ -15,7 +15,7 @@ from rig.nightly.cohorts import load_config
 from rig.nightly.life import Life
 from rig.nightly.night import run_night
 from rig.session.trial import Trial
-from rig.task import trial_rules
+from rig.task.schedules import adaptive
 
 BLOCKS = "blocks: {length: [5, 15], pairs: [[0.1, 0.4], [0.4, 0.1], [0.25, 0.25]]}"
 
@@ -108,7 +108,7 @@ def test_protocol_whose_baits_do_not_persist_fails_on_the_first_one_lost(run):
 
 
 def test_baits_that_are_too_rare_show_in_the_rewards(run, monkeypatch):
-    monkeypatch.setattr(trial_rules, "bait", lambda baited, p, draw: baited or draw < p / 2)
+    monkeypatch.setattr(adaptive, "bait", lambda baited, p, draw: baited or draw < p / 2)
     why = run(in_vi(1200, "baiting: true"))["baiting"]
     assert re.search(r"rewards in all 1,200 choices: 2\d\d, where \d+ ± \d+ were expected", why)
     assert "did not persist" not in why

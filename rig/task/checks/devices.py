@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rig.devices.needs import TrialNeeds
 from rig.task.checks.paths import Mistakes
 from rig.task.equipment.needs import thresholds_on
-from rig.task.expressions.scope import EventRef
+from rig.task.expressions.events import EventRef
 from rig.task.reading.box_parts import on_device
 from rig.task.task import Task
 from rig.task.wiring import Wiring

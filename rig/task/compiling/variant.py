@@ -16,7 +16,8 @@ from rig.task.compiling.sending import TIME_UP, with_sending
 from rig.task.compiling.steps import Feeding, Node, Step, Variant
 from rig.task.compiling.timers import LOOP_FOR_EVER, NO_LOOP, own_timer
 from rig.task.equipment.actions import actions_of, pin_level
-from rig.task.expressions.scope import END, EventRef
+from rig.task.expressions.events import EventRef
+from rig.task.expressions.scope import END
 from rig.task.expressions.values import ProtocolFault, Run, TrialValues, constant
 from rig.task.graph import all_ahead, most_to_come, reached_from
 from rig.task.reading.box_parts import CYCLE_S, on_device

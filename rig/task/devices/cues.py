@@ -7,7 +7,8 @@ from rig.errors import suggest
 from rig.task.box import Box
 from rig.task.devices.sounds import SoundPlan
 from rig.task.expressions import syntax
-from rig.task.expressions.scope import RECORDING, SENDING, Scope
+from rig.task.expressions.scope import Scope
+from rig.task.expressions.sights import RECORDING, SENDING
 from rig.task.expressions.values import ANYTHING, NOTHING, WORD, Expr, Mistake, Unknown
 from rig.task.reading import schema
 from rig.yamlfile import Location

@@ -11,7 +11,8 @@ from rig.devices.sound.description import Sound, Source, seed_for
 from rig.errors import suggest
 from rig.task.box import Box
 from rig.task.expressions import syntax
-from rig.task.expressions.scope import SENDING, Scope
+from rig.task.expressions.scope import Scope
+from rig.task.expressions.sights import SENDING
 from rig.task.expressions.values import (
     ANYTHING,
     CONDITION,

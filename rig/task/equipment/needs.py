@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from rig.devices.needs import Threshold, TrialNeeds
 from rig.devices.sound.description import Silence, Sound
 from rig.task.devices.sounds import Lookup
-from rig.task.expressions.scope import ThresholdPlan
+from rig.task.expressions.events import ThresholdPlan
 from rig.task.expressions.values import Expr, TrialValues
 from rig.task.task import Task
 from rig.task.trial_sequence import TrialSequence

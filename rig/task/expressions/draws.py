@@ -2,6 +2,7 @@
 
 import ast
 import math
+import random
 from bisect import bisect
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +10,8 @@ from itertools import accumulate
 from typing import Any
 
 from rig.task.expressions import operators, syntax
-from rig.task.expressions.scope import Function, Scope, Sight
+from rig.task.expressions.scope import Function, Scope
+from rig.task.expressions.sights import Sight
 from rig.task.expressions.syntax import given
 from rig.task.expressions.values import (
     ANYTHING,
@@ -17,7 +19,6 @@ from rig.task.expressions.values import (
     FLAG,
     LARGEST,
     LIST,
-    MAX_LIST_VALUES,
     PLAIN,
     PROBABILITY,
     BadValue,
@@ -31,6 +32,11 @@ from rig.task.expressions.values import (
     keyed_draw,
 )
 
+MAX_DECK = 10_000
+_MOST_REDRAWS = 10_000
+_MOST_SDS = 6  # one normal draw in 500 million would lie further out
+_MOST_MEANS = 34  # no exponential draw from 48 random bits is longer
+_SHAPE = Want("number", low=0.001, high=1e6)
 _WHOLE = Want("number", low=-LARGEST, high=LARGEST, whole=True)
 
 
@@ -47,8 +53,8 @@ def _drawer(scope: Scope, call: ast.Call, sight: Sight) -> Callable[[TrialValues
     """A way to get each trial's random number in [0, 1) for this call alone."""
     if not sight.draws:
         raise Mistake(
-            f"{syntax.text_of(call.func)}() draws at random, which is done only under 'trial', "
-            "so that every draw is saved as a column"
+            f"{syntax.text_of(call.func)}() draws at random, which is done only under 'trial' or "
+            "'session', so that every draw is saved"
         )
     key = scope.draw_key()
     return lambda f: keyed_draw(f.seed, key, f.number)
@@ -107,9 +113,16 @@ def _integer(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
 
 def _exponential(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     draw = _drawer(scope, call, sight)
-    (scale, low, high), kind = _same_unit(scope, given(call, "scale, low, high"), sight)
+    if len(call.args) not in (1, 3):
+        hint = "for a longest wait, write exponential(mean, 0 s, longest)"
+        raise Mistake(f"write exponential(mean) or exponential(scale, low, high); {hint}")
+    (scale, *limits), kind = _same_unit(scope, given(call, "scale[, low, high]"), sight)
     positive = Want("number", kind.unit, low=1e-9)
     positive.check_kind(scale.kind, scale.text)
+    low, high = limits or (
+        constant(0.0, kind.unit),
+        operators.arithmetic(ast.Mult(), constant(_MOST_MEANS), scale),
+    )
     ends = _range(low, high)
     digits = _to_cycle(kind)
 
@@ -120,6 +133,88 @@ def _exponential(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
         return _rounded(a + beyond, digits, a, b)
 
     return Expr(either([low.kind, high.kind]), run)
+
+
+def _normal(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    from statistics import NormalDist  # slow to import, and seldom needed
+
+    draw = _drawer(scope, call, sight)
+    if len(call.args) == 3:
+        raise Mistake("write normal(mean, sd), or with both limits, normal(mean, sd, low, high)")
+    (mean, sd, *limits), kind = _same_unit(scope, given(call, "mean, sd[, low, high]"), sight)
+    anywhere = Want("number", kind.unit)
+    spread = replace(anywhere, low=0)
+    spread.check_kind(sd.kind, sd.text)
+    ends = _range(*limits) if limits else lambda _: (-math.inf, math.inf)
+    digits = _to_cycle(kind)
+    standard = NormalDist()
+
+    def run(frame: TrialValues) -> float:
+        a, b = ends(frame)
+        centre: float = anywhere.check_value(mean.run(frame), mean.text)
+        width: float = spread.check_value(sd.run(frame), sd.text)
+        if not width:
+            return _rounded(centre, digits, a, b)
+        # Drawing from the share that lies within the limits is the same as drawing again.
+        least, most = (
+            standard.cdf(min(max((end - centre) / width, -_MOST_SDS), _MOST_SDS)) for end in (a, b)
+        )
+        score = standard.inv_cdf(least + (most - least) * draw(frame))
+        return _rounded(centre + width * score, digits, a, b)
+
+    if limits:
+        return Expr(either(limit.kind for limit in limits), run)
+    span = None
+    if mean.kind.span and sd.kind.span:
+        reach = _MOST_SDS * sd.kind.span[1]
+        span = (round(mean.kind.span[0] - reach, 9), round(mean.kind.span[1] + reach, 9))
+    return Expr(Kind("number", kind.unit, span), run)
+
+
+def _beta(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    draw = _drawer(scope, call, sight)
+    a, b = (scope.wanted(node, sight, _SHAPE).run for node in given(call, "a, b"))
+    return Expr(
+        Kind("number", span=(0, 1)),
+        lambda f: round(random.Random(draw(f).hex()).betavariate(a(f), b(f)), 9),
+    )
+
+
+def _redrawn(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    _drawer(scope, call, sight)
+    nodes = given(call, "draw, low, high")
+    called = {syntax.text_of(n.func) for n in ast.walk(nodes[0]) if isinstance(n, ast.Call)}
+    (value, low, high), _ = _same_unit(scope, nodes, sight)
+    for name in sorted(called & {"redrawn", "shuffled"}):
+        raise Mistake(f"{name}() cannot be drawn again")
+    if not called & DRAWS.keys():
+        hint = "put the draw itself here, or use clip() to keep a value within limits"
+        raise Mistake(f"'{value.text}' draws nothing; {hint}")
+    ends = _range(low, high)
+
+    def run(frame: TrialValues) -> float:
+        a, b = ends(frame)
+        again = replace(frame)
+        for _ in range(_MOST_REDRAWS):
+            drawn: float | None = value.run(again)
+            if drawn is not None and a <= drawn <= b:
+                return drawn
+            again.seed += 1 << 64
+        raise Mistake(f"'{value.text}' hardly ever falls between '{low.text}' and '{high.text}'")
+
+    return Expr(either([low.kind, high.kind]), run)
+
+
+def _permuted(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    draw = _drawer(scope, call, sight)
+    listed = scope.wanted(given(call, "list")[0], sight, LIST)
+
+    def run(frame: TrialValues) -> list[Any]:
+        items = listed.run(frame)
+        key = draw(frame).hex()
+        return [items[n] for n in sorted(range(len(items)), key=lambda n: keyed_draw(0, key, n))]
+
+    return Expr(replace(listed.kind, places=()), run)
 
 
 def _chance(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
@@ -177,19 +272,22 @@ def _shuffled(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     _drawer(scope, call, sight)
     first, *rest = given(call, "options[, copies]")
     listed = scope.wanted(first, sight, LIST)
-    copies = scope.wanted(rest[0], sight, replace(COUNT, high=100)) if rest else constant(1)
+    copies = scope.wanted(rest[0], sight, COUNT) if rest else constant(1)
     options = options_of(listed)
     key = scope.draw_key()
 
+    def cards(frame: TrialValues) -> int:
+        size: int = len(options(frame)) * copies.run(frame)
+        if size > MAX_DECK:
+            raise Mistake(f"shuffled() deals at most {MAX_DECK} items at a time")
+        return size
+
     def run(frame: TrialValues) -> Any:
         items = options(frame)
-        size = len(items) * copies.run(frame)
-        if size > MAX_LIST_VALUES:
-            raise Mistake(f"shuffled() deals at most {MAX_LIST_VALUES} items at a time")
-        return items[shuffled_index(frame, key, frame.count, size) % len(items)]
+        return items[shuffled_index(frame, key, frame.count, cards(frame)) % len(items)]
 
     if listed.constant and copies.constant:
-        run(TrialValues())
+        cards(TrialValues())
     return Expr(listed.kind.element, run)
 
 
@@ -197,6 +295,10 @@ DRAWS: dict[str, Function] = {
     "uniform": _uniform,
     "integer": _integer,
     "exponential": _exponential,
+    "normal": _normal,
+    "beta": _beta,
+    "redrawn": _redrawn,
+    "permuted": _permuted,
     "chance": _chance,
     "choice": _choice,
     "shuffled": _shuffled,

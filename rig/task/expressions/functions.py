@@ -3,16 +3,20 @@
 import ast
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from rig.errors import suggest
 from rig.task.expressions import operators, syntax
 from rig.task.expressions.draws import DRAWS
+from rig.task.expressions.events import read_events
 from rig.task.expressions.history import HISTORY
-from rig.task.expressions.scope import Function, Scope, Sight
+from rig.task.expressions.scope import Function, Scope
+from rig.task.expressions.sights import Sight
 from rig.task.expressions.syntax import given
 from rig.task.expressions.values import (
+    ANYTHING,
     COUNT,
     LIST,
     NUMBER,
@@ -29,41 +33,70 @@ from rig.task.expressions.values import (
 )
 
 _FIRST_TIME, _LAST_TIME, _HOW_MANY = range(3)  # the columns of `TrialValues.seen`
+_ALL_NUMBERS = (-math.inf, math.inf)
+Sightings = Callable[[TrialValues], list[tuple[str, list[float]]]]
 
 # Events
 
 
-def _from_events(
-    column: int, combine: Callable[[list[float]], Any], scope: Scope, call: ast.Call, sight: Sight
-) -> Expr:
-    """`first`, `last` and `count`: combine one column of `TrialValues.seen` over some events."""
+def _sightings(scope: Scope, call: ast.Call, sight: Sight) -> Sightings:
+    """A way to get the rows of `TrialValues.seen` for a call's events, each with its event."""
     name = syntax.text_of(call.func)
     if not sight.events:
         raise Mistake(f"{name}() looks at a trial's events; use it under 'record' or 'measure'")
     if not call.args or [keyword.arg for keyword in call.keywords] not in ([], ["during"]):
         raise Mistake(f"write {name}(event, ...) or {name}(event, ..., during=state)")
     during = [_state(scope, syntax.text_of(keyword.value)) for keyword in call.keywords]
+    events = _events(scope, call, sight)
+    possible = (word + verb for source, verb in events for word in source.kind.words)
+    scope.watched |= dict.fromkeys(possible, scope.location)
+
+    def sightings(frame: TrialValues) -> list[tuple[str, list[float]]]:
+        names = [f"{source.run(frame)}{verb}" for source, verb in events]
+        return [
+            (event, row)
+            for (event, state), row in frame.seen.items()
+            if event in names and (not during or state in during)
+        ]
+
+    return sightings
+
+
+def _events(scope: Scope, call: ast.Call, sight: Sight) -> list[tuple[Expr, str]]:
     events: list[tuple[Expr, str]] = []
     for text in map(syntax.text_of, call.args):
         source, _, verb = text.partition(".")
         if verb == "entered":
             events.append((constant(_state(scope, source)), ".entered"))
         else:
-            event = scope.event(text, sight, levels=False)
-            events.append((event.source, f".{event.verb}"))
-    possible = (word + verb for source, verb in events for word in source.kind.words)
-    scope.watched |= dict.fromkeys(possible, scope.location)
+            found = read_events(scope, text, sight, levels=False)
+            events += ((event.source, f".{event.verb}") for event in found)
+    return events
+
+
+def _from_events(
+    column: int, combine: Callable[[list[float]], Any], scope: Scope, call: ast.Call, sight: Sight
+) -> Expr:
+    """`first`, `last` and `count`: combine one column of `TrialValues.seen` over some events."""
+    sightings = _sightings(scope, call, sight)
 
     def run(frame: TrialValues) -> Any:
-        names = [f"{source.run(frame)}{verb}" for source, verb in events]
-        found = [
-            row[column]
-            for (event, state), row in frame.seen.items()
-            if event in names and (not during or state in during)
-        ]
+        found = [row[column] for _, row in sightings(frame)]
         return round(combine(found), 6) if found or combine is sum else None
 
     return Expr(NUMBER if combine is sum else Kind("number", "s"), run)
+
+
+def _which(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    """The port, input or state of the latest of some events."""
+    sightings = _sightings(scope, call, sight)
+
+    def run(frame: TrialValues) -> str | None:
+        # Of two in one cycle the first listed counts, as the board takes the way of that one.
+        latest = max(sightings(frame), key=lambda each: each[1][_LAST_TIME], default=None)
+        return latest[0].partition(".")[0] if latest else None
+
+    return Expr(either(source.kind for source, _ in _events(scope, call, sight)), run)
 
 
 def _state(scope: Scope, name: str) -> str:
@@ -108,7 +141,57 @@ def _item(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
 
     if listed.constant and position.kind.span and position.kind.span[1] > len(listed.value):
         raise Mistake(f"'{listed.text}' has no item {position.kind.span[1]:g}")
-    return derived(listed.kind.element, run, listed, position)
+    kind = listed.kind.element
+    if kind.shape == "number" and position.constant and position.value <= len(listed.kind.places):
+        kind = replace(kind, span=listed.kind.places[position.value - 1].span)
+    return derived(kind, run, listed, position)
+
+
+def _clip(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    value, low, high = parts = [
+        scope.wanted(node, sight, ANYTHING) for node in given(call, "value, low, high")
+    ]
+    kind = either(map(operators.number_like, parts))
+
+    def clipped(number: float | None, frame: TrialValues) -> float | None:
+        least, most = low.run(frame), high.run(frame)
+        if number is None or least is None or most is None:
+            return None
+        if least > most:
+            raise Mistake(f"the lower limit '{low.text}' is above the upper limit '{high.text}'")
+        return float(min(max(number, least), most))
+
+    if low.constant and high.constant:
+        least, most = (clipped(end, TrialValues()) for end in value.kind.span or _ALL_NUMBERS)
+        kind = kind if least is None or most is None else replace(kind, span=(least, most))
+    return derived(kind, lambda f: clipped(value.run(f), f), *parts)
+
+
+def _in_list(scope: Scope, call: ast.Call, sight: Sight) -> tuple[Expr, Expr]:
+    first, second = given(call, "list, item")
+    listed, item = scope.wanted(first, sight, LIST), scope.build(second, sight)
+    either([listed.kind.element, item.kind])
+    return listed, item
+
+
+def _position(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    listed, item = _in_list(scope, call, sight)
+
+    def run(frame: TrialValues) -> int | None:
+        items, sought = listed.run(frame), item.run(frame)
+        return items.index(sought) + 1 if sought in items else None
+
+    return derived(NUMBER, run, listed, item)
+
+
+def _without(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    listed, item = _in_list(scope, call, sight)
+
+    def run(frame: TrialValues) -> list[Any]:
+        unwanted = item.run(frame)
+        return [each for each in listed.run(frame) if each != unwanted]
+
+    return derived(listed.kind.unbounded(), run, listed, item)
 
 
 def _size(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
@@ -132,7 +215,11 @@ FUNCTIONS: dict[str, Function] = {
     "first": partial(_from_events, _FIRST_TIME, min),
     "last": partial(_from_events, _LAST_TIME, max),
     "count": partial(_from_events, _HOW_MANY, sum),
+    "which": _which,
     "item": _item,
+    "position": _position,
+    "without": _without,
+    "clip": _clip,
     "size": _size,
     "otherwise": _otherwise,
     "min": partial(_calculate, "a, b, ...", min),

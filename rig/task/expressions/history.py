@@ -1,6 +1,11 @@
-"""The language's functions of earlier trials."""
+"""The language's functions of earlier trials.
+
+Each call has its past kept in the session's memory, and is told of every trial that is decided.
+"""
 
 import ast
+import math
+from bisect import insort
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -9,22 +14,30 @@ from itertools import islice
 from typing import Any
 
 from rig.task.expressions.operators import number_like
-from rig.task.expressions.scope import DECIDED, Function, Scope, Sight
+from rig.task.expressions.scope import Function, Scope
+from rig.task.expressions.sights import DECIDED, Sight
 from rig.task.expressions.syntax import given
 from rig.task.expressions.values import (
+    ANY,
     ANYTHING,
     CONDITION,
     COUNT,
     NUMBER,
+    PROBABILITY,
     Expr,
     Mistake,
+    Run,
     TrialValues,
     Want,
+    constant,
     either,
 )
 
 MAX_WINDOW = 1000
 _WINDOW = replace(COUNT, high=MAX_WINDOW)
+_TIME_CONSTANT = Want("number", low=0.01, high=1e6)
+_OPTIONS = ("where", "per", "since")
+_LOOKING_BACK = replace(DECIDED, history=False, deferred=True)
 
 
 @dataclass(slots=True)
@@ -34,18 +47,22 @@ class Track:
     recent: deque[Any] = field(default_factory=partial(deque, maxlen=MAX_WINDOW))
     total: float = 0  # over the whole past, not only `recent`
     streak: int = 0  # how many of the latest values in a row were true
+    repeats: int = 0  # how many of the latest values in a row were the same
     length: int = 0  # how many values there have been
     latest: int = -1  # the `TrialValues.count` of the last value
+    ordered: list[float] = field(default_factory=list)  # all of them, for percentiles alone
+    average: float | None = None  # for `average` alone
+    flipped_by: Any = None  # the value of its `flip` when that was last brought up to date
 
     def add(self, value: Any, count: int) -> None:
-        """Note the value that a decided trial gave. A trial that gave none leaves no trace."""
-        if value is not None:
-            self.length += 1
-            self.latest = count
-            self.recent.append(value)
-            self.streak = self.streak + 1 if value else 0
-            if isinstance(value, int | float):
-                self.total = round(self.total + value, 12)
+        """Note the value that a decided trial gave."""
+        self.repeats = self.repeats + 1 if self.length and value == self.recent[-1] else 1
+        self.length += 1
+        self.latest = count
+        self.recent.append(value)
+        self.streak = self.streak + 1 if value else 0
+        if isinstance(value, int | float):
+            self.total = round(self.total + value, 12)
 
     def sum(self, trials: int) -> float:
         """The sum of the latest values, of this many at most."""
@@ -54,23 +71,74 @@ class Track:
 
 
 _NO_PAST = Track()
+# Keeps what only one function needs. It is also told of trials with no value.
+Keeper = Callable[[Track, Any, TrialValues], None]
 
 
 def _track(
-    scope: Scope, node: ast.expr, sight: Sight, want: Want = ANYTHING
+    scope: Scope,
+    call: ast.Call,
+    sight: Sight,
+    want: Want = ANYTHING,
+    keeper: Keeper | None = None,
 ) -> tuple[Callable[[TrialValues], Track], Expr]:
-    """Have an expression's past kept. Gives a way to fetch that past, and the expression."""
+    """Have the past of a call's first argument kept. Gives a way to fetch it, and the argument."""
+    if sight.deferred:
+        hint = "give the inner one a name under 'trial', and use that"
+        raise Mistake(f"earlier trials cannot be looked at here, within history; {hint}")
     if not sight.history:
         raise Mistake("earlier trials cannot be looked at here")
-    expr = scope.wanted(node, replace(DECIDED, history=False, deferred=True), want)
-    key = ("past", sight.owner, ast.unparse(node))
-    scope.tracks[key] = scope.guarded(expr, scope.location)
-    return lambda f: f.memory.get(key, _NO_PAST), expr
+    expr = scope.wanted(call.args[0], _LOOKING_BACK, want)
+    options = {keyword.arg: keyword.value for keyword in call.keywords}
+    where, since = (
+        scope.wanted(options[name], _LOOKING_BACK, CONDITION).run if name in options else None
+        for name in ("where", "since")
+    )
+    per = _present(scope, options["per"], sight).run if "per" in options else None
+    # Calls that need only the plain past share it.
+    texts = map(ast.unparse, [call] if keeper else [call.args[0], *call.keywords])
+    key = ("past", sight.owner, *texts)
+    value_of = expr.run
+
+    def note(frame: TrialValues) -> None:
+        if since and since(frame):
+            frame.memory.pop(key, None)
+            return
+        tracks = frame.memory.setdefault(key, {})
+        part = _hashable(per(frame)) if per else None
+        track = tracks.get(part) or tracks.setdefault(part, Track())
+        value = value_of(frame) if not where or where(frame) else None
+        if value is not None:
+            track.add(value, frame.count)
+        if keeper:
+            keeper(track, value, frame)
+
+    def fetch(frame: TrialValues) -> Track:
+        tracks: dict[Any, Track] | None = frame.memory.get(key)
+        return tracks.get(_hashable(per(frame)) if per else None, _NO_PAST) if tracks else _NO_PAST
+
+    scope.tracks[key] = scope.guarded(Expr(ANY, note), scope.location).run
+    return fetch, expr
+
+
+def _present(scope: Scope, node: ast.expr, sight: Sight, want: Want = ANYTHING) -> Expr:
+    """An argument that is worked out both now and once the trial is decided, and so the same."""
+    stages = tuple(stage for stage in sight.stages if stage in DECIDED.stages)
+    steady = replace(sight, stages=stages, draws=False, history=False, events=False)
+    return scope.wanted(node, steady, want)
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
+
+
+def _window(scope: Scope, nodes: list[ast.expr], sight: Sight) -> Run | None:
+    return scope.wanted(nodes[0], sight, _WINDOW).run if nodes else None
 
 
 def _previous(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
-    first, second = given(call, "value, default")
-    track, expr = _track(scope, first, sight)
+    _, second = given(call, "value, default", _OPTIONS)
+    track, expr = _track(scope, call, sight)
     default = scope.build(second, sight)
 
     def run(frame: TrialValues) -> Any:
@@ -82,8 +150,8 @@ def _previous(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
 
 
 def _recent(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
-    first, second = given(call, "value, trials")
-    track, expr = _track(scope, first, sight)
+    _, second = given(call, "value, trials", _OPTIONS)
+    track, expr = _track(scope, call, sight)
     window = scope.wanted(second, sight, _WINDOW).run
 
     def run(frame: TrialValues) -> float | None:
@@ -95,9 +163,9 @@ def _recent(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
 
 
 def _mean(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
-    first, *rest = given(call, "value[, trials]")
-    track, expr = _track(scope, first, sight)
-    window = scope.wanted(rest[0], sight, _WINDOW).run if rest else None
+    _, *rest = given(call, "value[, trials]", _OPTIONS)
+    track, expr = _track(scope, call, sight)
+    window = _window(scope, rest, sight)
 
     def run(frame: TrialValues) -> float | None:
         past = track(frame)
@@ -112,23 +180,102 @@ def _share(total: float, trials: int) -> float:
 
 
 def _total(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
-    first, *rest = given(call, "value[, trials]")
-    track, expr = _track(scope, first, sight)
-    if not rest:
-        return Expr(number_like(expr), lambda f: track(f).total)
-    window = scope.wanted(rest[0], sight, _WINDOW).run
-    return Expr(number_like(expr), lambda f: track(f).sum(window(f)))
+    _, *rest = given(call, "value[, trials]", _OPTIONS)
+    track, expr = _track(scope, call, sight)
+    if window := _window(scope, rest, sight):
+        return Expr(number_like(expr), lambda f: track(f).sum(window(f)))
+    return Expr(number_like(expr), lambda f: track(f).total)
 
 
 def _streak(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
-    track, _ = _track(scope, given(call, "condition")[0], sight, CONDITION)
+    given(call, "condition", _OPTIONS)
+    track, _ = _track(scope, call, sight, CONDITION)
     return Expr(NUMBER, lambda f: track(f).streak)
+
+
+def _repeats(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    given(call, "value", _OPTIONS)
+    track, _ = _track(scope, call, sight)
+    return Expr(NUMBER, lambda f: track(f).repeats)
+
+
+def _median(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    _, *rest = given(call, "value[, trials]", _OPTIONS)
+    return _ranked(scope, call, sight, constant(0.5), _window(scope, rest, sight))
+
+
+def _percentile(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    _, second, *rest = given(call, "value, share[, trials]", _OPTIONS)
+    share = scope.build(second, sight)
+    if share.constant and share.kind == constant(share.value).kind and _is_per_cent(share.value):
+        raise Mistake(f"a percentile is a share; write {share.value:g} %")
+    share = scope.wanted(second, sight, PROBABILITY)
+    return _ranked(scope, call, sight, share, _window(scope, rest, sight))
+
+
+def _is_per_cent(value: Any) -> bool:
+    return isinstance(value, int | float) and 1 < value <= 100
+
+
+def _keep_in_order(track: Track, value: Any, _: TrialValues) -> None:
+    if value is not None:
+        insort(track.ordered, value)
+
+
+def _ranked(scope: Scope, call: ast.Call, sight: Sight, share: Expr, window: Run | None) -> Expr:
+    """The value below which a share of the past lies, on a straight line between neighbours."""
+    track, expr = _track(scope, call, sight, keeper=None if window else _keep_in_order)
+
+    def run(frame: TrialValues) -> float | None:
+        past = track(frame)
+        values = sorted(islice(reversed(past.recent), window(frame))) if window else past.ordered
+        if not values:
+            return None
+        rank = share.run(frame) * (len(values) - 1)
+        below, above = values[math.floor(rank)], values[math.ceil(rank)]
+        return round(float(below + (above - below) * (rank % 1)), 12)
+
+    return Expr(number_like(expr), run)
+
+
+def _average(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    """An exponential average, which keeps exp(-1 / trials) of itself at each new value."""
+    _, second, third = given(call, "value, trials, start", (*_OPTIONS, "flip"))
+    trials = _present(scope, second, sight, _TIME_CONSTANT)
+    start = _present(scope, third, sight)
+    flips = [_present(scope, each.value, sight) for each in call.keywords if each.arg == "flip"]
+
+    def standing(track: Track, frame: TrialValues) -> float | None:
+        if track.average is None:
+            first: float | None = start.run(frame)
+            return first
+        has_flipped = flips and flips[0].run(frame) != track.flipped_by
+        return round(1 - track.average, 12) if has_flipped else track.average
+
+    def keep(track: Track, value: Any, frame: TrialValues) -> None:
+        average = standing(track, frame)
+        if value is not None:
+            kept = math.exp(-1 / trials.run(frame))
+            average = value if average is None else kept * average + (1 - kept) * value
+        track.average = None if average is None else round(float(average), 12)
+        track.flipped_by = flips[0].run(frame) if flips else None
+
+    # One that flips has to outlast the block whose end it decides.
+    track, expr = _track(scope, call, replace(sight, owner="") if flips else sight, keeper=keep)
+    kind = either([number_like(expr), number_like(start)])
+    if flips and kind.unit:
+        raise Mistake(f"'flip' gives 1 minus the average, so it is for shares, not for {kind}")
+    return Expr(kind, lambda f: standing(track(f), f))
 
 
 HISTORY: dict[str, Function] = {
     "mean": _mean,
+    "median": _median,
+    "percentile": _percentile,
+    "average": _average,
     "previous": _previous,
     "recent": _recent,
     "total": _total,
     "streak": _streak,
+    "repeats": _repeats,
 }

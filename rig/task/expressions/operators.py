@@ -1,6 +1,6 @@
 """Arithmetic, comparison and logic: their rules for units, and what they do with `none`.
 
-Arithmetic with `none` gives `none`, and `none` is neither greater nor less than anything.
+Arithmetic and comparison with a missing value give `none`, so that history passes over the trial.
 """
 
 import ast
@@ -35,6 +35,7 @@ _ORDER: dict[type, Callable[[float, float], bool]] = {
     ast.Gt: operator.gt,
     ast.GtE: operator.ge,
 }
+Test = Callable[[Any, Any], bool | None]
 _RECIPROCAL = {"s": "hz", "hz": "s"}
 
 
@@ -65,7 +66,8 @@ def _unit_of(op: ast.operator, left: Kind, right: Kind) -> str:
     if isinstance(op, ast.Div) and right.unit == "s" and f"{left.unit}/s" in units.KINDS:
         return f"{left.unit}/s"
     verb = "multiplied" if isinstance(op, ast.Mult) else "divided"
-    raise Mistake(f"{left} cannot be {verb} by {right}")
+    hint = "; divide first, as in (subject.weight / 25 g)" * ("g" in (left.unit, right.unit))
+    raise Mistake(f"{left} cannot be {verb} by {right}{hint}")
 
 
 def arithmetic(op: ast.operator, left: Expr, right: Expr) -> Expr:
@@ -107,7 +109,7 @@ def _never_equal(left: Expr, right: Expr, *, recorded: bool) -> None:
         raise Mistake(f"'{value.text}' is never '{min(few)}'; it is {' or '.join(sorted(many))}")
 
 
-def _test(op: ast.cmpop, left: Expr, right: Expr, recorded: bool) -> Callable[[Any, Any], bool]:
+def _test(op: ast.cmpop, left: Expr, right: Expr, recorded: bool) -> Test:
     if isinstance(op, ast.In | ast.NotIn):
         if right.kind.shape not in ("list", "any"):
             raise Mistake("'in' needs a list after it")
@@ -123,21 +125,38 @@ def _test(op: ast.cmpop, left: Expr, right: Expr, recorded: bool) -> Callable[[A
     return lambda a, b: a is not None and b is not None and order(a, b)
 
 
-def comparison(ops: list[ast.cmpop], sides: list[Expr], *, recorded: bool) -> Expr:
+def _asks_if_missing(side: Expr) -> bool:
+    """Whether it is the word `none`, or a list that has it."""
+    value = side.value if side.constant else 0
+    return value is None or (isinstance(value, list) and None in value)
+
+
+def _of_known(test: Test) -> Test:
+    return lambda a, b: None if a is None or b is None else test(a, b)
+
+
+def comparison(
+    ops: list[ast.cmpop], sides: list[Expr], *, recorded: bool, missing_is_false: bool
+) -> Expr:
     """Build a comparison, or a chain of them such as `a < b <= c`.
 
     `recorded` says that one side is a value that states record.
     """
-    tests = [_test(op, *pair, recorded) for op, pair in zip(ops, pairwise(sides), strict=True)]
+    tests = []
+    for op, pair in zip(ops, pairwise(sides), strict=True):
+        plain = _test(op, *pair, recorded)
+        sees_missing = missing_is_false or any(map(_asks_if_missing, pair))
+        tests.append(plain if sees_missing else _of_known(plain))
     runs = [side.run for side in sides]
     if len(tests) == 1:
         test = tests[0]
         left, right = runs
         return derived(FLAG, lambda f: test(left(f), right(f)), *sides)
 
-    def run(frame: TrialValues) -> bool:
+    def run(frame: TrialValues) -> bool | None:
         values = [each(frame) for each in runs]  # once each, or nested chains would take for ever
-        return all(test(*pair) for test, pair in zip(tests, pairwise(values), strict=True))
+        results = [test(*pair) for test, pair in zip(tests, pairwise(values), strict=True)]
+        return None if None in results else all(results)
 
     return derived(FLAG, run, *sides)
 

@@ -8,13 +8,17 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from difflib import get_close_matches
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from rig import units
 from rig.errors import InputError, suggest
 from rig.task.expressions import operators, syntax
+from rig.task.expressions.events import ThresholdPlan
+from rig.task.expressions.sights import TOO_SOON, Sight, Stage
+from rig.task.expressions.subject import SUBJECT
 from rig.task.expressions.values import (
     ANYTHING,
     CONDITION,
@@ -22,7 +26,6 @@ from rig.task.expressions.values import (
     MAX_LIST_VALUES,
     NOTHING,
     NUMBER,
-    TIME,
     WORD,
     BadValue,
     Expr,
@@ -30,6 +33,7 @@ from rig.task.expressions.values import (
     Mistake,
     NeedsUnit,
     ProtocolFault,
+    Run,
     TrialValues,
     Unknown,
     Want,
@@ -41,101 +45,27 @@ from rig.task.expressions.values import (
 from rig.yamlfile import MAX_PROBLEMS, Document, FileProblems, Location, Problem
 
 END = "end"
-Stage = Literal["parameter", "trial", "record", "measure"]
-EVENTS = {
-    "port": ("in", "out"),
-    "input": ("rise", "fall"),
-    "timer": ("start", "end"),
-    "counter": ("reached",),
-    "device": (),  # each has its own, in `Scope.device_events`
-    "wheel": (),
-    "channel": (),
-    "module": tuple(str(byte) for byte in range(1, 16)),
+_CLOCK = "time"
+# What people try, and what the language calls it.
+_OTHER_NAMES = {
+    **dict.fromkeys(
+        ("clock", "now", "elapsed", "session_time"), f"the session's clock is '{_CLOCK}'"
+    ),
+    **dict.fromkeys(("on", "off"), "write true or false"),
+    **{name: f"write subject.{name}" for name in SUBJECT},
 }
-# verb: the logical level that it waits for
-LEVELS = {
-    "port": {"occupied": 1, "empty": 0},
-    "input": {"high": 1, "low": 0},
-    "timer": {"running": 1, "stopped": 0},
+_OTHER_FUNCTIONS = {
+    **dict.fromkeys(("gauss", "gaussian", "randn", "normrnd", "truncnorm"), "normal"),
+    **dict.fromkeys(("rand", "random"), "uniform"),
+    **dict.fromkeys(("randi", "randint"), "integer"),
+    **dict.fromkeys(("exprnd", "expovariate"), "exponential"),
+    **dict.fromkeys(("ema", "ewma", "smooth"), "average"),
+    **dict.fromkeys(("quantile", "prctile"), "percentile"),
+    **dict.fromkeys(("len", "length"), "size"),
+    "avg": "mean",
+    "clamp": "clip",
 }
-Test = Literal["past", "beyond", "still", "faster", "slower", "above", "below"]
-# Events that take a value, and what that must be.
-THRESHOLDS: dict[str, dict[Test, Want]] = {
-    "wheel": {
-        "past": Want("number", "deg"),
-        "beyond": Want("number", "deg", low=0),
-        "still": Want("number", "deg", low=0),
-        "faster": Want("number", "deg/s", low=0),
-        "slower": Want("number", "deg/s", low=0),
-    },
-    "channel": {"above": Want("number", "v"), "below": Want("number", "v")},
-}
-_TOO_SOON = {
-    "parameter": "is a parameter, and one parameter cannot depend on another",
-    "trial": "changes from trial to trial, and only parameters can be used here",
-    "record": "is recorded during the trial, and this is worked out before it; use values from "
-    "'trial', or previous({name}, DEFAULT) for the last trial's",
-    "measure": "is measured after the next trial has been sent; to use it here, record it",
-}
-
-
-@dataclass(frozen=True)
-class Sight:
-    """What an expression may use, which depends on when it is worked out."""
-
-    stages: tuple[Stage, ...]  # whose values are known by then
-    draws: bool = False  # whether it may draw at random
-    history: bool = True  # whether it may look at earlier trials
-    events: bool = False  # whether it may look at this trial's events
-    owner: str = ""  # history is kept apart for each owner, which can clear it
-    deferred: bool = False  # whether it is worked out only for history, once a trial is decided
-
-
-FIXED = Sight(("parameter",), history=False)
-DRAWING = Sight(("parameter", "trial"), draws=True)
-SENDING = Sight(("parameter", "trial"))
-DECIDED = Sight(("parameter", "trial", "record"))
-RECORDING = replace(DECIDED, events=True)
-MEASURING = Sight(("parameter", "trial", "record", "measure"), events=True)
-
-
-@dataclass(frozen=True)
-class EventRef:
-    """An event or a level that a protocol names.
-
-    `left.in`, or `lit.in` where the port differs from trial to trial.
-    """
-
-    source: Expr  # gives the name before the dot
-    verb: str  # the word after the dot
-    level: int | None  # for a level; None for an event
-
-
-@dataclass(frozen=True)
-class ThresholdPlan:
-    """An event such as `wheel.past(35 deg)`, before a trial's values are put into it."""
-
-    source: str  # a wheel, or an analog channel
-    test: Test
-    value: Expr
-    time: Expr  # for which a wheel must be `still`; otherwise 0
-    where: Location  # of its first use
-
-    @property
-    def verb(self) -> str:
-        """Its name after the dot."""
-        given = (self.value, self.time) if self.test == "still" else (self.value,)
-        return f"{self.test}({', '.join(each.text for each in given)})"
-
-    @property
-    def each_trial(self) -> bool:
-        """Whether it uses a trial's values."""
-        return not (self.value.constant and self.time.constant)
-
-    @property
-    def event(self) -> str:
-        """Its whole name, as the tables have it."""
-        return f"{self.source}.{self.verb}"
+_LIKELY_SLIP = 0.75
 
 
 class Use(NamedTuple):
@@ -167,7 +97,10 @@ class Scope:
         # A value can be used above its own entry, so a protocol is read until these settle.
         self.kinds: dict[str, Kind] = {}
         self.drawn: set[str] = set()  # so far, in order
-        self.tracks: dict[tuple[str, ...], Expr] = {}  # what history functions look back on
+        self.tracks: dict[tuple[str, ...], Run] = {}  # each notes a decided trial, for history
+        self.groups: dict[str, list[str]] = {}  # their members
+        self.subject: dict[str, Expr] = {}  # what `subject.weight` and the like stand for
+        self.missing_is_false = False  # see `Protocol.missing_is_false`
         self.watched: dict[str, Location] = {}  # the events that expressions look at
         self.definitions: dict[str, tuple[str, Location]] = {}  # name: (what it is, where)
         self.ranged: set[str] = set()  # the parameters that have a min or a max
@@ -221,6 +154,8 @@ class Scope:
             check_name(name)
             if name in self.sources:
                 raise Mistake(f"'{name}' is the name of a {self.sources[name]}; choose another")
+            if name in self.groups:
+                raise Mistake(f"'{name}' is the name of a group; choose another")
             if name in self.words:
                 raise Mistake(f"'{name}' is already a label; choose another name")
             recorded_again = stage == "record" and self.stages.get(name) == "record"
@@ -263,9 +198,15 @@ class Scope:
         want.check_kind(expr.kind, text)
         run = expr.run
         check = want.check_value
-        if want.shape not in ("any", "flag"):
+        if want.shape == "number" and expr.kind.shape == "flag":  # a missing flag is false
+            expr = derived(expr.kind, lambda f: check(bool(run(f)), text), expr)
+        elif want.shape not in ("any", "flag"):
             expr = derived(expr.kind, lambda f: check(run(f), text), expr)
         return replace(expr, text=text)
+
+    def note_use(self, name: str, *, deferred: bool = False) -> None:
+        """Note that what is being read uses this name."""
+        self.uses.append(Use(name, self.location, deferred))
 
     def draw_key(self) -> str:
         """A name of its own for each draw, taken from where it stands."""
@@ -298,18 +239,30 @@ class Scope:
             case ast.Compare(left=left, ops=ops, comparators=rest):
                 sides = [part(side) for side in (left, *rest)]
                 recorded = any(self.stages.get(side.text) == "record" for side in sides)
-                return operators.comparison(ops, sides, recorded=recorded)
+                return operators.comparison(
+                    ops, sides, recorded=recorded, missing_is_false=self.missing_is_false
+                )
             case ast.IfExp(test=condition, body=then, orelse=otherwise):
                 return operators.conditional(
                     part(condition, CONDITION), part(then), part(otherwise)
                 )
             case ast.Call(func=ast.Name(id=name)):
                 if name not in self._functions:
-                    raise Mistake(f"unknown function '{name}'{suggest(name, self._functions)}")
+                    raise Mistake(f"unknown function '{name}'{self._function_hint(name)}")
                 return self._functions[name](self, node, sight)
         hints = {ast.Tuple: "; write a list in [ ]", ast.Subscript: "; write item(list, position)"}
         hint = hints.get(type(node), "")
         raise Mistake(f"'{syntax.text_of(node)}' is not allowed in an expression{hint}")
+
+    def _function_hint(self, name: str) -> str:
+        folded = name.casefold()
+        if folded in _OTHER_FUNCTIONS:
+            return f"; here it is called {_OTHER_FUNCTIONS[folded]}()"
+        if name in self.stages or folded in (_CLOCK, "trial"):
+            return f"; '{name}' is a value, so leave out the brackets"
+        if likely := get_close_matches(folded, self._functions, 1, _LIKELY_SLIP):
+            return f"; did you mean '{likely[0]}'?"
+        return f"; the functions are {', '.join(sorted(self._functions))}"
 
     def _atom(self, text: str, sight: Sight) -> Expr:
         if text[0] in "'\"":
@@ -320,23 +273,35 @@ class Scope:
             value, unit = units.parse(text)
             whole = not unit and text.isdigit()
             return constant(int(sane(value)) if whole else sane(value), unit)
+        if text.startswith("subject.") and "subject" not in self.sources:
+            if (name := text.removeprefix("subject.")) not in self.subject:
+                raise Mistake(f"a subject has no '{name}'{suggest(name, SUBJECT)}")
+            return self.subject[name]
+        if text.startswith(("session.", "trial.")) and text.partition(".")[0] not in self.sources:
+            raise Mistake(f"write the value's name alone, not '{text}'; the clock is '{_CLOCK}'")
         if "." in text:
             raise Mistake(f"'{text}' is an event; use it in first(), last() or count()")
         if text in self.stages:
             return self._variable(text, sight)
         if text.lower() in syntax.CONSTANTS:
             return constant(syntax.CONSTANTS[text.lower()])
-        if text == "trial":
-            if "trial" not in sight.stages:
-                raise Mistake(f"'trial' {_TOO_SOON['trial']}")
-            return Expr(NUMBER, lambda f: f.count + 1)
+        if text in self.groups:
+            self.note_use(text)
+            return _list([constant(member) for member in self.groups[text]])
         if self.is_word(text):
             return constant(text)
-        hint = suggest(
-            text, sorted({*self.stages, *self.words, *self.sources, *self.states, *self.sounds})
-        )
-        if text.lower() in ("on", "off"):
-            hint = "; write true or false"
+        if text in ("trial", _CLOCK):
+            if "trial" not in sight.stages:
+                raise Mistake(f"'{text}' {TOO_SOON['trial']}")
+            if text == _CLOCK:
+                return Expr(Kind("number", "s"), lambda f: f.time_s)
+            return Expr(NUMBER, lambda f: f.count + 1)
+        if text in self.subject and not sight.stages:  # as in a curriculum's parameters
+            return self.subject[text]
+        known = {*self.stages, *self.words, *self.sources, *self.states, *self.sounds, *self.groups}
+        hint = suggest(text, sorted(known))
+        if text.lower() in _OTHER_NAMES and not get_close_matches(text, known, 1, _LIKELY_SLIP):
+            hint = f"; {_OTHER_NAMES[text.lower()]}"
         elif "did you mean" not in hint:
             hint = "; if it is meant as a word, list it under 'labels'"
         elif "record" in self.location:
@@ -350,20 +315,23 @@ class Scope:
 
     def _variable(self, name: str, sight: Sight) -> Expr:
         stage = self.stages[name]
-        self.uses.append(Use(name, self.location, sight.deferred))
+        self.note_use(name, deferred=sight.deferred)
         if stage not in sight.stages:
-            raise Mistake(f"'{name}' {_TOO_SOON[stage].format(name=name)}")
+            raise Mistake(f"'{name}' {TOO_SOON[stage].format(name=name)}")
         if stage == "parameter":
             return self.parameters.get(name, NOTHING)
-        if name not in self.drawn and (sight.draws or stage == "measure"):
+        if name not in self.drawn and stage == sight.among:
             if self.location[1:2] == (name,):
-                hint = f"; previous({name}, DEFAULT) gives the last trial's" * sight.draws
+                hint = f"; previous({name}, DEFAULT) gives the last trial's" * (stage == "trial")
                 raise Mistake(f"'{name}' cannot be worked out from itself{hint}")
             raise Mistake(f"'{name}' is worked out later; move it above this line")
         return Expr(self.kinds.get(name, NOTHING.kind), lambda f: f.values.get(name))
 
     def named(self, text: object, sight: Sight, role: str, known: list[str]) -> Expr:
         """One of the known names, or an expression that gives one."""
+        if isinstance(text, str) and text in self.groups:
+            hint = f"draw one under 'trial', with choice({text})"
+            raise Mistake(f"'{text}' is a group, and one {role} is needed here; {hint}")
         if isinstance(text, str) and text not in self.stages and re.fullmatch(syntax.NAME, text):
             expr = replace(constant(text), text=text)
         else:
@@ -373,54 +341,6 @@ class Scope:
             hint = suggest(word, known + values) if known else "; the box file names none"
             raise Unknown(role, word, hint)
         return expr
-
-    def event(self, text: str, sight: Sight, *, levels: bool) -> EventRef:
-        """Read an event such as `left.in`, or with `levels` also a level such as `left.empty`."""
-        name, _, verb = text.partition(".")
-        if not re.fullmatch(syntax.NAME, name) or not verb:
-            known = [f"{n}.{v}" for n, role in self.sources.items() for v in EVENTS[role][:2]]
-            raise Mistake(f"'{text}' is not an event, such as left.in{suggest(text, known)}")
-        if self.sources.get(name) in THRESHOLDS:
-            return self._threshold(name, verb)
-        source = self.named(name, sight, "port, input, timer or counter", list(self.sources))
-        self.uses += (Use(word, self.location, False) for word in source.kind.words)
-        level = None
-        for word in sorted(source.kind.words, key=self.sources.__getitem__):
-            role = self.sources[word]
-            role_levels = LEVELS.get(role, {})
-            if verb in role_levels and not levels:
-                raise Mistake(f"'{text}' is a level, and an event is needed here")
-            if verb not in (
-                verbs := (*EVENTS[role], *self.device_events.get(word, ()), *role_levels)
-            ):
-                raise Mistake(f"a {role} has no event '{verb}'{suggest(verb, verbs)}")
-            level = role_levels.get(verb)
-        return EventRef(source, verb, level)
-
-    def _threshold(self, source: str, verb: str) -> EventRef:
-        role = self.sources[source]
-        tests = THRESHOLDS[role]
-        word = verb.partition("(")[0].strip()
-        test = next((each for each in tests if each == word), None)
-        if not test:
-            raise Mistake(f"a {role} has no event '{word}'{suggest(word, tests)}")
-        call = syntax.parse(verb)
-        wants = [tests[test], TIME] if test == "still" else [tests[test]]
-        if not isinstance(call, ast.Call) or len(call.args) != len(wants) or call.keywords:
-            example = f"{source}.{test}({units.KINDS[tests[test].unit][2]})"
-            example = f'"{source}.still(2 deg, 0.5 s)"' if test == "still" else example
-            raise Mistake(f"write '{test}' like {example}")
-        if role == "wheel" and self.location[:3:2] != ("states", "on"):
-            hint = "lead it to a state, and use STATE.entered"
-            raise Mistake(f"the wheel is watched only by a state that waits for it; {hint}")
-        value, *times = (
-            self.guarded(self.wanted(node, SENDING, want), self.location)
-            for node, want in zip(call.args, wants, strict=True)
-        )
-        time = times[0] if times else constant(0.0, "s")
-        plan = ThresholdPlan(source, test, value, time, self.location)
-        self.thresholds.setdefault(plan.event, plan)
-        return EventRef(replace(constant(source), text=source), plan.verb, None)
 
 
 Function = Callable[[Scope, ast.Call, Sight], Expr]
@@ -432,7 +352,7 @@ def _list(parts: list[Expr]) -> Expr:
     if size > MAX_LIST_VALUES or item.element.shape == "list":
         raise Mistake(f"a list is limited to {MAX_LIST_VALUES} values, in lists at most two deep")
     runs = [part.run for part in parts]
-    kind = Kind("list", item=item, size=max(size, 1))
+    kind = Kind("list", item=item, size=max(size, 1), places=tuple(p.kind for p in parts))
     return derived(kind, lambda f: [run(f) for run in runs], *parts)
 
 
@@ -440,7 +360,7 @@ def check_name(name: str) -> None:
     """Raise `Mistake` unless a protocol or a box file may give something this name."""
     if not re.fullmatch(syntax.NAME, name) or len(name) > 60:
         raise Mistake(
-            f"'{name}' cannot be a name; use up to 60 letters, digits and _, starting with a letter"
+            f"'{name}' cannot be a name; use up to 60 letters, digits and _, starting with no digit"
         )
     if name in syntax.KEYWORDS or name.lower() in syntax.CONSTANTS or name == "trial":
         raise Mistake(f"'{name}' is a reserved word; choose another name")

@@ -7,8 +7,10 @@ can name a state and `2 µL` is one thing. Each comes back as an `ast.Name` hold
 import ast
 import math
 import re
+from itertools import pairwise
 
 from rig import units
+from rig.errors import suggest
 from rig.task.expressions.values import Mistake
 from rig.yamlfile import DOUBTFUL_COMMA
 
@@ -100,11 +102,20 @@ def text_of(node: ast.AST) -> str:
     return text if len(text) <= 80 else f"{text[:77]}..."
 
 
-def given(call: ast.Call, usage: str) -> list[ast.expr]:
-    """The call's arguments, which must suit a usage such as `a, b[, c]` or `a, ...`."""
+def given(call: ast.Call, usage: str, options: tuple[str, ...] = ()) -> list[ast.expr]:
+    """The call's arguments, which must suit a usage such as `a, b[, c]` or `a, ...`.
+
+    `options` are the names of those that may be given as `name=value`.
+    """
     least = usage.split("[")[0].count(",") + 1 - usage.count("...")
     most = math.inf if "..." in usage else usage.count(",") + 1
-    if call.keywords or not least <= len(call.args) <= most:
-        name = text_of(call.func)
-        raise Mistake(f"write {name}({usage}), not {text_of(call)}; decimals take a point")
+    name = text_of(call.func)
+    for keyword in call.keywords if options else ():
+        if keyword.arg not in options:
+            raise Mistake(f"{name}() has no '{keyword.arg}='{suggest(keyword.arg, options)}")
+    if (call.keywords and not options) or not least <= len(call.args) <= most:
+        texts = [text_of(each) for each in call.args]
+        cut_in_two = any(a.isdigit() and b[0].isdigit() for a, b in pairwise(texts))
+        hint = "; decimals take a point" if cut_in_two and len(texts) > most else ""
+        raise Mistake(f"write {name}({usage}), not {text_of(call)}{hint}")
     return call.args

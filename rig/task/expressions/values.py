@@ -61,6 +61,7 @@ class Kind:
     words: frozenset[str] = frozenset()  # all that a word can be
     item: "Kind | None" = None  # of a list's items
     size: int = 1  # the most values that it holds, in all its lists
+    places: "tuple[Kind, ...]" = ()  # of a list's items one by one, if its length is known
 
     def __str__(self) -> str:
         if self.shape == "number":
@@ -74,7 +75,7 @@ class Kind:
 
     def unbounded(self) -> "Kind":
         """The same kind with no claim about its least and greatest value."""
-        return replace(self, span=None, item=self.item and self.item.unbounded())
+        return replace(self, span=None, item=self.item and self.item.unbounded(), places=())
 
 
 ANY = Kind("any")
@@ -101,8 +102,13 @@ def either(kinds: Iterable[Kind]) -> Kind:
             words=result.words | kind.words,
             item=either([result.element, kind.element]) if kind.shape == "list" else None,
             size=max(result.size, kind.size),
+            places=_either_places(result.places, kind.places),
         )
     return result
+
+
+def _either_places(one: tuple[Kind, ...], other: tuple[Kind, ...]) -> tuple[Kind, ...]:
+    return tuple(map(either, zip(one, other, strict=True))) if len(one) == len(other) else ()
 
 
 def missing_unit(one: Kind, other: Kind) -> str:
@@ -123,6 +129,7 @@ class TrialValues:
     values: dict[str, Any] = field(default_factory=dict)  # drawn, recorded and measured so far
     # (event, the state it happened in): [first time, last time, how many], timed from its start
     seen: dict[tuple[str, str], list[float]] = field(default_factory=dict)
+    time_s: float = 0.0  # the session's clock, at the latest record or decision
 
 
 def keyed_draw(seed: int, name: str, number: int) -> float:

@@ -25,7 +25,7 @@ from rig.yamlfile import (
 )
 
 MAX_EXTENDS = 8
-_IN_ORDER = ("trial", "measure")  # where an entry may use only those above it
+_IN_ORDER = ("session", "trial", "measure")  # where an entry may use only those above it
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Protocol:
 
     name: str
     sources: tuple[tuple[str, str], ...]  # (file, text)
+    # A session that Rig's first release began goes on by its rule for comparing a missing value.
+    missing_is_false: bool = False
 
     def document(self) -> Document:
         """All the files as one, parsed anew."""

@@ -17,7 +17,7 @@ from rig.yamlfile import Section, Text
 FORMAT = 1
 MAX_ENTRIES = fields.MAX_ENTRIES
 MAX_TIMERS = 32  # and counters; no board has more
-SCHEDULES = ("blocks", "bait", "staircase", "plugin")
+SCHEDULES = ("blocks", "bait", "staircase", "running", "plugin")
 
 
 class ParameterEntry(Section):
@@ -34,14 +34,30 @@ class BlocksEntry(Section):
     """Values that stay the same for a run of trials, and are then drawn again."""
 
     length: Expression = described("Trials in a block: a number, or [least, most].", ...)
-    draw: Expression = described("A list; each block takes one item.", ...)
-    into: Names = described("The names that the item's values get.", ...)
+    draw: Expression = described("A list; each block takes one item.")
+    into: Names = described("The names that the item's values get.", [])
     order: Literal["random", "different", "cycle", "shuffled"] = described(
         "How items are taken; 'different' never repeats the last.", "random"
     )
     until: Expression = described(
         "Once `length` trials are done, the block goes on until this holds."
     )
+    extra: Expression = described("Trials more, once `until` has held; written like `length`.", 0)
+    cut: Expression = described("The block ends after any trial in which this holds.")
+    first: Expression = described("The length of the first block, if it differs.")
+    avoid: Expression = described("An item for which this holds is not taken, if another can be.")
+
+    @model_validator(mode="after")
+    def _whole(self) -> "BlocksEntry":
+        if self.draw is not None and not self.into:
+            raise ValueError("'into' is missing: the name that each block's item gets")
+        if self.draw is None and (self.into or self.model_fields_set & {"order", "avoid"}):
+            raise ValueError("'draw' is missing: the list from which each block takes an item")
+        if self.avoid is not None and self.order in ("cycle", "shuffled"):
+            raise ValueError(
+                f"'order: {self.order}' takes every item in turn, so none can be avoided"
+            )
+        return self
 
 
 class Bait(Section):
@@ -64,6 +80,16 @@ class Staircase(Section):
     scale: Literal["linear", "log"] = described("With 'log', steps are in log10 units.", "linear")
 
 
+class Running(Section):
+    """A value that lasts from trial to trial, and changes by your own rule."""
+
+    start: Expression = described("The first value.", ...)
+    next: Expression = described("Its value in the next trial, once this one is decided.", ...)
+    when: Expression = described("It changes only after trials in which this holds.", True)
+    min: Expression = described("The lowest value.")
+    max: Expression = described("The highest value.")
+
+
 class Plugin(Section):
     """A value drawn by a schedule that your lab has installed."""
 
@@ -78,6 +104,7 @@ class TrialValue(Section):
     blocks: BlocksEntry | None = described("The block's number, from 1.")
     bait: Bait | None = described("A reward that waits until it is collected.")
     staircase: Staircase | None = described("A value that follows performance.")
+    running: Running | None = described("A value that each trial changes by your own rule.")
     plugin: Plugin | None = described("A schedule that your lab has installed.")
 
     @model_validator(mode="after")
@@ -186,6 +213,7 @@ class ProtocolFile(Section):
     parameters: dict[str, Annotated[ParameterEntry, bare("default")]] = entries(
         "What an experimenter may change."
     )
+    session: dict[str, Expression] = entries("Drawn once for a session; each becomes a column.")
     trial: dict[str, Annotated[TrialValue, bare("value")]] = entries(
         "Worked out in order before each trial; each becomes a column."
     )
@@ -202,4 +230,5 @@ class ProtocolFile(Section):
     first_state: Text | None = described("The state that starts a trial; by default the first.")
     states: dict[str, StateEntry] = entries("The trial's states. The target `end` ends the trial.")
     measure: dict[str, Expression] = entries("Worked out once a trial is over; each is a column.")
+    carry: dict[str, Expression] = entries("Parameter: its value in the subject's next session.")
     stop: Stop = Field(default_factory=Stop, description="When the session ends.")

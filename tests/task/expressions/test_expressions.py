@@ -76,7 +76,7 @@ def test_expression_gives_its_value_and_its_column_takes_the_unit(expression, va
         ("chance(recent(good, 5))", "has no value, in the first trial"),
         ("total(good) / total(not good)", "division by zero, in the first trial"),
         ("__import__('os')", "unknown function"),
-        ("trial.__class__", "is an event"),
+        ("left.__class__", "is an event"),
         ("lambda: 1", "no meaning"),
         ("[n for n in [1]]", "cannot read"),
         ("[previous(x, []), previous(x, [])]", "at most two deep"),

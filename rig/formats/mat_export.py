@@ -4,10 +4,12 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache, partial
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +19,9 @@ import pandas as pd
 from rig import __version__, units
 from rig.errors import InputError
 from rig.formats import exporting
-from rig.formats.matlab.level5 import (
-    MAX_BYTES,
-    MAX_NAME,
+from rig.formats.matlab.level5 import MAX_BYTES, MAX_NAME
+from rig.formats.matlab.writing import (
+    Array,
     cells,
     doubles,
     file_of,
@@ -38,18 +40,22 @@ _NEVER = numbers([math.nan, math.nan])
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
-@dataclass
-class _ExportedTrial:
-    """Its times count from its start."""
+class _ByTrial:
+    """A table of states or events, read trial by trial. Its times count from each trial's start."""
 
-    number: int
-    start_s: float
-    end_s: float
-    states: list[str] = field(default_factory=list)
-    entries_s: list[float] = field(default_factory=list)
-    exits_s: list[float] = field(default_factory=list)
-    events: list[str] = field(default_factory=list)
-    times_s: list[float] = field(default_factory=list)
+    def __init__(self, table: pd.DataFrame, starts_s: "pd.Series[float]") -> None:
+        self._table = table.sort_values("trial", kind="stable")
+        self._numbers = self._table["trial"].to_numpy()
+        self._zero_s = starts_s.reindex(self._numbers).to_numpy()
+
+    def each(self, column: str, trials: pd.DataFrame) -> Iterator[list[Any]]:
+        """One column's values in each of these trials."""
+        values = self._table[column].to_numpy()
+        if column.endswith("_s"):
+            values = rounded(values - self._zero_s)
+        firsts = self._numbers.searchsorted(trials.index, "left").tolist()
+        ends = self._numbers.searchsorted(trials.index, "right").tolist()
+        return (values[first:end].tolist() for first, end in zip(firsts, ends, strict=True))
 
 
 def export_mat(session: SessionTables, path: Path) -> None:
@@ -75,31 +81,33 @@ def _plain(name: str) -> str:
     return re.sub(r"^(?![A-Za-z])", "x", re.sub(r"\W", "_", letters))[:MAX_NAME]
 
 
-def _session_data(session: SessionTables) -> bytes:
+def _session_data(session: SessionTables) -> dict[str, Array]:
     listed = [*exporting.protocol_data(session).get("states", ()), *session.state_names]
     listed += session.states["state"].unique().tolist()
     spelling = field_names(listed)
     states = {name: spelling[name] for name in listed}
     events = _board_events(session)
     names = field_names(events["event"].unique().tolist())
-    layout = _Layout(states, names, _event_codes(session))
-    trials = _trials(session, events)
-    finished = [trials.pop(number) for number in session.trials["trial"].tolist()]
+    spans = _spans(session, events)
+    visits, happenings = (_ByTrial(each, spans["start_s"]) for each in (session.states, events))
+    layout = _Layout(states, names, _event_codes(session), visits, happenings)
+    finished = spans.loc[session.trials["trial"]]
+    unfinished = spans.drop(finished.index)
     own = [name for name in session.trials if name not in ("trial", "start_s", "end_s")]
     columns = field_names(map(str, own), NOT_VALUES)
     fields = {"Info": _info(session, states, columns), **layout.fields(finished)}
-    fields |= _settings(session, finished)
+    fields |= _settings(session, finished.index.tolist())
     fields |= {spelt: _column(session.trials[name]) for name, spelt in columns.items()}
     fields[BOX] = _box(session)
-    if trials:  # Bpod keeps finished trials only, and scripts count on that
-        fields["Unfinished"] = one_struct(layout.fields(list(trials.values())))
-    return one_struct(fields)
+    if len(unfinished):  # Bpod keeps finished trials only, and scripts count on that
+        fields["Unfinished"] = one_struct(layout.fields(unfinished))
+    return fields
 
 
-def _box(session: SessionTables) -> bytes:
+def _box(session: SessionTables) -> Array:
     """What the outputs and devices did, as a struct of columns for each table and stream."""
 
-    def packed(table: pd.DataFrame) -> bytes:
+    def packed(table: pd.DataFrame) -> Array:
         names = field_names(map(str, table))
         columns = {spelt: _column(table[name]) for name, spelt in names.items()}
         return one_struct(columns)
@@ -141,32 +149,13 @@ def _event_codes(session: SessionTables) -> dict[str, int]:
     return {name: code + 1 for name, code in hardware.event_codes.items()}
 
 
-def _trials(session: SessionTables, events: pd.DataFrame) -> dict[int, _ExportedTrial]:
-    """Every trial in which anything happened, decided or not."""
-    states = session.states
-    as_visits = events.assign(start_s=events["time_s"], end_s=events["time_s"])
-    seen = pd.concat([each[["trial", "start_s", "end_s"]] for each in (states, as_visits)])
-    spans = seen.groupby("trial").agg({"start_s": "min", "end_s": "max"})
-    spans = session.trials.set_index("trial")[["start_s", "end_s"]].combine_first(spans)
-    trials = {
-        int(n): _ExportedTrial(int(n), start_s, end_s) for n, start_s, end_s in spans.itertuples()
-    }
-
-    def since_start_s(table: pd.DataFrame, column: str) -> list[float]:
-        zero_s = spans["start_s"].reindex(table["trial"]).to_numpy()
-        return list(rounded(table[column].to_numpy() - zero_s).tolist())
-
-    names, entries_s = states["state"].tolist(), since_start_s(states, "start_s")
-    exits_s = since_start_s(states, "end_s")
-    for row, number in enumerate(states["trial"].tolist()):
-        trials[number].states.append(names[row])
-        trials[number].entries_s.append(entries_s[row])
-        trials[number].exits_s.append(exits_s[row])
-    names, times_s = events["event"].tolist(), since_start_s(events, "time_s")
-    for row, number in enumerate(events["trial"].tolist()):
-        trials[number].events.append(names[row])
-        trials[number].times_s.append(times_s[row])
-    return trials
+def _spans(session: SessionTables, events: pd.DataFrame) -> pd.DataFrame:
+    """The start and end of every trial in which anything happened, decided or not, by number."""
+    limits = {"start_s": "min", "end_s": "max"}
+    of_events = events.groupby("trial")["time_s"].agg(start_s="min", end_s="max")
+    seen = pd.concat([session.states.groupby("trial").agg(limits), of_events])
+    spans = seen.groupby(level=0).agg(limits)
+    return session.trials.set_index("trial")[["start_s", "end_s"]].combine_first(spans)
 
 
 @dataclass(frozen=True)
@@ -176,40 +165,55 @@ class _Layout:
     states: dict[str, str]
     events: dict[str, str]
     event_codes: dict[str, int]
+    visits: _ByTrial
+    happenings: _ByTrial
 
-    def fields(self, trials: Sequence[_ExportedTrial]) -> dict[str, bytes]:
+    def fields(self, trials: pd.DataFrame) -> dict[str, Array]:
+        """For the trials with these spans."""
+        of_states = (self.visits.each(name, trials) for name in ("state", "start_s", "end_s"))
+        of_events = (self.happenings.each(name, trials) for name in ("event", "time_s"))
+        each = map(self._trial, map(self._states, *of_states), map(self._events, *of_events))
         return {
             "nTrials": numbers([len(trials)]),
-            "RawEvents": one_struct({"Trial": cells([self._trial(each) for each in trials])}),
+            "RawEvents": one_struct({"Trial": cells(each, len(trials))}),
             "RawData": self._raw_data(trials),
-            "TrialStartTimestamp": numbers([trial.start_s for trial in trials]),
-            "TrialEndTimestamp": numbers([trial.end_s for trial in trials]),
-            "TrialNumber": numbers([trial.number for trial in trials]),
+            "TrialStartTimestamp": numbers(trials["start_s"].tolist()),
+            "TrialEndTimestamp": numbers(trials["end_s"].tolist()),
+            "TrialNumber": numbers(trials.index.tolist()),
         }
 
-    def _trial(self, trial: _ExportedTrial) -> bytes:
-        entries = _grouped(trial.states, trial.entries_s)
-        exits = _grouped(trial.states, trial.exits_s)
+    def _trial(self, states: Array, events: Array) -> Array:
+        return one_struct({"States": states, "Events": events})
+
+    def _states(self, names: list[str], entries_s: list[float], exits_s: list[float]) -> Array:
+        entries, exits = _grouped(names, entries_s), _grouped(names, exits_s)
         states = {self.states[name]: numbers(entries[name] + exits[name], 2) for name in entries}
         states |= {spelt: _NEVER for name, spelt in self.states.items() if name not in entries}
-        times = _grouped(trial.events, trial.times_s)
-        events = {self.events[name]: numbers(times_s) for name, times_s in times.items()}
-        return one_struct({"States": one_struct(states), "Events": one_struct(events)})
+        return one_struct(states)
 
-    def _raw_data(self, trials: Sequence[_ExportedTrial]) -> bytes:
+    def _events(self, names: list[str], times_s: list[float]) -> Array:
+        times = _grouped(names, times_s)
+        return one_struct({self.events[name]: numbers(each) for name, each in times.items()})
+
+    def _raw_data(self, trials: pd.DataFrame) -> Array:
+        count = len(trials)
         names = cells([text(name) for name in self.states.values()])
         state_codes = {name: code for code, name in enumerate(self.states, 1)}
+        visits = partial(self.visits.each, trials=trials)
+        happenings = partial(self.happenings.each, trials=trials)
+        spans_s = zip(visits("start_s"), visits("end_s"), strict=True)
         rows: dict[str, Iterable[list[float]]] = {
-            "OriginalStateData": ([state_codes[name] for name in t.states] for t in trials),
+            "OriginalStateData": ([state_codes[name] for name in own] for own in visits("state")),
             "OriginalEventData": (
-                [self.event_codes.get(name, math.nan) for name in t.events] for t in trials
+                [self.event_codes.get(name, math.nan) for name in own]
+                for own in happenings("event")
             ),
-            "OriginalStateTimestamps": (t.entries_s + t.exits_s[-1:] for t in trials),
-            "OriginalEventTimestamps": (t.times_s for t in trials),
-            "StateMachineErrorCodes": ([] for _ in trials),
+            "OriginalStateTimestamps": (entries_s + exits_s[-1:] for entries_s, exits_s in spans_s),
+            "OriginalEventTimestamps": happenings("time_s"),
+            "StateMachineErrorCodes": repeat([], count),
         }
-        fields = {name: cells([numbers(row) for row in each]) for name, each in rows.items()}
-        return one_struct({"OriginalStateNamesByNumber": cells([names] * len(trials)), **fields})
+        fields = {name: cells(map(numbers, each), count) for name, each in rows.items()}
+        return one_struct({"OriginalStateNamesByNumber": cells([names] * count), **fields})
 
 
 def _grouped(names: list[str], times_s: list[float]) -> dict[str, list[float]]:
@@ -219,16 +223,16 @@ def _grouped(names: list[str], times_s: list[float]) -> dict[str, list[float]]:
     return groups
 
 
-def _column(column: "pd.Series[Any]") -> bytes:
+def _column(column: "pd.Series[Any]") -> Array:
     if pd.api.types.is_numeric_dtype(column):
         return doubles(column.to_numpy("<f8").tobytes())
-    return cells([text(str(cell)) for cell in column.fillna("").tolist()])
+    return cells(map(cache(text), map(str, column.fillna("").tolist())), len(column))
 
 
-def _settings(session: SessionTables, trials: Sequence[_ExportedTrial]) -> dict[str, bytes]:
+def _settings(session: SessionTables, trials: Sequence[int]) -> dict[str, Array]:
     """The parameters at the start and in each trial, under `GUI` as in the vendor's protocols."""
 
-    def packed(parameters: dict[str, str]) -> bytes:
+    def packed(parameters: dict[str, str]) -> Array:
         names = field_names(parameters)
         return one_struct({names[name]: _parameter(value) for name, value in parameters.items()})
 
@@ -239,7 +243,7 @@ def _settings(session: SessionTables, trials: Sequence[_ExportedTrial]) -> dict[
     changes = list(filter(None, map(EditFollower().add, session.log)))
     each_trial = []
     for trial in trials:
-        while changes and changes[0].trial <= trial.number:
+        while changes and changes[0].trial <= trial:
             in_force = in_force | changes.pop(0).parameters
             current = packed(in_force)
         each_trial.append([current])
@@ -249,7 +253,7 @@ def _settings(session: SessionTables, trials: Sequence[_ExportedTrial]) -> dict[
     }
 
 
-def _saved_settings(settings: SavedSettings) -> dict[str, bytes]:
+def _saved_settings(settings: SavedSettings) -> dict[str, Array]:
     """Another program's settings, in the shape that it gave them."""
     names = field_names(name for each in settings.by_trial for name in each)
     rows = [[_any(each.get(name)) for name in names] for each in settings.by_trial]
@@ -257,7 +261,7 @@ def _saved_settings(settings: SavedSettings) -> dict[str, bytes]:
     return found | ({"TrialSettings": structs(names.values(), rows)} if rows else {})
 
 
-def _any(value: object) -> bytes:
+def _any(value: object) -> Array:
     if isinstance(value, Mapping):
         return one_struct({spelt: _any(value[name]) for name, spelt in field_names(value).items()})
     if isinstance(value, str):
@@ -274,16 +278,16 @@ def _are_numbers(items: object) -> bool:
     return isinstance(items, list) and all(isinstance(item, int | float) for item in items)
 
 
-def _parameter(written: str) -> bytes:
+def _parameter(written: str) -> Array:
     """A quantity in its base unit, a flag as 0 or 1, and anything else as it was written."""
     with suppress(InputError):
         return numbers([units.parse({"true": "1", "false": "0"}.get(written, written)).value])
     return text(written)
 
 
-def _info(session: SessionTables, states: dict[str, str], columns: dict[str, str]) -> bytes:
+def _info(session: SessionTables, states: dict[str, str], columns: dict[str, str]) -> Array:
     info = exporting.public_info(session)
-    fields = {
+    fields: dict[str, Array] = {
         "StateMachineVersion": text(exporting.board_name(session)),
         "Subject": text(info.get("subject") or ""),
         "Protocol": text(info.get("protocol") or ""),

@@ -1,13 +1,11 @@
-"""Reading and writing MATLAB's usual file format (`-v6`, `-v7`), which MathWorks calls Level 5.
+"""Reading MATLAB's usual file format (`-v6`, `-v7`), which MathWorks calls Level 5.
 
-scipy.io is not used: one changed byte can make its reader crash the interpreter, and its writer
-takes seconds over a session's tens of thousands of small arrays.
+scipy.io is not used: one changed byte can make its reader crash the interpreter.
 """
 
 import math
 import struct
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,33 +16,33 @@ from rig.formats.matlab import MAX_NUMBERS, Cells, Matrix, Struct
 MAX_BYTES = 2**31  # of a variable, which is also MATLAB's own limit
 MAX_NAME = 63
 
-_HEADER_BYTES = 128
-_VERSION_AND_ORDER = b"\x00\x01IM"
+HEADER_BYTES = 128
+VERSION_AND_ORDER = b"\x00\x01IM"
 # The types of data elements, and the classes of arrays.
-_INT8, _INT32, _UINT32, _DOUBLE, _ARRAY, _COMPRESSED, _UTF16 = 1, 5, 6, 9, 14, 15, 17
-_CELL_CLASS, _STRUCT_CLASS, _CHAR_CLASS, _DOUBLE_CLASS, _LAST_NUMBER_CLASS = 1, 2, 4, 6, 15
+INT8, INT32, UINT32, DOUBLE, ARRAY, COMPRESSED, UTF16 = 1, 5, 6, 9, 14, 15, 17
+CELL_CLASS, STRUCT_CLASS, CHAR_CLASS, DOUBLE_CLASS, _LAST_NUMBER_CLASS = 1, 2, 4, 6, 15
 _FUNCTION_CLASS, _OBJECT_CLASS = 16, 17  # strings, dates and tables are objects
 _COMPLEX = 0x800
 _NUMBER_TYPES: dict[int, Any] = dict(
     zip((1, 2, 3, 4, 5, 6, 7, 9, 12, 13), "bBhHiIfdqQ", strict=True)
 )
 _TEXT_TYPES = {1: "latin-1", 2: "latin-1", 4: "utf-16-le", 16: "utf-8", 17: "utf-16-le"}
-_TAG = struct.Struct("<II")
+TAG = struct.Struct("<II")
 # An array's tag, flags and two dimensions, and the tag of its name.
-_HEAD = struct.Struct("<12I")
+HEAD = struct.Struct("<12I")
 
 
 def read_variables(path: Path) -> Struct[memoryview]:
     data = memoryview(path.read_bytes())
-    if data[_HEADER_BYTES - 4 : _HEADER_BYTES] != _VERSION_AND_ORDER:
+    if data[HEADER_BYTES - 4 : HEADER_BYTES] != VERSION_AND_ORDER:
         raise ValueError("its MATLAB header is not whole")
-    variables, at = {}, _HEADER_BYTES
+    variables, at = {}, HEADER_BYTES
     while at < len(data):
-        kind, size = _TAG.unpack_from(data, at)
+        kind, size = TAG.unpack_from(data, at)
         array, at = data[at : at + 8 + size], at + 8 + size
         if at > len(data):
             raise ValueError("it is cut short")
-        if kind == _COMPRESSED:
+        if kind == COMPRESSED:
             array = _inflated(path, array[8:])
         if len(array) > 8 and (name := _Variable(array).name()):
             variables[name] = array
@@ -53,8 +51,8 @@ def read_variables(path: Path) -> Struct[memoryview]:
 
 def _inflated(path: Path, packed: memoryview) -> memoryview:
     inflater = zlib.decompressobj()
-    tag = inflater.copy().decompress(packed[:1024], _TAG.size)
-    if (size := _TAG.unpack(tag)[1]) > MAX_BYTES:
+    tag = inflater.copy().decompress(packed[:1024], TAG.size)
+    if (size := TAG.unpack(tag)[1]) > MAX_BYTES:
         raise InputError(f"{path} has a variable above the limit of 2 GB; save it with -v7.3")
     array = inflater.decompress(packed, size + 64)
     if not inflater.eof:
@@ -80,13 +78,13 @@ class _Variable:
         return str(self._element(self._element(24)[2] if has_shape else 24)[1], "latin-1")
 
     def value(self, at: int) -> Any:
-        kind, size = _TAG.unpack_from(self._data, at)
-        if kind != _ARRAY:
+        kind, size = TAG.unpack_from(self._data, at)
+        if kind != ARRAY:
             raise ValueError(f"no array at byte {at}")
         if not size:
             return []
         end = at + 8 + size
-        _, _, _, _, flags, _, _, shape_bytes, rows, columns, name, name_bytes = _HEAD.unpack_from(
+        _, _, _, _, flags, _, _, shape_bytes, rows, columns, name, name_bytes = HEAD.unpack_from(
             self._data, at
         )
         array_class = flags & 255
@@ -94,12 +92,12 @@ class _Variable:
             if array_class not in (_FUNCTION_CLASS, _OBJECT_CLASS):
                 raise ValueError(f"an array of no known class at byte {at}")
             return None
-        if shape_bytes == 8 and name == _INT8 and not name_bytes:  # nearly always
-            count, at = rows * columns, at + _HEAD.size
+        if shape_bytes == 8 and name == INT8 and not name_bytes:  # nearly always
+            count, at = rows * columns, at + HEAD.size
         else:
             _, shape, at = self._element(at + 24)
             count, at = math.prod(shape.cast("i")), self._element(at)[2]
-        if array_class >= _DOUBLE_CLASS:
+        if array_class >= DOUBLE_CLASS:
             if flags & _COMPLEX or count > MAX_NUMBERS:
                 return None
             kind, content, _ = self._element(at)
@@ -107,18 +105,18 @@ class _Variable:
             if len(numbers) != count:
                 raise ValueError(f"the array at byte {at} is not of its stated size")
             return numbers if rows in (0, 1, count) else Matrix(numbers, rows)
-        if array_class == _STRUCT_CLASS:
+        if array_class == STRUCT_CLASS:
             return self._structs(at, count, end)
-        if array_class == _CELL_CLASS:
+        if array_class == CELL_CLASS:
             return Cells(self._places(at, count, end), self.value)
-        if array_class == _CHAR_CLASS and rows <= 1:
+        if array_class == CHAR_CLASS and rows <= 1:
             kind, content, _ = self._element(at)
             return str(content, _TEXT_TYPES.get(kind, "utf-32-le"), "replace")
         return None
 
     def _element(self, at: int) -> tuple[int, memoryview, int]:
         """Its type, its content, and where the next one starts."""
-        kind, size = _TAG.unpack_from(self._data, at)
+        kind, size = TAG.unpack_from(self._data, at)
         if kind >> 16:  # up to four bytes, kept in the tag itself
             return kind & 0xFFFF, self._data[at + 4 : at + 4 + (kind >> 16)], at + 8
         return kind, self._data[at + 8 : at + 8 + size], at + 8 + size + -size % 8
@@ -127,7 +125,7 @@ class _Variable:
         places = []
         while at < end:
             places.append(at)
-            at += 8 + _TAG.unpack_from(self._data, at)[1]
+            at += 8 + TAG.unpack_from(self._data, at)[1]
         if len(places) != count:
             raise ValueError(f"the array that ends at byte {end} is not of its stated size")
         return places
@@ -143,61 +141,3 @@ class _Variable:
             return Struct(dict(zip(names, own, strict=True)), self.value)
 
         return one(0) if count == 1 else Cells(range(count), one)
-
-
-def numbers(values: Sequence[float], columns: int | None = None) -> bytes:
-    """A row of doubles, or a matrix whose values are given column by column."""
-    columns = len(values) if columns is None else columns
-    rows = len(values) // columns if columns else 0
-    content = struct.pack(f"<II{len(values)}d", _DOUBLE, 8 * len(values), *values)
-    return _array(_DOUBLE_CLASS, rows, columns, content)
-
-
-def doubles(packed: bytes) -> bytes:
-    """A row of doubles that are already little-endian bytes, as a long trace is."""
-    return _array(_DOUBLE_CLASS, bool(packed), len(packed) // 8, _element(_DOUBLE, packed))
-
-
-def text(value: str) -> bytes:
-    encoded = value.encode("utf-16-le", "replace")
-    return _array(_CHAR_CLASS, bool(value), len(encoded) // 2, _element(_UTF16, encoded))
-
-
-def cells(items: Sequence[bytes]) -> bytes:
-    return _array(_CELL_CLASS, 1, len(items), b"".join(items))
-
-
-def structs(names: Iterable[str], rows: Sequence[Iterable[bytes]]) -> bytes:
-    """A row of structs that have the same fields."""
-    content = [_packed_names(tuple(names)), *(value for row in rows for value in row)]
-    return _array(_STRUCT_CLASS, 1, len(rows), b"".join(content))
-
-
-def one_struct(fields: Mapping[str, bytes]) -> bytes:
-    return structs(fields, [fields.values()])
-
-
-def file_of(name: str, array: bytes, comment: str) -> bytes:
-    """A compressed file that holds one of the arrays made above."""
-    body = array[8 : _HEAD.size - 8] + _element(_INT8, name.encode()) + array[_HEAD.size :]
-    packed = zlib.compress(_element(_ARRAY, body), 3)
-    title = f"MATLAB 5.0 MAT-file, {comment}".encode().ljust(_HEADER_BYTES - 12)
-    header = title + bytes(8) + _VERSION_AND_ORDER
-    return header + _TAG.pack(_COMPRESSED, len(packed)) + packed
-
-
-def _array(array_class: int, rows: int, columns: int, content: bytes) -> bytes:
-    size = _HEAD.size - 8 + len(content)
-    head = _HEAD.pack(_ARRAY, size, _UINT32, 8, array_class, 0, _INT32, 8, rows, columns, _INT8, 0)
-    return head + content
-
-
-def _element(kind: int, content: bytes) -> bytes:
-    return _TAG.pack(kind, len(content)) + content + bytes(-len(content) % 8)
-
-
-@lru_cache(maxsize=256)
-def _packed_names(names: tuple[str, ...]) -> bytes:
-    width = max(map(len, names), default=0) + 1
-    packed = b"".join(name.encode("ascii").ljust(width, b"\0") for name in names)
-    return struct.pack("<HHi", _INT32, 4, width) + _element(_INT8, packed)

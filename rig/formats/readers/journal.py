@@ -1,6 +1,7 @@
 """Rig's own session folders as tables. They come from the journal, so a cut-off session loads."""
 
 import math
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from rig.journal.summary import Summary
 from rig.journal.tables import EVENT_COLUMNS, STATE_COLUMNS, read_rows, trial_columns
 from rig.journal.trials import ValveOpening
 
+_BATCH_ROWS = 20_000
 _LOGGED = frozenset(
     [
         records.NoteRecord,
@@ -37,12 +39,38 @@ _LOGGED = frozenset(
 )
 
 
+class _ManyRows:
+    """Rows with no empty cell, packed in batches, since a tuple takes ten times a table's room."""
+
+    def __init__(self, columns: Sequence[str]) -> None:
+        self._columns = columns
+        self._rows: list[Sequence[Any]] = []
+        self._batches: list[pd.DataFrame] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._rows or self._batches)
+
+    def append(self, row: Sequence[Any]) -> None:
+        if len(self._rows) == _BATCH_ROWS:
+            batch = _table(self._rows, self._columns)
+            for name in batch.select_dtypes(exclude="number"):  # one copy of each text
+                places, texts = batch[name].factorize(use_na_sentinel=False)
+                batch[name] = texts.take(places)
+            self._batches.append(batch)
+            self._rows = []
+        self._rows.append(row)
+
+    def table(self) -> pd.DataFrame:
+        last = _table(self._rows, self._columns)
+        return pd.concat([*self._batches, last], ignore_index=True) if self._batches else last
+
+
 class _BoxTables:
     """Gathers what the box's outputs and devices did."""
 
     def __init__(self, folder: Path) -> None:
         self.streams = Streams(folder)
-        self._changes: list[Sequence[Any]] = []
+        self._changes = _ManyRows(BOX_TABLES["outputs"])
         self.outputs = OutputFollower(self._changes.append)
         self._of_sounds: list[records.Record] = []
         self._messages: list[Sequence[Any]] = []
@@ -68,12 +96,12 @@ class _BoxTables:
     def tables(self) -> dict[str, Any]:
         self.outputs.close()
         rows: dict[str, Sequence[Any]] = {
-            "outputs": self._changes,
             "sounds": sound_rows(self._of_sounds),
             "clicks": click_rows(self._of_sounds),
             "messages": self._messages,
         }
-        return {name: _table(each, BOX_TABLES[name]) for name, each in rows.items() if each}
+        found = {name: _table(each, BOX_TABLES[name]) for name, each in rows.items() if each}
+        return found | ({"outputs": self._changes.table()} if self._changes else {})
 
     def notes(self) -> list[str]:
         lacking = "The outputs lack what timers did, since the journal's protocol cannot be read."
@@ -83,8 +111,8 @@ class _BoxTables:
 def read_folder(folder: Path) -> SessionTables:
     """Load one of Rig's own sessions."""
     trials: list[Sequence[Any]] = []
-    events: list[Sequence[Any]] = []
-    states: list[Sequence[Any]] = []
+    events = _ManyRows(EVENT_COLUMNS)
+    states = _ManyRows(STATE_COLUMNS)
     causes: list[str | None] = []
     openings: list[ValveOpening] = []
     log: list[records.Record] = []
@@ -94,7 +122,7 @@ def read_folder(folder: Path) -> SessionTables:
     def add(record: records.Record) -> None:
         nonlocal clock_in_doubt
         if type(record) is records.StateRecord:
-            causes.append(record.cause)
+            causes.append(record.cause and sys.intern(record.cause))
         elif type(record) in _LOGGED:
             log.append(record)
             clock_in_doubt |= isinstance(record, records.ConnectedRecord | records.ClockFaultRecord)
@@ -125,8 +153,8 @@ def read_folder(folder: Path) -> SessionTables:
         folder,
         summary.as_json() | said,
         _table(trials, trial_columns(summary.header)),
-        _table(events, EVENT_COLUMNS),
-        _table(states, STATE_COLUMNS),
+        events.table(),
+        states.table(),
         _table(water, WATER_COLUMNS),
         summary.header,
         summary.connection,

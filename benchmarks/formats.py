@@ -1,14 +1,22 @@
-"""Loading, exporting and aligning: `python -m benchmarks.formats [--slow]`.
+"""Loading, exporting and aligning: `python -m benchmarks.formats [--peers-python PYTHON]`.
 
 The sessions are from a simulated board. Times are CPU seconds, the best of several runs, apart from
-imports. `--slow` adds MATLAB's 7.3 format, whose test file takes minutes to write.
+imports. The other readers of MATLAB's 7.3 format are no dependencies of Rig. Install them for this
+benchmark only, in an environment of their own:
+
+    python -m venv PEERS
+    PEERS/bin/pip install mat73 pymatreader
+    python -m benchmarks.formats --peers-python PEERS/bin/python
 """
 
+import argparse
+import subprocess
 import sys
 import tempfile
 from itertools import count
 from pathlib import Path
 
+import h5py
 import numpy as np
 import scipy.io
 
@@ -26,6 +34,20 @@ MOUSE = SubjectDetails(species="mouse", sex="F", age="12 weeks")
 REPEATS = 7
 ALIGNED_SESSIONS = 10
 RECORDINGS = 20
+READERS_73 = {"rig": "load", "mat73": "loadmat", "pymatreader": "read_mat"}
+TIMED = """
+import sys, time, {module}, h5py
+{prepare}
+began = time.process_time()
+{module}.{function}(sys.argv[1])
+print(time.process_time() - began)
+"""
+PEAK = """
+import sys
+from rig.cli import app
+app(["export", sys.argv[1], "--out", sys.argv[2]], standalone_mode=False)
+print(next(line for line in open("/proc/self/status") if "VmHWM" in line).split()[1])
+"""
 
 
 def foraging(folder, trials, seed=1):
@@ -44,18 +66,66 @@ def as_pybpod(session, path):
 
 
 def as_version_73(mat, path):
+    """The trials laid out as MATLAB does. hdf5storage would take minutes to write them."""
     data = scipy.io.loadmat(mat, simplify_cells=True)["SessionData"]
-    trials = [
-        support.bpod_trial(
-            {name: np.atleast_2d(times) for name, times in trial["States"].items()},
-            {name: np.ravel(times) for name, times in trial["Events"].items()},
-        )
-        for trial in data["RawEvents"]["Trial"]
-    ]
-    return support.save_mat(path, support.session_data(trials, data["TrialStartTimestamp"]), "7.3")
+
+    def put(group, name, value):
+        if isinstance(value, dict):
+            item, kind = group.create_group(name), "struct"
+            for key, each in value.items():
+                put(item, key, each)
+        elif isinstance(value, list):
+            refs = group.file.require_group("#refs#")
+            places = [[put(refs, str(place), each).ref] for place, each in enumerate(value)]
+            item, kind = group.create_dataset(name, data=places, dtype=h5py.ref_dtype), "cell"
+        else:
+            item, kind = (
+                group.create_dataset(name, data=np.array(value, float, ndmin=2).T),
+                "double",
+            )
+        item.attrs["MATLAB_class"] = np.bytes_(kind)
+        return item
+
+    kept = ("nTrials", "RawEvents", "TrialStartTimestamp", "TrialEndTimestamp")
+    with h5py.File(path, "w", userblock_size=512) as file:
+        put(file, "SessionData", {name: data[name] for name in kept})
+    with path.open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
+    return path
 
 
-def speed(figures, folder, slow):
+def last_number(python, script, *arguments):
+    command = [python, "-c", script, *map(str, arguments)]
+    return float(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.split()[-1])
+
+
+def version_73(figures, mat, peers_python, repeats=3):
+    """Each reader in a new process, in turn. The file has nothing that Rig would pass over."""
+    path = as_version_73(mat, mat.with_name("hdf5.mat"))
+    if not rig.load(path).states.equals(rig.load(mat).states):
+        sys.exit("the 7.3 file does not load as its original does")
+    times_s = {module: [] for module in (READERS_73 if peers_python else ["rig"])}
+    for _ in range(repeats):
+        for module, own in times_s.items():
+            ours = module == "rig"
+            prepare = "import rig.formats.readers.bpod_mat" if ours else ""
+            script = TIMED.format(module=module, function=READERS_73[module], prepare=prepare)
+            own.append(last_number(sys.executable if ours else peers_python, script, path))
+    for module, own in times_s.items():
+        figures.show(f"{module}: load a MATLAB 7.3 file, 1,000 trials", min(own), "s")
+        if module != "rig":
+            figures.show(
+                f"{module} against Rig", min(own) / min(times_s["rig"]), "times", at_least=2
+            )
+
+
+def export_memory(figures, session):
+    """The whole command's peak, as Linux counts it."""
+    peak_kib = last_number(sys.executable, PEAK, session, session / "peak.mat")
+    figures.show("export 50,000 trials to .mat, peak", peak_kib * 1024 / 1e6, "MB", at_most=300)
+
+
+def speed(figures, folder, peers_python):
     small, large = (foraging(folder, trials).folder for trials in (1000, 10_000))
     for path in (small, large):
         session = rig.load(path)
@@ -85,10 +155,7 @@ def speed(figures, folder, slow):
         figures.show(f"{name}, ten times the trials", large_s / small_s, "times", at_most=11)
     peer_s = seconds(lambda: scipy.io.loadmat(small / "a.mat", simplify_cells=True))
     figures.show("scipy.io.loadmat on the same 1,000 trials, with no tables made", peer_s, "s")
-    if slow:
-        path = as_version_73(small / "a.mat", small / "hdf5.mat")
-        best_s = seconds(rig.load, path, repeats=REPEATS)
-        figures.show("load Bpod .mat in the 7.3 format, 1,000 trials", best_s, "s", at_most=0.2)
+    version_73(figures, small / "a.mat", peers_python)
 
 
 def alignment(figures, folder):
@@ -116,9 +183,13 @@ def alignment(figures, folder):
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--peers-python", help="a Python that has mat73 and pymatreader")
+    peers_python = parser.parse_args().peers_python
     figures = Figures()
     with tempfile.TemporaryDirectory() as scratch:
-        speed(figures, Path(scratch), "--slow" in sys.argv)
+        speed(figures, Path(scratch), peers_python)
+        export_memory(figures, foraging(Path(scratch), 50_000).folder)
         alignment(figures, Path(scratch))
     return figures.status
 

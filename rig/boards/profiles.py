@@ -33,6 +33,7 @@ def _numbered(letters: str, stems: dict[str, str]) -> tuple[str, ...]:
 class Capabilities:
     """What a kind of board can do, beyond what it says of itself. The defaults are an r2's."""
 
+    model: str = "Bpod r2"  # as exports name it
     queues_trials: bool = True  # the next trial can be sent while one runs
     has_state_line: bool = True  # an output can toggle at each change of state (§7.6)
     reports_module_bytes: bool = True  # as events (§7.3)
@@ -194,7 +195,10 @@ _R2PLUS = replace(_R2PLUS, inputs="UUUXZFFFFBBPPPPP", outputs="UUUXZFFFFBBPPPPPV
 _MEGA = replace(_R2, maker=MEGA, max_states=64, serial_events=30, timers=8, conditions=8)
 _MEGA = replace(_MEGA, inputs="UXBBWPPPP", outputs="UXBBPPPPVVVV")
 
+_R1_CAN = Capabilities(model="Bpod r0.7-1.0")
+_R2PLUS_CAN = Capabilities(model="Bpod r2+", events_per_cycle=100, has_flex_channels=True)
 _R05_CAN = Capabilities(
+    model="Bpod r0.5",
     queues_trials=False,
     has_state_line=False,
     reports_module_bytes=False,
@@ -203,6 +207,7 @@ _R05_CAN = Capabilities(
     inverts_ttl_inputs=False,
 )
 _MEGA_CAN = Capabilities(
+    model=MEGA,
     events_per_cycle=66,
     drives_modules=False,
     max_transitions=255,
@@ -213,13 +218,13 @@ _MEGA_CAN = Capabilities(
 # All that a box file or `--board` can name.
 PROFILES = {
     "r0.5-v22": Profile(_R05, _R05_CAN),
-    "r1.0-v22": Profile(_R1, Capabilities()),
+    "r1.0-v22": Profile(_R1, _R1_CAN),
     "r2.0-v22": Profile(_R2, Capabilities()),
     "r0.5-v23": Profile(replace(_R05, version=23), _R05_CAN),
-    "r1.0-v23": Profile(replace(_R1, version=23), Capabilities()),
+    "r1.0-v23": Profile(replace(_R1, version=23), _R1_CAN),
     "r2.0-v23": Profile(_R2_V23, Capabilities(events_per_cycle=100)),
     "r2.5-v23": Profile(_R2_V23, Capabilities(events_per_cycle=100)),
-    "r2plus-v23": Profile(_R2PLUS, Capabilities(events_per_cycle=100, has_flex_channels=True)),
+    "r2plus-v23": Profile(_R2PLUS, _R2PLUS_CAN),
     "mega": Profile(_MEGA, _MEGA_CAN),
 }
 DEFAULT_BOARD = "r2.5-v23"

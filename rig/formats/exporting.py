@@ -14,7 +14,6 @@ from rig.task.reading.protocol import Protocol
 SIMULATED = "SIMULATED: no animal was recorded."
 _PRIVATE = ("reassigned", "end_message")
 _PUBLIC_NOTES = ("board", "animal", "human")
-_BOARDS = {1: "Bpod r0.5", 2: "Bpod r0.7-1.0", 3: "Bpod r2", 4: "Bpod r2+"}
 _COMMON_COLUMNS = {
     "trial": "The trial's number, from 1.",
     "water_ul": "Water given during the trial, free drops included, in µL. NaN if unknown.",
@@ -59,8 +58,7 @@ def public_info(session: SessionTables) -> dict[str, Any]:
 def board_name(session: SessionTables) -> str:
     if not session.connection:
         return str(session.info.get("board_name") or "Behaviour controller")
-    board = session.connection.board
-    name = _BOARDS.get(board.machine_type, "Bpod") if board.maker == "Bpod" else board.maker
+    name = session.connection.board.hardware().capabilities.model
     emulated = session.header and (session.header.simulated or session.header.notes.human)
     return f"{name} EMULATOR" if emulated else name
 

@@ -20,9 +20,8 @@ KNOWN_FILES = "Bpod .mat, PyBpod .csv, pyControl .tsv or .txt, iblrig .jsonable 
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _PYBPOD = re.compile(rb'^(?:\xef\xbb\xbf)?"?(?:__UUID4__|TYPE"?[;,\t]"?PC-TIME)', re.MULTILINE)
 _PYCONTROL = re.compile(
-    rb'(?i)\A(?:\xef\xbb\xbf)?\s*(?:I [\w ]+ : |"?time"?(\W)"?type"?\1"?(?:subtype|name)"?\1'
-    rb'"?(?:content|value)"?\W.*?\1"?info)',
-    re.DOTALL,
+    rb"(?is)\A(?:\xef\xbb\xbf)?\s*"
+    rb"(?:I [\w ]+ : |\W?time\W+type\W+(?:subtype\W+content|name\W+value)\W.*?\Winfo\W)"
 )
 _LONGEST_FIRST_TRIAL = 1_000_000  # bytes of an iblrig line that can stand before its states
 _MED_PC = re.compile(rb"(?m)^Start Date: .*\s+End Date: .*\s+Subject: ")

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import zlib
 from datetime import date
 
 import numpy as np
@@ -285,3 +286,13 @@ def test_full_disk_gets_one_line_and_leaves_no_file(tmp_path, plain, name):
     )
     assert ran.returncode == 1 and ran.stderr.count("\n") == 1 and name in ran.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_session_that_is_read_and_written_in_pieces_gives_the_same_file(tmp_path, monkeypatch):
+    folder = Run(tmp_path / "s", settings={"stop.trials": "20"}).go().folder
+    command("export", folder, "--out", tmp_path / "whole.mat")
+    monkeypatch.setattr("rig.formats.matlab.writing._PIECE_BYTES", 300)
+    monkeypatch.setattr("rig.formats.readers.journal._BATCH_ROWS", 7)
+    command("export", folder, "--out", tmp_path / "pieces.mat")
+    whole, pieces = ((tmp_path / name).read_bytes()[136:] for name in ("whole.mat", "pieces.mat"))
+    assert whole != pieces and zlib.decompress(whole) == zlib.decompress(pieces)

@@ -240,3 +240,9 @@ def test_unclear_pulse_file_is_refused_with_its_cause(tmp_path, name, content, c
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=cause):
         read_pulses(tmp_path / name)
+
+
+@pytest.mark.parametrize(("heading", "cell"), [("time_ms", "1500 ms"), ("TTL (min)", "0.025")])
+def test_a_pulses_unit_counts_once(tmp_path, heading, cell):
+    (tmp_path / "a.csv").write_text(f"n,{heading}\n1,{cell}\n", "utf-8")
+    assert read_pulses(tmp_path / "a.csv", column=heading).tolist() == [1.5]

@@ -92,18 +92,19 @@ def _read_txt(log: Log, lines: list[str]) -> None:
 
 def _read_tsv(log: Log, lines: list[str]) -> None:
     top = next(at for at, line in enumerate(lines) if line.strip())
-    separator = re.sub(r'(?i)^\s*"?time"?', "", lines[top])[0]
+    separator = re.sub(r'(?i)^\s*"?time"?', "", lines[top]).lstrip(" ")[0]
+    width = len(lines[top].split(separator))
     for number, line in enumerate(lines[top + 1 :], top + 2):
         # pyControl quotes nothing, but a spreadsheet that has saved the file does.
-        cells = line.split(separator, 3)
-        if separator != "\t" or cells[0].startswith('"') or cells[-1].startswith('"'):
+        cells = line.split(separator, 3 if width == 4 else 4)  # what is printed may hold a tab
+        if separator != "\t" or cells[0].startswith('"') or cells[:4][-1].startswith('"'):
             cells = next(csv.reader([line], delimiter=separator), [])
         time, kind, subtype, content = (cell.strip() for cell in [*cells, "", "", "", ""][:4])
         if not (time or kind):
             continue
         try:
             time_s = float(time.replace(",", ".")) if time else log.now_s
-            _add_row(log, time_s, kind, subtype, content)
+            _add_row(log, time_s, column_key(kind), subtype, content)
         except (ValueError, TypeError):
             log.unread.append(number)
 

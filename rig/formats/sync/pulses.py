@@ -12,6 +12,7 @@ from rig.formats.tables.sheets import (
     MAX_TITLE_LINES,
     Sheet,
     column_key,
+    heading_unit,
     is_blank,
     read_sheet,
 )
@@ -21,9 +22,9 @@ MAX_PULSES = 2_000_000
 MAX_BYTES = 200_000_000
 
 _SAMPLES = ("sample", "samples", "sample_number", "sample_numbers", "frame", "frames")
-_UNITS_PER_S = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e3, "us": 1e6}
+_UNITS = ("", "s", "sec", "seconds", "ms", "us")
 _STEMS = ("time", "times", "timestamp", "timestamps", "pulse_time", "onset", "t", "")
-_TIMES = tuple(filter(None, (f"{stem} {unit}".strip() for stem in _STEMS for unit in _UNITS_PER_S)))
+_TIMES = tuple(filter(None, (f"{stem} {unit}".strip() for stem in _STEMS for unit in _UNITS)))
 _NUMBER = r"[-+−]?[.,]?\d(?:[\d.,'’]|\s(?=\d{3}\b))*(?:[eE][-+]?\d+)?"
 _PADDING = " \t\xa0\"',;|"
 
@@ -43,26 +44,25 @@ def read_pulses(
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_BYTES // 10**6} MB")
     if path.suffix.lower() == ".npy":
-        name, values = "", _array(path)
+        values = _array(path)
     else:
         wanted = (column,) if column else _SAMPLES + _TIMES if rate_hz else _TIMES + _SAMPLES
         plain = None if is_workbook(path) else _list(path)
         sheet = plain or read_sheet(path, [wanted], "name the column with --column")
         name = sheet.header[0] if len(sheet.header) == 1 else str(sheet.find(*wanted))
-        values = np.array(sheet.numbers(name, unit="" if rate_hz else "s"), float)
+        factor = 1.0 if rate_hz else _seconds_in_unit(path, name)
+        values = np.array(sheet.scaled(name, "" if rate_hz else "s", factor), float)
     values = values[np.isfinite(values)]
     if not 0 < len(values) <= MAX_PULSES:
         raise InputError(f"{path} has {len(values):,} times; Rig takes from 1 to {MAX_PULSES:,}")
-    return values / _per_second(path, name, rate_hz)
+    return values / (rate_hz or 1.0)
 
 
-def _per_second(path: Path, name: str, rate_hz: float | None) -> float:
-    if rate_hz:
-        return rate_hz
+def _seconds_in_unit(path: Path, name: str) -> float:
     if column_key(name) in map(column_key, _SAMPLES):
         raise InputError(f"{path} counts {name}, so give their rate, as in --rate 30kHz")
-    last_word = re.sub("[µμ]", "u", re.findall(r"[^\W_]+", f"x {name}".lower())[-1])
-    return _UNITS_PER_S.get(last_word, 1.0)
+    stated = heading_unit(f"time {name}")
+    return stated.factor if stated and stated.base == "s" else 1.0
 
 
 def _array(path: Path) -> NDArray[np.float64]:

@@ -259,7 +259,9 @@ def _read_sheet(path: Path, layout: Layout) -> Choices:
         name = sheet.tab if "session" in by_tab else path.stem
         subject = sheet.tab if "subject" in by_tab else UNNAMED
         own_layout = replace(layout, columns=others)
-        parts.append(_read_table(TextTable(sheet), own_layout, name, subject))
+        parts.append(
+            _read_table(TextTable(doubts.only_trials(sheet, own_layout)), own_layout, name, subject)
+        )
     return Choices(
         tuple(session for part in parts for session in part.sessions),
         tuple(note for part in parts for note in part.notes),

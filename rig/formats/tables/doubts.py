@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,46 @@ from rig.errors import InputError
 from rig.formats.tables.columns import ROLES, Layout, role_numbers, role_terms
 from rig.formats.tables.frames import AnyTable, TextTable
 from rig.formats.tables.headings import column_key, heading_unit, spelled, without_brackets
-from rig.formats.tables.sheets import is_blank
+from rig.formats.tables.sheets import Sheet, is_blank
 from rig.formats.tables.terms import REACTIONS
-from rig.units import counted
+from rig.units import counted, looks_numeric
 
 Trials = dict[str, NDArray[Any]]
 
 _MOST_NAMED = 30
 _SLOWEST_S = 30  # a longer median reaction time is more likely to be in milliseconds
 _BEYOND_CHANCE = 3.0  # standard errors
+
+
+def only_trials(sheet: Sheet, layout: Layout) -> Sheet:
+    """The sheet with a row of units moved into its headings, and without remarks below it."""
+    table = TextTable(sheet)
+    outcome = {term.header for term in role_terms(table, layout, "choice")}
+    end = len(sheet)
+    while end > 1 and _is_remark(sheet, end - 1, outcome):
+        end -= 1
+    first, header = 0, sheet.header
+    top = dict(zip(header, sheet.rows[0], strict=True)) if end else {}
+    stated = {name: cell.strip(" ()[]") for name, cell in top.items() if not is_blank(cell)}
+    is_units = all(heading_unit(f"({cell})") for cell in stated.values())
+    if stated and is_units and outcome.isdisjoint(stated):
+        roles = ("rewarded", "subject", "session", "trial")
+        plain = {term.header for role in roles for term in role_terms(table, layout, role)}
+        plain |= {name for name in header if name not in stated or heading_unit(name)}
+        first, header = 1, tuple(n if n in plain else f"{n} ({stated[n]})" for n in header)
+    footers = (*sheet.lines[end:], *sheet.footers)
+    rows, lines = sheet.rows[first:end], sheet.lines[first:end]
+    return replace(sheet, header=header, rows=rows, lines=lines, footers=footers)
+
+
+def _is_remark(sheet: Sheet, row: int, outcome: Collection[str]) -> bool:
+    """Whether a row is one text, with no choice, that its column has nowhere above."""
+    filled = [(place, cell) for place, cell in enumerate(sheet.rows[row]) if cell.strip()]
+    if len(filled) != 1 or sheet.header[filled[0][0]] in outcome:
+        return False
+    place, cell = filled[0]
+    is_text = not looks_numeric(cell.strip()) and not is_blank(cell)
+    return is_text and all(above[place] != cell for above in islice(sheet.rows, row))
 
 
 def with_stated_units(table: AnyTable, layout: Layout, notes: list[str]) -> Layout:
@@ -61,7 +93,7 @@ def passed_over(table: AnyTable, layout: Layout, used: Collection[str]) -> Itera
             if not header and not all(is_blank(row[place]) for row in sheet.rows)
         ]
         for line in sheet.footers:
-            yield f"{sheet.path}:{line}: this line is taken for a total, and left out."
+            yield f"{sheet.path}:{line}: this line is taken for a total or a remark, and left out."
     if unused:
         more = f" and {len(unused) - _MOST_NAMED} more" if len(unused) > _MOST_NAMED else ""
         yield (

@@ -1,9 +1,11 @@
 """Which rows of a plain table make each session, and in what order."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from unicodedata import normalize
 
 import numpy as np
 from dateutil import parser as date_parser
@@ -18,7 +20,8 @@ UNNAMED = "unnamed"
 SHORTEST_RUN = 5  # trial numbers that start again more often than this are out of order
 SESSION_GAP_S = 1800  # between two times of day, so long a pause begins another session
 DAYS = ("session_date", "date", "day", "datetime", "training_day", "day_number")
-_EPOCH = datetime(2000, 1, 1)
+_EPOCH = datetime(1899, 12, 30)  # from which spreadsheets count days
+_DAY_COUNT = re.compile(r"\d{5}[.,]\d+")
 
 
 @dataclass
@@ -80,7 +83,8 @@ class Grouping:
         source = np.maximum.accumulate(np.where(named, np.arange(len(named)), 0))
         if (named[source] & ~named).any():
             self.notes.append(f"An empty cell under '{header}' is taken to repeat the one above.")
-        return [default if is_blank(label) else label for label in labels], same[label_of[source]]
+        names = [default if is_blank(label) else normalize("NFC", label) for label in labels]
+        return names, same[label_of[source]]
 
     def _days(self) -> "_Days | None":
         header = self.table.find(*DAYS)
@@ -88,11 +92,19 @@ class Grouping:
             return None
         labels, label_of = self._filled(header, UNNAMED)
         order = shared_date_order(labels)
-        if any(map(has_time, labels)):
-            with suppress(ValueError, OverflowError):
-                times_s = np.array([_seconds(label, order == "dmy") for label in labels])
-                return _Days(header, labels, label_of, times_s[label_of])
-            return None
+        if any(has_time(label) or _DAY_COUNT.fullmatch(label) for label in labels):
+            times_s = np.zeros(len(labels))
+            for at in np.unique(label_of):
+                try:
+                    times_s[at] = _seconds(labels[at], order == "dmy")
+                except (ValueError, OverflowError):
+                    if self._headers("session"):
+                        return None
+                    raise InputError(
+                        f"{self.table.where(int(np.argmax(label_of == at)))}: '{header}' tells the "
+                        f"sessions apart, but '{labels[at][:40]}' is no date and time"
+                    ) from None
+            return _Days(header, labels, label_of, times_s[label_of])
         first: dict[object, int] = {}
         same = []
         for at, label in enumerate(labels):  # one day may be spelt in two ways
@@ -131,6 +143,8 @@ class _Days:
 
 
 def _seconds(text: str, day_first: bool) -> float:
+    if _DAY_COUNT.fullmatch(text) or re.fullmatch(r"\d{5}", text):
+        return float(text.replace(",", ".")) * 86_400
     try:
         moment = datetime.fromisoformat(text).replace(tzinfo=None)
     except ValueError:

@@ -53,6 +53,9 @@ def _term(table: AnyTable, sign: int, written: str) -> Term | None:
     header = written if written in table.header else table.find(written)
     if header is None and heading_unit(written):  # `RT (ms)`, for a column that is headed `RT`
         header = table.find(without_brackets(written))
+    if header is None:  # and the reverse
+        fuller = [h for h in table.header if column_key(without_brackets(h)) == column_key(written)]
+        header = fuller[0] if len(fuller) == 1 else None
     if header is None or any(mark in written and mark not in header for mark in _OPERATORS):
         return None
     if written.startswith("-") and not header.startswith("-"):

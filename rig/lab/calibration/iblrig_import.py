@@ -48,7 +48,10 @@ def _from_settings(path: Path, settings: Any) -> Table:
         raise InputError(f"{path}: {_TIMES} and {_VOLUMES} must be lists of numbers")
     if len(times_ms) != len(volumes_ul):
         raise InputError(f"{path} has {len(times_ms)} open times, but {len(volumes_ul)} volumes")
-    day = read_date(str(settings[_DATE])) if settings.get(_DATE) else None
+    try:
+        day = read_date(str(settings[_DATE])) if settings.get(_DATE) else None
+    except InputError as error:
+        raise InputError(f"{path}: {_DATE}: {error}") from None
     if day == _NEVER:
         raise InputError(f"{path} still has iblrig's example points, which nobody measured")
     return list(zip(map(float, times_ms), map(float, volumes_ul), strict=True)), day

@@ -173,3 +173,17 @@ def test_another_format_is_named_as_unsupported(tmp_path, name, content, kind):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=rf"\({kind}.*\) is unsupported"):
         read_choices(tmp_path / name)
+
+
+@pytest.mark.parametrize("columns", [{}, {"reaction_s": "RT"}])
+def test_a_row_of_units_and_remarks_below_are_no_trials(read, columns):
+    found = read("mouse,choice,rewarded,RT\n,,,(ms)\nM1,L,1,500\nM1,,,\nchecked by AB\n", **columns)
+    assert sizes(found) == [2] and found.column("reaction_s").tolist() == [0.5]
+    (note,) = found.notes
+    assert "t.csv:5: this line is taken for a total or a remark" in note
+
+
+def test_a_spreadsheets_counts_of_days_are_times_and_a_bad_time_is_refused(read):
+    assert sizes(read("date,choice,rewarded\n46085.41,L,1\n46085.411,L,1\n46086.4,L,1\n")) == [2, 1]
+    with pytest.raises(InputError, match=r"t\.csv:3: 'date' tells the sessions apart"):
+        read("date,choice,rewarded\n2026-03-04 10:00,L,1\nlater,L,1\n")

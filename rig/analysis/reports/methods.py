@@ -20,7 +20,7 @@ _SCORES = (
 )
 _VERDICTS = (
     "The verdict is a screening rule, on a subject's latest task. A subject is learning if it has "
-    f"met the stage's criterion; if its score rose by {100 * learning.LEAST_GAIN:g} points or more "
+    f"just met its criterion; if its score rose by {100 * learning.LEAST_GAIN:g} points or more "
     f"within its last {learning.WINDOW} sessions; if in its last {learning.RECENT} it is above "
     f"chance or follows its rewards (each by {learning.SURE} standard errors); or if it passed a "
     f"stage under {learning.RECENT} sessions ago. It is not learning if it has had "
@@ -206,8 +206,8 @@ def _parameter_rows(used: _Used) -> Iterator[dict[str, object]]:
 def _exclusions(cohort: ReportedCohort) -> Iterator[str]:
     reasons = Counter(why for _, why in cohort.left_out)
     if reasons:
-        each = "; ".join(f"{count} ({why})" for why, count in reasons.items())
-        yield f"Left out: {counted(len(cohort.left_out), 'session')}, namely {each}."
+        each = "; ".join(f"{counted(count, 'session')} ({why})" for why, count in reasons.items())
+        yield f"Left out: {each}."
     else:
         yield "No session that was read is left out."
     staying = {one.name for one in cohort.animals}

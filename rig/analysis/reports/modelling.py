@@ -117,9 +117,11 @@ def fits(section: TaskSection, model: str, pooled: Fit | None = None) -> None:
     )
     for note in pooled.notes:
         page.note(note)
+    whose = ", of all subjects together and of each alone" if len(section.subjects) > 1 else ""
     section.methods.append(
-        f"The model {pooled.model} was fitted to the choices in {section.task} by maximum "
-        "likelihood. It started afresh in each session, and trials with no choice were skipped."
+        f"The model {pooled.model} was fitted by maximum likelihood to the choices in "
+        f"{section.task}{whose}. It started afresh in each session, and trials with no choice "
+        "were skipped."
     )
     if len(section.subjects) > 1:
         _each_subject(section, fit_by(choices, "subject", model, workers=section.workers))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 from statistics import median
 
 import numpy as np
@@ -77,14 +77,18 @@ def _latest(animal: Animal) -> list[ReportedSession]:
 
 
 def _judged(animal: Animal) -> Judgement:
-    stages = {each.stage: each for each in animal.record.stages}
-    stage = stages.get(animal.sessions[-1].stage or "")
+    latest, stages = _latest(animal), animal.record.stages
+    earlier = list(takewhile(lambda each: each.stage != latest[-1].stage, stages))
+    stage = stages[len(earlier)] if len(earlier) < len(stages) else None
+    recent_from = latest[-learning.RECENT :][0].day
+    if stage and stage.met_on and recent_from and stage.met_on < recent_from:
+        stage = None  # it may have been moved back since, so only its scores can tell
     passed = [
         each
-        for each in stages.values()
+        for each in earlier
         if each.met_on and _has_score([one for one in animal.sessions if one.stage == each.stage])
     ]
-    sessions = [one.choices for one in _latest(animal)]
+    sessions = [one.choices for one in latest]
     return learning.judge(sessions, stage, passed[-1] if passed else None, animal.record.held)
 
 

@@ -4,8 +4,9 @@ from datetime import date
 
 from rig.formats.session import SessionTables
 from rig.formats.subject import SubjectDetails
+from rig.formats.tables.headings import column_key
 from rig.lab.lab import Lab
-from rig.lab.records import subjects, weights
+from rig.lab.records import columns, subjects, weights
 
 
 def on_record(lab: Lab, session: SessionTables, name: str | None = None) -> SubjectDetails:
@@ -25,11 +26,13 @@ def on_record(lab: Lab, session: SessionTables, name: str | None = None) -> Subj
     if lab.exists and (started := session.info.get("started")):
         day = date.fromisoformat(started[:10])
         weighed = weights.history(lab, subject.id, day, day)
+    own = columns.of_subject(lab, subject.id) if lab.exists else {}
     return SubjectDetails(
         subject.id,
         species=None if subject.species == "other" else subject.species,
         sex=subject.sex or None,
         born=subject.born,
         strain=subject.strain or None,
+        genotype={column_key(name): value for name, value in own.items()}.get("genotype"),
         weight_g=weighed[-1].grams if weighed else None,
     )

@@ -8,12 +8,14 @@ from xml.etree import ElementTree
 import msgspec
 import pytest
 
+from rig import load
 from rig.analysis import read_choices
 from rig.journal.file import JOURNAL, read_header
 from rig.journal.records import EditRecord, NoteRecord
 from rig.lab.colony import remarks
 from rig.lab.colony.report_data import animal_records
 from rig.lab.records import columns, history, stages
+from rig.lab.records.export_details import on_record
 from tests.analysis.commands import rig
 from tests.lab.bench import add_mouse, calibrate, new_lab, run
 
@@ -149,3 +151,16 @@ def test_a_sessions_page_has_its_parameters_notes_and_edits(cohort, tmp_path):
     assert (reward["at the start"], reward["at the end"]) == ("3 µL", "5 uL")
     used = [e["value"] for e in rows(files / "parameters.csv") if e["parameter"] == "reward"]
     assert used == ["3 µL", "5 uL"]
+
+
+def test_a_cohort_is_exported_without_its_exclusions_and_can_be_repeated(cohort, tmp_path):
+    command = ["export", "m10", "--to", "mat", "--out", tmp_path, "--lab", cohort.folder.path]
+    assert rig(*command).endswith("2 written, 1 left out.\n")
+    first, _ = sorted(tmp_path.glob("m10/*.mat"))
+    first.unlink()
+    assert rig(*command).endswith("1 written, 1 there already, 1 left out.\n")
+    assert len(load(first).trials) == 10
+
+
+def test_an_export_takes_the_genotype_from_the_colony(cohort):
+    assert on_record(cohort, load(history.sessions(cohort, "m2")[0].folder)).genotype == "WT"

@@ -295,20 +295,6 @@ def excluded(lab: Lab) -> set[str]:
     return {each.says.session for each in lab.facts(SessionExcluded)}
 
 
-def with_subjects_expanded(lab: Lab, paths: list[Path]) -> list[Path]:
-    """A name that is no file but a subject's id stands for that subject's sessions."""
-    found = []
-    for path in paths:
-        subject = None if path.exists() or not lab.exists else subjects.find(lab, str(path))
-        folders = (
-            [each.folder for each in reversed(sessions(lab, subject.id))] if subject else [path]
-        )
-        if not folders:
-            raise InputError(f"{path} has no sessions on record")
-        found += folders
-    return found
-
-
 def staged(lab: Lab, subject: str, since_s: float) -> list[PastSession]:
     """The sessions from that time on that count in some stage, newest first."""
     first = datetime.fromtimestamp(max(since_s - 86400, 0), UTC).date()

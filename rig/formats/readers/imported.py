@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from rig.formats.session import WATER_COLUMNS, SessionTables, Source
 from rig.formats.settings import SavedSettings
 
+_OWN_COLUMNS = ("trial", "start_s", "end_s")  # a file's value of such a name is kept under another
 _MOST_NAMED = 12
 _DECIMALS = 6  # a board's finest clock counts microseconds
 
@@ -58,11 +59,12 @@ class Gathered:
             )
             last = last_s.groupby(level=0).max().reindex(numbers).to_numpy(float)
             ends_s = np.where(np.isnan(ends_s), np.fmax(last, starts_s), ends_s)
+        values = {f"saved_{n}" if n in _OWN_COLUMNS else n: self.values[n] for n in self.values}
         session = imported_session(
             path,
             source,
             self.info,
-            trials_table(numbers, starts_s, ends_s, self.values),
+            trials_table(numbers, starts_s, ends_s, values),
             events[["time_s", "trial", "event"]],
             states,
             state_names=tuple(dict.fromkeys(self.states.names)),

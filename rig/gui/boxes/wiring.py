@@ -126,7 +126,7 @@ def ask_import(context: Context, parent: QWidget, box: str, said: Callable[[str]
         lab, path = context.lab, chosen_path(values["file"])
         return told(lab, import_file(lab, context.bench.connect(lab, box), path, (), answers))
 
-    about = "Bpod’s MATLAB software keeps it as LiquidCalibration.mat or .json, on that board’s PC."
+    about = "On that board’s PC: Bpod’s LiquidCalibration.mat or .json, or iblrig’s settings."
     fields = [Field("file", "File", browse="open")]
     Form(
         context, parent, f"Import {box}’s calibration", "&Import", take, fields, about, said

@@ -112,7 +112,7 @@ class ChoiceMap:
     def _unplaced(self, session: "SessionTables", numbers: list[int]) -> Iterator[str]:
         """Notes on the trials that went neither way, which may be errors that the map misses."""
         happened = set(session.events["event"])
-        for kind, name in dict.fromkeys(self.names(list(session.trials))):
+        for kind, name in dict.fromkeys(self.names(list(map(str, session.trials)))):
             if kind == "event" and name not in happened:
                 yield f"The event {name} never happened."
         if numbers:

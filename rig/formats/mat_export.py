@@ -266,7 +266,7 @@ def _any(value: object) -> Array:
         return one_struct({spelt: _any(value[name]) for name, spelt in field_names(value).items()})
     if isinstance(value, str):
         return text(value)
-    items = value if isinstance(value, list) else [] if value is None else [value]
+    items: list[Any] = value if isinstance(value, list) else [] if value is None else [value]
     if _are_numbers(items):
         return numbers(items)
     if all(map(_are_numbers, items)) and len({len(row) for row in items}) == 1 and items[0]:

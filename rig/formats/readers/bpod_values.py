@@ -90,7 +90,7 @@ def saved_settings(data: Struct[Any], places: list[int]) -> SavedSettings:
     saved = data.get("TrialSettings", [])
     each = [saved] if isinstance(saved, Struct) else saved if isinstance(saved, Cells) else []
     every = [_plain(one, "TrialSettings", unread) for one in each]
-    by_trial = [every[at] if at < len(every) else {} for at in places] if every else []
+    by_trial: list[Any] = [every[at] if at < len(every) else {} for at in places] if every else []
     if "Settings" in data and name != "Settings" and data["Settings"]:
         at_start = {"Settings": _plain(data["Settings"], "Settings", unread)} | _dict(at_start)
     note = f"Settings left out, as they are MATLAB objects or too deep: {listing(unread)}."

@@ -76,8 +76,8 @@ class FrameTable:
         column = self.frame.iloc[:, self.header.index(header)]
         try:
             if column.dtype.kind == "m" and unit == "s":
-                return column.dt.total_seconds().to_numpy(float)
-            return column.to_numpy(float, na_value=np.nan) / (1 / factor)
+                return np.asarray(column.dt.total_seconds(), float)
+            return np.asarray(column.to_numpy(float, na_value=np.nan) / (1 / factor))
         except (TypeError, ValueError) as error:
             raise InputError(f"{self.name}: {header} must hold numbers: {error}") from None
 

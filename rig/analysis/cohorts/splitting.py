@@ -7,8 +7,9 @@ import numpy as np
 
 from rig.analysis.pooling import listed, named, noted, version_of
 from rig.errors import InputError, suggest
-from rig.formats.tables.choices import UNNAMED, Choices, SessionChoices
+from rig.formats.tables.choices import Choices, SessionChoices
 from rig.formats.tables.columns import ROLES, name_key
+from rig.formats.tables.grouping import UNNAMED
 from rig.formats.tables.sheets import column_key
 
 # By subject, its value in each of the colony's columns.

@@ -37,8 +37,8 @@ def _applicable(given: Choices, stimulus: bool) -> Choices:
     """
     kept = [session for session in given.sessions if session.chose.any()]
     if not kept:
-        others = "".join(f". {note.rstrip('.')}" for note in given.notes if "Left out" in note)
-        raise InputError(f"the data hold no trial with a left or right choice{others}")
+        why = "".join(f". {note.rstrip('.')}" for note in given.notes if "Left out" in note)
+        raise InputError(f"the data hold no trial with a left or right choice{why}")
     column = "stimulus" if stimulus else "p_left"
     if any(session.protocol and column in session.trials for session in kept):
         kept = [session for session in kept if column in session.trials or not session.protocol]

@@ -14,7 +14,6 @@ from rig.formats.load import kind_of, load
 from rig.formats.maps import map_for
 from rig.formats.tables import provenance
 from rig.formats.tables.choices import (
-    UNNAMED,
     Choices,
     Data,
     Layout,
@@ -23,6 +22,7 @@ from rig.formats.tables.choices import (
 )
 from rig.formats.tables.columns import NO_CHOICE
 from rig.formats.tables.finding import contents, is_session, recording_name
+from rig.formats.tables.grouping import UNNAMED
 from rig.journal.file import JOURNAL, JournalReader, read_header
 from rig.journal.records import EditRecord, HeaderRecord, NoteRecord
 

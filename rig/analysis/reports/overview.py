@@ -202,7 +202,8 @@ def _curves(
 ) -> None:
     # A subject counts once in a day's mean, however many sessions it had.
     each = points.groupby(["panel", "group", "day", "subject"], sort=False)["value"].mean()
-    means = each.groupby(["panel", "group", "day"]).agg(mean="mean", se="sem", subjects="count")
+    days = each.reset_index().groupby(["panel", "group", "day"])["value"]
+    means = pd.DataFrame({"mean": days.mean(), "se": days.sem(), "subjects": days.count()})
     means = means.reset_index()
     about = f"The group means of {name}.svg."
     caption += f" [{page.numbers(f'{name}-means', means.to_dict('records'), about)}]"

@@ -87,6 +87,24 @@ class LabFolder:
         return self.path / ".running"
 
     @property
+    def sharing(self) -> Path:
+        """This computer's link to a shared colony. It holds a password, and is never copied."""
+        return self.path / ".sharing"
+
+    @property
+    def colony_url(self) -> Path:
+        return self.sharing / "url"
+
+    @property
+    def colony_view(self) -> Path:
+        return self.sharing / "view.json"
+
+    @property
+    def set_aside(self) -> Path:
+        """Versions of shared files that lost to another computer's."""
+        return self.path / "set-aside"
+
+    @property
     def rebuilding(self) -> Path:
         """It exists from the start of a rebuild to its end."""
         return self.path / ".rebuilding"

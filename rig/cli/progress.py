@@ -144,7 +144,7 @@ def conclude(summary: Summary, folder: Path, more: Sequence[str] = ()) -> None:
     if summary.water.unconfirmed_ul:
         print(f"Up to {summary.water.unconfirmed_ul:g} uL more may have been given during breaks")
     print(f"Ended ({end.reason}): {end.message}")
-    print(f"Quality: {'; '.join(summary.quality.findings()) or 'nothing to report'}")
-    print(*more, folder, sep="\n")
+    print(f"Quality: {'; '.join(summary.findings()) or 'nothing to report'}")
+    print(*summary.animal_lines(), *more, folder, sep="\n")
     if end.reason == "fault":
         raise typer.Exit(1)

@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import UNSET, Struct, UnsetType
 
+TEST_ANIMALS = ("expert", "explorer")
+
 
 class Limits(Struct, frozen=True):
     """What ends a session. None is no limit."""
@@ -76,6 +78,11 @@ class Notes(Struct, frozen=True, omit_defaults=True):
     calibrations: dict[str, CalibrationNote] | None = None  # by port
     watch: DryBoxLimits | None = None
     lab: LabNotes | None = None
+
+    @property
+    def is_test_animal(self) -> bool:
+        """Whether it was played by the expert or the explorer, which read the protocol."""
+        return self.animal is not None and self.animal.get("species") in TEST_ANIMALS
 
     @property
     def is_upkeep(self) -> bool:

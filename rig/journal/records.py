@@ -218,6 +218,16 @@ class NextBlockRecord(Record, frozen=True, tag="next_block"):
     by: str | None = None
 
 
+class AnimalRecord(Record, frozen=True, tag="animal"):
+    """How a virtual animal fared, if there is anything to say. The lists are an explorer's."""
+
+    quit_because: str = ""
+    unable_because: str = ""  # the sign that it cannot do the task
+    unreached: list[str] | None = None  # the protocol's states that were never entered
+    never_offered: list[str] | None = None  # those of them that were part of no trial
+    untaken: list[str] | None = None  # the transitions that were never taken
+
+
 class MaySleepRecord(Record, frozen=True, tag="may_sleep"):
     """The computer would not promise to stay awake."""
 

@@ -9,7 +9,7 @@ import msgspec
 from rig.boards.profiles import PROFILES
 from rig.devices.records import NOT_LISTENING, DeviceLostRecord, DeviceNoteRecord
 from rig.errors import RigError
-from rig.journal import records
+from rig.journal import animal_remarks, records
 from rig.journal.trials import Assembler, FoodTotals
 
 STUCK_S = 30.0
@@ -145,6 +145,7 @@ class Summary(Assembler):
         self.linked = False
         self.lost_device: DeviceLostRecord | None = None  # until trials go on
         self.may_sleep = False  # whether the computer would not promise to stay awake
+        self.animal: records.AnimalRecord | None = None
         self.quality = Quality()
         self._gaps = Gaps()
         self._active_s = 0.0
@@ -190,6 +191,8 @@ class Summary(Assembler):
         elif type(record) is records.ResumeRecord:
             self._active_s = record.t
             self._paused_s = None
+        elif type(record) is records.AnimalRecord:
+            self.animal = record
         elif type(record) is records.ClockFaultRecord:
             self.quality.clock_faults += 1
         elif type(record) is records.BoardCountsRecord:
@@ -248,6 +251,15 @@ class Summary(Assembler):
             return []
         return [name for name, beam in self.beams.items() if not (beam.is_port or beam.edges_s)]
 
+    def findings(self) -> list[str]:
+        """All that was not perfect, in words, with a virtual animal's failure to do the task."""
+        own = animal_remarks.findings(self.header.notes, self.animal) if self.header else []
+        return self.quality.findings() + own
+
+    def animal_lines(self) -> list[str]:
+        """What else there is to say of a virtual animal."""
+        return animal_remarks.lines(self.header.notes, self.animal) if self.header else []
+
     def _food_json(self) -> dict[str, float]:
         return {
             "pellets": self.food.pellets,
@@ -297,6 +309,7 @@ class Summary(Assembler):
                 for each in self.reassigned
             ],
             "quality": asdict(self.quality),
+            **(animal_remarks.as_json(header.notes, self.animal) if header else {}),
         }
 
     def _on_connected(self, record: records.ConnectedRecord) -> None:

@@ -21,6 +21,7 @@ from rig.session.phases import Cause, SessionPhase, phase_after
 from rig.session.requests import Requests, most_drop_ul
 from rig.session.rules import Ending, Rules, by_outcome
 from rig.session.setup import Progress, Setup
+from rig.session.sinks.onlooker import TrialFollower
 from rig.session.source import TrialSource
 from rig.session.trial import SentTrials, Trial
 from rig.task.expressions.values import ProtocolFault
@@ -39,6 +40,7 @@ class Session:
         self.phase = SessionPhase.CONNECTING
         self.ending = progress.ending  # once it is set, no more trials are sent
         self.records: list[records.Record] = []
+        self.follower: TrialFollower | None = None
         self._setup = setup
         self._now = now
         self._opening = progress.opening
@@ -222,6 +224,8 @@ class Session:
         cause_name = None if cause is None else self._source.hardware.event_names[cause]
         try:
             trial.enter(state, time_s, cause_name)
+            if self.follower:
+                self.follower.state_entered(trial, self._source.compiler.wiring, state, cause)
             if step.decided and not trial.decided:
                 self._decide(trial, time_s)
         except ProtocolFault as fault:
@@ -418,6 +422,8 @@ class Session:
     def _end(self, cause: Cause) -> None:
         assert self.ending
         self._move(cause)
+        if self.follower:
+            self.records += self.follower.last_words(self._end_s)
         self.records.append(records.EndRecord(self._end_s, self.ending.reason, self.ending.message))
 
     def _move(self, cause: Cause) -> None:

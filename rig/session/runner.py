@@ -19,6 +19,7 @@ from rig.session.loop import drive
 from rig.session.resume import recall
 from rig.session.setup import Progress, Setup, local_time
 from rig.session.sinks import RecordSink
+from rig.session.sinks.onlooker import FollowedLink
 from rig.session.sinks.subscription import Subscriber, Subscription
 from rig.session.sinks.traces import TraceSaver
 from rig.system.stopping import on_any_stop, on_stop_signals
@@ -115,6 +116,8 @@ def _run(
         journal = (DurableJournal if live else Journal)(folder, append=resumed is not None)
         try:
             session = _session(setup, link, folder, live, resumed)
+            if isinstance(link, FollowedLink):
+                session.follower = link.onlooker
             if live:
                 link = TracedLink(link)
                 saver = TraceSaver(link, folder, resumed.opening if resumed else ())

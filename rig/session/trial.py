@@ -39,7 +39,7 @@ class Trial:
         self._emit = emit
         self._recorded: dict[str, object] = {}
         self._start_s = 0.0
-        self._entered_s = 0.0  # the present state
+        self.entered_s = 0.0  # the present state
         self._waited_s = 0.0  # for the host, in the handover
         self._cycle_s = 0.0
         self._ignored_pokes = 0
@@ -51,7 +51,7 @@ class Trial:
 
     def start(self, time_s: float, gap_s: float, cycle_s: float) -> None:
         """Record the start, which came `gap_s` after the last trial ended."""
-        self._start_s = self._entered_s = time_s
+        self._start_s = self.entered_s = time_s
         self._cycle_s = cycle_s
         self._emit(records.StartRecord(time_s, self.number, gap_ms=round(gap_s * 1000, 1)))
 
@@ -68,7 +68,7 @@ class Trial:
         if self.step.role == "handover":
             self._waited_s += self._waiting_s(time_s)
         step = self.step = self.variant.steps[state]
-        self._entered_s = time_s
+        self.entered_s = time_s
         self._emit(records.StateRecord(time_s, self.number, step.name, cause, step.outputs))
         if step.opening:
             self._water(time_s, 1.0)
@@ -93,13 +93,13 @@ class Trial:
         """Take back what a valve or a feeder had yet to give when the trial was stopped."""
         if feeding := self.step.feeding:
             interval_s = self.task.box.file.feeders[feeding.feeder].interval
-            begun = 1 + int((time_s - self._entered_s) / interval_s)
+            begun = 1 + int((time_s - self.entered_s) / interval_s)
             if begun < feeding.pellets:
                 missed = feeding._replace(pellets=begun - feeding.pellets)
                 self._emit(records.FoodRecord(time_s, self.number, *missed))
         if opening := self.step.opening:
             # The board does not count the cycle in which it takes a stop.
-            missed_s = opening.open_time_s - (time_s + self._cycle_s - self._entered_s)
+            missed_s = opening.open_time_s - (time_s + self._cycle_s - self.entered_s)
             if missed_s > self._cycle_s / 2:
                 self._water(time_s, -missed_s / opening.open_time_s)
 
@@ -119,7 +119,7 @@ class Trial:
 
     def _waiting_s(self, time_s: float) -> float:
         """Time in the handover state beyond the one cycle that it always takes."""
-        waited_s = time_s - self._entered_s - self._cycle_s
+        waited_s = time_s - self.entered_s - self._cycle_s
         return waited_s if waited_s > self._cycle_s / 2 and not self.held else 0.0
 
     def _note(self, event: str, time_s: float) -> None:

@@ -7,6 +7,7 @@ from rig.errors import InputError
 from rig.task.box import Box
 
 if TYPE_CHECKING:
+    from rig.sim.animals.testers.backstage import Backstage
     from rig.sim.world import World
 
 
@@ -20,7 +21,7 @@ class Heard(NamedTuple):
 
 
 class Surroundings:
-    """All that an animal can sense and do. It holds nothing of the protocol."""
+    """All that an animal can sense and do. Only `backstage` tells of the protocol."""
 
     def __init__(self, box: Box, world: "World") -> None:
         self.ports = list(box.file.ports)
@@ -35,8 +36,22 @@ class Surroundings:
         self.outputs_on: set[str] = set()  # the box's named outputs, such as a puff
         self.hearing: dict[str, Heard] = {}  # by player; a WavePlayer's channel is `speaker/1`
         self.motor_bytes = bytearray()  # sent to plain modules, which the animal feels as movement
-        self._modules = box.file.modules
+        self._box = box
         self._world = world
+
+    def now_s(self) -> float:
+        """The time since the world began."""
+        return self._world.cycle / self._world.cycles_per_s
+
+    def answers(self, why_it_quit: Callable[[], str]) -> None:
+        """Have the summary say how the animal fared. Its words are empty until it quits."""
+        self._world.onlooker.ask_animal = why_it_quit
+
+    def backstage(self) -> "Backstage":
+        """For test animals alone: a look at the trial itself."""
+        from rig.sim.animals.testers.backstage import Backstage
+
+        return Backstage(self._world, self._box)
 
     def turn(self, degrees: float, seconds: float, wheel: str | None = None) -> None:
         """Begin to turn a wheel steadily, by default the first. This ends any turn under way."""
@@ -52,7 +67,7 @@ class Surroundings:
 
     def raise_event(self, module: str, event: int) -> None:
         """Make one of the box's plain modules send the board this byte."""
-        self._world.device.receive_module(self._modules[module], bytes([event]))
+        self._world.device.receive_module(self._box.file.modules[module], bytes([event]))
 
 
 # An animal is a generator. It acts, then yields how many seconds it waits, and whether a change

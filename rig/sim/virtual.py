@@ -21,6 +21,7 @@ class VirtualLink:
 
     def __init__(self, world: World) -> None:
         self.world = world
+        self.onlooker = world.onlooker
         self._cycles_per_s = world.cycles_per_s
         self._agenda: list[tuple[int, int, Callable[[], object]]] = []
         self._order = itertools.count()

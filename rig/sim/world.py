@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rig.boards.profiles import Hardware
+from rig.sim.animals.onlooker import Onlooker
 from rig.sim.board.clock import NEVER
 from rig.sim.board.device import Device
 from rig.sim.board.outputs import Output, ToHost, ToModule
@@ -81,6 +82,8 @@ class World:
         self.on_change: Callable[[int, str, int], object] | None = None  # cycle, channel, value
         self.on_module_bytes: Callable[[int, int, bytes], object] | None = None  # cycle, port
         self.surroundings = Surroundings(box, self)
+        self.onlooker = Onlooker(self)
+        self.animal_has_acted = False
         self._pumps = box.file.pumps
         self._inputs = box.inputs
         self._input_indexes = {name: index for index, name in enumerate(hardware.input_names)}
@@ -210,7 +213,7 @@ class World:
             return
         else:
             return
-        self._sensed()
+        self.rouse_animal()
 
     def hear(self, player: str, sound: Heard | None) -> None:
         """A player has begun a sound, or fallen silent."""
@@ -218,7 +221,7 @@ class World:
             self.surroundings.hearing[player] = sound
         else:
             self.surroundings.hearing.pop(player, None)
-        self._sensed()
+        self.rouse_animal()
 
     def _volume_ul(self, port: str, on_s: float) -> float:
         valve, pump = self.valves[port], self._pumps.get(port)
@@ -246,7 +249,7 @@ class World:
         else:
             self.surroundings.motor_bytes += data
             del self.surroundings.motor_bytes[:-_MOTOR_BYTES_KEPT]
-            self._sensed()
+            self.rouse_animal()
 
     def _change_animal(self, animal: Animal) -> None:
         for name in self._inputs:
@@ -263,12 +266,14 @@ class World:
             self._change_animal(self.next_animal)
         self._in_box = self.device.greeted
         wait = next(self._behaviour, None) if self._in_box else None
+        self.animal_has_acted = True
         if wait is None:
             self._animal_cycle, self._watching = NEVER, False
         else:
             self._animal_cycle = cycle + (round(wait[0] * self.cycles_per_s) or 1)
             self._watching = wait[1]
 
-    def _sensed(self) -> None:
+    def rouse_animal(self) -> None:
+        """Something has changed, which ends the animal's wait if it is watching."""
         if self._watching:
             self._animal_cycle = self.cycle + 1

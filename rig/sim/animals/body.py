@@ -42,6 +42,13 @@ class Body:
         self._thirst_ul = (file.thirst or math.inf) * self.random.lognormvariate(
             -(sigma**2) / 2, sigma
         )
+        senses.answers(self.why_it_quit)
+
+    def why_it_quit(self) -> str:
+        """For the session's summary; empty while it is willing."""
+        if self.drunk_ul >= self._thirst_ul:
+            return f"it was sated after {self.drunk_ul:.0f} uL"
+        return "" if self.willing else f"{self._dry_pokes} pokes in a row gave it no water"
 
     @property
     def willing(self) -> bool:

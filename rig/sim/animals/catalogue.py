@@ -7,15 +7,23 @@ from typing import Any
 from rig import shipped, units
 from rig.errors import InputError, suggest
 from rig.models import Chooser
+from rig.sim.animals.body import BodyFile
 from rig.sim.animals.mouse import Mouse, MouseFile, Skills
 from rig.sim.animals.rat import Rat, RatFile
+from rig.sim.animals.testers.expert import Expert, ExpertFile
+from rig.sim.animals.testers.explorer import Explorer, ExplorerFile
 from rig.sim.world import Animal
 from rig.task.reading.protocol import load_extending
 from rig.yamlfile import Document, FileProblems, parse_yaml
 
 MICE = shipped.CONFIGS / "mice"
-AnimalFile = MouseFile | RatFile
-_SPECIES: dict[str, type[AnimalFile]] = {"mouse": MouseFile, "rat": RatFile}
+AnimalFile = MouseFile | RatFile | ExpertFile | ExplorerFile
+_SPECIES: dict[str, type[AnimalFile]] = {
+    "mouse": MouseFile,
+    "rat": RatFile,
+    "expert": ExpertFile,
+    "explorer": ExplorerFile,
+}
 
 
 def load_animal(name: str | Path, folders: Sequence[Path] = ()) -> AnimalFile:
@@ -29,6 +37,8 @@ def load_animal(name: str | Path, folders: Sequence[Path] = ()) -> AnimalFile:
         message = f"unknown species '{species}'{suggest(species, _SPECIES)}"
         raise FileProblems([document.problem(("species",), message)])
     file = document.validate(_SPECIES[species])
+    if not isinstance(file, BodyFile):
+        return file
     for key, parameters in (("model", None), ("parameters", file.parameters)):
         try:
             Chooser(file.model, parameters)
@@ -42,7 +52,9 @@ def _extend(base: Document, change: Document) -> None:
     kept = base.data.get("parameters") if "model" not in change.data else {}
     given = change.data.get("parameters", {})
     merged = kept | given if isinstance(kept, dict) and isinstance(given, dict) else given
-    base.name, base.data = change.name, base.data | change.data | {"parameters": merged}
+    base.name, base.data = change.name, base.data | change.data
+    if "parameters" in base.data:
+        base.data["parameters"] = merged
     base.places |= change.places
     base.problems += change.problems
     for place in change.blanks:
@@ -52,6 +64,10 @@ def _extend(base: Document, change: Document) -> None:
 
 
 def animal_of(file: AnimalFile, seed: int, skills: Skills | None = None) -> Animal:
+    if isinstance(file, ExpertFile):
+        return lambda senses: Expert(file, senses, seed).behave()
+    if isinstance(file, ExplorerFile):
+        return lambda senses: Explorer(file, senses, seed).behave()
     if isinstance(file, RatFile):
         return lambda senses: Rat(file, senses, seed).behave()
     return lambda senses: Mouse(file, senses, seed, skills).behave()
@@ -63,7 +79,9 @@ def animal_record(file: AnimalFile) -> dict[str, Any]:
     record |= {
         key: units.show(value, "s") for key, value in record.items() if key.endswith("_time")
     }
-    return record | {"thirst": file.thirst and units.show(file.thirst, "ul")}
+    if isinstance(file, BodyFile):
+        record["thirst"] = file.thirst and units.show(file.thirst, "ul")
+    return record
 
 
 def animal_from_record(record: dict[str, Any]) -> AnimalFile:

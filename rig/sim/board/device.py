@@ -44,6 +44,11 @@ class Device:
         self._next_cycle = self._next_chore = self._commands.due(0)
 
     @property
+    def engine(self) -> Engine:
+        """The running trial, for a test animal to look at."""
+        return self._engine
+
+    @property
     def running(self) -> bool:
         """Whether a trial is under way."""
         return self._engine.running

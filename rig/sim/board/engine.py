@@ -62,6 +62,16 @@ class Engine:
         """Whether a trial has been acknowledged, and its start time is still to be sent."""
         return self.running and self._just_started
 
+    def timers_due(self, cycle: int) -> dict[int, tuple[bool, int]]:
+        """For each timer that is not idle: whether it is on, and the cycles until it changes."""
+        now = cycle - self._time_origin
+        runs = self._timers.runs.items()
+        return {n: (run.on, (run.end if run.on else run.onset) - now) for n, run in runs}
+
+    def count(self, counter: int) -> int:
+        """How far a counter has got. One that has fired is back at 0."""
+        return self._counters.counts.get(counter) or 0
+
     def load(self, description: Description) -> None:
         """Replace the machine. This never happens while running."""
         structure, times, library = description

@@ -1,0 +1,128 @@
+"""The expert: it takes each trial's way to a reward, with a set share of slips."""
+
+import math
+from enum import Enum, auto
+from typing import Literal
+
+from pydantic import Field
+
+from rig.sim.animals.testers.chart import Chart
+from rig.sim.animals.testers.maze import Act, Door, Goal, Maze, Move, Situation
+from rig.sim.animals.testers.player import Player
+from rig.sim.surroundings import Surroundings
+from rig.yamlfile import Ratio, Seconds, Section, Text
+
+
+class TesterFile(Section):
+    """The keys that the files of both test animals have."""
+
+    format: Literal[1]
+    extends: Text | None = None
+    about: Text = ""
+    reaction_time: Seconds = Field(gt=0)  # before each move, unless the state leaves less
+    drink_time: Seconds = Field(gt=0)
+
+
+class ExpertFile(TesterFile):
+    """The keys of an expert's file."""
+
+    species: Literal["expert"]
+    accuracy: Ratio = Field(le=1)  # the share of trials in which it means to answer rightly
+    early_exits: Ratio = Field(le=1)  # the share of trials in which it first breaks a hold
+
+
+class Slip(Enum):
+    """The ways of going wrong on purpose."""
+
+    EARLY_EXIT = auto()  # letting go during a hold
+    WRONG_ANSWER = auto()  # or failing that, one of the next two
+    OMISSION = auto()
+    FALSE_START = auto()  # acting where it should wait
+
+
+class Forager(Player):
+    """Heads for the best that a trial offers, after any slips that it has in mind."""
+
+    def __init__(self, file: TesterFile, senses: Surroundings, seed: int) -> None:
+        super().__init__(senses, seed, file.reaction_time, file.drink_time)
+        self.slips: list[Slip] = []
+
+    def next_goal(self, chart: Chart, maze: Maze, here: Situation) -> Goal:
+        """The next slip, or else the best prize that is left, or else the trial's end."""
+        goal = self._best_goal(chart, maze, here)
+        while self.slips:
+            if doors := self._slip_doors(self.slips.pop(0), maze, here, goal):
+                return Goal(frozenset([self.random.choice(doors)]))
+        return goal
+
+    def _best_goal(self, chart: Chart, maze: Maze, here: Situation) -> Goal:
+        doors = {
+            door: target
+            for door in maze.doors_ahead(here)
+            if (target := maze.target(door)) not in self.visited and door not in self.abandoned
+        }
+        is_served = not self.visited.isdisjoint([*chart.prizes, *chart.hopes])
+        if worths := [chart.prizes[room] for room in doors.values() if room in chart.prizes]:
+            rooms = {room for room, worth in chart.prizes.items() if worth == max(worths)}
+        else:
+            rooms = set() if is_served else set(chart.hopes)
+        wanted = frozenset(door for door, target in doors.items() if target in rooms)
+        has_aims = bool(chart.prizes or chart.hopes)
+        return Goal(wanted, is_eager=bool(wanted) or not has_aims)
+
+    def _slip_doors(self, slip: Slip, maze: Maze, here: Situation, goal: Goal) -> list[Door]:
+        """The doors by which to leave the route to a goal in this way."""
+        route = list(self.route(maze, here, goal))
+        # Having reached its goal, it may still have to wait, as after a no-go cue.
+        if goal.doors and route:
+            after = list(self.route(maze, route[-1][1].leads_to, Goal(is_eager=False)))
+        else:
+            after = []
+        kinds = [slip, Slip.OMISSION, Slip.FALSE_START] if slip is Slip.WRONG_ANSWER else [slip]
+        for kind in kinds:
+            found = [_slips(kind, maze, *step) for step in route]
+            if kind is Slip.FALSE_START:
+                found += [_slips(kind, maze, *step) for step in after[:1]]
+            if found := list(filter(None, found)):
+                return _likeliest(found[::-1], maze, goal, kind)
+        return []
+
+
+def _slips(kind: Slip, maze: Maze, here: Situation, planned: Move) -> list[Move]:
+    """The moves that are a slip of this kind, in place of a planned one."""
+    acts = planned.act in (Act.WORK, Act.SIGNAL) and bool(planned.doors)
+    waits = planned.act is Act.WAIT
+    is_chance, slipping = {
+        Slip.EARLY_EXIT: (waits, (Act.RELEASE,)),
+        Slip.WRONG_ANSWER: (acts, (Act.WORK, Act.SIGNAL)),
+        Slip.OMISSION: (acts, (Act.WAIT,)),
+        Slip.FALSE_START: (waits, (Act.WORK, Act.SIGNAL)),
+    }[kind]
+    return [
+        move
+        for move in (maze.moves(here) if is_chance else ())
+        if move.act in slipping and move.doors and move.leads_to.room != planned.leads_to.room
+    ]
+
+
+def _likeliest(chances: list[list[Move]], maze: Maze, goal: Goal, kind: Slip) -> list[Door]:
+    """The latest slips that lose the goal, or failing those the latest of all."""
+    for moves in chances if kind is not Slip.FALSE_START else ():
+        losing = [move for move in moves if maze.distance(move.leads_to, goal) == math.inf]
+        if losing:
+            return [move.doors[-1] for move in losing]
+    return [move.doors[-1] for move in chances[0]]
+
+
+class Expert(Forager):
+    """Draws its slips anew for each trial."""
+
+    def __init__(self, file: ExpertFile, senses: Surroundings, seed: int) -> None:
+        super().__init__(file, senses, seed)
+        self._file = file
+
+    def begin_trial(self) -> None:
+        """Draw whether it leaves a hold early, and whether it answers wrongly."""
+        leaves_early = self.random.random() < self._file.early_exits
+        errs = self.random.random() >= self._file.accuracy
+        self.slips = [Slip.EARLY_EXIT] * leaves_early + [Slip.WRONG_ANSWER] * errs

@@ -1,6 +1,5 @@
 """The expert: it takes each trial's way to a reward, with a set share of slips."""
 
-import math
 from enum import Enum, auto
 from typing import Literal
 
@@ -38,6 +37,15 @@ class Slip(Enum):
     WRONG_ANSWER = auto()  # or failing that, one of the next two
     OMISSION = auto()
     FALSE_START = auto()  # acting where it should wait
+
+
+# What each slip takes the place of, and what is done instead.
+_SLIPS = {
+    Slip.EARLY_EXIT: ((Act.WAIT,), Act.RELEASE),
+    Slip.WRONG_ANSWER: ((Act.WORK,), Act.WORK),
+    Slip.OMISSION: ((Act.WORK, Act.RELEASE), Act.WAIT),
+    Slip.FALSE_START: ((Act.WAIT,), Act.WORK),
+}
 
 
 class Forager(Player):
@@ -84,34 +92,31 @@ class Forager(Player):
             if kind is Slip.FALSE_START:
                 found += [_slips(kind, maze, *step) for step in after[:1]]
             if found := list(filter(None, found)):
-                return _likeliest(found[::-1], maze, goal, kind)
+                return found[-1] if kind is Slip.FALSE_START else _likeliest(found, maze, goal)
         return []
 
 
-def _slips(kind: Slip, maze: Maze, here: Situation, planned: Move) -> list[Move]:
-    """The moves that are a slip of this kind, in place of a planned one."""
-    acts = planned.act in (Act.WORK, Act.SIGNAL) and bool(planned.doors)
-    waits = planned.act is Act.WAIT
-    is_chance, slipping = {
-        Slip.EARLY_EXIT: (waits, (Act.RELEASE,)),
-        Slip.WRONG_ANSWER: (acts, (Act.WORK, Act.SIGNAL)),
-        Slip.OMISSION: (acts, (Act.WAIT,)),
-        Slip.FALSE_START: (waits, (Act.WORK, Act.SIGNAL)),
-    }[kind]
+def _slips(kind: Slip, maze: Maze, here: Situation, planned: Move) -> list[Door]:
+    """The doors that are a slip of this kind, in place of a planned move."""
+    instead_of, slipping = _SLIPS[kind]
+    if not planned.doors or maze.act_for(maze.cause(planned.doors[0])) not in instead_of:
+        return []
     return [
-        move
-        for move in (maze.moves(here) if is_chance else ())
-        if move.act in slipping and move.doors and move.leads_to.room != planned.leads_to.room
+        door
+        for door in maze.doors_ahead(here)
+        if door.room == here.room
+        and maze.act_for(maze.cause(door)) is slipping
+        and maze.target(door) != planned.leads_to.room
+        and (kind is not Slip.EARLY_EXIT or maze.holds(here, maze.cause(door).source))
     ]
 
 
-def _likeliest(chances: list[list[Move]], maze: Maze, goal: Goal, kind: Slip) -> list[Door]:
+def _likeliest(chances: list[list[Door]], maze: Maze, goal: Goal) -> list[Door]:
     """The latest slips that lose the goal, or failing those the latest of all."""
-    for moves in chances if kind is not Slip.FALSE_START else ():
-        losing = [move for move in moves if maze.distance(move.leads_to, goal) == math.inf]
-        if losing:
-            return [move.doors[-1] for move in losing]
-    return [move.doors[-1] for move in chances[0]]
+    for doors in reversed(chances):
+        if losing := [door for door in doors if maze.loses(door, goal)]:
+            return losing
+    return chances[-1]
 
 
 class Expert(Forager):

@@ -78,7 +78,7 @@ class Maze:
         self._doors_ahead: dict[Situation, list[Door]] = {}
         self._dials = {dial.name: place for place, dial in enumerate(plan.dials)}
         self._timers = {timer.number: place for place, timer in enumerate(plan.timers)}
-        self._invites = [any(map(self._is_a_deed, _causes(room))) for room in plan.rooms]
+        self._invites = [Act.WORK in map(self.act_for, _causes(room)) for room in plan.rooms]
 
     def moves(self, here: Situation) -> list[Move]:
         """All that can be done in a situation."""
@@ -114,6 +114,24 @@ class Maze:
     def cause(self, door: Door) -> Cause:
         """What opens a door."""
         return self.plan.rooms[door.room].exits[door.place].cause
+
+    def act_for(self, cause: Cause) -> Act:
+        """Whether a cause takes an effort, as a poke does, or letting go, or only waiting."""
+        if cause.by is By.COUNT and (counted := self.plan.counted[cause.number]):
+            return Act.WAIT if self.act_for(counted) is Act.WAIT else Act.WORK
+        if cause.by in (By.CROSSING, By.LEVEL):
+            is_above_rest = cause.number >= self.plan.dials[self._dials[cause.source]].rest
+            return Act.WORK if cause.up == is_above_rest else Act.RELEASE
+        return Act.WORK if cause.by in (By.TURN, By.BYTE) else Act.WAIT
+
+    def holds(self, here: Situation, dial: str) -> bool:
+        """Whether a dial is away from its rest."""
+        return dial in self._held(here)
+
+    def loses(self, door: Door, goal: Goal) -> bool:
+        """Whether a goal is out of reach beyond a door."""
+        room = self.target(door)
+        return all(situation.room != room for situation in self._distances_to(goal))
 
     def cost(self, here: Situation, move: Move, goal: Goal) -> float:
         """The cost of the best route to a goal that begins with this move; infinite if none."""
@@ -202,7 +220,7 @@ class Maze:
     def _steps(self, here: Situation, room: Room) -> Iterator[Move]:
         held = self._held(here)
         ports = [name for name in held if self.plan.dials[self._dials[name]].is_port]
-        minded = {cause.source for cause in _causes(room) if not self._is_a_deed(cause)}
+        minded = {cause.source for cause in _causes(room) if self.act_for(cause) is Act.RELEASE}
         for place, dial in enumerate(self.plan.dials):
             zone = here.zones[place]
             for after in (zone - 1, zone + 1):
@@ -261,12 +279,6 @@ class Maze:
     def _held(self, here: Situation) -> list[str]:
         pairs = zip(self.plan.dials, here.zones, strict=True)
         return [dial.name for dial, zone in pairs if zone != dial.rest]
-
-    def _is_a_deed(self, cause: Cause) -> bool:
-        """Whether it takes an effort, as a poke does and a withdrawal does not."""
-        if cause.by in (By.CROSSING, By.LEVEL):
-            return cause.up == (cause.number >= self.plan.dials[self._dials[cause.source]].rest)
-        return cause.by in (By.TURN, By.BYTE, By.COUNT)
 
 
 @lru_cache(maxsize=256)

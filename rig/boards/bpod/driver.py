@@ -237,7 +237,10 @@ class Driver:
         # A board that lacks one of these ports takes its bytes for commands. So until the board
         # is known they go only with the first attempt, and a second can say what is wrong.
         modules_off = self._modules_off if self.timeline or not attempt else b""
-        hardware, minor = yield from handshake.identify(self._send, attempt, modules_off)
+        firmware = yield from handshake.greet(self._send, attempt, modules_off)
+        if self.timeline:
+            self._failed_attempts = 0  # it listens, so a damaged reply calls for no longer greeting
+        hardware, minor = yield from handshake.identify(self._send, *firmware)
         settings = self._listener.configure(hardware)
         can = hardware.capabilities
         self._plain.parser = StreamParser(can.events_per_cycle, sealed=can.seals_line)

@@ -108,14 +108,42 @@ class Board:
         return bytes([ord("V"), latch, self.hardware.pin_level(latch, 1)])
 
 
-def identify(
-    send: Send, attempt: int, modules_off: bytes = b""
-) -> Steps[tuple[Hardware, int | None]]:
-    """Stop whatever the board is doing, and learn its hardware and its minor version.
+def greet(send: Send, attempt: int, modules_off: bytes) -> Steps[tuple[int, int]]:
+    """Stop whatever the board is doing, and learn its firmware version and machine type.
 
     `modules_off` follows the stop at once, which may cut a trial with a module's valve open.
     """
-    version, machine_type = yield from _greet(send, attempt, modules_off)
+    if attempt:
+        yield Wait(_EVERYTHING, 1.2)  # a half-received description times out
+    # Zeros complete a half-sent command. Whole USB packets of them keep the rest in one.
+    zeros = 1024 * 4 ** min(attempt, 2)
+    send(bytes(zeros) + b"XX" + modules_off + b"T\x01\x006")
+    yield Wait(_EVERYTHING, 0.35 + zeros * 1e-4)
+    send(b"X6")
+    reply = yield Wait(_END_PACKET_BYTES + 1, 0.6)
+    if not reply.endswith(b"5"):
+        found = "its answer is not a Bpod's" if reply else "nothing answered"
+        raise LinkError(
+            f"{found}; check that this is a state machine's port, or replug it. {mega.FLASH_ADVICE}"
+        )
+    send(b"F")
+    version, machine_type = yield from _numbers("<HH")
+    clean = len(reply) == _END_PACKET_BYTES + 1 and reply.startswith(b"\x01\x01\xff")
+    if version in FIRMWARE and machine_type in _MACHINE_TYPES:
+        if clean:
+            return version, machine_type
+    elif attempt:  # only on a second look, and if it says so twice, since a reply may be damaged
+        send(b"F")
+        if (yield from _numbers("<HH")) == (version, machine_type):
+            raise RigError(
+                f"the board has firmware {version} (machine type {machine_type}), and Rig speaks "
+                f"{' and '.join(map(str, FIRMWARE))}; load one of those with the vendor's updater"
+            )
+    raise LinkError("the board's handshake was not clean")
+
+
+def identify(send: Send, version: int, machine_type: int) -> Steps[tuple[Hardware, int | None]]:
+    """Learn the hardware and the minor version of a board that has been greeted."""
     minor = None
     if version >= 23:
         send(b"f")
@@ -189,36 +217,6 @@ def _numbers(layout: str) -> Steps[tuple[int, ...]]:
 def _counted_text() -> Steps[str]:
     (size,) = yield from _read(1)
     return (yield from _read(size)).decode("latin-1")
-
-
-def _greet(send: Send, attempt: int, modules_off: bytes) -> Steps[tuple[int, int]]:
-    if attempt:
-        yield Wait(_EVERYTHING, 1.2)  # a half-received description times out
-    # Zeros complete a half-sent command. Whole USB packets of them keep the rest in one.
-    zeros = 1024 * 4 ** min(attempt, 2)
-    send(bytes(zeros) + b"XX" + modules_off + b"T\x01\x006")
-    yield Wait(_EVERYTHING, 0.35 + zeros * 1e-4)
-    send(b"X6")
-    reply = yield Wait(_END_PACKET_BYTES + 1, 0.6)
-    if not reply.endswith(b"5"):
-        found = "its answer is not a Bpod's" if reply else "nothing answered"
-        raise LinkError(
-            f"{found}; check that this is a state machine's port, or replug it. {mega.FLASH_ADVICE}"
-        )
-    send(b"F")
-    version, machine_type = yield from _numbers("<HH")
-    clean = len(reply) == _END_PACKET_BYTES + 1 and reply.startswith(b"\x01\x01\xff")
-    if version in FIRMWARE and machine_type in _MACHINE_TYPES:
-        if clean:
-            return version, machine_type
-    elif attempt:  # only on a second look, and if it says so twice, since a reply may be damaged
-        send(b"F")
-        if (yield from _numbers("<HH")) == (version, machine_type):
-            raise RigError(
-                f"the board has firmware {version} (machine type {machine_type}), and Rig speaks "
-                f"{' and '.join(map(str, FIRMWARE))}; load one of those with the vendor's updater"
-            )
-    raise LinkError("the board's handshake was not clean")
 
 
 def _describe(send: Send, version: int, machine_type: int) -> Steps[tuple[Hardware, bytes]]:

@@ -61,6 +61,14 @@ def close_console(process):
         process.send_signal(signal.SIGHUP)
 
 
+def kill_with_its_group(process):
+    """As a dying desktop does. Windows has no such groups, and ends the one process."""
+    if ON_WINDOWS:
+        process.kill()
+    else:
+        os.killpg(process.pid, signal.SIGKILL)
+
+
 def freeze(process):
     psutil.Process(process.pid).suspend()
     if not ON_WINDOWS:

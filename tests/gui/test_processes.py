@@ -25,7 +25,8 @@ from rig.lab.welfare import water
 from rig.session.runner import is_running
 from tests import truth
 from tests.gui.using import add_box, add_mouse, dialog, opened, press, reads, submit, tile, until
-from tests.sim.emulator import RIG, emulator, posix_only, read_truth, run, started
+from tests.sim.emulator import RIG, emulator, read_truth, run, started
+from tests.system_calls import ask_to_end, kill_with_its_group
 
 _STARTS_A_SESSION = """
 from rig.gui.application import make_application
@@ -79,14 +80,13 @@ def trials(window):
     return int(window.room.tiles["box1"].figures.figures.get("Trials", 0))
 
 
-@posix_only
 def test_killing_the_window_loses_nothing_and_a_new_one_takes_over(qtbot, tmp_path):
     with box_on_an_emulator("--truth", tmp_path / "truth.csv") as (lab, board):
         checkout = Path(__file__).parents[2]
         script = (sys.executable, "-c", _STARTS_A_SESSION)
         with started(*script, cwd=checkout, start_new_session=True) as first:
             seen = int(first.stdout.readline() or pytest.fail(first.stderr.read()))
-            os.killpg(first.pid, 9)
+            kill_with_its_group(first)
         (claim,) = claims.open_sessions(lab)
         until(lambda: len(truth.records(claim.folder, "outcome")) > seen + 2)
 
@@ -100,7 +100,7 @@ def test_killing_the_window_loses_nothing_and_a_new_one_takes_over(qtbot, tmp_pa
             until(tile(window, "box1", "Finished").box_buttons.top_up.isVisible)
             (session,) = history.sessions(lab)
             assert trials(window) == session.trials
-        board.terminate()
+        ask_to_end(board)
         board.wait()
     pins = read_truth(tmp_path / "truth.csv")
     journalled, real = truth.journalled_edges(claim.folder, pins), truth.true_edges(pins)
@@ -110,7 +110,6 @@ def test_killing_the_window_loses_nothing_and_a_new_one_takes_over(qtbot, tmp_pa
     assert (session.end_reason, water.day_of(lab, "M1").earned_ul) == ("stopped", session.water_ul)
 
 
-@posix_only
 def test_a_commands_session_is_picked_up_resumed_when_cut_off_and_watched_for_its_link(qtbot):
     with box_on_an_emulator() as (lab, board), opened(lab, RoomBoards()) as window:
         with started(*RIG, "run", "--subject", "M1", "--box", "box1", "--weight", "23"):
@@ -158,7 +157,6 @@ def test_the_demo_takes_its_picture_with_no_display_and_leaves_nothing(qapp, tmp
         assert any(picture.pixel(x, y) == tick for x in across for y in down)
 
 
-@posix_only
 def test_a_demo_that_is_interrupted_on_a_real_screen_leaves_nothing(x_display, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     environment = x_display | {"TMPDIR": str(scratch)}

@@ -6,8 +6,10 @@ import itertools
 import os
 import shutil
 import sqlite3
+import subprocess
 import sys
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
@@ -24,12 +26,14 @@ from tests.released.unpack import unpack_lab
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs fork, to kill many processes"),
     pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning"),
 ]
 
 NOW = MONDAY + timedelta(days=1, hours=6)
 KILLED = 77
+CAN_FORK = hasattr(os, "fork")
+# Without fork each kill costs a new Python, so only these are tried, at every fourth write.
+SAMPLE = ["top-up", "reassign"]
 COMMANDS = {
     "init": "init --limit stop_below=75%",
     "add": "subject add m9 --baseline 24",
@@ -165,6 +169,9 @@ def command(monkeypatch, home, words, killed_at=None):
         with pytest.raises(SystemExit) as ended:
             main()
         return ended.value.code
+    if not CAN_FORK:
+        monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[3]))
+        return subprocess.call([sys.executable, __file__, str(killed_at), *sys.argv[1:]])
     if child := os.fork():
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     try:
@@ -211,7 +218,7 @@ def state(home):
     }
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", COMMANDS if CAN_FORK else SAMPLE)
 def test_a_command_that_is_killed_at_any_write_can_be_repeated(
     name, original, tmp_path, monkeypatch
 ):
@@ -243,7 +250,8 @@ def test_a_command_that_is_killed_at_any_write_can_be_repeated(
     unbroken = state(home)
     assert unbroken != before and status == (name == "migrate")
     # The migration is one transaction of a hundred like rows.
-    for write in itertools.count(step=11 if name == "migrate" else 1):
+    step = 11 if name == "migrate" else 1
+    for write in itertools.count(step=step if CAN_FORK else 4):
         start_afresh()
         if command(monkeypatch, home, words, killed_at=write) != KILLED:
             break
@@ -251,3 +259,10 @@ def test_a_command_that_is_killed_at_any_write_can_be_repeated(
         assert command(monkeypatch, home, words) == status or name == "calibrate-save", write
         assert state(home) == unbroken, write
     assert write > 0
+
+
+if __name__ == "__main__":
+    Lab.now = lambda self: NOW
+    die_at_write(int(sys.argv.pop(1)))
+    main()
+    os._exit(0)

@@ -52,8 +52,20 @@ def without_quitters(given: Choices) -> Choices:
     return noted(given, kept or given.sessions, note)
 
 
+def without_test_animals(given: Choices) -> Choices:
+    """The expert and the explorer read the protocol, so their choices say nothing of an animal."""
+    tests = [one for one in given.sessions if one.info.get("test_animal")]
+    if not tests:
+        return given
+    kept = [one for one in given.sessions if not one.info.get("test_animal")]
+    fate = "Left out, as" if kept else "Used for want of others, though"
+    note = f"{fate} a test animal that reads the protocol played them: {named(tests)}."
+    return noted(given, kept or given.sessions, note)
+
+
 def without_simulated(given: Choices) -> Choices:
-    """Virtual animals, test animals among them, never count together with real ones."""
+    """Virtual animals never count together with real ones, nor test animals with either."""
+    given = without_test_animals(given)
     real = [one for one in given.sessions if not one.simulated]
     if len(real) in (0, len(given.sessions)):
         return given

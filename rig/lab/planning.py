@@ -98,7 +98,8 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
     make_task = partial(_task, lab, subject, stage, protocol, box)
     task = own_settings.task_with(own, make_task, request.overrides)
     concerns += own_settings.notes(lab, subject.id, own, request.overrides) if subject else ()
-    recorded = subject is not None and (not to or subject.virtual == to.simulated)
+    is_test = bool(to and to.notes.is_test_animal)
+    recorded = subject is not None and (not to or subject.virtual == to.simulated) and not is_test
 
     valves = Valves(fixed_time_s=request.valve_time_s)
     calibrations = watch = None
@@ -120,7 +121,7 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
         concerns += _notes(request, stage)
         watch = _watch(lab, [each for each in past if each.protocol == protocol.name])
     elif subject:
-        concerns.append(_mismatch(subject))
+        concerns.append(_mismatch(subject, is_test=is_test))
         cleared = replace(cleared, standing=standing.welfare(lab, [subject.id]).concerns)
     given = dict.fromkeys(task.overrides, "stage") | dict.fromkeys(own, "subject")
     given |= dict.fromkeys(request.overrides, "set")
@@ -222,7 +223,10 @@ def _notes(request: Request, stage: str | None) -> Iterator[Concern]:
         yield Concern("note", "unmeasured", text)
 
 
-def _mismatch(subject: Subject) -> Concern:
+def _mismatch(subject: Subject, *, is_test: bool) -> Concern:
+    if is_test:
+        text = f"a test animal plays this, so nothing of it will enter {subject.id}'s records"
+        return Concern("note", "simulated", text)
     if subject.virtual:
         text = f"{subject.id} is a virtual subject, and this is a real board"
         return Concern("refuse", "virtual", text)

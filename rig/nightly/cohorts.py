@@ -19,6 +19,7 @@ from rig.named_files import find_file
 from rig.nightly.config import CohortEntry, NightlyFile
 from rig.nightly.foraging import COLUMNS, exact_weights
 from rig.sim.animals.catalogue import AnimalFile, load_animal
+from rig.sim.animals.mouse import MouseFile
 from rig.sim.animals.rat import RatFile, check_box
 from rig.sim.simulate import true_valves
 from rig.task.box import Box
@@ -39,7 +40,7 @@ class Course:
     curriculum: Curriculum
     protocols: dict[str, Protocol]
     boxes: dict[str, Box]
-    animal: AnimalFile
+    animal: MouseFile | RatFile
     start: str
     goal: str
 
@@ -174,6 +175,9 @@ class _Reader:
             curriculum = self._curriculum()
         if not curriculum or not animal:
             return None
+        if not isinstance(animal, MouseFile | RatFile):
+            self._report(("mouse",), "a test animal takes no curriculum; give it 'protocols'")
+            return None
         start, goal = entry.start or curriculum.first, entry.goal or [*curriculum.stages][-1]
         named: dict[tuple[str, ...], str] = {("start",): start, ("goal",): goal}
         for where, stage in (named | {("parameters", s): s for s in entry.parameters}).items():
@@ -222,7 +226,7 @@ class _Reader:
                 assert isinstance(animal, RatFile)
                 check_box(animal, box.file.ports, box.file.inputs)
 
-    def _check_expectations(self, goal: Task, animal: AnimalFile, *, trains: bool) -> None:
+    def _check_expectations(self, goal: Task, animal: MouseFile | RatFile, *, trains: bool) -> None:
         expect, name = self.entry.expect, self.name
         never = expect.graduation and expect.graduation.never
         off = "; set it to false for this cohort"

@@ -215,7 +215,7 @@ def book(lab: Lab, folder: Path, summary: Summary, tally: Tally) -> str | None:
             name, stage = given.subject, given.says.stage
         old = booking(lab, header.id)
         subject = subjects.find(lab, name)
-        if not subject or subject.virtual != header.simulated:
+        if not subject or subject.virtual != header.simulated or header.notes.is_test_animal:
             if old:
                 lab.strike(old)
             return None

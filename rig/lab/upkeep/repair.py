@@ -128,6 +128,8 @@ def _transfer(lab: Lab, folder: Path, name: str) -> _Transfer:
     header = history.sound_header(summary, folder)
     if header.notes.human:
         raise InputError("a person played that session, so it cannot count for an animal")
+    if header.notes.is_test_animal:
+        raise InputError("a test animal played that session, so it cannot count for an animal")
     new = None if subjects.folded(name) == TEST else subjects.get(lab, name)
     if new and new.virtual != header.simulated:
         kinds = ("real", "virtual") if new.virtual else ("simulated", "real")

@@ -63,3 +63,17 @@ def test_closing_the_dialog_stops_the_test_and_frees_the_box(qapp, lab):
         until(lambda: not (window.context.jobs or dialogs(window)))
         assert not world.device.greeted
     assert claims.open_sessions(lab) == []
+
+
+def test_the_room_shows_the_test_with_no_water_and_stop_all_ends_it(qapp, lab):
+    world = board().world
+    with opened(lab, OneBoard(PacedLink(world, speed=0.2))) as window:
+        shown = open_dialog(window)
+        press(shown, "Start")
+        window.show_page(window.room)
+        reads(window.room, "Board test")
+        assert "Water" not in said(window.room)
+        press(window.room, "Stop all")
+        press(until(lambda: next((e for e in dialogs(window) if e is not shown), None)), "Stop")
+        reads(shown, "stopped before its end")
+        press(shown, "Close")

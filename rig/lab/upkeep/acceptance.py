@@ -2,7 +2,8 @@
 
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from rig.lab.connection import Connection
 from rig.lab.lab import Lab
 from rig.lab.records import claims
 from rig.lab.storage.folder import TEST
+from rig.session.commands import Command, Inbox, StopCommand
+from rig.session.control import listening
 from rig.task.box import Box
 
 KIND = "board test"
@@ -81,8 +84,32 @@ class AcceptanceTest:
             folder=self.lab.folder.upkeep / to.box.name / "acceptance",
             since=self.lab.now(),
         )
-        with claims.holding(self.lab, claim):
+        with claims.holding(self.lab, claim), self._taking_stops(claim.folder):
             return procedure.accept(to.link(), plan, tell, self._stop)
+
+    @contextmanager
+    def _taking_stops(self, folder: Path) -> Iterator[None]:
+        """Let Stop all, in any process, end the test as it ends a session."""
+        inbox, one_at_a_time = Inbox(), threading.Lock()
+
+        def obey(command: Command) -> str:
+            if not isinstance(command, StopCommand):
+                raise InputError(f"a {KIND} can only be stopped")
+            self.stop()
+            return "stopping"
+
+        def deliver() -> None:
+            with one_at_a_time:
+                inbox.deliver(obey)
+
+        inbox.wake = deliver
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with listening(folder, inbox):
+                yield
+        finally:
+            with suppress(OSError):
+                folder.rmdir()
 
 
 def _check_harmless(cable: Cable, box: Box) -> None:

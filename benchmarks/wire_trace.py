@@ -94,7 +94,8 @@ def live_cost(seconds):
 
     timed_add, TraceSaver.add = of_the_trace(TraceSaver.add), marking
     for name in ("read", "write"):
-        setattr(SerialLink, name, of_the_port(getattr(SerialLink, name)))
+        # Twice, so that the inner one takes the cold start of the timing code after each wait.
+        setattr(SerialLink, name, of_the_port(of_the_port(getattr(SerialLink, name))))
         setattr(TracedLink, name, of_the_trace(getattr(TracedLink, name)))
     made = simulation(duration=f"{seconds} s")
     with emulator("--mouse", "dt") as (_, port), TemporaryDirectory() as folder:

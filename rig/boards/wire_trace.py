@@ -37,6 +37,11 @@ class Passage(IntEnum):
     DROPPED = 6  # older entries went here, to make room
 
 
+# A session wakes with cold caches, in which even an enum's member is slow to look up.
+_SENT, _HEARD = int(Passage.SENT), int(Passage.HEARD)
+_pack_head = _ENTRY_HEAD.pack
+
+
 class TraceEntry(NamedTuple):
     """One thing that happened on the link, by the computer's clock."""
 
@@ -88,7 +93,7 @@ class TracedLink:
 
     def write(self, data: bytes) -> None:
         """Send these bytes, and keep them with the time at which the sending began."""
-        self._note(Passage.SENT, data)
+        self._note(_SENT, data)
         try:
             self._link.write(data)
         except LinkError:
@@ -102,8 +107,12 @@ class TracedLink:
         except LinkError:
             self._note(Passage.LOST)
             raise
-        if data:
-            self._note(Passage.HEARD, data)
+        if data:  # as `_note`, without the call, since this is most of the trace's cost
+            block = self._block
+            block += _pack_head(_HEARD, self.now(), len(data))
+            block += data
+            if len(block) >= _BLOCK_BYTES:
+                self._end_block()
         return data
 
     def device_link(self, name: str, wire: Wire) -> DeviceLink:
@@ -118,8 +127,8 @@ class TracedLink:
         """Have a waiting `read` return soon."""
         self._link.wake()
 
-    def _note(self, passage: Passage, data: bytes = b"") -> None:
-        self._block += _ENTRY_HEAD.pack(passage, self.now(), len(data)) + data
+    def _note(self, passage: int, data: bytes = b"") -> None:
+        self._block += _pack_head(passage, self.now(), len(data)) + data
         if len(self._block) >= _BLOCK_BYTES:
             self._end_block()
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rig.errors import InputError
+from rig.errors import InputError, advised
 
 if TYPE_CHECKING:
     from rig.lab.lab import Lab
@@ -97,7 +97,7 @@ def run_acceptance(
         result, path = test.run(tell, out)
     for point in result.points:
         verdict = point.verdict if point.verdict == "ok" else point.verdict.upper()
-        print(f"{verdict:8}{point.name}: {point.shown}")
+        print(f"{verdict:8}{point.name}: {advised(point.shown, point.remedy)}")
     print(result.conclusion)
     print(f"The results, with no names or paths in them, are in {path}")
     return 0 if result.passed else 1

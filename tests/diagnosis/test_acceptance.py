@@ -7,7 +7,7 @@ from rig.boards.arduino import mega
 from rig.boards.link import PortBusy
 from rig.boards.profiles import NAMED_BOARDS
 from rig.diagnosis.acceptance.trials import Cable
-from rig.errors import InputError
+from rig.errors import InputError, advised
 from rig.sim.faults import FaultyLink
 from tests.diagnosis.boards import REALISTIC, DroppingLink, board, tested
 
@@ -91,7 +91,9 @@ def test_a_wrong_firmware_is_named(monkeypatch):
     assert "the board has firmware 21" in failures(result)["firmware"]
     old = board("mega")
     monkeypatch.setattr(mega, "REVISION", mega.REVISION + 1)
-    assert "rig firmware flash" in failures(tested(old)[0])["firmware"]
+    point = tested(old)[1]["firmware"]
+    assert point.verdict == "fail" and "this Rig needs revision" in point.text
+    assert "rig firmware flash" in advised(point.text, point.remedy)
 
 
 def test_a_missing_bnc_cable_is_named():

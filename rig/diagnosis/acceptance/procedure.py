@@ -254,8 +254,9 @@ def _failure_of(error: RigError, *, is_first: bool) -> Point:
     if isinstance(error, PortFailed):
         return _no_port(error)
     if isinstance(error, LinkError):
-        return Point("board" if is_first else "link", "fail", f"no greeting worked: {error.fact}")
-    return Point("firmware", "fail", error.fact)
+        text = f"no greeting worked: {error.fact}"
+        return Point("board" if is_first else "link", "fail", text, remedy=error.remedy)
+    return Point("firmware", "fail", error.fact, remedy=error.remedy)
 
 
 def _identity(board: Board) -> Point:

@@ -12,6 +12,7 @@ from rig.diagnosis.acceptance.board_under_test import SeenTrial
 from rig.diagnosis.acceptance.trials import EDGE_STATES, LARGE_STATES, Cable
 from rig.diagnosis.replay.explaining import first_difference
 from rig.diagnosis.replay.findings import ReplayedConnection
+from rig.errors import Remedy
 from rig.journal import summary
 from rig.units import counted
 
@@ -33,6 +34,7 @@ class Point:
     text: str  # it names no person, box, port or path
     numbers: Mapping[str, float] = field(default_factory=dict)
     local_detail: str = ""  # may name them, so it is shown and never saved
+    remedy: Remedy | None = None
 
     @property
     def shown(self) -> str:

@@ -7,6 +7,7 @@ from PyQt5.QtWidgets import QCheckBox, QProgressBar, QWidget
 
 from rig.diagnosis.acceptance.procedure import Acceptance, Stage
 from rig.diagnosis.acceptance.trials import Cable
+from rig.diagnosis.acceptance.verdicts import Point
 from rig.errors import RigError
 from rig.gui.base import words
 from rig.gui.base.dialogs import Dialog
@@ -100,13 +101,14 @@ class AcceptanceDialog(Dialog):
 
     def _show_result(self, outcome: tuple[Acceptance, Path]) -> None:
         result, path = outcome
-        self.table.put(
-            Finding(self._box, each.name, each.verdict, each.shown[0].upper() + each.shown[1:])
-            for each in result.points
-        )
+        self.table.put(map(self._finding, result.points))
         stored = self.context.lab.folder.stored(path)
         self.notice.say(f"The results, with no names in them, are in the lab folder: {stored}")
         self._finish(result.conclusion, result.is_complete)
+
+    def _finding(self, point: Point) -> Finding:
+        text = point.shown[0].upper() + point.shown[1:]
+        return Finding(self._box, point.name, point.verdict, text, remedy=point.remedy)
 
     def _refused(self, error: RigError) -> None:
         self.notice.say(words.sentence(words.told(error)), "bad")

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from rig.cli.sessions import app
 from rig.errors import InputError
 from rig.journal.records import EndRecord
-from rig.session import control, loop
+from rig.session import control
 from rig.session.commands import DropCommand, Inbox, NoteCommand, StopCommand
 from rig.session.runner import run_session
 from rig.sim.faults import Faults
@@ -110,7 +110,7 @@ def test_refused_command_is_no_failure_of_the_link(tmp_path):
 
 
 def test_subscriber_gets_the_journal_whatever_other_subscribers_do(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(loop, "_CATCH_UP_S", 1.0)
+    monkeypatch.setattr("rig.session.sinks.subscription._CATCH_UP_S", 1.0)
     simulation = Run(tmp_path, settings={"stop.trials": "20"}).simulation
     seen, freed = [], threading.Event()
     subscribers = [lambda record: 1 / 0, lambda record: freed.wait(), seen.append]

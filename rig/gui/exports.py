@@ -29,7 +29,7 @@ def ask_report(
         f"A report on {whom(names)}",
         "One page with learning, choices and fitted models. Many sessions can take some minutes.",
         free_path(context, f"report_{names[0] if len(names) == 1 else 'cohort'}", ".html"),
-        lambda path: exports.write_report(folders(context.lab), path),
+        lambda path: exports.write_report(context.lab, folders(context.lab), path),
         notice,
     )
 

@@ -20,12 +20,12 @@ def folders_of(lab: Lab, names: Sequence[str]) -> list[Path]:
     return found
 
 
-def write_report(folders: Sequence[Path], path: Path) -> None:
+def write_report(lab: Lab, folders: Sequence[Path], path: Path) -> None:
     """One page on these sessions. The file's name is checked first, as the work can be long."""
     _check_new(path, ".html", ".htm")
-    from rig.analysis.reports.reporting import report
+    from rig.lab.colony.report_data import write_lab_report
 
-    report(list(folders), path)
+    write_lab_report(lab, folders, path)
 
 
 def export_session(lab: Lab, folder: Path, path: Path) -> None:

@@ -12,7 +12,7 @@ from rig import load
 from rig.analysis import read_choices
 from rig.journal.file import JOURNAL, read_header
 from rig.journal.records import EditRecord, NoteRecord
-from rig.lab.colony import remarks
+from rig.lab.colony import exports, remarks
 from rig.lab.colony.report_data import animal_records
 from rig.lab.records import columns, history, stages
 from rig.lab.records.export_details import on_record
@@ -164,3 +164,8 @@ def test_a_cohort_is_exported_without_its_exclusions_and_can_be_repeated(cohort,
 
 def test_an_export_takes_the_genotype_from_the_colony(cohort):
     assert on_record(cohort, load(history.sessions(cohort, "m2")[0].folder)).genotype == "WT"
+
+
+def test_the_windows_report_has_the_labs_records_too(cohort, tmp_path):
+    exports.write_report(cohort, exports.folders_of(cohort, ["m10"]), tmp_path / "w.html")
+    assert rows(tmp_path / "w-files" / "days-to-criterion.csv")[0]["days"] == "2"

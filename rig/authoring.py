@@ -18,6 +18,7 @@ from rig.sim.animals.rat import RatFile, check_box
 from rig.sim.animals.script import ScriptFile, load_script
 from rig.task.box import BOXES, Box, BoxFile, load_box
 from rig.task.check import box_for, checked_task
+from rig.task.checks import rounding
 from rig.task.reading.json_schema import json_schema
 from rig.task.reading.protocol import Protocol, load_extending, load_protocol
 from rig.task.reading.schema import ProtocolFile
@@ -109,13 +110,15 @@ class Checker:
         protocol = load_protocol(path, [self.lab.protocols])
         box = self._last_box = box_for(protocol, self.box, [self.lab.boxes])
         board, problems = self.board or box.file.board, self._default_animal(protocol, box)
+        notes = []
         try:
-            checked_task(protocol, box, self.overrides, board_named(board))
+            task = checked_task(protocol, box, self.overrides, board_named(board))
+            notes = [f"\nNote: {note}" for note in rounding.notes(task)]
         except FileProblems as error:
             problems += error.problems
         if problems:
             raise FileProblems(problems)
-        return f"a protocol, for the box {box.name} on {board}"
+        return f"a protocol, for the box {box.name} on {board}" + "".join(notes)
 
     def _default_animal(self, protocol: Protocol, box: Box) -> list[Problem]:
         """Only `rig simulate` needs it, so a session on a board is never refused for it."""

@@ -22,9 +22,11 @@ from tests.task.bench import Watched, install_schedules, rig_command, scripted
 
 DOCS = Path(__file__).parents[1] / "docs"
 DEVICES = (DOCS / "protocol-devices.md").read_text(encoding="utf-8")
-TUTORIAL, REFERENCE = (
-    (DOCS / name).read_text(encoding="utf-8") for name in ("tutorial.md", "protocols.md")
+TUTORIAL, *_PAGES = (
+    (DOCS / name).read_text(encoding="utf-8")
+    for name in ("tutorial.md", "protocols.md", "schedules.md", "expressions.md")
 )
+REFERENCE = "\n".join(_PAGES)
 BLOCKS = re.findall(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', TUTORIAL + REFERENCE, re.M | re.S)
 FILES = {name: text for _, name, text in BLOCKS if name}
 PROTOCOLS = [n for n, text in FILES.items() if re.search("^(states|extends):", text, re.M)]

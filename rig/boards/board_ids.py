@@ -16,4 +16,5 @@ def typeable(board_id: str) -> str:
 
 def from_typed(typed: str) -> str:
     """The id as the system gives it and records keep it."""
+    typed = typed.strip()
     return typed.replace("-", "&") if _MADE_UP.fullmatch(typed) else typed

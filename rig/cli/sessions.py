@@ -147,6 +147,7 @@ def _show(plan: "Plan", *, every_concern: bool) -> None:
         print(f"  weighed {plan.weight}, on {plan.weight.day}")
     for key, parameter in task.parameters.items():
         origin = {"protocol": "", "stage": " (from the stage)", "set": " (from --set)"}
+        origin["carried"] = " (carried)"
         origin["subject"] = f" ({name}'s own)"
         print(f"  {key} = {parameter.text}{origin[plan.origins[key]]}")
     for key, was, now in plan.differences:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rig.boards.link import Wire
 from rig.devices.needs import Actions, TrialNeeds
@@ -12,6 +12,9 @@ from rig.yamlfile import Section, Text
 
 if TYPE_CHECKING:
     from rig.devices.driver import DeviceDriver, Host
+
+# One that is copied from a label or a listing often brings spaces along.
+SerialNumber = Annotated[Text, AfterValidator(str.strip)]
 
 
 class DeviceKind(Section):
@@ -100,7 +103,7 @@ class ModuleKind(DeviceKind):
     safe_bytes: ClassVar[bytes]  # on the line, these switch it off whatever was half sent
 
     module: Annotated[int, BeforeValidator(_module_port), Field(ge=1)]  # the board's module port
-    serial_number: Text | None = None  # of its USB port, as `rig ports` shows it
+    serial_number: SerialNumber | None = None  # of its USB port, as `rig ports` shows it
     port: Text | None = None  # for a module that has no serial number
 
     @model_validator(mode="after")

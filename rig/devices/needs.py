@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from rig.devices.sound.description import Sound
+if TYPE_CHECKING:
+    from rig.devices.sound.description import Sound
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +28,7 @@ class TrialNeeds:
     """
 
     number: int = 1  # the trial's; two that are on the board together have consecutive ones
-    sounds: tuple[Sound, ...] = ()
+    sounds: tuple["Sound", ...] = ()
     thresholds: tuple[Threshold, ...] = ()
 
     @property

@@ -77,6 +77,20 @@ class OutcomeRecord(Record, frozen=True, tag="outcome"):
     to_come_ul: Microlitres  # the most water that it can still give
 
 
+class WithheldRecord(Record, frozen=True, tag="withheld"):
+    """A reward was worked out to be less than its dispenser can give, and none was given."""
+
+    trial: TrialNumber
+    port: str
+
+
+class CarryRecord(Record, frozen=True, tag="carry"):
+    """What the subject's next session would start from, now that this trial is decided."""
+
+    trial: TrialNumber
+    parameters: dict[str, str]  # as text with the unit
+
+
 class FinishRecord(Record, frozen=True, tag="finish"):
     """A trial ended, or was last heard."""
 
@@ -125,6 +139,7 @@ class HeaderRecord(Record, frozen=True, tag="header"):
     # The digest of the protocol's logic. Use `summary.protocol_version`, as old journals lack it.
     protocol_version: str = ""
     gives_food: bool = False  # whether the trials table has a column of pellets
+    session_values: tuple[str, ...] = ()  # the names of those drawn once for the session
     # Never written. The reader names here the fields that were damaged, and so are stand-ins.
     damaged: tuple[str, ...] = ()
 

@@ -40,6 +40,7 @@ class Quality:
     stuck: list[str] = field(default_factory=list)
     silent: list[str] = field(default_factory=list)
     not_listening: list[str] = field(default_factory=list)  # programs, at any time
+    withheld_rewards: int = 0  # too small for their dispenser
     clock_faults: int = 0
     reconnects: int = 0
     damaged_lines: int = 0
@@ -56,6 +57,7 @@ class Quality:
             "stuck": ", ".join(self.stuck),
             "inputs that never fired": ", ".join(self.silent),
             "programs that were not listening": ", ".join(self.not_listening),
+            "rewards too small to be given": self.withheld_rewards,
             "clock faults": self.clock_faults,
             "reconnections": self.reconnects,
             "damaged lines in the journal": self.damaged_lines,
@@ -146,6 +148,8 @@ class Summary(Assembler):
         self.lost_device: DeviceLostRecord | None = None  # until trials go on
         self.may_sleep = False  # whether the computer would not promise to stay awake
         self.animal: records.AnimalRecord | None = None
+        self.drawn: dict[str, object] = {}  # the values under `session`, by their columns
+        self.carried: dict[str, str] = {}  # parameters for the subject's next session
         self.quality = Quality()
         self._gaps = Gaps()
         self._active_s = 0.0
@@ -167,6 +171,14 @@ class Summary(Assembler):
             self.quality.longest_gap_ms = max(self.quality.longest_gap_ms, record.gap_ms)
         elif type(record) is records.OutcomeRecord and record.engaged:
             self._active_s = record.t
+        elif type(record) is records.SentRecord and self.header and self.header.session_values:
+            columns = self.header.columns
+            names = (name for name in self.header.session_values if name in columns)
+            self.drawn = {columns[name]: record.values.get(name) for name in names}
+        elif type(record) is records.CarryRecord:
+            self.carried = record.parameters
+        elif type(record) is records.WithheldRecord:
+            self.quality.withheld_rewards += 1
         elif type(record) is records.MaySleepRecord:
             self.may_sleep = True
         elif type(record) is records.FinishRecord and record.waited_ms:
@@ -291,6 +303,8 @@ class Summary(Assembler):
             **about,
             "board": self.connection and msgspec.to_builtins(self.connection.board),
             "parameters": self.settings and self.settings.parameters,
+            **({"drawn": self.drawn} if self.drawn else {}),
+            **({"carried": self.carried} if self.carried else {}),
             "trials": self.trials,
             "rewards": water.rewards,
             "free_drops": water.free_drops,

@@ -67,6 +67,7 @@ class WaterTotals:
 class FoodTotals:
     """A session's food so far, which is no part of its water."""
 
+    rewards: int = 0  # each of one or more pellets
     pellets: int = 0
     weight_g: float = 0.0
     unconfirmed_pellets: int = 0  # the most that may have been given unseen, during breaks
@@ -125,6 +126,7 @@ class Assembler:
             self._count_water(record)
         elif type(record) is records.FoodRecord:
             self.food.pellets += record.pellets
+            self.food.rewards += record.pellets > 0
             self.food.weight_g += record.pellets * record.pellet_g
             if self.trial:
                 self.trial.pellets += record.pellets

@@ -12,7 +12,7 @@ from rig.journal.file import JOURNAL
 from rig.journal.header import CalibrationNote, DryBoxLimits
 from rig.lab import boxes, connection, gate
 from rig.lab.calibration import curves
-from rig.lab.colony import own_settings, since_last_time
+from rig.lab.colony import carried, own_settings, since_last_time
 from rig.lab.colony.own_settings import OwnSetting
 from rig.lab.colony.since_last_time import Difference
 from rig.lab.concerns import Concern
@@ -60,7 +60,7 @@ class Plan:
     recorded: bool  # whether the session will count for the subject
     stage: str | None  # None outside the curriculum
     task: Task  # has the protocol, the box and the parameters
-    origins: dict[str, str]  # of each parameter's value: protocol, stage, subject or set
+    origins: dict[str, str]  # of each parameter's value: protocol, stage, carried, subject or set
     differences: list[Difference]  # from the subject's last session
     weight: Weight | None  # the one given, else the last on record
     connection: Connection | None  # None if the board was not found
@@ -97,6 +97,14 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
     own = own_settings.in_force(lab, subject.id, protocol, request.overrides) if subject else {}
     make_task = partial(_task, lab, subject, stage, protocol, box)
     task = own_settings.task_with(own, make_task, request.overrides)
+    recalled = carried.FromRecords()
+    if subject:
+        chosen = {name: each.value for name, each in own.items()} | dict(request.overrides)
+        recalled = carried.from_records(
+            lab, subject, stage, task, lambda more: make_task({**more, **chosen}), request.weight_g
+        )
+        task = make_task(recalled.overrides | chosen) if recalled.overrides else task
+        concerns += carried.notes(recalled, chosen)
     concerns += own_settings.notes(lab, subject.id, own, request.overrides) if subject else ()
     is_test = bool(to and to.notes.is_test_animal)
     recorded = subject is not None and (not to or subject.virtual == to.simulated) and not is_test
@@ -123,7 +131,8 @@ def plan(lab: Lab, request: Request, to: Connection | None = None) -> Plan:
     elif subject:
         concerns.append(_mismatch(subject, is_test=is_test))
         cleared = replace(cleared, standing=standing.welfare(lab, [subject.id]).concerns)
-    given = dict.fromkeys(task.overrides, "stage") | dict.fromkeys(own, "subject")
+    given = dict.fromkeys(task.overrides, "stage") | dict.fromkeys(recalled.sources, "carried")
+    given |= dict.fromkeys(own, "subject")
     given |= dict.fromkeys(request.overrides, "set")
     origins = {name: given.get(name, "protocol") for name in task.parameters}
     differences, logic = since_last_time.changes(past, task)

@@ -311,12 +311,16 @@ class Session:
 
     def _decide(self, trial: Trial, time_s: float) -> None:
         limits = self._rules.limits
+        sequence = self._source.sequence
         engaged = True
+        carried = sequence.carried
         try:
-            self._source.sequence.settle(trial.frame, time_s)
+            sequence.settle(trial.frame, time_s)
             engaged = bool(limits.engaged.run(trial.frame))
         finally:
             trial.decide(time_s, engaged)
+        if sequence.carried != carried:
+            self.records.append(records.CarryRecord(time_s, trial.number, sequence.carried))
         runaway = self._rules.trial_decided(time_s, self._now, engaged=engaged)
         self.ending = self.ending or runaway
         self.ending = self.ending or by_outcome(limits, trial.frame)

@@ -71,6 +71,7 @@ class Setup:
             valves=self.valves,
             notes=self.notes,
             gives_food=task.gives_food,
+            session_values=tuple(task.session_values),
         )
 
     @classmethod

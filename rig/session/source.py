@@ -88,6 +88,8 @@ class TrialSource:
         valves = self._setup.valves
         overrides = {**old.overrides, **command.changes}
         task = checked_task(old.protocol, old.box, overrides, self.hardware, valves)
+        for name in sorted(task.subject_reads - old.subject_reads):
+            raise InputError(f"the session did not start with subject.{name}; give a plain value")
         compiler = Compiler(task, self.hardware, valves, self._setup.sync_seed, self.compiler)
         if compiler.wiring.drops != self.compiler.wiring.drops:
             raise InputError("the ports that give water cannot change during a session")

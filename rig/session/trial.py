@@ -77,6 +77,8 @@ class Trial:
             self.to_come_pellets = step.to_come_pellets
         if step.feeding:
             self._emit(records.FoodRecord(time_s, self.number, *step.feeding))
+        if step.withheld:
+            self._emit(records.WithheldRecord(time_s, self.number, step.withheld))
         if step.entered:
             self._note(step.entered, time_s)
         for name, run in step.records:

@@ -7,7 +7,7 @@ from typing import Any
 from rig.errors import InputError, suggest
 from rig.task.box import Box
 from rig.task.checks import devices, dispensers, paths, signals, usage, valve_times
-from rig.task.devices.sounds import SIDES, SoundReader
+from rig.task.detours import with_detours
 from rig.task.expressions.events import read_event
 from rig.task.expressions.functions import FUNCTIONS
 from rig.task.expressions.scope import END, Scope, check_name
@@ -24,14 +24,17 @@ from rig.task.parameters import (
 )
 from rig.task.reading import schema
 from rig.task.reading.followers import followers
+from rig.task.reading.groups import declare_groups
 from rig.task.reading.protocol import Protocol
 from rig.task.reading.salvage import salvage, value_at
+from rig.task.reading.sound_schema import SIDES
 from rig.task.schedules.carry import read_carry
 from rig.task.schedules.entries import read_rule, read_session_value
 from rig.task.schedules.rule import TrialRule
 from rig.task.states import StatePlan, StateReader
 from rig.task.stop_rules import LIMITS, read_stop
 from rig.task.task import HANDOVER, LEADING_COLUMNS, PELLETS_COLUMN, TRAILING_COLUMNS, Task, column
+from rig.task.timers import read_counter, read_timer
 from rig.yamlfile import MAX_PROBLEMS, Document, Location
 
 _MOST_READINGS = 8
@@ -77,7 +80,7 @@ def _in_names(reading: "_Reading", dropped: list[Location]) -> paths.Mistakes:
     lost = [usage.all_names(value_at(document.data, where)) for where in dropped]
     sections = [names for where, names in zip(dropped, lost, strict=True) if len(where) == 1]
     unreadable = any(
-        (section,) in dropped for section in ("parameters", "session", "trial", "labels")
+        (section,) in dropped for section in ("parameters", "session", "trial", "labels", "groups")
     )
     for problem, word in list(scope.unknown.items()):
         may_be_defined = unreadable and "unknown name" in problem.message
@@ -103,7 +106,7 @@ def _in_paths(task: Task, reading: "_Reading", dropped: list[Location]) -> paths
     unreadable = {str(where[1]) for where in lost if len(where) < 3 or where[2] not in known}
     unreadable |= scope.states - states.keys()
     written = _entries(scope.document.data, "states")
-    misnamed = {name for name in states if name not in scope.definitions}
+    misnamed = {name for name, state in states.items() if state.owner not in scope.definitions}
     maybe_reached = reader.maybe_reached | unreadable | misnamed
     maybe_reached |= usage.all_names([written[name] for name in unreadable & written.keys()])
     if next(iter(written)) in states and not reader.lost_track:
@@ -165,24 +168,31 @@ class _Reading:
         states = self._states()
         measures = self._measures()
         carry = read_carry(self.scope, spec.carry, parameters)
+        timers = {name: read_timer(reader, name, each) for name, each in spec.timers.items()}
+        counters = {name: read_counter(reader, name, each) for name, each in spec.counters.items()}
+        detoured = with_detours(states, timers, counters)
         self._check_columns()
         settle_followers(self.scope, parameters)
         return Task(
             protocol=self.protocol,
             box=self.box,
-            overrides=self.overrides,
+            overrides=self._overrides_in_use(),
+            subject_reads=frozenset(self.scope.subject_reads),
             document=self.scope.document,
             about=spec.about,
             parameters=parameters,
             rules=rules,
             tracks=self.scope.tracks,
             carry=carry,
+            session_values=list(spec.session),
             sounds=reader.sounds,
             thresholds=self.scope.thresholds,
-            timers={name: reader.timer(name, each) for name, each in spec.timers.items()},
-            counters={name: reader.counter(name, each) for name, each in spec.counters.items()},
+            timers=detoured.timers,
+            counters=counters,
             always=reader.switches(spec.always, ("always",)),
-            states=states,
+            trial_timers=reader.listed(spec.always.start, ("always", "start"), "timer"),
+            states=detoured.states,
+            written_states=states,
             shape=reader.shape,
             measures=measures,
             watched=self.scope.watched,
@@ -191,6 +201,11 @@ class _Reading:
             free_drop=self._free_drop(states),
             stop=read_stop(self.scope, reader, spec.stop, self.overrides),
         )
+
+    def _overrides_in_use(self) -> dict[str, str]:
+        """All but what is told of the subject and never asked for."""
+        idle = {f"subject.{name}" for name in SUBJECT.keys() - set(self.scope.subject_reads)}
+        return {name: text for name, text in self.overrides.items() if name not in idle}
 
     def _declare(self) -> None:
         """Names come from the file as written, so one malformed entry causes no more reports."""
@@ -210,6 +225,8 @@ class _Reading:
                         raise Mistake(f"the name '{name}' is taken; choose another")
                     scope.sources[name] = role
                     scope.definitions[name] = (role, (f"{role}s", name))
+        roles = dict.fromkeys(self.box.file.outputs, "output") | self.box.sources
+        declare_groups(scope, self.spec.groups, roles)
         for name in _entries(data, "parameters"):
             scope.declare(name, "parameter", ("parameters", name))
         for name in _entries(data, "session"):
@@ -298,6 +315,8 @@ class _Reading:
         """Read the sounds, and the thresholds that are only watched."""
         scope = self.scope
         for name, spec in self.spec.sounds.items():
+            from rig.task.devices.sounds import SoundReader  # most protocols have no sounds
+
             self.states.sounds[name] = SoundReader(scope, self.box, name, spec).plan()
         for place, text in enumerate(self.spec.watch):
             with scope.at(("watch", place)):

@@ -18,6 +18,7 @@ from rig.task.expressions.values import (
     Mistake,
     Want,
     constant,
+    derived,
     either,
     innermost,
     missing_unit,
@@ -72,6 +73,7 @@ def read_parameter(
     """
     where = ("parameters", name)
     default = None
+    reads = len(scope.subject_reads)
     before = len(scope.document.problems)
     if spec.min is not None or spec.max is not None:
         scope.ranged.add(name)
@@ -110,6 +112,10 @@ def read_parameter(
     parameter = TaskParameter(
         name, spec.about, default.kind, value, default=value, low=low, high=high, choices=choices
     )
+    if len(scope.subject_reads) > reads:
+        default = _held_in_range(default, parameter)
+        value = default.value
+        parameter = replace(parameter, value=value, default=value)
     before = len(scope.document.problems)
     for n, item in enumerate(value if items else [value]):
         with scope.at((*where, "default", n)):
@@ -122,8 +128,11 @@ def read_parameter(
         bare = override.strip("'\"")
         # Text, such as an id, needs no quotes; a label or a port has to be one that is known.
         is_text = isinstance(value, str) and (bare in choices or not scope.is_word(value))
+        reads = len(scope.subject_reads)
         given = constant(bare) if is_text else _literal(scope, override)
         check_like(given.kind, default.kind, override)
+        if len(scope.subject_reads) > reads:
+            given = _held_in_range(given, parameter)
         parameter = replace(parameter, value=given.value)
         check_range(parameter)
     scope.parameters[name] = _with_choices(given, choices)
@@ -181,6 +190,12 @@ def _literal(scope: Scope, source: object) -> Expr:
     if not expr.constant or None in _items(expr.value):
         raise Mistake("a parameter needs a plain value")
     return expr
+
+
+def _held_in_range(expr: Expr, parameter: TaskParameter) -> Expr:
+    """A value that follows the subject stops at its limits, so that it never bars a session."""
+    value = within_range(parameter, expr.value)
+    return derived(expr.kind.unbounded(), lambda _: value)
 
 
 def _with_choices(expr: Expr, choices: tuple[Any, ...]) -> Expr:

@@ -1,50 +1,51 @@
 """A protocol's states, timers and counters, with every expression in them checked."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
 
 from rig.errors import suggest
 from rig.task.box import Box
 from rig.task.devices.cues import CueReader, Cues
-from rig.task.devices.sounds import SoundPlan
 from rig.task.expressions import operators, syntax
-from rig.task.expressions.events import EventRef, read_event
+from rig.task.expressions.events import EventRef, read_events
 from rig.task.expressions.scope import END, Scope
 from rig.task.expressions.sights import RECORDING, SENDING, Sight
 from rig.task.expressions.values import (
     ANY,
     CONDITION,
-    COUNT,
     NOTHING,
     PROBABILITY,
     TIME,
     VOLUME,
     WORD,
     Expr,
-    Kind,
     Mistake,
     Unknown,
     Want,
     constant,
-    derived,
 )
 from rig.task.reading import schema
 from rig.task.reading.salvage import LIKELY_SLIP
 from rig.task.valves import LONGEST_OPENING_S, LONGEST_PUMPING_S
 from rig.yamlfile import Location
 
+if TYPE_CHECKING:
+    from rig.task.devices.sounds import SoundPlan
+
 MAX_MESSAGE_BYTES = 16
 MAX_SWITCHES = 32
 MAX_PELLETS = 20  # in one reward
 ENDLESS_PULSES = 0  # what `pulses: forever` is read as
 _BYTE = Want("number", low=0, high=255, whole=True)
-_PULSE = replace(TIME, low=0.0001)
 _OPENING = replace(TIME, high=LONGEST_OPENING_S)
 _PUMPING = replace(TIME, high=LONGEST_PUMPING_S)
 _PELLETS = Want("number", low=0, high=MAX_PELLETS, whole=True)
-_RATE = Want("number", "hz", low=1e-4)
+_Level = tuple[object, object, Location]  # a name, its level, and where they are written
+_EXITS = ("out", "empty", "fall", "low")
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ class Way:
     event: EventRef | None = None
     least_s: float = 0.0  # the shortest stay before a way with no event is taken
     most_s: float | None = 0.0  # None after a volume of water, whose time is the valve's affair
+    is_graced: bool = False  # an exit that counts only once it has lasted; see `detours`
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,13 @@ class StatePlan:
     cancel: list[str]  # timers cancelled on entry
     reset: str | None  # the counter set to zero on entry
     interruptible: bool  # whether a free drop or a pause may happen here
+    grace: Expr | None = None  # how long an exit must last
+    part_of: str = ""  # the author's state, if Rig has added this one to it
+
+    @property
+    def owner(self) -> str:
+        """The name of the author's state that this is, or is a part of."""
+        return self.part_of or self.name
 
     @property
     def payment(self) -> Reward | None:
@@ -114,7 +123,7 @@ class StatePlan:
     @property
     def where(self) -> Location:
         """The state's place in the protocol, for reporting a mistake at its line."""
-        return ("states", self.name)
+        return ("states", self.owner)
 
 
 @dataclass(frozen=True)
@@ -139,6 +148,7 @@ class CounterPlan:
 
     event: EventRef
     count: Expr  # how many events it takes
+    several: tuple[EventRef, ...] = ()  # if it counts several, those that `event` stands for
 
 
 class StateReader:
@@ -155,7 +165,7 @@ class StateReader:
         self.muddled: set[str] = set()  # states with keys that do not go together
         self.lost_track = False  # whether any state at all may be reached
         self.unsure = False  # whether some event, time or timer is unknown
-        self._scope = scope
+        self.scope = scope
         self._box = box.file
         self._water_ports = box.water_ports
         self.sounds: dict[str, SoundPlan] = {}  # to be filled in before any state is read
@@ -163,41 +173,43 @@ class StateReader:
 
     def _shaping(self, source: object, where: Location, want: Want) -> Expr:
         """Read an expression on which the trial's machine depends."""
-        self.shape.append(self._scope.expression(source, where, SENDING, want))
+        self.shape.append(self.scope.expression(source, where, SENDING, want))
         return self.shape[-1]
 
-    def _timing(self, source: object, where: Location, want: Want) -> Expr:
+    def timing(self, source: object, where: Location, want: Want) -> Expr:
         """Read a time or a count, which can change without a new machine."""
-        expr = self._scope.expression(source, where, SENDING, want)
+        expr = self.scope.expression(source, where, SENDING, want)
         self.unsure |= expr.kind == ANY
         return expr
 
     def _named(self, source: object, where: Location, role: str, known: list[str]) -> Expr:
-        with self._scope.at(where):
-            expr = self._scope.named(source, SENDING, role, known)
-            self.shape.append(self._scope.guarded(expr, where))
+        with self.scope.at(where):
+            expr = self.scope.named(source, SENDING, role, known)
+            self.shape.append(self.scope.guarded(expr, where))
             return self.shape[-1]
         return NOTHING
 
-    def _listed(self, names: list[str], where: Location, role: str) -> list[str]:
+    def listed(self, names: list[str], where: Location, role: str) -> list[str]:
         """Those of the names that have this role. The others are reported."""
-        known = [name for name, its_role in self._scope.sources.items() if its_role == role]
+        known = [name for name, its_role in self.scope.sources.items() if its_role == role]
         for name in names:
             if name not in known:
                 home = "the box file names" if role == "module" else "the protocol has"
                 hint = suggest(name, known) if known else f"; {home} no {role}s"
-                self._scope.mistake(where, Unknown(role, name, hint))
+                self.scope.mistake(where, Unknown(role, name, hint))
                 self.unsure = True
         return [name for name in names if name in known]
 
-    def _event(self, text: str, where: Location, *, levels: bool) -> EventRef:
-        with self._scope.at(where):
-            event = read_event(self._scope, text, SENDING, levels=levels)
-            self.shape.append(self._scope.guarded(event.source, where))
-            self.unsure |= event.source.kind == ANY
-            return event
+    def events(self, text: str, where: Location, *, levels: bool) -> list[EventRef]:
+        """Read an event, which for a group is one for each of its members."""
+        with self.scope.at(where):
+            events = read_events(self.scope, text, SENDING, levels=levels)
+            self.shape += (self.scope.guarded(event.source, where) for event in events)
+            self.unsure |= any(event.source.kind == ANY for event in events)
+            if events:
+                return events
         self.unsure = True
-        return EventRef(NOTHING, "", None)
+        return [EventRef(NOTHING, "", None)]
 
     def switches(
         self, spec: schema.OutputsEntry | schema.TimerEntry, where: Location
@@ -208,16 +220,25 @@ class StateReader:
             ("light", "port", self._box.ports, ".light"),
             ("output", "output", self._box.outputs, ""),
         ):
-            for name, level, place in _levels(getattr(spec, key), (*where, key)):
+            for name, level, place in self._members(_levels(getattr(spec, key), (*where, key))):
                 if len(switches) == MAX_SWITCHES:
-                    self._scope.report(place, f"at most {MAX_SWITCHES} things can be switched here")
+                    self.scope.report(place, f"at most {MAX_SWITCHES} things can be switched here")
                     break
                 named = self._named(name, place, role, list(known))
                 switches.append(Switch(named, part, self._shaping(level, place, PROBABILITY)))
                 self._check_dimming(switches[-1], place)
                 if named.text and sum(map(switches[-1].is_same, switches)) > 1:
-                    self._scope.report(place, f"'{named.text}' is listed twice")
+                    self.scope.report(place, f"'{named.text}' is listed twice")
         return switches
+
+    def _members(self, levels: Iterator[_Level]) -> Iterator[_Level]:
+        """The same, with each group's members in its place."""
+        for name, level, place in levels:
+            if isinstance(name, str) and name in self.scope.groups:
+                self.scope.note_use(name)
+                yield from ((member, level, place) for member in self.scope.groups[name])
+            else:
+                yield name, level, place
 
     def _check_dimming(self, switch: Switch, where: Location) -> None:
         level = switch.level
@@ -226,7 +247,7 @@ class StateReader:
             return
         for name in sorted(switch.name.kind.words):
             if "PWM" not in self._box.outputs[name].channel:
-                self._scope.report(where, f"'{name}' is either on or off; give it true or false")
+                self.scope.report(where, f"'{name}' is either on or off; give it true or false")
 
     def messages(
         self, given: dict[str, object], where: Location, sight: Sight
@@ -235,19 +256,51 @@ class StateReader:
         messages = {}
         for module, source in given.items():
             place = (*where, module)
-            items = source if isinstance(source, list) else [source]
+            given_items = source if isinstance(source, list) else [source]
+            items = [(n, b) for n, item in enumerate(given_items) for b in self._bytes(item)]
             if not 1 <= len(items) <= MAX_MESSAGE_BYTES:
-                self._scope.report(place, f"a message has 1 to {MAX_MESSAGE_BYTES} bytes")
-            elif self._listed([module], place, "module"):
+                self.scope.report(place, f"a message has 1 to {MAX_MESSAGE_BYTES} bytes")
+            elif self.listed([module], place, "module"):
                 messages[module] = [
-                    self._scope.expression(item, (*place, n), sight, _BYTE)
-                    for n, item in enumerate(items)
+                    self.scope.expression(item, (*place, n), sight, _BYTE) for n, item in items
                 ]
                 self.shape += messages[module]
         return messages
 
+    def _bytes(self, item: object) -> list[object]:
+        """Text in quotes, or a lone letter that names nothing, stands for its ASCII codes."""
+        if isinstance(item, str) and item.isascii():
+            if re.fullmatch(r"'[^']+'|\"[^\"]+\"", item):
+                return list(item[1:-1].encode())
+            if re.fullmatch("[A-Za-z]", item) and item not in self.scope.stages:
+                return [ord(item)]
+        return [item]
+
+    def _ways_on(self, spec: schema.StateEntry, where: Location) -> list[Way]:
+        """The ways under `on`. A group is empty only when all of it is, as under a grace."""
+        ways = []
+        graced = []
+        for text, target in spec.on.items():
+            events = self.events(text, (*where, "on", text), levels=True)
+            way = self._way(target, (*where, "on", text), text)
+            is_of_all = len(events) > 1 and events[0].level == 0
+            if events[0].verb in _EXITS and (spec.grace is not None or is_of_all):
+                way = replace(way, is_graced=True)
+                graced.append(text)
+            for event in events:
+                own_text = f"{event.source.text}.{event.verb}" if len(events) > 1 else text
+                ways.append(replace(way, event=event, text=own_text))
+        if len(graced) > 1:
+            hint = "put the ports in one group, or give each a state"
+            message = f"a state can watch one exit, and this has {' and '.join(graced)}; {hint}"
+            self.scope.report((*where, "on" if spec.grace is None else "grace"), message)
+        elif spec.grace is not None and not graced and all(w.event and w.event.verb for w in ways):
+            hint = "such as left.out or left.empty"
+            self.scope.report((*where, "grace"), f"a grace needs an exit under 'on', {hint}")
+        return ways
+
     def _way(self, source: object, where: Location, text: str) -> Way:
-        scope = self._scope
+        scope = self.scope
         branches: list[tuple[str, str]] = []
 
         def branch(node: ast.expr, condition: str) -> Expr:
@@ -274,7 +327,7 @@ class StateReader:
 
     def _target(self, node: ast.expr, where: Location) -> Expr:
         """A state's name, or a value that holds one. An unknown one is taken to end the trial."""
-        scope = self._scope
+        scope = self.scope
         name = syntax.text_of(node)
         known = [*sorted(scope.states), END]
         if name in known:
@@ -296,7 +349,7 @@ class StateReader:
         port = self._named(spec.port, (*where, "port"), "port", list(self._box.ports))
         for name in sorted(port.kind.words - self._water_ports.keys()):
             message = f"the box file says that the valve at '{name}' gives no water"
-            self._scope.report((*where, "port"), message)
+            self.scope.report((*where, "port"), message)
             port = NOTHING
         by_time = spec.time is not None
         is_pumped = port.kind.words and port.kind.words <= self._box.pumps.keys()
@@ -320,7 +373,7 @@ class StateReader:
 
     def state(self, name: str, spec: schema.StateEntry) -> StatePlan:
         """Read one entry under `states`."""
-        scope = self._scope
+        scope = self.scope
         where = ("states", name)
         for key, message in _conflicts(spec):
             scope.report((*where, key), message)
@@ -329,20 +382,19 @@ class StateReader:
         food = self._food(spec.food, (*where, "food")) if spec.food else None
         cues = self._cues.cues(spec, where)
         self.shape += cues.plays
-        ways = []
-        delay = None
-        for text, target in spec.on.items():
-            event = self._event(text, (*where, "on", text), levels=True)
-            ways.append(replace(self._way(target, (*where, "on", text), text), event=event))
+        ways = self._ways_on(spec, where)
+        delay = grace = None
+        if spec.grace is not None:
+            grace = self.timing(spec.grace, (*where, "grace"), TIME)
         if spec.then is not None:
             most_s = reward.amount.span[1] if reward and reward.by_time else None
             way = self._way(spec.then, (*where, "then"), "")
             ways.append(replace(way, most_s=most_s if reward or food else 0.0))
         for text, target in spec.after.items():
-            delay = self._timing(text, (*where, "after", text), TIME)
+            delay = self.timing(text, (*where, "after", text), TIME)
             way = self._way(target, (*where, "after", text), delay.text)
             ways.append(replace(way, least_s=delay.span[0], most_s=delay.span[1]))
-        reset = self._listed([spec.reset] if spec.reset else [], (*where, "reset"), "counter")
+        reset = self.listed([spec.reset] if spec.reset else [], (*where, "reset"), "counter")
         return StatePlan(
             name=name,
             switches=self.switches(spec, where),
@@ -356,67 +408,15 @@ class StateReader:
                 for key, source in spec.record.items()
             },
             messages=self.messages(spec.send, (*where, "send"), SENDING),
-            start=self._listed(spec.start, (*where, "start"), "timer"),
-            cancel=self._listed(spec.cancel, (*where, "cancel"), "timer"),
+            start=self.listed(spec.start, (*where, "start"), "timer"),
+            cancel=self.listed(spec.cancel, (*where, "cancel"), "timer"),
             reset=reset[0] if reset else None,
             interruptible=spec.interruptible,
+            grace=grace,
         )
 
-    def timer(self, name: str, spec: schema.TimerEntry) -> TimerPlan:
-        """Read one entry under `timers`."""
-        scope = self._scope
-        where = ("timers", name)
-        duration = self._timing(spec.duration, (*where, "duration"), _PULSE)
-        pulses = constant(ENDLESS_PULSES)
-        if spec.pulses != "forever":
-            pulses = self._timing(spec.pulses, (*where, "pulses"), replace(COUNT, high=255))
-            self.shape.append(pulses)
-        interval = constant(0.0, "s")
-        if spec.rate is not None:
-            rate = self._timing(spec.rate, (*where, "rate"), _RATE)
-            interval = self._interval(duration, rate, (*where, "rate"))
-            if "pulses" not in spec.model_fields_set:
-                scope.report((*where, "rate"), "a rate needs 'pulses': a number, or forever")
-        elif spec.pulses != 1 and pulses.kind != ANY:
-            scope.report((*where, "pulses"), "a train of pulses needs a rate, such as 20 Hz")
-            self.unsure = True
-        switches = self.switches(spec, where)
-        if len(switches) > 1:
-            scope.report(where, "a timer drives one light or one output")
-        delay = self._timing(spec.delay, (*where, "delay"), TIME)
-        return TimerPlan(duration, delay, interval, pulses, switches[0] if switches else None)
 
-    def _interval(self, duration: Expr, rate: Expr, where: Location) -> Expr:
-        with self._scope.at(where):
-            if ANY in (duration.kind, rate.kind):
-                return NOTHING
-
-            def rest_s(rate_hz: float, duration_s: float) -> float:
-                if (seconds := round(1 / rate_hz - duration_s, 9)) < _PULSE.low:
-                    raise Mistake(f"at '{rate.text}', pulses of '{duration.text}' run together")
-                return seconds
-
-            span = None
-            if rate.kind.span and duration.kind.span:
-                longest = 1 / rate.span[0] - duration.span[0]
-                one_drawn = rate.constant or duration.constant  # so that both ends really occur
-                span = (rest_s(rate.span[1], duration.span[1]) if one_drawn else 0, longest)
-            kind = Kind("number", "s", span)
-            rest = derived(kind, lambda f: rest_s(rate.run(f), duration.run(f)), rate, duration)
-            return self._scope.guarded(rest, where)
-        self.unsure = True
-        return NOTHING
-
-    def counter(self, name: str, spec: schema.CounterEntry) -> CounterPlan:
-        """Read one entry under `counters`."""
-        where = ("counters", name)
-        event = self._event(spec.event, (*where, "event"), levels=False)
-        if event.verb == "reached":
-            self._scope.report((*where, "event"), "a counter cannot count another counter")
-        return CounterPlan(event, self._timing(spec.count, (*where, "count"), COUNT))
-
-
-def _levels(given: object, where: Location) -> Iterator[tuple[object, object, Location]]:
+def _levels(given: object, where: Location) -> Iterator[_Level]:
     """`left`, `[left, right]` and `{left: 50 %}` as (name, level, place)."""
     if isinstance(given, dict):
         yield from ((name, level, (*where, name)) for name, level in given.items())
@@ -439,7 +439,7 @@ def _conflicts(spec: schema.StateEntry) -> Iterator[tuple[str, str]]:
     elif spec.then is not None and (spec.on or spec.after):
         yield "then", "'then' moves on at once, so it cannot go with 'on' or 'after'"
     if spec.interruptible:
-        for key in ("after", "then", "water", "food", "record", "send", "start", "reset"):
+        for key in ("after", "then", "water", "food", "record", "send", "start", "reset", "grace"):
             if getattr(spec, key):
                 why = "an interruptible state starts again after a free drop or a pause"
                 advice = "move that to a state of its own"

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from rig.task.box import Box
-from rig.task.devices.sounds import SoundPlan
 from rig.task.expressions.events import ThresholdPlan
 from rig.task.expressions.scope import Use
 from rig.task.expressions.values import Expr, Kind, Run, innermost
@@ -15,6 +15,9 @@ from rig.task.reading.protocol import Protocol
 from rig.task.schedules.rule import TrialRule
 from rig.task.states import CounterPlan, StatePlan, Switch, TimerPlan
 from rig.yamlfile import Document, Location
+
+if TYPE_CHECKING:
+    from rig.task.devices.sounds import SoundPlan
 
 HANDOVER = "handover"
 # The columns of trials.csv that every protocol has, before and after its own.
@@ -53,12 +56,16 @@ class Task:
     rules: list[TrialRule]  # the entries under `session` and `trial`, in the order of drawing
     tracks: dict[tuple[str, ...], Run]  # each notes a decided trial for a history function
     carry: dict[str, Run]  # by parameter: its text for the subject's next session, or None
-    sounds: dict[str, SoundPlan]
+    session_values: list[str]  # the names under `session`
+    subject_reads: frozenset[str]  # what it asks of the subject, such as `weight`
+    sounds: dict[str, "SoundPlan"]
     thresholds: dict[str, ThresholdPlan]  # by the name of the event
     timers: dict[str, TimerPlan]
     counters: dict[str, CounterPlan]
     always: list[Switch]  # lights and outputs that are on for the whole session
+    trial_timers: list[str]  # those that start with each trial, and stop with it
     states: dict[str, StatePlan]  # the first starts a trial
+    written_states: dict[str, StatePlan]  # as the author has them, with no `detours`
     shape: list[Expr]  # all that decides a trial's machine, apart from its times
     measures: dict[str, Expr]  # worked out in this order once a trial is over
     watched: dict[str, Location]  # the events that expressions look at
@@ -71,6 +78,11 @@ class Task:
     def columns(self) -> dict[str, str]:
         """Each value's column in trials.csv, which ends with its unit. Helpers have none."""
         return {n: column(n, kind) for n, kind in self.kinds.items() if not n.startswith("_")}
+
+    @property
+    def acts_at_start(self) -> bool:
+        """Whether a trial's start does things that a return to its first state must not repeat."""
+        return bool(self.box.devices or self.box.file.camera or self.trial_timers)
 
     @property
     def gives_food(self) -> bool:

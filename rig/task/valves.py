@@ -94,6 +94,15 @@ class Valves:
         """The opening for a reward's amount, which is in seconds if `by_time` and else in µL."""
         return self.for_time(port, amount) if by_time else self.for_volume(port, amount)
 
+    def least(self, port: str, *, by_time: bool) -> float:
+        """The smallest amount that can be given, in seconds if `by_time` and else in µL."""
+        if by_time:
+            return SHORTEST_OPENING_S
+        if port not in self.curves or self.fixed_time_s is not None:
+            return 0.0
+        curve = self.curves[port]
+        return curve.volume_ul(SHORTEST_OPENING_S) or curve.volumes_ul[0]
+
     def most_ul(self, port: str, amount: float | None, *, by_time: bool) -> float:
         """What an opening counts for; with no amount, the most that any allowed one could."""
         if amount is not None:
@@ -125,6 +134,14 @@ class Dispensers(Valves):
             return LONGEST_PUMPING_S * self._flow_ul_per_s(port)
         return super().most_ul(port, amount, by_time=by_time)
 
+    def least(self, port: str, *, by_time: bool) -> float:
+        if port not in self.pumps:
+            return super().least(port, by_time=by_time)
+        return self._shortest_s(port) * (1 if by_time else self._flow_ul_per_s(port))
+
+    def _shortest_s(self, port: str) -> float:
+        return self.pumps[port].period_s if self.pumps[port].step else SHORTEST_OPENING_S
+
     def _flow_ul_per_s(self, port: str) -> float:
         """A pump's flow is steady, so by its longest weighing if it has one, or by the box file."""
         if curve := self.curves.get(port):
@@ -135,7 +152,7 @@ class Dispensers(Valves):
         """The nearest whole number of steps, and the volume that those really give."""
         period_s = self.pumps[port].period_s
         flow = self._flow_ul_per_s(port)
-        shortest_s = period_s if self.pumps[port].step else SHORTEST_OPENING_S
+        shortest_s = self._shortest_s(port)
         if not shortest_s <= round(time_s, 9) <= LONGEST_PUMPING_S:
             raise InputError(
                 f"the {port} pump gives {shortest_s * flow:.3g} to {LONGEST_PUMPING_S * flow:.3g} "

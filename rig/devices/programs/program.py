@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from rig.boards.link import Wire
-from rig.devices.kind import DeviceKind
+from rig.devices.kind import DeviceKind, SerialNumber
 from rig.yamlfile import Seconds, Text
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Program(DeviceKind):
     addresses: dict[str, Annotated[str, AfterValidator(_osc_address)]] = {}  # in place of /NAME
     whole: list[str] = []  # the numbers that go as int32, and not as float32
 
-    serial_number: Text | None = None
+    serial_number: SerialNumber | None = None
     port: Text | None = None
     baud: Annotated[int, Field(ge=300, le=12_000_000)] = 115_200
     # A line of its own for a value, which stands in place of {}.

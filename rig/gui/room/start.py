@@ -205,6 +205,7 @@ class StartDialog(Dialog):
             self.form.fill(plan.task)
         was = {each.name: each.was for each in plan.differences}
         marks = {name: f"last time {text}" for name, text in was.items()}
+        marks |= {name: "carried" for name, origin in plan.origins.items() if origin == "carried"}
         self.form.mark(marks | dict.fromkeys(plan.own_settings, "its own"))
         self.logic.say("\n".join(new_logic(plan)), "warn")
         animal = self.context.survey.animals.get(self.mice.key or "")

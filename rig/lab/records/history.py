@@ -1,10 +1,11 @@
 """The sessions on record. Each is a fact derived from a journal, and can be derived again."""
 
+import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 from statistics import median
@@ -13,7 +14,7 @@ import orjson
 
 from rig.errors import InputError, RigError
 from rig.journal.file import read_header, require_journal
-from rig.journal.records import BreakRecord, EventRecord, HeaderRecord, Record
+from rig.journal.records import BreakRecord, CarryRecord, EventRecord, HeaderRecord, Record
 from rig.journal.remarks import Remark, read_remarks
 from rig.journal.sides import SideChoices
 from rig.journal.summary import Summary, protocol_version
@@ -59,6 +60,8 @@ class PastSession:
     protocol_version: str | None = None  # see `version_of`, as the first release kept none
     sides: SideChoices | None = None
     weight_share: float | None = None  # of its baseline, as weighed before the session
+    carried: dict[str, str] = field(default_factory=dict)  # see `SessionBooked`
+    borrowed: dict[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return f"{self.subject}'s session of {self.started:%Y-%m-%d %H:%M} in {self.box}"
@@ -84,6 +87,7 @@ class Tally:
         self.watch = Watch()
         self.openings: list[ValveOpening] = []
         self._breaks: list[BreakRecord] = []
+        self._carries: list[CarryRecord] = []
         self._trials: list[RecordedTrial] = []
         self._assembler = Assembler()
         self._assembler.on_trial = self._trials.append
@@ -96,6 +100,8 @@ class Tally:
         self.watch.add(record)
         if type(record) is BreakRecord:
             self._breaks.append(record)
+        elif type(record) is CarryRecord:
+            self._carries.append(record)
 
     def _add_opening(self, opening: ValveOpening) -> None:
         self.openings.append(opening)
@@ -116,6 +122,15 @@ class Tally:
                 if isinstance(value, int | float):
                     values[name].append(value)
         return {name: round(sum(own) / len(own), 6) for name, own in values.items()}
+
+    def carried(self) -> dict[str, str]:
+        """What the session hands on, as it stood before any trial that does not count."""
+        if not self._carries:
+            return {}
+        self._assembler.close()
+        first_doubt = min(self.watch.discounted_trials(), default=math.inf)
+        sound = (each.parameters for each in reversed(self._carries) if each.trial < first_doubt)
+        return next(sound, {})
 
     def sides(self) -> SideChoices:
         """The choices of left and right in the trials that count."""
@@ -219,6 +234,8 @@ def book(lab: Lab, folder: Path, summary: Summary, tally: Tally) -> str | None:
             if old:
                 lab.strike(old)
             return None
+        carried = tally.carried()
+        began_with = {name: header.parameters.get(name, "") for name in carried}
         says = SessionBooked(
             session=header.id,
             folder=lab.folder.stored(folder),
@@ -227,7 +244,7 @@ def book(lab: Lab, folder: Path, summary: Summary, tally: Tally) -> str | None:
             protocol=header.protocol,
             stage=stage,
             trials=summary.trials,
-            rewards=summary.rewards,
+            rewards=summary.rewards + summary.food.rewards,
             water_ul=summary.water_ul,
             duration_s=summary.ending.t,
             finished=summary.end is not None,
@@ -242,6 +259,8 @@ def book(lab: Lab, folder: Path, summary: Summary, tally: Tally) -> str | None:
             sides=tally.sides(),
             weight_share=_weight_share(header) if subject.id == started_as else None,
             quit_early=tally.watch.quit_early(summary),
+            carried=carried,
+            borrowed={} if subject.id == started_as else began_with,
         )
         if not old or (old.subject, old.says) != (subject.id, says):
             # An earlier account's time may have been corrected for a wrong clock.

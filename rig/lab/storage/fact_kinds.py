@@ -120,6 +120,8 @@ class SessionBooked(Statement, frozen=True, tag="session"):
     protocol_version: str | None = None
     sides: SideChoices | None = None
     weight_share: float | None = None  # of its baseline, as weighed before the session
+    carried: dict[str, str] = {}  # parameters for the subject's next session
+    borrowed: dict[str, str] = {}  # if it began as another animal's, what those started from
 
     @property
     def topic(self) -> str:

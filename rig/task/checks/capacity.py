@@ -84,7 +84,7 @@ def _board_states(state: StatePlan, task: Task, wiring: Wiring) -> int:
     """The most states that one of the author's takes on the board; see `compiling.sending`."""
     most_cycles = wiring.library.most_cycles
     cycles = max([most_cycles.get(state.name, 1), *map(len, state.messages.values())])
-    if not (task.box.devices or task.box.file.camera):
+    if not task.acts_at_start:
         return cycles + state.interruptible + _restarts(state)
     events = [way for way in state.ways if way.event and way.event.level is None]
     targets = {way.target.text for way in events} if task.box.module_ports else set()
@@ -134,7 +134,10 @@ def _too_many(task: Task, wiring: Wiring) -> Mistakes:
 
 
 def _places(section: str, task: Task) -> list[Location]:
-    return [(section, name) for name in getattr(task, section)]
+    """Where each timer or counter comes from. One of Rig's own is named after its cause."""
+    own = {"time": "states", "count": "counters"}
+    names = (name.partition("/") for name in getattr(task, section))
+    return [(own.get(part, section), name) for name, _, part in names]
 
 
 def _beyond(places: list[Location], limit: int, own: int, what: str, why: str) -> Mistakes:

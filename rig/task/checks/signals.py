@@ -16,8 +16,11 @@ from rig.task.valves import LONGEST_OPENING_S
 def mistakes(task: Task) -> Mistakes:
     """Timers that are never started or are cut short, and signals that a wait could miss."""
     for name, timer in task.timers.items():
-        yield from _timer_mistakes(task, name, timer)
-    for name in task.counters:
+        if "/" not in name:  # Rig's own need no looking after
+            yield from _timer_mistakes(task, name, timer)
+    for name, counter in task.counters.items():
+        if counter.several:
+            continue  # it counts only while a state waits for it
         resets = [state.name for state in task.states.values() if state.reset == name]
         signal = _Signal(f"{name}.reached", {next(iter(task.states)), *resets}, resets, 1e-6)
         yield from _missed(task.states, signal, f"wait for it there too, or use 'reset: {name}'")
@@ -26,6 +29,8 @@ def mistakes(task: Task) -> Mistakes:
 def _timer_mistakes(task: Task, name: str, timer: TimerPlan) -> Mistakes:
     states = task.states
     starts = [state.name for state in states.values() if name in state.start]
+    lasts_the_trial = name in task.trial_timers
+    starts += [next(iter(states))] if lasts_the_trial else []
     if not starts:
         yield ("timers", name), f"no state starts the timer '{name}'; add 'start: {name}' to one"
         return
@@ -36,7 +41,7 @@ def _timer_mistakes(task: Task, name: str, timer: TimerPlan) -> Mistakes:
                 yield way.where, f"the timer '{name}' has not been started on any path to here"
 
     running = dict(_while_running(states, name, timer, starts))
-    if END in running:
+    if END in running and not lasts_the_trial:
         yield (
             (*states[running[END]].where, "start"),
             f"the trial can end while the timer '{name}' runs, and its end stops all timers; "

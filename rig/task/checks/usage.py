@@ -64,9 +64,13 @@ def unused(scope: Scope, used: set[str]) -> Mistakes:
                 document.problems = [each for each in document.problems if each not in reports]
         elif role == "value" and name in scope.random:
             yield where, f"'{name}' is drawn but never used, so its column would mean nothing"
-        elif role in ("parameter", "counter"):
+        elif role in ("parameter", "counter", "group"):
             # In a protocol that extends another, it may have been meant to change one of those.
-            inherited = [n for n in scope.parameters if document.places["parameters", n][0] != file]
+            inherited = [
+                n
+                for n in scope.parameters
+                if role != "group" and document.places["parameters", n][0] != file
+            ]
             likely = get_close_matches(name, inherited, 1, LIKELY_SLIP)
             hint = f"; did you mean '{likely[0]}'?" if likely else ""
             yield where, f"the {role} '{name}' is never used{hint}"

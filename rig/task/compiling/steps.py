@@ -34,6 +34,7 @@ class Step:
     records: NamedRuns = ()  # the values saved on entry
     opening: Opening | None = None  # the valve that is open for as long as it lasts
     feeding: Feeding | None = None  # likewise for a feeder
+    withheld: str = ""  # the port whose reward was too small to be given
     takes_requests: bool = False  # whether the board listens for a free drop here
     decided: bool = False  # nothing after it can change the outcome
     to_come_ul: float = 0.0  # the most water on any path after it

@@ -12,6 +12,7 @@ from rig.boards.machine import BACK, EXIT, Condition, Counter, Machine, Message,
 from rig.devices.needs import TrialNeeds
 from rig.errors import InputError
 from rig.task.box import zero_message
+from rig.task.checks.paths import all_branches
 from rig.task.compiling.sending import TIME_UP, with_sending
 from rig.task.compiling.steps import Feeding, Node, Step, Variant
 from rig.task.compiling.timers import LOOP_FOR_EVER, NO_LOOP, own_timer
@@ -161,7 +162,7 @@ class VariantBuilder:
         branches = {n: [w.target.run(self._frame) for w in s.ways] for n, s in task.states.items()}
         ahead = reached_from(branches, first)
         comes_again = first in ahead or task.states[first].interruptible
-        begins_apart = comes_again and bool(task.box.devices or task.box.file.camera)
+        begins_apart = comes_again and task.acts_at_start
         if begins_apart:
             self._add_state(_BEGINNING, task.states[first], begins_trial=True)
         for name, plan in task.states.items():
@@ -180,7 +181,7 @@ class VariantBuilder:
         entered = f"{plan.name}.entered"
         step = Step(
             name=plan.name,
-            during=plan.name,
+            during=plan.owner,
             outputs=self._levels([*self._task.always, *plan.switches]),
             entered=entered if entered in self._task.watched else "",
             records=tuple((name, expr.run) for name, expr in plan.records.items()),
@@ -197,6 +198,8 @@ class VariantBuilder:
         if paid and paid.condition.run(frame) and paid.amount.run(frame):
             if plan.food:
                 self._feed(node, paid.port.run(frame), paid.amount.run(frame))
+            elif self._is_too_little(paid):
+                node.step = replace(node.step, withheld=paid.port.run(frame))
             else:
                 self._open(node, self._opening(paid, plan.where))
         for way in plan.ways:
@@ -252,6 +255,12 @@ class VariantBuilder:
             lines[self._wiring.channels[module]] = [byte or zero for byte in values]
         return lines
 
+    def _is_too_little(self, reward: Reward) -> bool:
+        """Whether an amount that is worked out has shrunk below what its dispenser can give."""
+        port, amount = reward.port.run(self._frame), reward.amount.run(self._frame)
+        least = self._valves.least(port, by_time=reward.by_time)
+        return not reward.amount.constant and amount < least
+
     def _opening(self, reward: Reward, where: Location) -> Opening:
         port, amount = reward.port.run(self._frame), reward.amount.run(self._frame)
         try:
@@ -296,7 +305,7 @@ class VariantBuilder:
         "Back" would skip the bytes that go before a state, so with devices each has its own.
         """
         task = self._task
-        shared = not (task.box.devices or task.box.file.camera)
+        shared = not task.acts_at_start
         transitions = {}
         for port, code in self._wiring.drops.items():
             key = f"drop/{port}" if shared else f"drop/{port}/{home}"
@@ -323,24 +332,44 @@ class VariantBuilder:
         asides = {key for key, step in steps.items() if not step.during}  # drops and pauses
         graph = {key: set(node.transitions.values()) for key, node in nodes.items()}
         graph = {key: onward if key in asides else onward - asides for key, onward in graph.items()}
-        deciders = (
-            {key for key, step in steps.items() if step.records}
-            or {key for key, node in nodes.items() if node.plan and node.plan.payment}
-            or {self._end}
-        )
+        deciders = {key for key, step in steps.items() if step.records} or {
+            key for key, node in nodes.items() if node.plan and node.plan.payment
+        }
+        settled = () if deciders else self._settled_states()
         ahead = all_ahead(graph)
         water = {k: s.opening.counts_ul for k, s in steps.items() if s.opening and s.during}
         to_come_ul = most_to_come(ahead, water)
         food = most_to_come(ahead, {k: s.feeding.pellets for k, s in steps.items() if s.feeding})
         playing = {(k, name) for k, s in steps.items() for name, a in s.actions.items() if a.play}
         for key, node in nodes.items():
+            is_decided = deciders.isdisjoint(ahead[key])
+            if not deciders:
+                is_decided = self._end not in ahead[key] or node.step.name in settled
             node.step = replace(
                 node.step,
-                decided=key not in asides and deciders.isdisjoint(ahead[key]),
+                decided=key not in asides and is_decided,
                 to_come_ul=to_come_ul[key],
                 to_come_pellets=round(food[key]),
                 acts_ahead=frozenset(player for at, player in playing if at in ahead[key]),
             )
+
+    def _settled_states(self) -> set[str]:
+        """Where a trial is decided before its end, if its own branch records and gives nothing.
+
+        Those are the states after all that other branches decide by, and a last one that only
+        waits for its time. Any sooner, a trial that the animal never began would count.
+        """
+        states = self._task.states
+        deciders = {name for name, state in states.items() if state.records or state.payment}
+        last = {
+            name
+            for name, state in states.items()
+            if all(not way.event and way.target.run(self._frame) == END for way in state.ways)
+        }
+        if not deciders:
+            return last - {next(iter(states))}
+        ahead = all_ahead(all_branches(states))
+        return last | {name for name in states if deciders.isdisjoint(ahead[name])}
 
     def _state(self, number: int, key: str, node: Node) -> State:
         wiring = self._wiring
@@ -354,6 +383,7 @@ class VariantBuilder:
             # The board confirms these states, so a damaged event cannot fake a choice or a reward.
             channels["SoftCode"] = 1 + number % _CONFIRMATIONS
         starts = list(plan.start) if plan else []
+        starts += self._task.trial_timers if number == 0 else ()
         cancels = list(plan.cancel) if plan else []
         for name in self._own_timers:
             is_dispenser = name not in (SYNC, CAMERA)

@@ -2,16 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from rig.errors import suggest
 from rig.task.box import Box
-from rig.task.devices.sounds import SoundPlan
 from rig.task.expressions import syntax
 from rig.task.expressions.scope import Scope
 from rig.task.expressions.sights import RECORDING, SENDING
 from rig.task.expressions.values import ANYTHING, NOTHING, WORD, Expr, Mistake, Unknown
 from rig.task.reading import schema
 from rig.yamlfile import Location
+
+if TYPE_CHECKING:
+    from rig.task.devices.sounds import SoundPlan
 
 _DOES = {"play": "plays sounds", "zero": "is a wheel", "tell": "can be told"}
 
@@ -29,7 +32,7 @@ class Cues:
 class CueReader:
     """Reads the keys of a state that concern devices."""
 
-    def __init__(self, scope: Scope, box: Box, sounds: Mapping[str, SoundPlan]) -> None:
+    def __init__(self, scope: Scope, box: Box, sounds: Mapping[str, "SoundPlan"]) -> None:
         self._scope = scope
         self._box = box
         self._sounds = sounds

@@ -23,10 +23,9 @@ from rig.task.expressions.values import (
     Want,
     innermost,
 )
-from rig.task.reading.sound_schema import PartEntry, SoundEntry
+from rig.task.reading.sound_schema import SIDES, PartEntry, SoundEntry
 from rig.yamlfile import Location
 
-SIDES = ("left", "right", "both")
 _RATE = Want("number", "hz", low=0)
 _VOLTS = Want("number", "v", low=0)
 _LEVEL_FIELDS = {"db": "level_db", "": "amplitude", "v": "volts"}

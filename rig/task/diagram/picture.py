@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from rig.errors import InputError
 from rig.task.diagram.graph_layout import Spot, lay_out
 from rig.task.expressions.scope import END
-from rig.task.states import StatePlan
 from rig.task.task import Task
+from rig.task.states import StatePlan
 
 MAX_ARROWS = 400
 FONT_PX = 12
@@ -152,7 +152,7 @@ def _wrapped(lines: Iterator[str] | list[str], columns: int = _COLUMNS) -> list[
 
 def _arrow_texts(task: Task) -> dict[tuple[str, str], list[str]]:
     texts: dict[tuple[str, str], list[str]] = {}
-    for name, state in task.states.items():
+    for name, state in task.written_states.items():
         for way in state.ways:
             cause = way.text if way.event or not way.text else f"after {way.text}"
             for target, condition in way.branches:
@@ -180,9 +180,10 @@ def _size(lines: list[str], pad: float) -> tuple[float, float]:
 def picture(task: Task) -> Picture:
     """Lay out a task's states and the ways between them. Raises `InputError` if too many."""
     sources = task.document.data["states"]
-    texts = {name: [name, *_wrapped(_actions(sources[name]))] for name in task.states}
-    for name, state in task.states.items():
+    texts = {name: [name, *_wrapped(_actions(sources[name]))] for name in task.written_states}
+    for name, state in task.written_states.items():
         texts[name] += ["(may be interrupted)"] * state.interruptible
+        texts[name] += [f"grace {state.grace.text}"] if state.grace else []
     texts[END] = [END]
     arrows = _arrow_texts(task)
     loops = {name: arrows.pop((name, name)) for name in texts if (name, name) in arrows}
@@ -212,7 +213,7 @@ def picture(task: Task) -> Picture:
     for name, spot in spots.items():
         width, height = sizes[name]
         x, y = spot.x - width / 2, (spot.top + spot.bottom - height) / 2
-        frames[spot] = StateOutline(name, x, y, width, height, _fill(task.states.get(name)))
+        frames[spot] = StateOutline(name, x, y, width, height, _fill(task.written_states.get(name)))
         drawn.labels += _lines(texts[name], x + _PAD, y + _PAD / 2, titled=True)
         if name in loops:
             drawn.arrows.append(_loop(x + width, y + height / 2))

@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rig.devices.needs import Threshold, TrialNeeds
-from rig.devices.sound.description import Silence, Sound
-from rig.task.devices.sounds import Lookup
 from rig.task.expressions.events import ThresholdPlan
 from rig.task.expressions.values import Expr, TrialValues
 from rig.task.task import Task
 from rig.task.trial_sequence import TrialSequence
+
+if TYPE_CHECKING:
+    from rig.task.devices.sounds import Lookup
 
 _SAMPLES = 32
 
@@ -32,6 +33,8 @@ def needs_of(task: Task, frame: TrialValues) -> dict[str, TrialNeeds]:
 
 def outline_of(task: Task, device: str) -> TrialNeeds:
     """A device's needs by name and in order, as in every trial, but with made-up values."""
+    from rig.devices.sound.description import Silence, Sound  # only a box with devices needs them
+
     sounds = (
         Sound(name=name, source=Silence(), background=each.background, each_trial=each.each_trial)
         for name, each in task.sounds.items()
@@ -93,7 +96,7 @@ def thresholds_on(task: Task, device: str) -> list[ThresholdPlan]:
     return [plan for plan in task.thresholds.values() if task.device_of(plan) == device]
 
 
-def _thresholds(task: Task, device: str, lookup: Lookup) -> tuple[Threshold, ...]:
+def _thresholds(task: Task, device: str, lookup: "Lookup") -> tuple[Threshold, ...]:
     return tuple(
         Threshold(
             name=plan.verb if plan.source == device else plan.event,

@@ -100,6 +100,7 @@ class Scope:
         self.tracks: dict[tuple[str, ...], Run] = {}  # each notes a decided trial, for history
         self.groups: dict[str, list[str]] = {}  # their members
         self.subject: dict[str, Expr] = {}  # what `subject.weight` and the like stand for
+        self.subject_reads: list[str] = []  # each time that one of those is read
         self.missing_is_false = False  # see `Protocol.missing_is_false`
         self.watched: dict[str, Location] = {}  # the events that expressions look at
         self.definitions: dict[str, tuple[str, Location]] = {}  # name: (what it is, where)
@@ -276,6 +277,7 @@ class Scope:
         if text.startswith("subject.") and "subject" not in self.sources:
             if (name := text.removeprefix("subject.")) not in self.subject:
                 raise Mistake(f"a subject has no '{name}'{suggest(name, SUBJECT)}")
+            self.subject_reads.append(name)
             return self.subject[name]
         if text.startswith(("session.", "trial.")) and text.partition(".")[0] not in self.sources:
             raise Mistake(f"write the value's name alone, not '{text}'; the clock is '{_CLOCK}'")
@@ -297,7 +299,7 @@ class Scope:
                 return Expr(Kind("number", "s"), lambda f: f.time_s)
             return Expr(NUMBER, lambda f: f.count + 1)
         if text in self.subject and not sight.stages:  # as in a curriculum's parameters
-            return self.subject[text]
+            return self._atom(f"subject.{text}", sight)
         known = {*self.stages, *self.words, *self.sources, *self.states, *self.sounds, *self.groups}
         hint = suggest(text, sorted(known))
         if text.lower() in _OTHER_NAMES and not get_close_matches(text, known, 1, _LIKELY_SLIP):

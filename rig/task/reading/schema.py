@@ -128,7 +128,7 @@ class TimerEntry(Section):
 class CounterEntry(Section):
     """A count of one event across states. When it is full, NAME.reached happens."""
 
-    event: Text = described("What is counted, such as left.in.", ...)
+    event: Names = described("What is counted, such as left.in, or a list of events.", ...)
     count: Expression = described("How many it takes.", ...)
 
 
@@ -162,11 +162,18 @@ class OutputsEntry(Section):
     output: Lights = described("Outputs to switch on, named in the box file.", [])
 
 
+class AlwaysEntry(OutputsEntry):
+    """What is on through every trial."""
+
+    start: Names = described("Timers that start with each trial, and stop with it.", [])
+
+
 class StateEntry(OutputsEntry):
     """One step of a trial: what the box does in it, and what leads to the next."""
 
     on: dict[str, Expression] = entries("Event or level: the state that it leads to.")
     after: dict[str, Expression] = entries("A time: the state that follows it.", 1)
+    grace: Expression = described("An exit under `on` counts only once it has lasted this long.")
     then: Expression = described("The state that follows at once, or after the water.")
     water: WaterEntry | None = described("A reward; the state lasts as long as the valve is open.")
     food: FoodEntry | None = described("Pellets; the state lasts until they are given.")
@@ -210,6 +217,7 @@ class ProtocolFile(Section):
     about: Text = described("What the task is.", "")
     defaults: Defaults = Field(default_factory=Defaults, description="The box and the subject.")
     labels: Names = described("Words used as values, besides the names of ports and states.", [])
+    groups: dict[str, Names] = entries("Name: the ports, inputs or outputs that it stands for.")
     parameters: dict[str, Annotated[ParameterEntry, bare("default")]] = entries(
         "What an experimenter may change."
     )
@@ -223,8 +231,8 @@ class ProtocolFile(Section):
         "Timers and pulse trains that run across states.", MAX_TIMERS
     )
     counters: dict[str, CounterEntry] = entries("Counts of events across states.", MAX_TIMERS)
-    always: OutputsEntry = Field(
-        default_factory=OutputsEntry, description="On for the whole session."
+    always: AlwaysEntry = Field(
+        default_factory=AlwaysEntry, description="On for the whole session."
     )
     free_drop: Expression = described("A free drop's volume; by default the first reward's.")
     first_state: Text | None = described("The state that starts a trial; by default the first.")

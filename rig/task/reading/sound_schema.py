@@ -7,6 +7,7 @@ from pydantic import model_validator
 from rig.task.reading.fields import MAX_ENTRIES, Expression, described
 from rig.yamlfile import Section, Text
 
+SIDES = ("left", "right", "both")
 SOURCES = ("tone", "noise", "clicks", "file", "steady", "silence", "sequence")
 
 

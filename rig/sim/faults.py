@@ -11,7 +11,7 @@ from pydantic import Field
 from rig.boards.bpod.driver import USB_PACKET
 from rig.boards.bpod.stream import LinkError
 from rig.boards.link import PortUnavailable
-from rig.sim.board.timed_device import TimedDevice
+from rig.sim.timed_device import TimedDevice
 from rig.sim.virtual import VirtualLink
 from rig.sim.world import Animal, Behaviour, Surroundings, World
 from rig.yamlfile import Ratio, Seconds, Section

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from rig.boards.link import is_emulated
 from rig.errors import InputError
 from rig.sim.board.commands import DISCOVERY
-from rig.sim.board.timed_device import TimedDevice
+from rig.sim.timed_device import TimedDevice
 from rig.sim.world import World
 
 if TYPE_CHECKING:

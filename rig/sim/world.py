@@ -11,9 +11,9 @@ from rig.sim.animals.onlooker import Onlooker
 from rig.sim.board.clock import NEVER
 from rig.sim.board.device import Device
 from rig.sim.board.outputs import Output, ToHost, ToModule
-from rig.sim.board.timed_device import TimedDevice
 from rig.sim.board.timing import Timing
 from rig.sim.surroundings import Animal, Behaviour, Heard, Surroundings, Wait
+from rig.sim.timed_device import TimedDevice
 from rig.task.box import Box
 from rig.task.valves import LONGEST_OPENING_S, Curve
 from rig.units import counted

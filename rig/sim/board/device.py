@@ -10,8 +10,8 @@ from rig.sim.board.clock import NEVER
 from rig.sim.board.commands import Commands
 from rig.sim.board.engine import Engine
 from rig.sim.board.loader import Loader
+from rig.sim.board.mega.sealed_commands import SealedCommands
 from rig.sim.board.outputs import Item
-from rig.sim.board.sealed_commands import SealedCommands
 from rig.sim.board.traits import TRAITS
 
 RUN_UNTIL_NEVER = "a board cannot be run until NEVER"

@@ -8,7 +8,7 @@ from rig.boards.arduino import mega, reports
 from rig.boards.arduino.reports import ReportReader
 from rig.boards.bpod.stream import LinkError
 from rig.errors import RigError
-from rig.sim.board.sealed_reports import report_frame
+from rig.sim.board.mega.sealed_reports import report_frame
 from rig.sim.faults import Faults
 from tests import truth as pins
 from tests.session.running import Run

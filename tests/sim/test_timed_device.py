@@ -7,8 +7,8 @@ import pytest
 from rig.boards.bpod.encode import encode
 from rig.boards.machine import EXIT, Machine, State
 from rig.sim import Device, Output, ToHost
-from rig.sim.board.timed_device import TimedDevice
 from rig.sim.board.timing import Timing
+from rig.sim.timed_device import TimedDevice
 
 
 def greeted(profile="r2.5-v23", **timing):

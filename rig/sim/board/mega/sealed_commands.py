@@ -16,7 +16,7 @@ from rig.sim.board.clock import NEVER
 from rig.sim.board.commands import DISCOVERY, Command, Commands
 from rig.sim.board.engine import Engine
 from rig.sim.board.loader import Loader
-from rig.sim.board.sealed_reports import ReportWriter
+from rig.sim.board.mega.sealed_reports import ReportWriter
 
 _UNSEAL = bytes(UNSEALING_ZEROS)
 _END_OF_BURST_CYCLES = 5

@@ -6,8 +6,9 @@ from rig.task.expressions.scope import END
 from rig.task.states import Way
 from rig.task.task import Task
 from rig.task.wiring import Wiring
+from rig.yamlfile import Location
 
-Transition = tuple[str, int, str]  # a state, the place of one of its ways, and where that led
+Transition = tuple[Location, str]  # where a way is written, and the state that it led to
 
 
 class Coverage:
@@ -48,29 +49,29 @@ class Coverage:
 
     def unreached(self) -> list[str]:
         """The author's states that were never entered, in the protocol's order."""
-        states = self._task.states if self._task else ()
-        return [name for name in states if name not in self.entered and "/" not in name]
+        states = self._task.written_states if self._task else ()
+        return [name for name in states if name not in self.entered]
 
     def untaken(self) -> list[str]:
         """The transitions that were never taken, each as `state: event -> target`."""
-        states = self._task.states if self._task else {}
+        states = self._task.written_states if self._task else {}
         missed = (
             f"{name}: {_trigger(way)} -> {target}"
             for name, state in states.items()
-            for place, way in enumerate(state.ways)
+            for way in state.ways
             for target, _ in way.branches
-            if (name, place, target) not in self._taken and "/" not in name
+            if (way.where, target) not in self._taken
         )
         return list(dict.fromkeys(missed))
 
     def _note_way(self, trial: Trial, wiring: Wiring, target: str) -> None:
         heard = _event_name(self._causes[0], trial, wiring)
-        for place, way in enumerate(trial.task.states[self._state].ways):
+        for way in trial.task.states[self._state].ways:
             event = way.event and f"{way.event.source.run(trial.frame)}.{way.event.verb}"
             if way.event and way.event.level is not None:
                 event = f"{wiring.channels[way.event.source.run(trial.frame)]}={way.event.level}"
             if event == heard and any(target == each for each, _ in way.branches):
-                self._taken.add((self._state, place, target))
+                self._taken.add((way.where, target))
                 return
 
 

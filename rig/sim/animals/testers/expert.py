@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from rig.sim.animals.testers.chart import Chart
+from rig.sim.animals.testers.chart import By, Cause, Chart
 from rig.sim.animals.testers.maze import Act, Door, Goal, Maze, Move, Situation
 from rig.sim.animals.testers.player import Player
 from rig.sim.surroundings import Surroundings
@@ -101,14 +101,25 @@ def _slips(kind: Slip, maze: Maze, here: Situation, planned: Move) -> list[Door]
     instead_of, slipping = _SLIPS[kind]
     if not planned.doors or maze.act_for(maze.cause(planned.doors[0])) not in instead_of:
         return []
+    intended = (maze.target(planned.doors[0]), planned.leads_to.room)
     return [
-        door
+        _past_any_grace(door, maze) if kind is Slip.EARLY_EXIT else door
         for door in maze.doors_ahead(here)
         if door.room == here.room
         and maze.act_for(maze.cause(door)) is slipping
-        and maze.target(door) != planned.leads_to.room
+        and maze.target(door) not in intended
         and (kind is not Slip.EARLY_EXIT or maze.holds(here, maze.cause(door).source))
     ]
+
+
+def _past_any_grace(door: Door, maze: Maze) -> Door:
+    """An exit that is forgiven for a while is early only once that while is over."""
+    room = maze.target(door)
+    causes = [cause for cause, _ in maze.plan.rooms[room].exits]
+    can_return = any(cause.source == maze.cause(door).source for cause in causes)
+    if can_return and Cause(By.TIME) in causes:
+        return Door(room, causes.index(Cause(By.TIME)))
+    return door
 
 
 def _likeliest(chances: list[list[Door]], maze: Maze, goal: Goal) -> list[Door]:

@@ -243,8 +243,11 @@ class Maze:
         door = self._open_by_level(now) or self._door(now.room, cause)
         doors, after = ((door,), self._through(door, now)) if door else ((), now)
         yield Move(act, cause, doors, after, cost)
+        started = self.plan.rooms[after.room].starts if doors else ()
         for number, counted in enumerate(self.plan.counted):
-            if counted == cause and (door := self._door(after.room, Cause(By.COUNT, "", number))):
+            # A counter of several events counts a timer that each of them starts.
+            is_started = counted and counted.by is By.TIMER and counted.number in started
+            if (counted == cause or is_started) and (door := self._door(after.room, Cause(By.COUNT, "", number))):
                 full = self._through(door, after)
                 yield Move(act, cause, (*doors, door), full, cost + _COUNTING)
 

@@ -155,8 +155,10 @@ class Player:
 
     def _pause_s(self, move: Move, chart: Chart, left_s: float) -> float:
         source = move.cause.source
+        causes = [each.cause for each in chart.plan.rooms[self._view.room].exits]
+        filled = [cause.number for cause in causes if cause.by is By.COUNT]
         for number, counted in enumerate(chart.plan.counted):
-            if counted and counted.source == source:
+            if counted and (counted.source == source or number in filled):
                 self._moves_in_bout += 1
                 if self._moves_in_bout % _MOVES_IN_A_BOUT == 0:
                     return _BREATHER_S

@@ -2,6 +2,7 @@
 
 import json
 import os
+import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +17,7 @@ from rig.sim.animals.catalogue import MICE, load_animal
 from rig.sim.animals.mouse import MouseFile
 from rig.sim.animals.rat import RatFile, check_box
 from rig.sim.animals.script import ScriptFile, load_script
-from rig.task.box import BOXES, Box, BoxFile, load_box
+from rig.task.box import BOX_FOLDERS, Box, BoxFile, load_box
 from rig.task.check import box_for, checked_task
 from rig.task.checks import rounding
 from rig.task.reading.json_schema import json_schema
@@ -27,6 +28,7 @@ from rig.yamlfile import Document, FileProblems, Problem, parse_yaml, read_yaml
 SCHEMA_FILE = "rig-protocol.schema.json"
 _SCHEMA_COMMENT = "# yaml-language-server:"
 _STARTER = "follow_light"
+_ABOUT_LETTERS = 90
 _KEYS = {
     "protocol": ProtocolFile.model_fields.keys(),
     "box": BoxFile.model_fields.keys(),
@@ -66,7 +68,8 @@ class Checker:
     def check(self, name: str) -> str:
         """Says what was found sound. Raises `FileProblems`, or `InputError` for bad usage."""
         lab = self.lab
-        folders = [lab.protocols, shipped.PROTOCOLS, lab.boxes, BOXES, lab.mice, MICE]
+        protocols = [lab.protocols, *shipped.PROTOCOL_FOLDERS]
+        folders = [*protocols, lab.boxes, *BOX_FOLDERS, lab.mice, MICE]
         path = self._in_lab(name) or find_file(name, folders, "protocol or config")
         kind = self._kind(path)
         if kind == "protocol":
@@ -100,7 +103,7 @@ class Checker:
                 if is_one(document):
                     return kind
         if "extends" in keys:
-            parents = [lab.protocols, shipped.PROTOCOLS, lab.mice, MICE]
+            parents = [lab.protocols, *shipped.PROTOCOL_FOLDERS, lab.mice, MICE]
             file, text = load_extending(path, parents, "protocol or virtual animal").sources[-1]
             keys = set(parse_yaml(text, file).data)
         folded = {key.casefold() for key in keys}
@@ -135,6 +138,35 @@ class Checker:
         return []
 
 
+@dataclass(frozen=True)
+class ListedProtocol:
+    """A protocol that can be named, as a list of them shows it."""
+
+    name: str
+    origin: str  # "this lab", "Rig" or "library"
+    about: str  # what it says of itself, cut to one line
+
+
+def list_protocols(lab: LabFolder) -> list[ListedProtocol]:
+    """The lab's own protocols, then Rig's with `vi` first, then the library's."""
+    origins = {lab.protocols: "this lab", shipped.PROTOCOLS: "Rig", shipped.LIBRARY: "library"}
+    folders = list(origins)
+    files = yaml_files(folders)
+    names = sorted(files, key=lambda name: (folders.index(files[name].parent), name != "vi", name))
+    return [
+        ListedProtocol(name, origins[files[name].parent], _one_line_about(files[name], lab))
+        for name in names
+    ]
+
+
+def _one_line_about(path: Path, lab: LabFolder) -> str:
+    try:
+        about = load_protocol(path, [lab.protocols]).document().data.get("about") or ""
+    except InputError:  # one broken file must not hide the others
+        return "It cannot be read."
+    return textwrap.shorten(str(about), _ABOUT_LETTERS, placeholder="…")
+
+
 def schema_text() -> str:
     return json.dumps(json_schema(), indent=1) + "\n"
 
@@ -149,7 +181,8 @@ def new_protocol(name: str, source: str | None, lab: LabFolder, *, extend: bool 
         path = path.with_name(f"{path.name}.yaml")
     path = lab.protocols / path if in_lab else path
     # A lab's protocol hides a shipped one of the same name, so by default it starts as that one.
-    source = source or (path.stem if path.stem in yaml_files([shipped.PROTOCOLS]) else _STARTER)
+    hides_one = path.stem in yaml_files(shipped.PROTOCOL_FOLDERS)
+    source = source or (path.stem if hides_one else _STARTER)
     original = load_protocol(source, [lab.protocols])
     text = _extending(original, source, path) if extend else _copied(original, path)
     if in_lab:
@@ -164,7 +197,8 @@ def new_protocol(name: str, source: str | None, lab: LabFolder, *, extend: bool 
 def _reference(name: str, file: str, path: Path) -> str:
     """How a file at `path` can name a protocol: by its name if that finds it anywhere."""
     target = Path(file).resolve()
-    if target.parent in (shipped.PROTOCOLS.resolve(), path.resolve().parent):
+    searched = [path.resolve().parent, *(each.resolve() for each in shipped.PROTOCOL_FOLDERS)]
+    if target.parent in searched:
         name = target.stem
     elif Path(name).suffix or not name:
         same_drive = target.drive == path.resolve().drive

@@ -7,5 +7,7 @@ _PACKAGE = Path(__file__).parent
 ROOT = _PACKAGE / "packed" if (_PACKAGE / "packed").is_dir() else _PACKAGE.parent
 
 PROTOCOLS = ROOT / "protocols"
+LIBRARY = PROTOCOLS / "library"  # tasks that other labs have published
+PROTOCOL_FOLDERS = (PROTOCOLS, LIBRARY)
 CONFIGS = ROOT / "configs"
 SKETCH = ROOT / "firmware" / "rig"

@@ -69,7 +69,7 @@ def test_example_passes_the_check_and_runs_with_a_virtual_mouse(name, tmp_path):
 def test_json_schema_accepts_every_example_and_shipped_protocol():
     Draft7Validator.check_schema(json_schema())
     validator = Draft7Validator(json_schema())
-    for path in [*map(Path, PROTOCOLS), *shipped.PROTOCOLS.glob("*.yaml")]:
+    for path in [*map(Path, PROTOCOLS), *shipped.PROTOCOLS.rglob("*.yaml")]:
         assert not list(validator.iter_errors(read_yaml(path).data)), path
 
 
@@ -86,7 +86,7 @@ def test_reference_names_every_key_function_and_shipped_protocol():
         *keys,
         *BoxFile.model_fields,
         *FUNCTIONS,
-        *(p.stem for p in shipped.PROTOCOLS.iterdir()),
+        *(p.stem for p in shipped.PROTOCOLS.glob("*.yaml")),
     }
     assert not [
         name for name in names if not re.search(rf"`{name}[`(]|\b{name}:", REFERENCE + DEVICES)

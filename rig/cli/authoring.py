@@ -8,6 +8,7 @@ import typer
 
 from rig.cli import options
 from rig.errors import InputError
+from rig.text import text_table
 
 app = typer.Typer()
 
@@ -76,7 +77,9 @@ def diagram(
 
 @app.command()
 def new(
-    name: Annotated[str, typer.Argument(help="A name in the lab's protocols, or a file's path.")],
+    name: Annotated[
+        str | None, typer.Argument(help="A name in the lab's protocols, or a file's path.")
+    ] = None,
     source: Annotated[
         str | None,
         typer.Option("--from", metavar="PROTOCOL", help="Where to start. [default: follow_light]"),
@@ -86,11 +89,22 @@ def new(
     ] = False,
     lab: options.Lab = None,
 ) -> None:
-    """Start a protocol from a shipped one, set up for completion in editors."""
-    from rig.authoring import new_protocol
+    """Start a protocol from another. With no name, list all that --from can take."""
+    from rig.authoring import list_protocols, new_protocol
     from rig.lab.storage.folder import LabFolder
 
-    print(new_protocol(name, source, LabFolder.find(lab), extend=extend))
+    home = LabFolder.find(lab)
+    if name is not None:
+        print(new_protocol(name, source, home, extend=extend))
+    elif source or extend:
+        raise InputError(f"name the new protocol: rig new my_task --from {source or 'vi'}")
+    else:
+        rows = [
+            {"Protocol": each.name, "From": each.origin, "What it is": each.about}
+            for each in list_protocols(home)
+        ]
+        print(text_table(rows))
+        print("\nTo start from one: rig new NAME --from PROTOCOL")
 
 
 @app.command()

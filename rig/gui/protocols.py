@@ -9,11 +9,10 @@ from PyQt5.QtGui import QColor, QPainter, QPaintEvent, QShowEvent
 from PyQt5.QtSvg import QSvgRenderer
 from PyQt5.QtWidgets import QCheckBox, QTabWidget, QWidget
 
-from rig import shipped
-from rig.authoring import Checker
+from rig.authoring import Checker, ListedProtocol, list_protocols
 from rig.errors import RigError
 from rig.gui.base import theme, words
-from rig.gui.base.table import Marked, Rows, Table
+from rig.gui.base.table import Rows, Table
 from rig.gui.base.widgets import (
     STRETCH,
     Choice,
@@ -157,8 +156,8 @@ class ProtocolsPage(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
         self._context = context
-        self.table = Table("Protocols", ("Protocol", "From"))
-        self.table.setFixedWidth(290)
+        self.table = Table("Protocols", ("Protocol", "From", "What it is"), wrap=True)
+        self.table.setFixedWidth(470)
         self.name, self.about, self.verdict = title(), Text(quiet=True, wrap=True), Notice()
         self.box, self.again = Choice("Box"), button("&Check again", self._on_choice)
         self.box.setMinimumContentsLength(14)
@@ -184,20 +183,16 @@ class ProtocolsPage(QWidget):
     def showEvent(self, _: QShowEvent) -> None:
         home = self._context.lab.folder
 
-        def listed() -> tuple[dict[str, Path], list[str]]:
-            return yaml_files([home.protocols, shipped.PROTOCOLS]), sorted(
-                yaml_files([home.mice, MICE])
-            )
+        def listed() -> tuple[list[ListedProtocol], list[str]]:
+            return list_protocols(home), sorted(yaml_files([home.mice, MICE]))
 
         self.box.offer([("", "its own box"), *self._context.survey.boxes])
         self._context.work.run(self, listed, self._list, self.verdict.refuse)
 
-    def _list(self, found: tuple[dict[str, Path], list[str]]) -> None:
-        files, mice = found
+    def _list(self, found: tuple[list[ListedProtocol], list[str]]) -> None:
+        protocols, mice = found
         self.try_out.mouse.offer([("", "The protocol’s own"), *mice])
-        is_own = {name: path.parent != shipped.PROTOCOLS for name, path in files.items()}
-        names = sorted(files, key=lambda name: (not is_own[name], name != "vi", name))
-        rows: Rows = {n: (n, "this lab" if is_own[n] else Marked("Rig", "plain")) for n in names}
+        rows: Rows = {each.name: (each.name, each.origin, each.about) for each in protocols}
         self.table.fill(rows, choose_first=True)
 
     def _on_choice(self) -> None:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from rig.devices.kind import DeviceKind
 
 BOXES = shipped.CONFIGS / "boxes"
+BOX_FOLDERS = (BOXES, BOXES / "library")
 _VALVES_PER_MODULE = 100  # in the numbers under which calibrations are kept
 _PUMPS_FROM = 1000
 
@@ -216,7 +217,7 @@ def load_box(name: str | Path, folders: Sequence[Path] = ()) -> Box:
 
     `folders` are searched before the shipped boxes.
     """
-    path = find_file(str(name), [*folders, BOXES], "box")
+    path = find_file(str(name), [*folders, *BOX_FOLDERS], "box")
     box = _checked(path.stem, read_yaml(path))
     return replace(box, devices={n: kind.located(path, n) for n, kind in box.devices.items()})
 

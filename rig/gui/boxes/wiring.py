@@ -15,7 +15,7 @@ from rig.lab import boxes
 from rig.lab.concerns import Answers
 from rig.lab.upkeep import box_devices
 from rig.named_files import yaml_files
-from rig.task.box import BOXES, Box
+from rig.task.box import BOX_FOLDERS, Box
 from rig.yamlfile import FileProblems
 
 _BY_PORT = ("", "None of these: use the serial port below")
@@ -42,7 +42,7 @@ def _find_boards(context: Context, form: Form, own: str | None, templates: bool)
             for each in context.bench.boards()
             if each.serial_number == own or each.serial_number not in taken
         ]
-        return found, sorted(yaml_files([context.lab.folder.boxes, BOXES]))
+        return found, sorted(yaml_files([context.lab.folder.boxes, *BOX_FOLDERS]))
 
     def offer(result: tuple[list[Found], list[str]]) -> None:
         found, wirings = result

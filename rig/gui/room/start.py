@@ -114,7 +114,7 @@ class StartDialog(Dialog):
         self.draft.started.connect(self._on_start)
         self._list_mice()
         self._suggest()
-        folders = [context.lab.folder.protocols, shipped.PROTOCOLS]
+        folders = [context.lab.folder.protocols, *shipped.PROTOCOL_FOLDERS]
         context.work.run(
             self, lambda: sorted(yaml_files(folders)), self._offer, self.draft.concerns.refuse
         )

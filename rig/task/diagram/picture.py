@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from rig.errors import InputError
 from rig.task.diagram.graph_layout import Spot, lay_out
 from rig.task.expressions.scope import END
-from rig.task.task import Task
 from rig.task.states import StatePlan
+from rig.task.task import Task
 
 MAX_ARROWS = 400
 FONT_PX = 12

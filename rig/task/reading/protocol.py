@@ -67,7 +67,7 @@ def load_protocol(name: str | Path, folders: Sequence[Path] = ()) -> Protocol:
 
     `folders` are searched before the shipped protocols.
     """
-    return load_extending(name, [*folders, shipped.PROTOCOLS], "protocol")
+    return load_extending(name, [*folders, *shipped.PROTOCOL_FOLDERS], "protocol")
 
 
 def load_extending(name: str | Path, folders: Sequence[Path], what: str) -> Protocol:

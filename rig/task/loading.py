@@ -225,8 +225,8 @@ class _Reading:
                         raise Mistake(f"the name '{name}' is taken; choose another")
                     scope.sources[name] = role
                     scope.definitions[name] = (role, (f"{role}s", name))
-        roles = dict.fromkeys(self.box.file.outputs, "output") | self.box.sources
-        declare_groups(scope, self.spec.groups, roles)
+        scope.box_roles = dict.fromkeys(self.box.file.outputs, "output") | self.box.sources
+        declare_groups(scope, self.spec.groups)
         for name in _entries(data, "parameters"):
             scope.declare(name, "parameter", ("parameters", name))
         for name in _entries(data, "session"):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rig.devices.needs import TrialNeeds
 from rig.task.checks.paths import Mistakes
@@ -71,10 +72,19 @@ def unmet_needs(task: Task, device: str, needs: TrialNeeds) -> Mistakes:
     for text in task.box.devices[device].problems(needs):
         where: Location = ("sounds",) if needs.sounds else ("states",)
         if sound := re.match(r"sound '(.+?)'", text):
-            where = ("sounds", sound[1])
+            where = ("sounds", sound[1], *_part_at_fault(task, device, needs, sound[1], text))
         elif plans:
             where = next((plan.where for plan in plans if plan.verb in text), plans[-1].where)
         yield where, text
+
+
+def _part_at_fault(task: Task, device: str, needs: TrialNeeds, name: str, text: str) -> Location:
+    """The place in a sequence of the part that has this problem by itself, if one does."""
+    parts = [part for sound in needs.sounds if sound.name == name for part in sound.parts()]
+    for place, part in enumerate(parts if len(parts) > 1 else ()):
+        if text in task.box.devices[device].problems(replace(needs, sounds=(part,))):
+            return ("sequence", place)
+    return ()
 
 
 def misfits(task: Task, wiring: Wiring) -> Mistakes:

@@ -49,7 +49,7 @@ def dead_ends(states: States, unreadable: Collection[str]) -> Mistakes:
     ahead = all_ahead(graph)
     for name, state in states.items():
         if END not in ahead[name] and all(name in ahead[each] for each in ahead[name]):
-            message = f"there is no way from '{name}' to the end of the trial"
+            message = f"there is no way from '{state.owner}' to the end of the trial"
             if not state.ways:
                 yield state.where, f"{message}; give it 'on', 'after' or 'then'"
             elif name == max(ahead[name], key=list(states).index):

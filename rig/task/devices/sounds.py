@@ -159,7 +159,9 @@ class SoundReader:
             kind = self._scope.build(tree, SENDING).kind
             lacks_unit = not kind.unit and kind.span and kind.span[1] > 1
             if kind.unit not in _LEVEL_FIELDS or lacks_unit:
-                raise Mistake("a level is in dB (70 dB), a share of full scale (20 %), or in V")
+                raise Mistake(
+                    "a level is in dB (70 dB), a share of full scale (up to 100 %), or in V"
+                )
             return {_LEVEL_FIELDS[kind.unit]: self._read(source, where, Want("number", kind.unit))}
         return {}
 

@@ -87,9 +87,15 @@ class ThresholdPlan:
 def read_events(scope: "Scope", text: str, sight: Sight, *, levels: bool) -> list[EventRef]:
     """Read an event, which for a group is one for each of its members."""
     name, _, verb = text.partition(".")
-    if name not in scope.groups or not verb:
+    if name in scope.groups and not verb:
+        role = scope.sources.get(next(iter(scope.groups[name]), ""), "port")
+        example = f"{name}.{EVENTS[role][0]}"
+        raise Mistake(f"'{name}' is a group, and an event is needed, such as {example}")
+    if name not in scope.groups:
         return [read_event(scope, text, sight, levels=levels)]
     scope.note_use(name)
+    if outputs := [each for each in scope.groups[name] if each not in scope.sources]:
+        raise Mistake(f"'{name}' holds the output '{outputs[0]}', and an output has no events")
     try:
         return [read_event(scope, f"{n}.{verb}", sight, levels=levels) for n in scope.groups[name]]
     except Mistake as mistake:

@@ -65,6 +65,7 @@ _OTHER_FUNCTIONS = {
     "avg": "mean",
     "clamp": "clip",
 }
+_SWITCHED_BY = {"port": "light", "output": "output"}
 _LIKELY_SLIP = 0.75
 
 
@@ -88,6 +89,7 @@ class Scope:
         self.document = document
         self.stages: dict[str, Stage] = {}
         self.sources: dict[str, str] = {}  # name: a key of EVENTS
+        self.box_roles: dict[str, str] = {}  # what each name in the box file is
         self.words: set[str] = set()
         self.sounds: set[str] = set()
         self.device_events: dict[str, tuple[str, ...]] = {}  # the words that each device raises
@@ -280,7 +282,9 @@ class Scope:
             self.subject_reads.append(name)
             return self.subject[name]
         if text.startswith(("session.", "trial.")) and text.partition(".")[0] not in self.sources:
-            raise Mistake(f"write the value's name alone, not '{text}'; the clock is '{_CLOCK}'")
+            name = text.partition(".")[2]
+            hint = f"write '{name}' alone" if name in self.stages else "a value has its name alone"
+            raise Mistake(f"there is no '{text}'; {hint}, and the session's clock is '{_CLOCK}'")
         if "." in text:
             raise Mistake(f"'{text}' is an event; use it in first(), last() or count()")
         if text in self.stages:
@@ -304,6 +308,8 @@ class Scope:
         hint = suggest(text, sorted(known))
         if text.lower() in _OTHER_NAMES and not get_close_matches(text, known, 1, _LIKELY_SLIP):
             hint = f"; {_OTHER_NAMES[text.lower()]}"
+        elif "did you mean" not in hint and "send" in self.location:
+            hint = f"; to send it as text, put it in quotes within quotes: \"'{text}'\""
         elif "did you mean" not in hint:
             hint = "; if it is meant as a word, list it under 'labels'"
         elif "record" in self.location:
@@ -324,7 +330,8 @@ class Scope:
             return self.parameters.get(name, NOTHING)
         if name not in self.drawn and stage == sight.among:
             if self.location[1:2] == (name,):
-                hint = f"; previous({name}, DEFAULT) gives the last trial's" * (stage == "trial")
+                has_past = stage == "trial" and self.location[-1] != "start"
+                hint = f"; previous({name}, DEFAULT) gives the last trial's" * has_past
                 raise Mistake(f"'{name}' cannot be worked out from itself{hint}")
             raise Mistake(f"'{name}' is worked out later; move it above this line")
         return Expr(self.kinds.get(name, NOTHING.kind), lambda f: f.values.get(name))
@@ -340,7 +347,12 @@ class Scope:
             expr = self.wanted(syntax.tree_of(text), sight, WORD)
         for word in sorted(expr.kind.words - set(known)):
             values = [name for name, kind in self.kinds.items() if kind.shape == "word"]
-            hint = suggest(word, known + values) if known else "; the box file names none"
+            groups = [name for name, members in self.groups.items() if {*members} <= {*known}]
+            hint = suggest(word, known + values + groups) if known else "; the box file names none"
+            if (its_role := self.box_roles.get(word)) and role in _SWITCHED_BY:
+                hint = f"; that is the box's {its_role} '{word}'"
+                if its_role in _SWITCHED_BY:
+                    hint += f", which is switched with '{_SWITCHED_BY[its_role]}'"
             raise Unknown(role, word, hint)
         return expr
 

@@ -9,8 +9,9 @@ from rig.task.expressions.values import Mistake
 _ROLES = ("port", "input", "output")
 
 
-def declare_groups(scope: Scope, groups: Mapping[str, list[str]], roles: Mapping[str, str]) -> None:
-    """Define each group, with those of its members that are sound. `roles` are the box's names."""
+def declare_groups(scope: Scope, groups: Mapping[str, list[str]]) -> None:
+    """Define each group, with those of its members that are sound."""
+    roles = scope.box_roles
     known = {name: role for name, role in roles.items() if role in _ROLES}
     for name, members in groups.items():
         with scope.at(("groups", name)):

@@ -62,12 +62,14 @@ def _spelt_out(
         onward += (_on(own_event(clock, "stopped", 0), way) for way in time_up)
 
     parts = []
-    counting = []
+    counting: list[Way] = []
     for name, counter in counted.items():
         key = f"{state.name}/{name}"
         where = ("counters", name, "event")
         done = _way_to(back, Way(where, "", NOTHING, [], None, _COUNTING_S, _COUNTING_S))
-        counting += (_on(event, _way_to(key, done)) for event in counter.several)
+        counting += (
+            _on(event, _way_to(key, replace(done, least_s=0.0))) for event in counter.several
+        )
         left = [_way_to(f"{state.name}/grace", way) for way in exits]
         part = _part(state, key, [*onward, *left, done], constant(_COUNTING_S, "s"))
         parts.append(replace(part, start=[counter.event.source.text]))
@@ -111,7 +113,7 @@ def _clock(state: str, time: Expr, timers: dict[str, TimerPlan]) -> str:
 def _on(event: EventRef, way: Way) -> Way:
     """The same way, taken on this event."""
     text = f"{event.source.text}.{event.verb}"
-    return replace(way, event=event, text=text, least_s=0.0, most_s=0.0)
+    return replace(way, event=event, text=text, most_s=0.0)
 
 
 def _way_to(target: str, way: Way) -> Way:

@@ -31,7 +31,8 @@ from rig.task.reading.sound_schema import SIDES
 from rig.task.schedules.carry import read_carry
 from rig.task.schedules.entries import read_rule, read_session_value
 from rig.task.schedules.rule import TrialRule
-from rig.task.states import StatePlan, StateReader
+from rig.task.state_reader import StateReader
+from rig.task.states import StatePlan
 from rig.task.stop_rules import LIMITS, read_stop
 from rig.task.task import HANDOVER, LEADING_COLUMNS, PELLETS_COLUMN, TRAILING_COLUMNS, Task, column
 from rig.task.timers import read_counter, read_timer

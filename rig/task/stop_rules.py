@@ -9,7 +9,7 @@ from rig.task.expressions.sights import DECIDED, FIXED
 from rig.task.expressions.values import CONDITION, COUNT, Want
 from rig.task.parameters import setting
 from rig.task.reading import schema
-from rig.task.states import StateReader
+from rig.task.state_reader import StateReader
 from rig.task.task import StopRules
 
 _LONG_TIME = Want("number", "s", low=0.001, high=30 * 86400)

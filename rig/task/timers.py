@@ -17,7 +17,8 @@ from rig.task.expressions.values import (
 )
 from rig.task.reading import schema
 from rig.task.reading.box_parts import CYCLE_S
-from rig.task.states import ENDLESS_PULSES, CounterPlan, StateReader, Switch, TimerPlan
+from rig.task.state_reader import StateReader
+from rig.task.states import ENDLESS_PULSES, CounterPlan, Switch, TimerPlan
 from rig.yamlfile import Location
 
 _PULSE = replace(TIME, low=CYCLE_S)

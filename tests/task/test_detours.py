@@ -1,5 +1,7 @@
 """Groups, graces, and the other things that one line stands for, on a simulated board's pins."""
 
+import random
+
 import pytest
 
 from rig.task.checks import rounding
@@ -167,3 +169,30 @@ def test_the_check_notes_what_the_cycle_changes():
 
 def test_a_grace_is_in_the_diagram():
     assert "grace 0.2 s" in diagram_svg(task_of(HOLD))
+
+
+@pytest.mark.parametrize("board", ["r1.0-v22", "r2.5-v23"])
+def test_random_exits_against_the_rule_for_a_grace(tmp_path, board):
+    """Two holds in a row share a timer. Each ends at its time, or once an exit has lasted."""
+    text = """
+    states:
+      wait: {on: {left.in: one}}
+      one: {on: {left.empty: lost}, after: {0.4 s: two}, grace: 0.105 s}
+      two: {on: {left.empty: lost}, after: {0.4 s: won}, grace: 0.105 s}
+      won: {record: {held: true}, on: {right.in: end}}
+      lost: {record: {held: false}, on: {right.in: end}}
+    """
+    draws, pokes, ends = random.Random(3), [], []
+    for start in range(100, 9100, 300):  # in hundredths of a second
+        inside, at = set(), 0
+        while at < 90:
+            length = draws.randint(5, 30)
+            pokes.append(((start + at) / 100, "left", length / 100))
+            inside |= set(range(at, at + length))
+            at += length + draws.randint(1, 14)
+        pokes.append(((start + 200) / 100, "right"))
+        exits = (n for n in (*range(30), *range(40, 70)) if inside.isdisjoint(range(n, n + 11)))
+        ends.append((start + next((n + 10.5 for n in exits), 80)) / 100)
+    run = play(tmp_path, text, pokes, until=92, board=board)
+    assert sorted(run.entered("won") + run.entered("lost")) == pytest.approx(ends, abs=0.001)
+    assert min(len(run.entered("won")), len(run.entered("lost"))) >= 5

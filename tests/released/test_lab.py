@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 import rig
 from rig.cli import app
+from rig.journal.summary import LONGEST_LOAD_MS
 from rig.lab.calibration import curves
 from rig.lab.records import claims, history, stages, subjects, weights
 from rig.lab.storage.fact_kinds import TopUpGiven
@@ -56,6 +57,13 @@ def assert_same(value, released):
     assert as_released(value, released) == released
 
 
+def summary_of(released):
+    """A released session.json. Gaps that any board needs were counted then, and are not now."""
+    summary, quality = released["summary"], released["summary"]["quality"]
+    usual = quality["longest_gap_ms"] <= LONGEST_LOAD_MS
+    return summary | {"quality": quality | {"gaps": 0}} if usual else summary
+
+
 def rows(text):
     return list(csv.DictReader(io.StringIO(text)))
 
@@ -82,7 +90,7 @@ def test_the_lab_has_every_type_of_record_and_rows_in_every_table(lab):
 @pytest.mark.parametrize("folder", RELEASED["sessions"])
 def test_a_session_loads_as_it_did(lab, folder):
     session, released = rig.load(lab.folder.path / folder), RELEASED["sessions"][folder]
-    assert_same(session.info, released["summary"])
+    assert_same(session.info, summary_of(released))
     assert not session.notes
     for name in (*TABLES, "water"):
         assert_same_table(getattr(session, name), released[name])
@@ -95,7 +103,7 @@ def test_tables_are_written_as_they_were_and_no_journal_changes(lab):
         for path in [*folder.glob("*.csv"), *folder.glob("session.json")]:
             path.unlink()
         command(lab, "tables", folder)
-        assert_same(json.loads((folder / "session.json").read_bytes()), released["summary"])
+        assert_same(json.loads((folder / "session.json").read_bytes()), summary_of(released))
         for table in TABLES:
             written = (folder / f"{table}.csv").read_text(encoding="utf-8")
             assert_same(rows(written), rows(released[table]))

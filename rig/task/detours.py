@@ -1,6 +1,6 @@
-"""States that one line of a protocol stands for: a grace, and a count of several events.
+"""States that one line of a protocol stands for: a grace, a count of several events, a bit code.
 
-Each is a detour from the author's state, and shows what that shows. The animal comes back to
+Each shows what the author's state shows. After a grace or a count, the animal comes back to
 `NAME/back`, which does nothing anew. A timer keeps the state's own time through all of them.
 """
 
@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 from rig.task.devices.cues import Cues
 from rig.task.expressions.events import EventRef
-from rig.task.expressions.values import NOTHING, Expr, constant
+from rig.task.expressions.values import NOTHING, Expr, Kind, constant
 from rig.task.reading.box_parts import CYCLE_S
-from rig.task.states import CounterPlan, StatePlan, TimerPlan, Way
+from rig.task.states import BitCode, CounterPlan, StatePlan, TimerPlan, Way
 from rig.task.timers import own_event, plain_timer
 
 _COUNTING_S = 4 * CYCLE_S  # until the counter has answered, so that no poke can hide its answer
@@ -48,6 +48,8 @@ def with_detours(
 def _spelt_out(
     state: StatePlan, counted: dict[str, CounterPlan], timers: dict[str, TimerPlan]
 ) -> list[StatePlan]:
+    if state.code and state.ways:
+        return _coded(state, state.code)
     exits = [way for way in state.ways if way.is_graced]
     if not exits and not counted:
         return [state]
@@ -99,6 +101,28 @@ def _spelt_out(
         *parts,
         replace(returned, interruptible=state.interruptible),
     ]
+
+
+def _coded(state: StatePlan, code: BitCode) -> list[StatePlan]:
+    """A pulse and a rest for each bit. Only their times differ, so all trials share a machine."""
+    kind = Kind("number", "s", (code.pulse_s, 2 * code.pulse_s))
+
+    def lasts(shift: int, long_if: int) -> Expr:
+        run = code.value.run
+        return Expr(kind, lambda f: code.pulse_s * (1 + ((run(f) >> shift & 1) == long_if)))
+
+    steps = []
+    for place in range(1, code.bits + 1):
+        shift = code.bits - place
+        steps.append((f"{state.name}/bit{place}", lasts(shift, 1), [*state.switches, code.switch]))
+        steps.append((f"{state.name}/rest{place}", lasts(shift, 0), state.switches))
+    last_way = replace(state.ways[-1], least_s=code.pulse_s, most_s=2 * code.pulse_s)
+    ways = [*(_way_to(name, last_way) for name, _, _ in steps[1:]), last_way]
+    first, *rest = (
+        replace(_part(state, name, [way], time), switches=switches)
+        for (name, time, switches), way in zip(steps, ways, strict=True)
+    )
+    return [replace(state, ways=first.ways, delay=first.delay, switches=first.switches), *rest]
 
 
 def _clock(state: str, time: Expr, timers: dict[str, TimerPlan]) -> str:

@@ -13,7 +13,7 @@ from rig.task.devices.cues import CueReader
 from rig.task.expressions import operators, syntax
 from rig.task.expressions.events import EventRef, read_events
 from rig.task.expressions.scope import END, Scope
-from rig.task.expressions.sights import RECORDING, SENDING, Sight
+from rig.task.expressions.sights import FIXED, RECORDING, SENDING, Sight
 from rig.task.expressions.values import (
     ANY,
     CONDITION,
@@ -30,7 +30,7 @@ from rig.task.expressions.values import (
 )
 from rig.task.reading import schema
 from rig.task.reading.salvage import LIKELY_SLIP
-from rig.task.states import MAX_PELLETS, Reward, StatePlan, Switch, Way
+from rig.task.states import MAX_PELLETS, BitCode, Reward, StatePlan, Switch, Way
 from rig.task.valves import LONGEST_OPENING_S, LONGEST_PUMPING_S
 from rig.yamlfile import Location
 
@@ -42,6 +42,7 @@ MAX_SWITCHES = 32
 _BYTE = Want("number", low=0, high=255, whole=True)
 _OPENING = replace(TIME, high=LONGEST_OPENING_S)
 _PUMPING = replace(TIME, high=LONGEST_PUMPING_S)
+_CODE_PULSE = replace(TIME, low=0.0002, high=1)
 _PELLETS = Want("number", low=0, high=MAX_PELLETS, whole=True)
 _Level = tuple[object, object, Location]  # a name, its level, and where they are written
 _EXITS = ("out", "empty", "fall", "low")
@@ -267,6 +268,16 @@ class StateReader:
             condition=self._shaping(spec.if_, (*where, "if"), CONDITION),
         )
 
+    def _code(self, spec: schema.CodeEntry, where: Location) -> BitCode | None:
+        output = self._named(spec.output, (*where, "output"), "output", list(self._box.outputs))
+        fits = Want("number", low=0, high=2**spec.bits - 1, whole=True)
+        value = self.timing(spec.value, (*where, "value"), fits)
+        pulse = self.scope.expression(spec.pulse, (*where, "pulse"), FIXED, _CODE_PULSE)
+        if not pulse.constant:
+            self.unsure = True
+            return None
+        return BitCode(Switch(output, "", constant(1)), value, spec.bits, round(pulse.value, 4))
+
     def state(self, name: str, spec: schema.StateEntry) -> StatePlan:
         """Read one entry under `states`."""
         scope = self.scope
@@ -309,6 +320,7 @@ class StateReader:
             reset=reset[0] if reset else None,
             interruptible=spec.interruptible,
             grace=grace,
+            code=self._code(spec.code, (*where, "code")) if spec.code else None,
         )
 
 
@@ -334,6 +346,9 @@ def _conflicts(spec: schema.StateEntry) -> Iterator[tuple[str, str]]:
                 yield key, f"{why}; use 'then', not '{key}'"
     elif spec.then is not None and (spec.on or spec.after):
         yield "then", "'then' moves on at once, so it cannot go with 'on' or 'after'"
+    for key in ("on", "after", "water", "food") if spec.code else ():
+        if getattr(spec, key):
+            yield key, f"a state with a code lasts until that is sent; use 'then', not '{key}'"
     if spec.interruptible:
         for key in ("after", "then", "water", "food", "record", "send", "start", "reset", "grace"):
             if getattr(spec, key):

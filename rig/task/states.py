@@ -51,6 +51,16 @@ class Reward:
 
 
 @dataclass(frozen=True)
+class BitCode:
+    """The number that a state sends as pulses, from its `code` entry."""
+
+    switch: Switch  # on during each pulse
+    value: Expr
+    bits: int
+    pulse_s: float  # for a 0
+
+
+@dataclass(frozen=True)
 class StatePlan:
     """One of the author's states, before a trial's values are put into its expressions."""
 
@@ -68,6 +78,7 @@ class StatePlan:
     reset: str | None  # the counter set to zero on entry
     interruptible: bool  # whether a free drop or a pause may happen here
     grace: Expr | None = None  # how long an exit must last
+    code: BitCode | None = None
     part_of: str = ""  # the author's state, if Rig has added this one to it
 
     @property

@@ -117,6 +117,22 @@ def test_a_timer_under_always_starts_once_in_each_trial(tmp_path):
     assert run.ons("BNC2") == near(0, 0.5, 1, 1.2002, 1.7002)
 
 
+def test_a_bit_code_can_be_read_back_from_its_pin(tmp_path):
+    text = """
+    trial: {mark: "integer(0, 1023)"}
+    states:
+      marking: {light: left, code: {output: tone, value: mark, bits: 10, pulse: 2 ms}, then: rest}
+      rest: {record: {done: true}, after: {0.2 s: end}}
+    stop: {trials: 8}
+    """
+    run = play(tmp_path, text)
+    edges = [time_s for time_s, _ in run.pin("BNC1")]
+    widths = (round((off - on) * 1000, 1) for on, off in zip(edges[::2], edges[1::2], strict=True))
+    bits = "".join({2: "0", 4: "1"}[width] for width in widths)
+    assert [int(bits[n : n + 10], 2) for n in range(0, 80, 10)] == list(run.trials.mark)
+    assert (run.entered("rest")[0], len(run.ons("PWM1"))) == (pytest.approx(0.06), 8)
+
+
 def test_letters_are_sent_as_their_codes(tmp_path):
     text = """
     states:

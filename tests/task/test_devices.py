@@ -12,6 +12,7 @@ import rig
 from rig.session.commands import DropCommand
 from rig.sim.animals.script import ScriptFile
 from rig.sim.simulate import with_script
+from rig.task.box import parse_box
 from rig.task.check import load_task
 from rig.task.diagram.picture import diagram_svg
 from rig.task.reading.json_schema import json_schema
@@ -212,3 +213,8 @@ def test_a_free_drop_comes_from_the_pump(tmp_path):
     simulation.tell(1.5, DropCommand("tray"))
     run = Watched(simulation, tmp_path / "session")
     assert (len(run.ons("BNC1")), run.info["free_ul"], run.ons("Valve3")) == (400, 6, [])
+
+
+def test_spaces_round_a_serial_number_are_no_part_of_it():
+    box = parse_box("box", BENCH.replace('"101"', '" 101 "') + 'serial_number: " 77 "\n')
+    assert (box.file.serial_number, box.devices["speaker"].serial_number) == ("77", "101")

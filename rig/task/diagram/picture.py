@@ -130,6 +130,8 @@ def _actions(source: dict[str, Any]) -> Iterator[str]:
         yield f"send {module}: {_written(message)}"
     for program, told in source.get("tell", {}).items():
         yield f"tell {program}: {', '.join(f'{k} = {_written(v)}' for k, v in told.items())}"
+    if code := source.get("code"):
+        yield f"code: {_written(code['value'])} on {code['output']}"
     if food := source.get("food"):
         yield f"food: {food.get('pellets', 1)} at {food['feeder']}"
         yield from [f"{_INDENT}if {_written(food['if'])}"] if "if" in food else ()

@@ -135,6 +135,19 @@ def _exponential(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     return Expr(either([low.kind, high.kind]), run)
 
 
+def _geometric(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    draw = _drawer(scope, call, sight)
+    chance = scope.wanted(given(call, "probability")[0], sight, replace(PROBABILITY, low=1e-6))
+
+    def tries(probability: float, share: float) -> int:
+        if probability == 1:
+            return 1
+        return 1 + math.floor(math.log1p(-share) / math.log1p(-probability))
+
+    span = chance.kind.span and (1, tries(chance.kind.span[0], 1 - 2**-48))
+    return Expr(Kind("number", span=span), lambda f: tries(chance.run(f), draw(f)))
+
+
 def _normal(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     from statistics import NormalDist  # slow to import, and seldom needed
 
@@ -295,6 +308,7 @@ DRAWS: dict[str, Function] = {
     "uniform": _uniform,
     "integer": _integer,
     "exponential": _exponential,
+    "geometric": _geometric,
     "normal": _normal,
     "beta": _beta,
     "redrawn": _redrawn,

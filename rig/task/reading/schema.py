@@ -155,6 +155,15 @@ class FoodEntry(Section):
     if_: Expression = described("They are given only if this holds.", True, alias="if")
 
 
+class CodeEntry(Section):
+    """A number that is sent to another recorder as a row of short and long pulses."""
+
+    output: Expression = described("An output that the box file names.", ...)
+    value: Expression = described("A whole number, from 0.", ...)
+    bits: int = described("How many pulses it takes; the highest bit goes first.", 12, ge=1, le=32)
+    pulse: Expression = described("The pulse for a 0. That for a 1 is twice as long.", "5 ms")
+
+
 class OutputsEntry(Section):
     """The lights and outputs that are on."""
 
@@ -177,6 +186,7 @@ class StateEntry(OutputsEntry):
     then: Expression = described("The state that follows at once, or after the water.")
     water: WaterEntry | None = described("A reward; the state lasts as long as the valve is open.")
     food: FoodEntry | None = described("Pellets; the state lasts until they are given.")
+    code: CodeEntry | None = described("A bit code; the state lasts until it has been sent.")
     record: dict[str, Expression] = entries("Values saved on entry. They decide the trial.")
     send: dict[str, Expression] = entries("Module: the bytes sent to it on entry.")
     play: Expression = described("A sound that starts on entry, or one for each player.", [])

@@ -265,3 +265,28 @@ def test_a_released_lab_has_a_cohort_and_versions(tmp_path):
     released = unpack_lab(tmp_path)
     assert {row.subject.id: row.stage for row in cohort(released)}["M1"] == "vi"
     assert all(history.version_of(each) for each in history.sessions(released))
+
+
+def test_pellets_are_rewards_to_a_stage_rule(lab):
+    box = "format: 1\nports: {left: 1}\nfeeders: {tray: {output: BNC1, pellet: 20 mg}}\n"
+    meals = """format: 1
+defaults: {box: diner}
+states:
+  wait: {after: {1 s: eat}}
+  eat: {food: {feeder: tray, pellets: 2}, then: rest}
+  rest: {after: {1 s: end}}
+"""
+    for folder, name, text in (
+        (lab.folder.boxes, "diner", box),
+        (lab.folder.protocols, "meals", meals),
+    ):
+        folder.mkdir(exist_ok=True)
+        (folder / f"{name}.yaml").write_text(text, encoding="utf-8")
+    rule = "{each: {rewards: {at_least: 3, sessions: 1}}}"
+    stages_text = f"  one: {{protocol: meals, move_on: {rule}}}\n  two: {{protocol: meals}}\n"
+    lab.folder.curriculum.write_text(f"format: 1\nstages:\n{stages_text}", encoding="utf-8")
+    add_mouse(lab, "m2")
+    for trials, expected in ((2, "one"), (3, "two")):
+        board = real_board(lab, world_of(lab, None, box="diner"), "SN2", box="diner")
+        run(lab, "m2", trials, to=board)
+        assert stage(lab, "m2") == expected

@@ -105,6 +105,14 @@ SLIPS = {
         ("level: 1 %", "level: 150 %", "100|at most"),
         ("duration: 0.5 s, pulses", "pulses", "duration"),
     ],
+    "marked": [
+        ("bits: 12", "bits: 8", "at most 255"),
+        ("bits: 12", "bits: 0", "at least 1|equal to 1"),
+        ("pulse: 5 ms}", "pulse: 5}", "needs a unit"),
+        ("output: tone, value", "output: ton, value", "did you mean 'tone'"),
+        ("then: wait", "after: {1 s: wait}", "use 'then'"),
+        ("integer(0, 4095)", "geometric(0)", "at least"),
+    ],
     "trace": [
         ("after: {0.2 s: rest}", "after: {2 s: rest}", "0.5 s at most"),
         ("output: banana", "output: bananna", "did you mean 'banana'"),

@@ -23,6 +23,7 @@ def after(entries, outcomes):
         ("normal(3, 2)", 3, 2, -9, 15),
         ("normal(0, 1, 0, 9)", math.sqrt(2 / math.pi), math.sqrt(1 - 2 / math.pi), 0, 9),
         ("beta(2, 6)", 0.25, math.sqrt(12 / (64 * 9)), 0, 1),
+        ("geometric(0.2)", 5, math.sqrt(0.8) / 0.2, 1, 150),
         ("exponential(2)", 2, 2, 0, 68),
         ("redrawn(uniform(0, 10), 2, 4)", 3, 2 / math.sqrt(12), 2, 4),
         ("redrawn(exponential(2), 1, 99)", 3, 2, 1, 99),

@@ -8,12 +8,13 @@ instructions: |
 
   1. Hold down the SPACE BAR until the gate opens. If you let go early, the wait starts again.
 
-  2. Pick a tree with the LEFT or RIGHT ARROW key.
+  2. When your figure has stopped walking, pick a tree with the LEFT or RIGHT ARROW key.
 
   3. If an apple falls, it is yours. Often none will.
 
-  Play somewhere quiet. After 10 to 15 minutes a message will say that you have played enough,
-  and a few questions follow. You can stop at any time by pressing ESCAPE.
+  Play somewhere quiet. It takes 20 to 30 minutes. A message will say when you have played
+  enough, and a few questions follow. You can stop at any time by pressing ESCAPE; before that
+  message, your game is then left out of the study.
 
 blocks: 6                        # the notice comes when this many are done
 notice: |

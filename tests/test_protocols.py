@@ -1,5 +1,7 @@
 """Each shipped protocol's contingencies, from a virtual subject's tables and the board's pins."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -98,31 +100,42 @@ def both_ways(*pairs):
     return {*pairs, *(pair[::-1] for pair in pairs)}
 
 
-@pytest.mark.parametrize(
-    ("name", "pairs", "least", "most"),
-    [
-        ("vi", both_ways((0.1, 0.4), (0.25, 0.25)), 50, 150),
-        ("vi_block_length", both_ways((0.1, 0.4)), 14, 136),
-        ("vi_contrast", both_ways((0.4, 0.6), (0.3, 0.7), (0.2, 0.8)), 50, 150),
-        ("vi_richness", both_ways((0.1, 0.4), (0.1, 0.5), (0.1, 0.6), (0.1, 0.8)), 50, 150),
-    ],
-)
-def test_vi_variant_has_the_papers_pairs_and_block_lengths(name, pairs, least, most, tmp_path):
-    run = run_of(tmp_path, name, 160)
-    assert_paid_as_recorded(run)
-    schedule, drawn = TrialSequence(load_task(name), 1), []
-    for number in range(1, 8001):
+def blocks_of(task, seed, trials):
+    """The pair and the length of each whole block of one session."""
+    schedule, drawn = TrialSequence(task, seed), []
+    for number in range(1, trials + 1):
         frame = schedule.draw(number)
         schedule.settle(frame)
         drawn.append((frame.values["block"], frame.values["p_left"], frame.values["p_right"]))
-    assert run.trials[["block", "p_left", "p_right"]].to_numpy().tolist() == list(
-        map(list, drawn[:160])
-    )
     blocks, sizes = np.unique(drawn, axis=0, return_counts=True)
-    assert {tuple(block[1:]) for block in blocks} == pairs
-    assert least <= sizes[:-1].min() < least + 8 and most - 8 < sizes.max() <= most
-    if name == "vi_block_length":
-        assert np.diff(blocks[:, 1]).all()
+    return [tuple(block[1:]) for block in blocks[:-1]], sizes[:-1]
+
+
+def test_vi_draws_the_papers_pairs_and_lengths_for_each_block():
+    pairs, sizes = blocks_of(load_task("vi"), 1, 8000)
+    assert set(pairs) == both_ways((0.1, 0.4), (0.25, 0.25))
+    assert 50 <= sizes.min() < 58 and 142 < sizes.max() <= 150
+
+
+@pytest.mark.parametrize(
+    ("name", "pairs", "ranges"),
+    [
+        ("vi_block_length", [(0.1, 0.4)], [(14, 54), (55, 96), (97, 136)]),
+        ("vi_contrast", [(0.4, 0.6), (0.3, 0.7), (0.2, 0.8)], [(50, 150)]),
+        ("vi_richness", [(0.1, 0.4), (0.1, 0.5), (0.1, 0.6), (0.1, 0.8)], [(50, 150)]),
+    ],
+)
+def test_vi_variant_keeps_one_of_the_papers_conditions_for_a_session(name, pairs, ranges, tmp_path):
+    assert_paid_as_recorded(run_of(tmp_path, name, 160))
+    task, conditions, rich_first = load_task(name), set(), set()
+    for seed in range(20):
+        own, sizes = blocks_of(task, seed, 600)
+        assert all(pair == before[::-1] for before, pair in itertools.pairwise(own))
+        (span,) = [each for each in ranges if each[0] <= sizes.min() and sizes.max() <= each[1]]
+        assert len(set(sizes)) > 1
+        conditions.add((tuple(sorted(own[0])), span))
+        rich_first.add(own[0][0] > own[0][1])
+    assert conditions == set(itertools.product(pairs, ranges)) and len(rich_first) == 2
 
 
 def test_reversal_swaps_sides_exactly_when_the_criterion_is_met(tmp_path):

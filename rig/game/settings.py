@@ -16,6 +16,7 @@ from rig.yamlfile import Document, FileProblems, Section, Text, read_yaml
 
 GAME_FILE = "game.yaml"
 NEEDED_COLUMNS = ("block", "choice")  # the notice counts the one, and the picture shows the other
+WALK = "walk"  # the state in which the gate opens and the player walks through it
 _NO_WATER_LIMIT = {"stop.water": "10000 mL"}  # apples are not rationed
 
 Line = Annotated[Text, Field(min_length=1, max_length=300)]
@@ -80,6 +81,12 @@ class Game:
     file: GameFile
     text: str
     task: Task
+
+    @property
+    def walk_s(self) -> float:
+        """How long the player walks between the gate and the choice; 0 if there is no such walk."""
+        state = self.task.states.get(WALK)
+        return float(state.delay.span[0]) if state and state.delay else 0.0
 
 
 def is_game_file(document: Document) -> bool:

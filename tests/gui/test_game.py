@@ -39,6 +39,7 @@ ARROWS = {"left": Qt.Key_Left, "right": Qt.Key_Right}
 QUICK = {
     "gate_delays": "[0.05 s]",
     "gate_spread": "0 s",
+    "walk_time": "0.02 s",
     "outcome_time": "0.1 s",
     "block_length": "[2, 2]",
 }
@@ -203,15 +204,30 @@ def test_the_gate_opens_only_after_an_unbroken_hold(player):
     assert not person.orchard.gate_open
     session = person.choose("right").leave()
     first = session.states[session.states.trial == 1]
-    assert list(first.state[:5]) == ["wait", "hold_still", "wait", "hold_still", "choose"]
+    assert list(first.state[:6]) == [*["wait", "hold_still"] * 2, "walk", "choose"]
     assert list(session.trials.choice) == ["right"]
+
+
+def test_the_player_walks_through_the_gate_and_can_choose_only_after_stopping(player):
+    person = player(walk_time="1.5 s").start()
+    person.down(Qt.Key_Space)
+    person.until(lambda: person.orchard.gate_open)
+    person.tap(Qt.Key_Left)
+    assert person.orchard.caption() == "" and person.orchard.walked() < drawing.FORK
+    person.until(lambda: "left" in person.orchard.lit)
+    assert person.orchard.walked() == drawing.FORK
+    assert drawing.is_inside(drawing.place_of_player(0, drawing.FORK))
+    person.tap(Qt.Key_Right)
+    person.until(lambda: person.orchard.choice)
+    session = person.leave()
+    assert "left.in" in list(session.events.event) and list(session.trials.choice) == ["right"]
 
 
 def test_auto_repeat_neither_breaks_a_hold_nor_makes_a_choice(player):
     person = player(gate_delays="[0.2 s]").start()
     person.down(Qt.Key_Left)
     person.down(Qt.Key_Space)
-    person.until(lambda: person.repeat(Qt.Key_Space) or person.orchard.gate_open)
+    person.until(lambda: person.repeat(Qt.Key_Space) or "left" in person.orchard.lit)
     person.repeat(Qt.Key_Left)
     person.tap(Qt.Key_Right)
     person.until(lambda: person.orchard.apples or person.orchard.lit != {"left", "right"})

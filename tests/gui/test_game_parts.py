@@ -56,14 +56,15 @@ def test_keys_reach_the_board_at_their_own_times_however_late_the_session_wakes(
     monkeypatch.setattr(keys, "time", type("Clock", (), {"perf_counter": lambda: now_s}))
     monkeypatch.setattr(keys, "_LONGEST_WAIT_S", 0)
     settings = {"gate_delays": "[0.5 s]", "gate_spread": "0 s", "stop.trials": "1"}
+    settings["walk_time"] = "0.1 s"
     simulation = prepare(load_task("apple_game", None, settings), None, 1)
     lights = []
     replace(simulation, link=LateLink(simulation.world, lights.append)).run(tmp_path)
     session = rig.load(tmp_path)
     times_s = session.events.time_s - session.events.time_s[0]
     assert list(times_s.round(4)) == [0, 0.7003, 0.7004, 0.7011]
-    assert session.trials.reaction_s[0] == pytest.approx(0.2003, abs=0.00011)
-    assert lights == [{"center"}, {"left", "right"}, set()]
+    assert session.trials.reaction_s[0] == pytest.approx(0.1003, abs=0.00011)
+    assert lights == [{"center"}, set(), {"left", "right"}, set()]
 
 
 def test_the_board_does_not_run_ahead_of_the_real_clock():

@@ -14,7 +14,10 @@ SIMULATIONS = json.loads((HERE / "simulations.json").read_bytes())
 
 @pytest.mark.parametrize("command", SIMULATIONS)
 def test_a_seed_gives_the_released_tables(command, tmp_path):
-    result = CliRunner().invoke(app, [*command.split(), "--out", str(tmp_path)])
+    verb, name, *options = command.split()
+    copy = HERE / "protocols" / f"{name}.yaml"  # of a protocol whose rules have since changed
+    words = [verb, str(copy) if copy.exists() else name, *options]
+    result = CliRunner().invoke(app, [*words, "--out", str(tmp_path)])
     assert result.exit_code == 0, result.exception
-    for name, released in SIMULATIONS[command].items():
-        assert fingerprint(tmp_path / f"{name}.csv", released["columns"].split(",")) == released
+    for table, released in SIMULATIONS[command].items():
+        assert fingerprint(tmp_path / f"{table}.csv", released["columns"].split(",")) == released

@@ -15,9 +15,11 @@ _BARK, _WOOD = QColor("#5b4128"), QColor("#a9814f")
 _SHIRT, _SKIN = QColor("#0072b2"), QColor("#d9a878")
 
 TREE_X = 400
+FORK = 0.45  # of the way to a tree, where the player stops to choose
 _HORIZON_Y, _ROOTS_Y, _FENCE_Y, _GATE_X = 400, 500, 690, 130
 _FAR = 5000  # the scenery runs past the stage, into a window of any shape
 _START, _GATEWAY, _UNDER_TREE = QPointF(0, 780), QPointF(0, 560), QPointF(TREE_X - 190, 530)
+_FORK = QPointF(0, 620)
 _BRANCH, _GROUND = QPointF(TREE_X - 100, 290), QPointF(TREE_X - 100, 510)
 _CROWN = ((0, 190, 125), (-105, 265, 100), (105, 265, 100), (0, 285, 100))
 
@@ -39,7 +41,7 @@ def scenery(painter: QPainter) -> None:
     painter.fillRect(QRectF(-_FAR, _HORIZON_Y, 2 * _FAR, _FAR), GRASS)
     for side in (-1, 1):
         path = QPainterPath(QPointF(0, _FAR))
-        path.lineTo(_START)
+        path.lineTo(_FORK)
         path.quadTo(_GATEWAY, _on_side(_UNDER_TREE, side))
         painter.strokePath(path, _outline(130, _PATH))
     for side in (-1, 1):
@@ -90,8 +92,11 @@ def gate(painter: QPainter, opened: float) -> None:
 
 def place_of_player(side: int, walked: float) -> QPointF:
     """On the path to the left (-1) or the right (1) tree, from 0 (at the gate) to 1."""
-    left, end = 1 - walked, _on_side(_UNDER_TREE, side)
-    return _START * left**2 + _GATEWAY * (2 * left * walked) + end * walked**2
+    if walked <= FORK:
+        return _START + (_FORK - _START) * (walked / FORK)
+    gone = (walked - FORK) / (1 - FORK)
+    left, end = 1 - gone, _on_side(_UNDER_TREE, side)
+    return _FORK * left**2 + _GATEWAY * (2 * left * gone) + end * gone**2
 
 
 def is_inside(feet: QPointF) -> bool:

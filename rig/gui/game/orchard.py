@@ -8,9 +8,16 @@ from PyQt5.QtCore import QPointF, Qt, QTimer, pyqtSignal
 from PyQt5.QtGui import QFocusEvent, QKeyEvent, QPainter, QPaintEvent, QPixmap
 from PyQt5.QtWidgets import QWidget
 
-from rig.game.settings import Words
+from rig.game.settings import WALK, Words
 from rig.gui.game import drawing
-from rig.journal.records import OutcomeRecord, PauseRecord, Record, StartRecord, WaterRecord
+from rig.journal.records import (
+    OutcomeRecord,
+    PauseRecord,
+    Record,
+    StartRecord,
+    StateRecord,
+    WaterRecord,
+)
 
 PORTS: dict[int, str] = {Qt.Key_Space: "center", Qt.Key_Left: "left", Qt.Key_Right: "right"}
 SIDES = {"left": -1, "right": 1}
@@ -28,7 +35,7 @@ def _progress(since_s: float, duration_s: float) -> float:
 class Orchard(QWidget):
     key = pyqtSignal(str, bool)  # a port, and whether its key is down
 
-    def __init__(self, words: Words) -> None:
+    def __init__(self, words: Words, walk_s: float) -> None:
         super().__init__()
         self.words = words
         self.lit: frozenset[str] = frozenset()
@@ -36,6 +43,8 @@ class Orchard(QWidget):
         self.choice: str | None = None
         self.falling: str | None = None  # the tree that is dropping an apple
         self.apples = 0
+        self._walk_s = walk_s
+        self._set_off_s: float | None = None  # when the player began to walk through the gate
         self._taking_keys = True
         self._down: set[str] = set()
         self._gate_s = self._choice_s = self._apple_s = self._moving_until_s = -math.inf
@@ -58,7 +67,11 @@ class Orchard(QWidget):
 
     def show_record(self, record: Record) -> None:
         if isinstance(record, StartRecord):
-            self.choice = self.falling = None
+            self.choice = self.falling = self._set_off_s = None
+        elif isinstance(record, StateRecord) and record.state == WALK:
+            if not self.gate_open:
+                self.gate_open, self._gate_s = True, self._move_for(GATE_S)
+            self._set_off_s = self._move_for(self._walk_s)
         elif isinstance(record, OutcomeRecord) and record.values.get("choice") in SIDES:
             self.choice = str(record.values["choice"])
             self._choice_s = self._move_for(WALK_S + FALL_S)
@@ -79,6 +92,15 @@ class Orchard(QWidget):
         if self.lit:
             return self.words.choose if self.gate_open else self.words.hold
         return self.words.paused if self.paused else ""
+
+    def walked(self) -> float:
+        """How far along the path to a tree the player is, from 0 to 1."""
+        at_choice = 0.0 if self._set_off_s is None else drawing.FORK
+        if self.choice:
+            return at_choice + (1 - at_choice) * _progress(self._choice_s, WALK_S)
+        if self._set_off_s is None or self.lit or not self._walk_s:
+            return at_choice
+        return at_choice * _progress(self._set_off_s, self._walk_s)
 
     # Keys.
 
@@ -144,8 +166,7 @@ class Orchard(QWidget):
         painter.scale(size, size)
 
     def _draw_what_moves(self, painter: QPainter) -> None:
-        walked = _progress(self._choice_s, WALK_S) if self.choice else 0
-        feet = drawing.place_of_player(SIDES.get(self.choice or "", 0), walked)
+        feet = drawing.place_of_player(SIDES.get(self.choice or "", 0), self.walked())
         pushing = "center" in self._down and "center" in self.lit
         swung = _progress(self._gate_s, GATE_S)
         gate = partial(drawing.gate, painter, swung if self.gate_open else 1 - swung)

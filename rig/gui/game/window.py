@@ -25,7 +25,7 @@ class GameWindow(QStackedWidget):
         self.play = play
         file, words = play.game.file, play.game.file.words
         self.instructions = MessageScreen(file.title, file.instructions, words.start, words.quit)
-        self.orchard = Orchard(words)
+        self.orchard = Orchard(words, play.game.walk_s)
         self.away = MessageScreen(words.paused, words.away, words.play_on, words.stop)
         self.notice = MessageScreen(words.enough, file.notice, words.play_on, words.stop)
         self.questionnaire = Questionnaire(file.questions, words)

@@ -113,7 +113,7 @@ SLIPS = {
         ("  size: null", "  size:", "to remove it, write null"),
         ("trial:", "trail:", "did you mean 'trial'"),
     ],
-    "vi_richness": [("[0.8, 0.1]]", "[8, 0.1]]", "at most 1")],
+    "vi_richness": [("[0.1, 0.8]]", "[0.1, 8]]", "at most 1")],
 }
 CASES = [(name, *slip) for name, slips in SLIPS.items() for slip in slips]
 

@@ -18,7 +18,9 @@ _MOST_MICE = 3  # listed under one failure; the reports have more
 def nightly(
     config: Annotated[
         str | None,
-        typer.Argument(help="A file, or `training` or `boards`. [default: the shipped one]"),
+        typer.Argument(
+            help="A file, or `training`, `boards` or `library`. [default: the shipped one]"
+        ),
     ] = None,
     out: Annotated[
         Path | None,

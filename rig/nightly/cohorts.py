@@ -1,6 +1,7 @@
 """From a nightly config to cohorts that carry all their files, and so can run on any computer."""
 
 import hashlib
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,23 +14,25 @@ from rig.boards.profiles import board_named
 from rig.errors import InputError, suggest
 from rig.lab.lab import Lab
 from rig.lab.records.subjects import MAX_NAME, checked_name, folded
-from rig.lab.storage.curriculum import Curriculum, load_curriculum
+from rig.lab.storage.curriculum import Curriculum, CurriculumFile, load_curriculum
 from rig.lab.storage.folder import LabFolder
-from rig.named_files import find_file
+from rig.named_files import find_file, yaml_files
 from rig.nightly.config import CohortEntry, NightlyFile
-from rig.nightly.foraging import COLUMNS, exact_weights
+from rig.nightly.foraging import COLUMNS, weights_of
+from rig.sim.animals.body import BodyFile
 from rig.sim.animals.catalogue import AnimalFile, load_animal
-from rig.sim.animals.mouse import MouseFile
 from rig.sim.animals.rat import RatFile, check_box
+from rig.sim.animals.testers.explorer import ExplorerFile
 from rig.sim.simulate import true_valves
 from rig.task.box import Box
 from rig.task.check import box_for, checked_task
 from rig.task.reading.protocol import Protocol
 from rig.task.task import Task
-from rig.yamlfile import Document, FileProblems, Location, Problem, read_yaml
+from rig.yamlfile import Document, FileProblems, Location, Problem, parse_yaml, read_yaml
 
 DEFAULT = shipped.CONFIGS / "nightly.yaml"
 EXAMPLES = shipped.CONFIGS / "nightly"
+_LIBRARY = shipped.PROTOCOLS / "library"
 _LONGEST_NAME = MAX_NAME - len("_10000")
 
 
@@ -40,7 +43,7 @@ class Course:
     curriculum: Curriculum
     protocols: dict[str, Protocol]
     boxes: dict[str, Box]
-    animal: MouseFile | RatFile
+    animal: AnimalFile
     start: str
     goal: str
 
@@ -51,6 +54,7 @@ class Cohort:
     entry: CohortEntry
     course: Course | None  # None if its files have mistakes
     problems: list[Problem]  # those mistakes
+    written_as: str = ""  # its name in the config, which it shares if that lists protocols
 
     @property
     def mice(self) -> list[str]:
@@ -62,7 +66,7 @@ class Cohort:
             return self.name
         return [
             self.name,
-            self.entry.model_dump(exclude={"about", "curriculum", "mouse", "box"}),
+            self.entry.model_dump(exclude={"about", "curriculum", "protocols", "mouse", "box"}),
             course.curriculum.document.data,
             [protocol.document().data for protocol in course.protocols.values()],
             [box.document.data for box in course.boxes.values()],
@@ -90,9 +94,9 @@ def load_config(name: str | Path | None, lab: LabFolder) -> Config:
     path = find_file(str(name), [EXAMPLES], "nightly config") if name else DEFAULT
     document = read_yaml(path)
     file = document.validate(NightlyFile)
-    cohorts = [_Reader(document, file, each, lab).cohort() for each in file.cohorts]
+    cohorts = [one for each in file.cohorts for one in _Reader(document, file, each, lab).cohorts()]
     if document.problems:
-        raise FileProblems(document.problems)
+        raise FileProblems(dict.fromkeys(document.problems))
     return Config(path, file, cohorts)
 
 
@@ -111,6 +115,13 @@ def rig_digest() -> str:
     return digest.hexdigest()[:12]
 
 
+def _only_stage(protocol: Path) -> Curriculum:
+    """A curriculum of one protocol, as if it lay beside that."""
+    stages = {protocol.stem: {"protocol": protocol.name}}
+    document = parse_yaml(json.dumps({"format": 1, "stages": stages}), str(protocol))
+    return Curriculum(document, document.validate(CurriculumFile).stages)
+
+
 class _Reader:
     """Reads one cohort. Mistakes in the config go to the document's problems."""
 
@@ -120,11 +131,54 @@ class _Reader:
         self.here = Path(document.name).resolve().parent
         self.problems: list[Problem] = []
 
-    def cohort(self) -> Cohort:
+    def cohorts(self) -> Iterator[Cohort]:
+        """The cohort, or one for each of its protocols, named after both."""
         self._check_entry()
-        course = self._course()
+        if not self.entry.protocols:
+            yield self._cohort(self.name, None)
+            return
+        files = self._protocol_files()
+        for stage in self.entry.parameters.keys() - files.keys():
+            message = f"{self.name} runs no protocol '{stage}'{suggest(stage, files)}"
+            self._report(("parameters", stage), message)
+        for stem, path in files.items():
+            name = f"{self.name}_{stem}"
+            with self._at("protocols"):
+                self._check_name(name)
+            yield self._cohort(name, path)
+
+    def _cohort(self, name: str, protocol: Path | None) -> Cohort:
+        self.problems = []
+        course = self._course(protocol)
         sound = None if self.problems else course
-        return Cohort(self.name, self.entry, sound, sorted(set(self.problems)))
+        return Cohort(name, self.entry, sound, sorted(set(self.problems)), self.name)
+
+    def _protocol_files(self) -> dict[str, Path]:
+        for key in {"curriculum", "start", "goal"} & self.file.cohorts[self.name].model_fields_set:
+            self._report((key,), f"{self.name} runs 'protocols', so it has no '{key}'")
+        folders = [self.here / "protocols", self.lab.protocols, shipped.PROTOCOLS, _LIBRARY]
+        files: dict[str, Path] = {}
+        for name in self.entry.protocols:
+            folder = _LIBRARY if name.casefold() == "library" else self.here / name
+            with self._at("protocols"):
+                if not folder.is_dir():
+                    path = find_file(self._beside(name), folders, "protocol")
+                    files[path.stem] = path
+                elif found := yaml_files([folder]):
+                    files |= found
+                else:
+                    raise InputError(f"the folder {folder} has no protocols")
+        return files
+
+    def _check_name(self, name: str) -> None:
+        if checked_name(name, "a cohort's name") != name or len(name) > _LONGEST_NAME:
+            raise InputError(
+                f"a cohort's name has up to {_LONGEST_NAME} characters, and no space at an end"
+                + f"; with its protocol's, this one is '{name}'" * (name != self.name)
+            )
+        others = (other for other in self.file.cohorts if other != self.name)
+        if name != self.name and folded(name) in map(folded, others):
+            raise InputError(f"another cohort is called '{name}' too")
 
     def _report(self, where: Location, message: object) -> None:
         """At the cohort's own line, or at the top of the file if it has the setting from there."""
@@ -150,10 +204,7 @@ class _Reader:
     def _check_entry(self) -> None:
         name, entry = self.name, self.entry
         with self._at():
-            if checked_name(name, "a cohort's name") != name or len(name) > _LONGEST_NAME:
-                raise InputError(
-                    f"a cohort's name has up to {_LONGEST_NAME} characters, and no space at an end"
-                )
+            self._check_name(name)
             twin = next(other for other in self.file.cohorts if folded(other) == folded(name))
             if twin != name:
                 raise InputError(f"'{name}' and '{twin}' differ only in letter case")
@@ -167,22 +218,24 @@ class _Reader:
                 "that it is allowed; raise 'training_days'",
             )
 
-    def _course(self) -> Course | None:
+    def _course(self, protocol: Path | None) -> Course | None:
         entry, animal, curriculum = self.entry, None, None
         with self._at("mouse"):
             animal = load_animal(self._beside(entry.mouse), [self.here / "mice", self.lab.mice])
         with self._at("curriculum"):
-            curriculum = self._curriculum()
+            curriculum = _only_stage(protocol) if protocol else self._curriculum()
         if not curriculum or not animal:
             return None
-        if not isinstance(animal, MouseFile | RatFile):
+        if not (protocol or isinstance(animal, BodyFile)):
             self._report(("mouse",), "a test animal takes no curriculum; give it 'protocols'")
             return None
-        start, goal = entry.start or curriculum.first, entry.goal or [*curriculum.stages][-1]
-        named: dict[tuple[str, ...], str] = {("start",): start, ("goal",): goal}
-        for where, stage in (named | {("parameters", s): s for s in entry.parameters}).items():
-            with self._at(*where):
-                curriculum.stage(stage)
+        start = goal = curriculum.first
+        if not protocol:
+            start, goal = entry.start or start, entry.goal or [*curriculum.stages][-1]
+            named: dict[tuple[str, ...], str] = {("start",): start, ("goal",): goal}
+            for where, stage in (named | {("parameters", s): s for s in entry.parameters}).items():
+                with self._at(*where):
+                    curriculum.stage(stage)
         tasks = {
             stage: task for stage in curriculum.stages if (task := self._task(curriculum, stage))
         }
@@ -209,8 +262,8 @@ class _Reader:
             named = entry.box and self._beside(entry.box)
             box = protocol and box_for(protocol, named, [lab.boxes for lab in labs])
         if protocol and box:
-            with self._at("parameters", stage):
-                task = curriculum.task(stage, protocol, box, entry.parameters.get(stage, {}))
+            with self._at(*(("parameters", stage) if stage in entry.parameters else ("stop",))):
+                task = curriculum.task(stage, protocol, box, entry.overrides(stage))
                 hardware = board_named(entry.board or box.file.board)
                 return checked_task(protocol, box, task.overrides, hardware, true_valves(box))
         return None
@@ -226,7 +279,7 @@ class _Reader:
                 assert isinstance(animal, RatFile)
                 check_box(animal, box.file.ports, box.file.inputs)
 
-    def _check_expectations(self, goal: Task, animal: MouseFile | RatFile, *, trains: bool) -> None:
+    def _check_expectations(self, goal: Task, animal: AnimalFile, *, trains: bool) -> None:
         expect, name = self.entry.expect, self.name
         never = expect.graduation and expect.graduation.never
         off = "; set it to false for this cohort"
@@ -245,4 +298,6 @@ class _Reader:
                 self._report(("expect", key), f"{message}: {', '.join(missing)}")
         if expect.lag_weights:
             with self._at("expect", "lag_weights"):
-                exact_weights(animal.model, animal.parameters)
+                weights_of(animal)
+        if expect.reached and not isinstance(animal, ExplorerFile):
+            self._report(("expect", "reached"), f"only the mouse 'explorer' can be judged so{off}")

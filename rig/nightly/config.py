@@ -13,12 +13,13 @@ from rig.sim.faults import Faults
 from rig.yamlfile import Ratio, Seconds, Section, Text, scalar
 
 MAX_COHORTS = 100
+MAX_PROTOCOLS = 200  # that a cohort lists
 MAX_MICE = 10_000  # in a cohort
 MAX_DAYS = 365  # of training, and again after it
 MAX_SEED = 2**53
 MAX_BLOCK = 100_000
 
-StopRule = Literal["idle", "trials", "duration", "water"]
+StopRule = Literal["idle", "trials", "duration", "water", "food"]
 
 
 def _unquoted(given: object) -> object:
@@ -104,13 +105,19 @@ class WaterExpected(Section):
 
 class Endings(Section):
     by: Annotated[list[StopRule], BeforeValidator(_listed)] = Field(
-        ["idle", "trials", "duration", "water"], min_length=1
+        ["idle", "trials", "duration", "water", "food"], min_length=1
     )
 
 
 class Edges(Section):
     within: Seconds = 0.0001  # of its true time
     wrong: Share = 0.0  # of the cohort's edges
+
+
+class Reached(Section):
+    transitions: bool = True  # whether each must be taken too
+    # States and transitions that need not be, each alone or after its protocol and a slash.
+    except_: Annotated[list[Text], BeforeValidator(_listed)] = Field([], alias="except")
 
 
 class NoSettings(Section):
@@ -125,6 +132,8 @@ class Expectations(Section):
     endings: Annotated[Endings | None, _SWITCH] = None
     edges: Annotated[Edges | None, _SWITCH] = None
     lag_weights: Annotated[NoSettings | None, _SWITCH] = None
+    earns: Annotated[NoSettings | None, _SWITCH] = None
+    reached: Annotated[Reached | None, _SWITCH] = None
 
 
 class Conditions(Section):
@@ -132,11 +141,14 @@ class Conditions(Section):
 
     about: Text = ""
     curriculum: Text | None = None  # by default the lab's
+    # In place of a curriculum: names, files, folders, or `library`. Each gets the cohort's mice.
+    protocols: Annotated[list[Text], BeforeValidator(_listed)] = Field([], max_length=MAX_PROTOCOLS)
     start: Text | None = None  # by default the first stage
     goal: Text | None = None  # by default the last
     training_days: Whole = Field(10, ge=1, le=MAX_DAYS)  # then a mouse is given up
     sessions: Whole = Field(10, ge=0, le=MAX_DAYS)  # once it has reached the goal
     parameters: dict[str, dict[str, Typed]] = {}  # by stage
+    stop: dict[str, Typed] = {}  # limits for every stage, such as {trials: 200}
     mouse: Text = "naive"
     box: Text | None = None  # by default each protocol's own
     board: Annotated[Text, AfterValidator(_board)] | None = None  # by default the box's
@@ -149,6 +161,11 @@ class Conditions(Section):
 
 class CohortEntry(Conditions):
     mice: Whole = Field(ge=1, le=MAX_MICE)
+
+    def overrides(self, stage: str) -> dict[str, str]:
+        """What is set in one stage, as with `--set`."""
+        limits = {f"stop.{name}": value for name, value in self.stop.items()}
+        return limits | self.parameters.get(stage, {})
 
 
 class NightlyFile(Conditions):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from rig.errors import InputError
 from rig.nightly import config
 from rig.nightly.cohorts import Cohort, Course
-from rig.nightly.foraging import Breach, Count, exact_weights, pair_name
+from rig.nightly.foraging import Breach, Count, pair_name, weights_of
 from rig.nightly.life import Life, LifeDay
 from rig.units import counted
 
@@ -236,15 +236,16 @@ def _water(outcome: Outcome, expected: config.WaterExpected) -> Finding:
                     f"{valve.recorded_ul:.1f} µL allow {least_ul:.1f} to {most_ul:.1f}"
                 )
         journal_ul = sum(valve.recorded_ul for valve in day.valves.values())
-        if abs(day.ledger_ul - journal_ul) > 0.001:
+        if day.ledger_ul is not None and abs(day.ledger_ul - journal_ul) > 0.001:
             yield f"the ledger has {day.ledger_ul:.3f} µL, and the journal {journal_ul:.3f} µL"
 
     days = outcome.days
     given_ul = sum(valve.delivered_ul for day in days for valve in day.valves.values())
-    ledger_ul, failures = sum(day.ledger_ul for day in days), _by_day(outcome, wrong)
+    ledger_ul, failures = sum(day.booked_ul for day in days), _by_day(outcome, wrong)
     if not (given_ul or ledger_ul or failures):
         return _nothing("no water was given")
-    found = f"the valves gave {given_ul:,.0f} µL, and the ledger has {ledger_ul:,.0f} µL"
+    book = "journal" if days[0].ledger_ul is None else "ledger"
+    found = f"the valves gave {given_ul:,.0f} µL, and the {book} has {ledger_ul:,.0f} µL"
     if unconfirmed_ul := sum(day.unconfirmed_ul for day in days):
         found += f", with {unconfirmed_ul:,.0f} µL more unconfirmed"
     return found, failures
@@ -293,8 +294,7 @@ def _edges(outcome: Outcome, expected: config.Edges) -> Finding:
 
 
 def _lag_weights(outcome: Outcome, _: config.NoSettings) -> Finding:
-    animal = outcome.course.animal
-    exact = exact_weights(animal.model, animal.parameters)
+    exact = weights_of(outcome.course.animal)
     lags = len(exact["choice"])
     stretches = [each for life in outcome.lives for each in life.foraging.stretches]
     usable = sum(max(len(each) - lags, 0) for each in stretches)
@@ -320,6 +320,49 @@ def _lag_weights(outcome: Outcome, _: config.NoSettings) -> Finding:
     return f"lag 1 from {fit.trials:,} choices: {', '.join(firsts)}", failures
 
 
+def _earns(outcome: Outcome, _: config.NoSettings) -> Finding:
+    def wrong(day: LifeDay) -> Iterator[str]:
+        if day.unable_because or not day.rewards:
+            yield day.unable_because or f"it earned nothing in {counted(day.trials, 'trial')}"
+
+    if not (days := outcome.days):
+        return _nothing("no session was run")
+    rewards = counted(sum(day.rewards for day in days), "reward")
+    trials = counted(sum(day.trials for day in days), "trial")
+    return f"{rewards} in {trials}", _by_day(outcome, wrong)
+
+
+def _reached(outcome: Outcome, expected: config.Reached) -> Finding:
+    """What any of the cohort's sessions reached counts, as a session's own draws rule some out."""
+    days = [day for day in outcome.days if day.unreached is not None]
+    if not days:
+        return _nothing("no session came to its end")
+    prefix = f"{outcome.course.goal}/"
+    excused = {" ".join(each.removeprefix(prefix).split()) for each in expected.except_}
+    states = _in_all([day.unreached or [] for day in days])
+    transitions = _in_all([day.untaken or [] for day in days]) if expected.transitions else []
+    failures = [
+        Failure(None, f"the state '{name}' was never entered")
+        for name in states
+        if name not in excused
+    ]
+    failures += [
+        Failure(None, f"the transition '{each}' was never taken")
+        for each in transitions
+        # That a state was missed says it already of the ways into it and out of it.
+        if each not in excused and not {each.partition(":")[0], each.split()[-1]} & set(states)
+    ]
+    found = f"{counted(len(states), 'state')} never entered" if states else "every state entered"
+    if expected.transitions:
+        missed = f"{counted(len(transitions), 'transition')} never taken"
+        found += f", and {missed if transitions else 'every transition taken'}"
+    return found, failures
+
+
+def _in_all(lists: list[list[str]]) -> list[str]:
+    return [name for name in lists[0] if all(name in each for each in lists)]
+
+
 def _regress(stretches: list[str], lags: int) -> "Regression":
     # Slow to import, and not every config needs them.
     import numpy as np
@@ -340,4 +383,6 @@ _JUDGES: dict[str, Callable[..., Finding]] = {
     "endings": _endings,
     "edges": _edges,
     "lag_weights": _lag_weights,
+    "earns": _earns,
+    "reached": _reached,
 }

@@ -8,6 +8,8 @@ from itertools import groupby, pairwise
 
 from rig.errors import InputError
 from rig.models import get_model
+from rig.sim.animals.body import BodyFile
+from rig.sim.animals.catalogue import AnimalFile
 
 Row = Mapping[str, str]
 SIDES = ("left", "right")
@@ -118,6 +120,13 @@ class Foraging:
 
 def pair_name(left: float, right: float) -> str:
     return f"{left:.6g}:{right:.6g}"
+
+
+def weights_of(animal: AnimalFile) -> dict[str, list[float]]:
+    """A virtual animal's own lag weights. Raises `InputError` if it has none."""
+    if not isinstance(animal, BodyFile):
+        raise InputError("a test animal has no model of choice, and so no lag weights")
+    return exact_weights(animal.model, animal.parameters)
 
 
 def exact_weights(model: str, parameters: Mapping[str, float]) -> dict[str, list[float]]:

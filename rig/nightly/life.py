@@ -27,6 +27,7 @@ from rig.nightly.pins import Account, EdgeCount, Probe, ValveWater
 from rig.session.commands import Inbox
 from rig.sim.animals.catalogue import animal_of, animal_record
 from rig.sim.animals.mouse import MouseFile, Skills
+from rig.sim.animals.rat import RatFile
 from rig.sim.faults import FaultyLink
 from rig.sim.simulate import Simulation, prepare
 from rig.sim.world import Behaviour, Surroundings
@@ -49,12 +50,22 @@ class LifeDay:
     decision: str
     edges: EdgeCount
     valves: dict[str, ValveWater]
-    ledger_ul: float
+    ledger_ul: float | None  # None for a test animal, which is in no ledger
     unconfirmed_ul: float
     faults: int  # injected
     breaks: int
     skills: dict[str, float]  # by the evening; empty for an animal that does not learn
     hazards: list[str] = field(default_factory=list)  # that its devices' twins reported
+    rewards: int = 0  # of water or food
+    unable_because: str = ""  # the sign that the animal could not do the task
+    unreached: list[str] | None = None  # an explorer's states and transitions
+    untaken: list[str] | None = None
+
+    @property
+    def booked_ul(self) -> float:
+        """Its water by the ledger, or for a test animal by the journal."""
+        journal_ul = sum(valve.recorded_ul for valve in self.valves.values())
+        return journal_ul if self.ledger_ul is None else self.ledger_ul
 
 
 @dataclass
@@ -146,7 +157,7 @@ class _Keeper:
         life, course = self.life, self.course
         self.lab.create()
         self.lab.folder.curriculum.write_text(course.curriculum.document.text, encoding="utf-8")
-        species = course.animal.species
+        species = "rat" if isinstance(course.animal, RatFile) else "mouse"
         subjects.add(self.lab, subjects.Subject(life.name, species, virtual=True), course.start)
         while self.stage != course.goal:
             if len(life.days) == self.entry.training_days:
@@ -165,7 +176,7 @@ class _Keeper:
 
     def _day(self) -> None:
         life, lab, course, stage = self.life, self.lab, self.course, self.stage
-        number, overrides = len(life.days) + 1, self.entry.parameters.get(stage, {})
+        number, overrides = len(life.days) + 1, self.entry.overrides(stage)
         seed, box = self._seed(number), course.boxes[stage]
         if stage not in self._tasks:
             self._tasks[stage] = course.curriculum.task(
@@ -181,7 +192,8 @@ class _Keeper:
         end = result.summary.ending
         if inbox.waiting or end.reason == "stopped":  # a session takes signals for itself
             raise KeyboardInterrupt
-        if not (result.recorded and result.decision):
+        is_test = simulation.setup.notes.is_test_animal
+        if not (is_test or (result.recorded and result.decision)):
             raise RigError(f"the lab did not record the session: {'; '.join(result.warnings)}")
 
         account = Account.of(JournalReader(result.folder).new_records())
@@ -192,6 +204,7 @@ class _Keeper:
             self._add_trials(list(csv.DictReader(file)), task, number)
         edges = self.entry.expect.edges
         skills = {"follow": self.skills.follow, "hold": self.skills.hold}
+        summary, fared = result.summary, result.summary.animal
         day = LifeDay(
             number,
             stage,
@@ -199,20 +212,26 @@ class _Keeper:
             duration_s=end.t,
             end_reason=end.reason,
             end_message=end.message,
-            decision=result.decision.words,
+            decision=result.decision.words if result.decision else "",
             edges=probe.count_edges(account, self.entry.faults, edges.within)
             if edges
             else EdgeCount(),
             valves=dict(account.valves),
-            ledger_ul=sum(each.earned_ul + each.free_ul for each in ledger),
-            unconfirmed_ul=sum(each.unconfirmed_ul for each in ledger),
+            ledger_ul=None if is_test else sum(each.earned_ul + each.free_ul for each in ledger),
+            unconfirmed_ul=summary.water.unconfirmed_ul
+            if is_test
+            else sum(each.unconfirmed_ul for each in ledger),
             faults=len(link.injected) if isinstance(link, FaultyLink) else 0,
             breaks=len(account.outages),
             skills=skills if self.learning else {},
             hazards=simulation.world.hazards_in_words(),
+            rewards=summary.rewards + summary.food.rewards,
+            unable_because=fared.unable_because if fared else "",
+            unreached=fared.unreached if fared else None,
+            untaken=fared.untaken if fared else None,
         )
         life.days.append(day)
-        self.stage = result.decision.stage
+        self.stage = result.decision.stage if result.decision else stage
         self.now += lab.today() - first + timedelta(days=1)
 
     def _simulation(self, task: Task, seed: int) -> tuple[Simulation, Probe]:

@@ -63,12 +63,14 @@ def run_night(
 
 def _chosen(config: Config, only: Sequence[str]) -> list[tuple[Cohort, list[str]]]:
     wanted, chosen = {folded(each) for each in only}, []
-    known = [each for cohort in config.cohorts for each in (cohort.name, *cohort.mice)]
+    known = [
+        each for cohort in config.cohorts for each in (cohort.written_as, cohort.name, *cohort.mice)
+    ]
     for each in only:
         if folded(each) not in map(folded, known):
             raise InputError(f"{config.path} has no cohort or mouse '{each}'{suggest(each, known)}")
     for cohort in config.cohorts:
-        whole = not only or folded(cohort.name) in wanted
+        whole = not only or not wanted.isdisjoint(map(folded, (cohort.name, cohort.written_as)))
         if names := [each for each in cohort.mice if whole or folded(each) in wanted]:
             chosen.append((cohort, names if cohort.course else []))
     return chosen

@@ -48,7 +48,7 @@ class Probe:
             else (f"{name}.fall", f"{name}.rise")
             for name, channel in box.inputs.items()
         }
-        world.on_change = self._on_change
+        world.on_input = self._on_change  # an input and an output can both be called BNC1
 
     def first_trial_starts(self) -> None:
         self._zero = self._world.cycle + 1

@@ -11,7 +11,7 @@ from rig import units
 from rig.analysis.reports import plots
 from rig.analysis.reports.page import BLUE, GREEN, GREY, ORANGE, Page
 from rig.nightly.expectations import JUDGED_LAGS, Outcome, mice
-from rig.nightly.foraging import exact_weights
+from rig.nightly.foraging import weights_of
 from rig.nightly.life import CURVE_TRIALS, Life, judged_value
 from rig.nightly.result import Night
 
@@ -33,7 +33,7 @@ def write_report(night: Night, path: Path) -> None:
     page.heading("Checks")
     page.table(night.table())
     for outcome in night.outcomes:
-        if outcome.days:
+        if outcome.days and not outcome.cohort.entry.protocols:  # those have nothing to draw
             _cohort(page, outcome)
     page.write(path, replace=True)
 
@@ -65,7 +65,7 @@ def _cohort(page: Page, outcome: Outcome) -> None:
                 f"days to {outcome.course.goal}": life.training_days,
                 "sessions": len(life.days),
                 "trials": sum(day.trials for day in life.days),
-                "water (µL)": round(sum(day.ledger_ul for day in life.days)),
+                "water (µL)": round(sum(day.booked_ul for day in life.days)),
                 "breaks": sum(day.breaks for day in life.days),
                 "last decision in training": life.days[(life.training_days or 0) - 1].decision,
             }
@@ -193,7 +193,7 @@ def _foraging(outcome: Outcome) -> Iterator[Panel]:
         fit, animal = outcome.regression, outcome.course.animal
         assert fit
         shown, lags = slice(JUDGED_LAGS), np.arange(1, JUDGED_LAGS + 1)
-        exact = exact_weights(animal.model, animal.parameters)[name]
+        exact = weights_of(animal)[name]
         axes.axhline(0, color=GREY, lw=0.6)
         axes.plot(lags, exact[shown], color=ORANGE, ls="--", lw=1)
         half = 1.96 * fit.standard_errors[name][shown]

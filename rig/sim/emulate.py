@@ -53,6 +53,7 @@ def emulate(
         raise InputError("give --link or --socket, not both")
     world = World(board, box, _saying_when_it_quits(animal, say), timing=timing)
     world.cables.update(cables or {})
+    world.is_served = True
     world.next_animal = _saying_when_it_quits(animal, say)
     with ExitStack() as stack:
         signals = stack.enter_context(_caught_signals())
@@ -207,6 +208,9 @@ def _saying_when_it_quits(animal: Animal, say: Say) -> Animal:
 
     def behave(senses: Surroundings) -> Behaviour:
         yield from animal(senses)
-        say("The animal has had enough and pokes no more (`--mouse tireless` never quits)")
+        if senses.ports or senses.sensors:
+            say("The animal has had enough and pokes no more (`--mouse tireless` never quits)")
+        else:
+            say("The animal finds nothing to poke or lick (`--mouse expert` works any sensor)")
 
     return behave

@@ -80,10 +80,13 @@ class World:
         self.cables: dict[str, str] = {}  # from an output channel of the board, to an input
         self.dead_lights: set[str] = set()
         self.on_change: Callable[[int, str, int], object] | None = None  # cycle, channel, value
+        self.on_input: Callable[[int, str, int], object] | None = None  # likewise, inputs alone
         self.on_module_bytes: Callable[[int, int, bytes], object] | None = None  # cycle, port
         self.surroundings = Surroundings(box, self)
         self.onlooker = Onlooker(self)
         self.animal_has_acted = False
+        self.is_served = False  # to another program, whose session the onlooker cannot see
+        self.on_report: Callable[[], object] | None = None  # after the board has sent something
         self._pumps = box.file.pumps
         self._inputs = box.inputs
         self._input_indexes = {name: index for index, name in enumerate(hardware.input_names)}
@@ -141,6 +144,8 @@ class World:
                 self.rack.set_beam(channel, level)
             if self.on_change:
                 self.on_change(self.cycle + 1, channel, level)
+            if self.on_input:
+                self.on_input(self.cycle + 1, channel, level)
 
     def power_cycle(self) -> None:
         """The board restarts. Its modules do not."""
@@ -182,6 +187,8 @@ class World:
                 self._animal_cycle = cycle + 1
         if self.next_animal and self._in_box and not device.greeted:
             self._change_animal(self.next_animal)
+        if self.on_report and sent:
+            self.on_report()
         return sent
 
     def set_output(self, channel: str, value: int) -> None:

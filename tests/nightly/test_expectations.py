@@ -83,20 +83,20 @@ def test_lax_promotion_rule_is_caught(expected, message, run, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("fault", "graduates"),
+    ("fault", "reason"),
     [
-        ("", True),
-        ("dead_lights: [left, center, right]", False),
-        ("valve_flow: {left: 0, center: 0, right: 0}", False),
+        ("", "^$"),
+        ("dead_lights: [left, center, right]", r"correct is [234]\d % over the last 100 trials"),
+        # Trials at a valve that seems dry count towards no stage.
+        ("valve_flow: {left: 0, center: 0, right: 0}", r"Stays in free_water: \d trials \(20 "),
     ],
 )
-def test_quick_learner_graduates_only_in_a_sound_box(fault, graduates, run, tmp_path):
+def test_quick_learner_graduates_only_in_a_sound_box(fault, reason, run, tmp_path):
     (tmp_path / "bright.yaml").write_text(
         "format: 1\nextends: dt\nlearning: {follow: 5 %, hold: 0}"
     )
     why = run(TRAINING + f"mouse: bright.yaml\n{fault}\nexpect: {{graduation: true}}")["graduation"]
-    assert bool(re.search(r"correct is [234]\d % over the last 100 trials", why)) != graduates
-    assert bool(why) != graduates
+    assert re.search(reason, why)
 
 
 def test_protocol_whose_baits_do_not_persist_fails_on_the_first_one_lost(run):
@@ -145,12 +145,13 @@ def test_valve_that_disagrees_with_its_calibration_is_named(run):
 def test_ledger_that_disagrees_with_the_journal_is_caught(run, monkeypatch):
     by_day = history.Tally.by_day
 
-    def forgetful(tally, started):
+    def forgetful(tally, *arguments):
         del tally.openings[0]
-        return by_day(tally, started)
+        return by_day(tally, *arguments)
 
     monkeypatch.setattr(history.Tally, "by_day", forgetful)
-    assert "the ledger has" in run(in_vi(30, "water: true"))["water"]
+    found = run(in_vi(30, "water: true"))
+    assert not found["running"] and "the ledger has" in found["water"]
 
 
 def test_session_that_ends_in_a_fault_is_caught(run):

@@ -7,7 +7,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from rig.errors import InputError
 from rig.models import Chooser
 from rig.sim.world import Surroundings, Wait
 from rig.yamlfile import Microlitres, Ratio, Seconds, Section, Text
@@ -31,8 +30,6 @@ class BodyFile(Section):
 
 class Body:
     def __init__(self, file: BodyFile, senses: Surroundings, seed: int) -> None:
-        if not senses.ports:
-            raise InputError("a virtual animal needs a box with ports")
         self.file, self.senses = file, senses
         self.random = random.Random(f"animal/{seed}")
         self.chooser = Chooser(file.model, file.parameters, seed)

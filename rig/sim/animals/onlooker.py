@@ -103,7 +103,8 @@ class Onlooker:
         where = f"'{trial.step.during}', which waits for {' or '.join(events)}"
         if offers >= _FEWEST_TO_JUDGE and self._paid < _POOR_SHARE * offers:
             on_offer = counted(offers, "trial")
-            return f"it earned in only {self._paid:,} of the {on_offer} with a reward on offer"
+            paid = f"only {self._paid:,}" if self._paid else "none"
+            return f"it earned in {paid} of the {on_offer} with a reward on offer"
         if trial.decided or not events or time_s - trial.entered_s < _STUCK_S:
             return ""
         if not self._has_decided:

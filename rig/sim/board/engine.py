@@ -36,6 +36,8 @@ class Engine:
         self.due = NEVER
         self.back_signal = False
         self.soft_code = NO_SOFT_CODE
+        self.description: Description | None = None  # the last that was loaded
+        self.trials = 0  # that have been started
 
         self._events: list[int] = []
         self._timers = Timers(hardware, self.outputs, self.modules, self._events)
@@ -62,6 +64,11 @@ class Engine:
         """Whether a trial has been acknowledged, and its start time is still to be sent."""
         return self.running and self._just_started
 
+    @property
+    def state(self) -> int:
+        """The number of the state that it is in."""
+        return self._state
+
     def timers_due(self, cycle: int) -> dict[int, tuple[bool, int]]:
         """For each timer that is not idle: whether it is on, and the cycles until it changes."""
         now = cycle - self._time_origin
@@ -74,6 +81,7 @@ class Engine:
 
     def load(self, description: Description) -> None:
         """Replace the machine. This never happens while running."""
+        self.description = description
         structure, times, library = description
         self._states, self._state_timers = structure.states, times
         first_timer = len(structure.states)
@@ -86,6 +94,7 @@ class Engine:
             self.modules.library = library
 
     def start(self, cycle: int, in_tick: bool) -> None:
+        self.trials += 1
         self._state = self._previous_state = self._halted_time = 0
         self._tick_origin = cycle if in_tick else cycle + 1
         self._events.clear()

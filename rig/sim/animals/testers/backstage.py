@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from rig.devices.sensors.encoder import Encoder
+from rig.sim.animals.testers.board_chart import BoardReader
 from rig.sim.animals.testers.view import View
 from rig.task.box import Box
 
@@ -26,7 +27,13 @@ class Backstage:
 
     def view(self, *, with_coverage: bool) -> View:
         """The running trial, kept up to date from now on."""
-        return self._world.onlooker.show(with_coverage=with_coverage)
+        world = self._world
+        if not world.is_served:
+            return world.onlooker.show(with_coverage=with_coverage)
+        view = View()
+        world.on_report = BoardReader(world, self._box, view).look
+        world.on_report()
+        return view
 
     def timers(self) -> dict[int, TimerRun]:
         """The board's timers that are not idle, by their number from 0."""

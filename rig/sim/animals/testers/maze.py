@@ -247,7 +247,9 @@ class Maze:
         for number, counted in enumerate(self.plan.counted):
             # A counter of several events counts a timer that each of them starts.
             is_started = counted and counted.by is By.TIMER and counted.number in started
-            if (counted == cause or is_started) and (door := self._door(after.room, Cause(By.COUNT, "", number))):
+            if (counted == cause or is_started) and (
+                door := self._door(after.room, Cause(By.COUNT, "", number))
+            ):
                 full = self._through(door, after)
                 yield Move(act, cause, (*doors, door), full, cost + _COUNTING)
 

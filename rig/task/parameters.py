@@ -201,9 +201,13 @@ def _held_in_range(expr: Expr, parameter: TaskParameter) -> Expr:
 def _with_choices(expr: Expr, choices: tuple[Any, ...]) -> Expr:
     """Every word that can be chosen is checked wherever the parameter is used."""
     words = frozenset(choice for choice in choices if isinstance(choice, str))
-    if expr.kind.shape != "word":
-        return expr
-    return replace(expr, kind=replace(expr.kind, words=expr.kind.words | words))
+
+    def widened(kind: Kind) -> Kind:
+        if kind.shape == "list":
+            return replace(kind, item=widened(kind.element), places=())
+        return replace(kind, words=kind.words | words) if kind.shape == "word" else kind
+
+    return replace(expr, kind=widened(expr.kind)) if words else expr
 
 
 def check_like(given: Kind, default: Kind, text: str) -> None:

@@ -212,3 +212,17 @@ def test_random_exits_against_the_rule_for_a_grace(tmp_path, board):
     run = play(tmp_path, text, pokes, until=92, board=board)
     assert sorted(run.entered("won") + run.entered("lost")) == pytest.approx(ends, abs=0.001)
     assert min(len(run.entered("won")), len(run.entered("lost"))) >= 5
+
+
+def test_a_list_has_its_choices_and_a_test_rules_a_word_out(tmp_path):
+    text = """
+    parameters: {cues: {default: [left, dark], choices: [left, right, dark]}}
+    trial:
+      cue: item(cues, mod(trial + 1, 2) + 1)
+      lit: center if cue == dark else cue
+      rare: cue == right
+    states:
+      show: {light: lit, after: {1 s: end}}
+    """
+    run = play(tmp_path, text, until=1.5)
+    assert (run.ons("PWM1"), run.ons("PWM2")) == (near(0), near(1.0002))

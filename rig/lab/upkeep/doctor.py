@@ -140,9 +140,10 @@ def check_box(lab: Lab, connection: Connection) -> list[Finding]:
     protocol = {
         "trial": {"sent_ahead": f"trial <= {TIMED_TRIALS}"},
         "states": {
-            "branching": {"then": "decided_early if sent_ahead else decided_late"},
+            "branching": {"then": "decided_early if sent_ahead else undecided"},
             "decided_early": {"record": {"was_ahead": True}, **rest},
-            "decided_late": rest,
+            "undecided": {"after": {board_jobs.seconds(_TRIAL_S): "decided_late"}},
+            "decided_late": {"record": {"was_ahead": False}, "then": "end"},
         },
         "stop": {"trials": 2 * TIMED_TRIALS + 1},
     }

@@ -246,9 +246,10 @@ class Scope:
                     ops, sides, recorded=recorded, missing_is_false=self.missing_is_false
                 )
             case ast.IfExp(test=condition, body=then, orelse=otherwise):
-                return operators.conditional(
-                    part(condition, CONDITION), part(then), part(otherwise)
-                )
+                test = part(condition, CONDITION)
+                if_so = self._narrowed(part(then), condition, ast.NotEq)
+                if_not = self._narrowed(part(otherwise), condition, ast.Eq)
+                return operators.conditional(test, if_so, if_not)
             case ast.Call(func=ast.Name(id=name)):
                 if name not in self._functions:
                     raise Mistake(f"unknown function '{name}'{self._function_hint(name)}")
@@ -256,6 +257,16 @@ class Scope:
         hints = {ast.Tuple: "; write a list in [ ]", ast.Subscript: "; write item(list, position)"}
         hint = hints.get(type(node), "")
         raise Mistake(f"'{syntax.text_of(node)}' is not allowed in an expression{hint}")
+
+    def _narrowed(self, branch: Expr, test: ast.expr, rules_out: type[ast.cmpop]) -> Expr:
+        """In `none if cue == quiet else cue`, the last `cue` is never `quiet`."""
+        match test:
+            case ast.Compare(left=ast.Name(id=name), ops=[op], comparators=[ast.Name(id=word)]):
+                is_ruled_out = isinstance(op, rules_out) and word not in self.stages
+                if is_ruled_out and name == branch.text and branch.kind.words - {word}:
+                    kind = replace(branch.kind, words=branch.kind.words - {word})
+                    return replace(branch, kind=kind)
+        return branch
 
     def _function_hint(self, name: str) -> str:
         folded = name.casefold()

@@ -268,11 +268,12 @@ def test_a_released_lab_has_a_cohort_and_versions(tmp_path):
 
 
 def test_pellets_are_rewards_to_a_stage_rule(lab):
-    box = "format: 1\nports: {left: 1}\nfeeders: {tray: {output: BNC1, pellet: 20 mg}}\n"
+    box = "format: 1\nports: {left: 1, center: 2, right: 3}\n"
+    box += "feeders: {tray: {output: BNC1, pellet: 20 mg}}\n"
     meals = """format: 1
 defaults: {box: diner}
 states:
-  wait: {after: {1 s: eat}}
+  wait: {light: left, on: {left.in: eat}}
   eat: {food: {feeder: tray, pellets: 2}, then: rest}
   rest: {after: {1 s: end}}
 """
@@ -287,6 +288,6 @@ states:
     lab.folder.curriculum.write_text(f"format: 1\nstages:\n{stages_text}", encoding="utf-8")
     add_mouse(lab, "m2")
     for trials, expected in ((2, "one"), (3, "two")):
-        board = real_board(lab, world_of(lab, None, box="diner"), "SN2", box="diner")
+        board = real_board(lab, world_of(lab, "tireless", box="diner"), "SN2", box="diner")
         run(lab, "m2", trials, to=board)
         assert stage(lab, "m2") == expected

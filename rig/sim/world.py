@@ -95,6 +95,7 @@ class World:
         self._input_levels = dict.fromkeys(self._inputs.values(), 0)
         self._outputs_on: set[str] = set()
         self._opened: dict[str, int] = {}
+        self._stepped = ""  # the channel of a stepper pump whose step has just ended
         self._power_on = 0
         self._animal_cycle, self._watching, self._in_box = NEVER, False, False
         # If set, each session that follows a proper end gets a new one of these in a dry box.
@@ -181,6 +182,8 @@ class World:
                     self.set_output(self._output_names[item.index], item.value)
                 elif type(item) is ToModule:
                     self._to_module(item.module, item.data)
+            if self._stepped:
+                self._skip_steps(self.cycle if sent else last)
             if not self._in_box and device.running and device.greeted:
                 self.first_trial_cycle = self.first_trial_cycle or cycle + 1
                 self._in_box = True
@@ -202,6 +205,9 @@ class World:
         senses = self.surroundings
         if part == "light" and name not in self.dead_lights:
             (senses.lit.add if value else senses.lit.discard)(name)
+        elif part == "pump" and self._pumps[name].per_step and senses.water_ul.get(name):
+            self._step(channel, name, value)
+            return  # one more step into a wet port is no news to the animal
         elif part in ("valve", "pump") and value:
             self._opened[name] = self.cycle
             if self.valves[name].flow_ul_per_s:
@@ -209,9 +215,8 @@ class World:
                 senses.water_ul.setdefault(name, 0.0)
         elif part in ("valve", "pump") and name in senses.flowing:
             senses.flowing.remove(name)
-            volume_ul = self._volume_ul(name, (self.cycle - self._opened[name]) / self.cycles_per_s)
-            self.delivered_ul[name] += volume_ul
-            senses.water_ul[name] = senses.water_ul.get(name, 0.0) + volume_ul
+            on_s = (self.cycle - self._opened[name]) / self.cycles_per_s
+            self._deliver(name, self._volume_ul(name, on_s))
         elif part == "feeder" and value:
             self.pellets[name] += 1
             senses.pellets[name] = senses.pellets.get(name, 0) + 1
@@ -229,6 +234,33 @@ class World:
         else:
             self.surroundings.hearing.pop(player, None)
         self.rouse_animal()
+
+    def _step(self, channel: str, port: str, value: int) -> None:
+        if value:
+            self._opened[port] = self.cycle
+            self.surroundings.flowing.add(port)
+        elif port in self.surroundings.flowing:
+            self.surroundings.flowing.remove(port)
+            self._deliver(port, self._volume_ul(port, 0))
+            self._stepped = channel
+
+    def _skip_steps(self, last: int) -> None:
+        """A pump makes thousands of steps a reward. While nobody looks, take many at once."""
+        channel, self._stepped = self._stepped, ""
+        is_watched = self.on_change or channel in self.cables
+        if is_watched or self.timing or channel not in self._output_names:
+            return
+        before = min(last, self._animal_cycle, self.rack.due_cycle if self.rack else NEVER)
+        steps = self.device.skip_pulses(self._output_names.index(channel), before - self._power_on)
+        if steps:
+            self.cycle = self.device.cycle + self._power_on
+            port, _ = self._parts[channel]
+            self._deliver(port, steps * self._volume_ul(port, 0))
+
+    def _deliver(self, port: str, volume_ul: float) -> None:
+        waiting_ul = self.surroundings.water_ul
+        self.delivered_ul[port] += volume_ul
+        waiting_ul[port] = waiting_ul.get(port, 0.0) + volume_ul
 
     def _volume_ul(self, port: str, on_s: float) -> float:
         valve, pump = self.valves[port], self._pumps.get(port)

@@ -117,6 +117,18 @@ class Device:
             self.cycle = cycle
         return items
 
+    def skip_pulses(self, output: int, before: int) -> int:
+        """Run through whole pulses of a train without reporting them, and return how many.
+
+        Call it as a pulse ends. It stops short of the cycle `before`, and of all else that is due.
+        """
+        engine = self._engine
+        if not engine.running or self._frozen or self._next_cycle <= self.cycle + 1:
+            return 0
+        pulses, self.cycle = engine.skip_pulses(output, self.cycle, min(before, self._next_chore))
+        self._next_cycle = min(engine.due, self._next_chore)
+        return pulses
+
     @property
     def _frozen(self) -> bool:
         return self._commands.frozen

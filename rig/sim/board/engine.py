@@ -175,6 +175,28 @@ class Engine:
         if self.running:
             self._plan(now)
 
+    def skip_pulses(self, channel: int, cycle: int, before: int) -> tuple[int, int]:
+        """Pass over whole pulses of a train on this output, whose pulse ended in this cycle.
+
+        It does so only while nothing else in the trial is due or depends on them. Returns how
+        many it passed over, and the cycle in which the last one ended.
+        """
+        timers, now = self._timers, cycle - self._time_origin
+        timer = timers.quiet_train(channel)
+        if timer is None or not (period := timers.period(timer)):
+            return 0, cycle
+        if any(bit == timers.level_bit(timer) for _, bit, _ in self._row.conditions):
+            return 0, cycle
+        run = timers.runs.pop(timer)
+        self._plan(now)  # for all but the train
+        pulses = max((min(before, self.due) - 1 - cycle) // period, 0)
+        run.onset += pulses * period
+        run.end += pulses * period
+        run.number += pulses
+        timers.runs[timer] = run
+        self._plan(now)
+        return pulses, cycle + pulses * period
+
     def _begin(self, cycle: int) -> None:
         self._just_started = False
         self._time_origin = cycle

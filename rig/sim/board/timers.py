@@ -75,6 +75,25 @@ class Timers:
                 soonest = min(soonest, run.end if run.on else run.onset)
         return soonest
 
+    def quiet_train(self, channel: int) -> int | None:
+        """The timer, now between two pulses, that does nothing but pulse this output for ever."""
+        for timer, run in self.runs.items():
+            if timer < len(self._rows) and not run.on:
+                row = self._rows[timer]
+                is_quiet = row.silent and not row.onset_triggers
+                if row.channel == channel and row.loop == _FOR_EVER and is_quiet:
+                    return timer
+        return None
+
+    def period(self, timer: int) -> int:
+        """From the start of one of its pulses to the next; 0 if either half has no length."""
+        on_for, off_for = self._durations[timer], self._intervals[timer]
+        return on_for + off_for if on_for and off_for else 0
+
+    def level_bit(self, timer: int) -> int:
+        """Its bit in `levels`."""
+        return 1 << len(self._hardware.inputs) + timer
+
     def _start(self, timer: int, run: _Run, now: int) -> None:
         row = self._rows[timer]
         run.on = True
@@ -96,7 +115,7 @@ class Timers:
             del self.runs[timer]
 
     def _switch(self, timer: int, on: bool) -> None:
-        bit = 1 << len(self._hardware.inputs) + timer
+        bit = self.level_bit(timer)
         self.levels = self.levels | bit if on else self.levels & ~bit
         row = self._rows[timer]
         value = row.on_value if on else row.off_value

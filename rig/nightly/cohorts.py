@@ -32,7 +32,6 @@ from rig.yamlfile import Document, FileProblems, Location, Problem, parse_yaml, 
 
 DEFAULT = shipped.CONFIGS / "nightly.yaml"
 EXAMPLES = shipped.CONFIGS / "nightly"
-_LIBRARY = shipped.PROTOCOLS / "library"
 _LONGEST_NAME = MAX_NAME - len("_10000")
 
 
@@ -156,10 +155,10 @@ class _Reader:
     def _protocol_files(self) -> dict[str, Path]:
         for key in {"curriculum", "start", "goal"} & self.file.cohorts[self.name].model_fields_set:
             self._report((key,), f"{self.name} runs 'protocols', so it has no '{key}'")
-        folders = [self.here / "protocols", self.lab.protocols, shipped.PROTOCOLS, _LIBRARY]
+        folders = [self.here / "protocols", self.lab.protocols, *shipped.PROTOCOL_FOLDERS]
         files: dict[str, Path] = {}
         for name in self.entry.protocols:
-            folder = _LIBRARY if name.casefold() == "library" else self.here / name
+            folder = shipped.LIBRARY if name.casefold() == "library" else self.here / name
             with self._at("protocols"):
                 if not folder.is_dir():
                     path = find_file(self._beside(name), folders, "protocol")

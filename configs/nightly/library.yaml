@@ -17,4 +17,12 @@ cohorts:
   explorer:
     mice: 1
     mouse: explorer
-    expect: {reached: true}
+    expect:
+      reached:
+        except:                    # the default parameters rule these out
+          - "brighter_side/wrong: after 0 s if stage == 1 else 1 s -> unpaid"
+          - "light_2afc/delay: side.out -> unpaid"
+          - "light_2afc_analog/delay: side.out -> unpaid"
+          - "time_investment/in_left: left.out -> gave_up"
+          - "time_investment/in_right: right.out -> gave_up"
+          - "tone_2afc/miss: then -> drink"

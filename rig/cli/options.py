@@ -26,7 +26,9 @@ BoardName = Annotated[
 MouseName = Annotated[
     str | None,
     typer.Option(
-        "--mouse", metavar="NAME", help="dt, tireless, naive, fast, rat or a file. [default: dt]"
+        "--mouse",
+        metavar="NAME",
+        help="dt, expert, explorer, tireless, naive, fast, rat or a file. [default: dt]",
     ),
 ]
 Port = Annotated[str | None, typer.Option(metavar="DEVICE", help="The board's serial port.")]

@@ -32,6 +32,11 @@ class Played:
         """trials.csv, by the trial's number."""
         return self.session.trials.set_index("trial")
 
+    @property
+    def carried(self):
+        """The settings that the subject's next session starts from."""
+        return self.session.info["carried"]
+
     def trial_at(self, times_s):
         """The number of the trial that was running at each time."""
         starts = self.trials.start_s
@@ -79,10 +84,11 @@ def _described(sound):
     return {"for_s": for_s, "hz": power.argmax() / for_s, "is_noise": is_noise}
 
 
-def play(folder, name, mouse="expert", trials=TRIALS, settings=(), seed=1, **traits):
+def play(folder, name, mouse="expert", trials=TRIALS, settings=(), seed=1, before=None, **traits):
     """Run a task by its name. `traits` change the animal, as in `accuracy=0.6`.
 
-    Its limits of time and water are lifted, unless `trials` is None.
+    Its limits of time and water are lifted, unless `trials` is None. `before` is given the
+    simulation before it runs.
     """
     limits = {} if trials is None else {"stop.trials": str(trials), **NO_LIMITS}
     task = load_task(name, None, limits | dict(settings))
@@ -99,6 +105,8 @@ def play(folder, name, mouse="expert", trials=TRIALS, settings=(), seed=1, **tra
         return (cycle - world.first_trial_cycle) / world.cycles_per_s
 
     world.hear = overhear
+    if before:
+        before(simulation)
     summary = simulation.run(folder)
     pins = pd.DataFrame(changes, columns=["time_s", "channel", "value"])
     pins["time_s"] = time_s(pins.time_s)

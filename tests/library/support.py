@@ -1,5 +1,6 @@
 """Playing a library task with a test animal, and reading what happened on the board's pins."""
 
+import random
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 
 import rig
 from rig.sim.animals.catalogue import load_animal
-from rig.sim.simulate import with_animal
+from rig.sim.simulate import prepare, with_animal
 from rig.sim.world import SimulatedValve
 from rig.task.check import load_task
 from tests import truth
@@ -92,7 +93,10 @@ def play(folder, name, mouse="expert", trials=TRIALS, settings=(), seed=1, befor
     """
     limits = {} if trials is None else {"stop.trials": str(trials), **NO_LIMITS}
     task = load_task(name, None, limits | dict(settings))
-    simulation = with_animal(task, load_animal(mouse).model_copy(update=traits), seed)
+    if callable(mouse):
+        simulation = prepare(task, mouse, seed)
+    else:
+        simulation = with_animal(task, load_animal(mouse).model_copy(update=traits), seed)
     world, heard = simulation.world, []
     changes, hear = truth.watch(world), world.hear
 
@@ -126,3 +130,34 @@ def by_chance(flags, chance):
     """Whether the share that is true lies within four standard errors of this chance."""
     error = np.sqrt(chance * (1 - chance) / len(flags))
     return np.mean(flags) == pytest.approx(chance, abs=4 * error)
+
+
+def by_trial(pulses):
+    """Pulses of which no trial has two, by the trial's number."""
+    assert pulses.trial.is_unique
+    return pulses.set_index("trial")
+
+
+def last_before(times_s, moments_s):
+    """For each moment, the latest of these times that is before it, or minus infinity."""
+    return np.r_[-np.inf, times_s][np.searchsorted(times_s, moments_s)]
+
+
+def has_mean(values, mean):
+    """Whether this lies within four standard errors of the values' mean."""
+    return abs(np.mean(values) - mean) < 4 * np.std(values) / np.sqrt(len(values))
+
+
+def restless(*sensors, gap_s):
+    """An animal that touches these at random, and so also where no state is listening."""
+
+    def behave(senses):
+        luck = random.Random(1)
+        while True:
+            yield luck.expovariate(1 / gap_s), False
+            sensor = luck.choice(sensors)
+            senses.touch(sensor, 1)
+            yield 0.03, False
+            senses.touch(sensor, 0)
+
+    return behave

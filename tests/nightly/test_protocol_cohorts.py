@@ -4,8 +4,10 @@ import shutil
 
 import pytest
 
+from rig import shipped
 from rig.analysis.parallel import SERIAL
 from rig.lab.storage.folder import LabFolder
+from rig.nightly.cohorts import EXAMPLES
 from rig.nightly.night import run_night
 from rig.yamlfile import FileProblems
 from tests.sim.animals.test_testers import TASKS
@@ -75,3 +77,16 @@ def test_only_takes_a_whole_list_or_one_of_its_protocols(run):
 def test_a_mistake_is_reported_at_its_line(run, cohort, message):
     with pytest.raises(FileProblems, match=f"night.yaml:4: .*{message}"):
         run(cohort)
+
+
+@pytest.mark.slow
+def test_the_shipped_config_runs_the_whole_library(tmp_path):
+    """With few trials, so `reached` is left to the tests of each task."""
+    text = (EXAMPLES / "library.yaml").read_text(encoding="utf-8")
+    assert "trials: 400" in text
+    (tmp_path / "short.yaml").write_text(text.replace("trials: 400", "trials: 15"), "utf-8")
+    night = run_night(tmp_path / "short.yaml", LabFolder(tmp_path), None, SERIAL, only=["expert"])
+    library = {f"expert_{path.stem}" for path in shipped.LIBRARY.glob("*.yaml")}
+    assert {cohort.name for cohort, _ in night.verdicts} == library
+    assert [each.failures for _, each in night.verdicts if each.failures] == []
+    assert "expert_matching" in (night.folder / "report.html").read_text(encoding="utf-8")

@@ -16,6 +16,7 @@ from rig.lab.planning import Request
 from rig.lab.records import history, subjects
 from rig.lab.upkeep import repair
 from rig.lab.welfare import water
+from rig.session.commands import ContinueCommand, DropCommand, PauseCommand
 from rig.sim.animals.catalogue import animal_from_record, animal_record, load_animal
 from rig.sim.board.timing import Timing
 from rig.sim.faults import Faults
@@ -135,6 +136,29 @@ def test_the_expert_can_read_a_trial_from_the_board_alone(name, tmp_path):
     simulation.world.is_served = True
     simulation.run(tmp_path)
     assert list(rig.load(tmp_path).trials.correct) == [1] * 6
+
+
+def test_the_explorer_never_idles_its_session_to_an_end(tmp_path):
+    (tmp_path / "slow.yaml").write_text(
+        "format: 1\nstates:\n"
+        "  wait: {on: {center.in: choose}, after: {20 min: miss}}\n"
+        "  choose: {on: {left.in: pay}, after: {60 s: miss}}\n"
+        "  miss: {record: {paid: false}, then: end}\n"
+        "  pay: {record: {paid: true}, water: {port: left, volume: 2 uL}, then: end}\n"
+        "stop: {idle: 4 min, engaged: paid}\n"
+    )
+    info = played(tmp_path / "out", str(tmp_path / "slow.yaml"), "explorer", 120).info
+    assert (info["end_reason"], info["untaken"]) == ("trials", ["wait: after 20 min -> miss"])
+
+
+def test_the_expert_goes_on_after_a_free_drop_and_a_pause(tmp_path):
+    simulation = simulation_of("follow_light", "expert", 30, traits=PERFECT)
+    for time_s in range(2, 20, 3):
+        simulation.tell(time_s, DropCommand())
+    simulation.tell(22, PauseCommand())
+    simulation.tell(100, ContinueCommand())
+    assert simulation.run(tmp_path).water.free_drops == 6
+    assert list(rig.load(tmp_path).trials.correct) == [1] * 30
 
 
 def test_a_seed_gives_the_same_session_whatever_was_played_before(tmp_path):

@@ -4,6 +4,7 @@ Every sensor that holds a level is a *dial* with *marks* on it, and the spaces b
 its *zones*. A beam has one mark. A voltage, or a wheel's speed, has one for each threshold.
 """
 
+import math
 import re
 from bisect import bisect
 from collections.abc import Mapping, Sequence
@@ -115,6 +116,7 @@ class Chart:
     counts: Sequence[int]  # that fill the counters
     marks: Mapping[str, Sequence[float]]  # by dial
     thresholds: Mapping[str, Threshold]  # by `Cause.event`
+    idle_s: float  # after which the session stops, if the animal does nothing
     prizes: Mapping[int, Worth] = field(default_factory=dict)  # by room
     hopes: frozenset[int] = frozenset()  # the rooms nearest to a reward, for a trial that has none
 
@@ -130,7 +132,9 @@ class Surveyor:
         self._names = [*(state.name for state in machine.states), "end"]
         self._plans: dict[tuple[object, ...], FloorPlan] = {}
 
-    def chart(self, times: Sequence[int], sensed: Mapping[str, Sensed]) -> Chart:
+    def chart(
+        self, times: Sequence[int], sensed: Mapping[str, Sensed], idle_s: float = math.inf
+    ) -> Chart:
         """The chart of the trial with these times, which are in the order that a board takes."""
         states, timers = len(self._machine.states), len(self._machine.timers)
         cycle_s = self._hardware.cycle_us / 1e6
@@ -143,9 +147,10 @@ class Surveyor:
         rests = tuple(bisect(each, 0) for each in marks.values())
         brief = tuple(time_s < _BRIEF_S for time_s in times_s[:states])
         delayed = tuple(map(bool, times_s[states + timers : states + 2 * timers]))
-        key = (*causes.items(), rests, brief, delayed)
+        endless = tuple(time_s >= idle_s for time_s in times_s[:states])
+        key = (*causes.items(), rests, brief, endless, delayed)
         if key not in self._plans:
-            self._plans[key] = self._plan(self._edges | causes, marks, brief, delayed)
+            self._plans[key] = self._plan(self._edges | causes, marks, brief, endless, delayed)
         return Chart(
             plan=self._plans[key],
             names=self._names,
@@ -154,6 +159,7 @@ class Surveyor:
             counts=times[states + 3 * timers :],
             marks=marks,
             thresholds={causes[event].event: each.threshold for event, each in sensed.items()},
+            idle_s=idle_s,
         )
 
     def _plan(
@@ -161,17 +167,20 @@ class Surveyor:
         known: Mapping[str, Cause],
         marks: Mapping[str, Sequence[float]],
         brief: Sequence[bool],
+        endless: Sequence[bool],  # the session would stop before the state's time was up
         delayed: Sequence[bool],
     ) -> FloorPlan:
         machine = self._machine
         numbers = {name: number for number, name in enumerate(self._names[:-1])}
         rooms = []
-        for state, is_short in zip(machine.states, brief, strict=True):
+        for state, is_short, is_endless in zip(machine.states, brief, endless, strict=True):
             found = {
                 cause: numbers.get(target, len(numbers))
                 for event, target in state.transitions.items()
                 if target != state.name and (cause := self._cause(event, known))
             }
+            if is_endless:
+                found.pop(Cause(By.TIME), None)
             exits = sorted(
                 (Exit(*each) for each in found.items()),
                 key=lambda each: each.cause.by not in (By.LEVEL, By.TIMER_LEVEL),

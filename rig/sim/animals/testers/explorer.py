@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Literal
 
-from rig.sim.animals.testers.chart import By, Cause, Chart
+from rig.sim.animals.testers.chart import By, Cause, Chart, Worth
 from rig.sim.animals.testers.expert import Forager, Slip, TesterFile
 from rig.sim.animals.testers.maze import Act, Door, Goal, Maze, Move, Situation
 from rig.sim.surroundings import Surroundings
 
 _QUICK_TRIES = 4  # at a door, after which it waits twice as many trials before each further one
 _MOST_DOORS_IN_A_TRIAL = 12
-_MOST_OMISSIONS = 12  # in a run, as a session stops when its animal seems to have quit
+_SHARE_OF_IDLE_LIMIT = 0.4  # that it goes without a reward, lest the session stop
 _AT_RANDOM = None
 # Each run's slips, and its length in the first round.
 _ROUND: tuple[tuple[list[Slip] | None, int], ...] = (
@@ -53,6 +53,9 @@ class Explorer(Forager):
         self._trial = 0
         self._doors_tried = 0  # in this trial
         self._wanders = False
+        self._served_s = (
+            senses.now_s()
+        )  # when it last had a reward, or did all that it could for one
         self._aim: Passage | None = None
 
     def begin_trial(self) -> None:
@@ -67,6 +70,8 @@ class Explorer(Forager):
         """Tick off the door that it came through: the one that it meant, or the only one."""
         names = chart.names
         self._entered.add(names[target])
+        if target in chart.hopes or chart.prizes.get(target, Worth()).amount:
+            self._served_s = self.senses.now_s()
         exits = chart.plan.rooms[room].exits
         possible = [(names[room], cause, names[to]) for cause, to in exits if to == target]
         if len(possible) == 1:
@@ -77,6 +82,9 @@ class Explorer(Forager):
     def next_goal(self, chart: Chart, maze: Maze, here: Situation) -> Goal:
         """A door that is new, or else what its present run calls for."""
         self._aim = None
+        if self.senses.now_s() - self._served_s > _SHARE_OF_IDLE_LIMIT * chart.idle_s:
+            self.slips.clear()
+            return super().next_goal(chart, maze, here)
         doors = {
             door: _passage(chart, door)
             for door in maze.doors_ahead(here)
@@ -130,7 +138,4 @@ def _runs() -> Iterator[list[Slip] | None]:
     """The slips of each trial in turn."""
     for number in count():
         for slips, length in _ROUND:
-            length <<= number
-            if slips == [Slip.OMISSION]:
-                length = min(length, _MOST_OMISSIONS)
-            yield from (slips for _ in range(length))
+            yield from (slips for _ in range(length << number))

@@ -106,7 +106,10 @@ class Player:
                 continue
             self.visited.add(target)
             doors = self._goal.doors if self._goal else ()
-            if any(door.room == room and maze.target(door) == target for door in doors):
+            is_reached = any(door.room == room and maze.target(door) == target for door in doors)
+            # As around a free drop or a pause, which the computer brings about.
+            is_off_chart = all(each.target != target for each in chart.plan.rooms[room].exits)
+            if is_reached or is_off_chart:
                 self._goal = None
         self._view.passed.clear()
 

@@ -33,10 +33,12 @@ class SessionCharts:
         times = list(variant.layout.times)
         for place, cycles in variant.drawn_times:
             times[place] = cycles(trial.frame)
-        chart = self._surveyor(variant.layout).chart(times, self._sensed(trial))
+        idle_s = self.task.stop.idle_s or math.inf
+        chart = self._surveyor(variant.layout).chart(times, self._sensed(trial), idle_s)
         worths = (_worth(step, trial.frame) for step in variant.steps)
         prizes = {room: worth for room, worth in enumerate(worths) if any(worth)}
-        return replace(chart, prizes=prizes, hopes=frozenset() if prizes else self._hopes(trial))
+        hopes = frozenset() if prizes else self._hopes(trial)
+        return replace(chart, prizes=prizes, hopes=hopes)
 
     def _new_surveyor(self, layout: EncodedLayout) -> Surveyor:
         return Surveyor(layout.machine, self._hardware, self.task.box)

@@ -43,9 +43,11 @@ def other_kinds() -> Kinds:
     """They are slow to import, and a protocol needs none of them."""
     from rig.formats.maps import check_map, is_map_file
     from rig.lab.storage.file_checks import check_file, is_lab_file
+    from rig.lab.watch.settings import check_alerts, is_alerts_file
     from rig.nightly.cohorts import check_config, is_nightly_config
 
     return {
+        "file of alerts": (is_alerts_file, lambda path, _: check_alerts(path)),
         "nightly config": (is_nightly_config, check_config),
         "map": (is_map_file, lambda path, _: check_map(path)),
         "lab file": (is_lab_file, check_file),

@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 from PyQt5.QtCore import QTimer
@@ -19,6 +19,7 @@ from rig.gui.window import Window
 from rig.lab.demo import demo_lab
 from rig.lab.lab import Lab
 from rig.lab.room_boards import RoomBoards
+from rig.lab.watch.companion import serving_meanwhile
 
 _SIZE = (1366, 768)
 _LOOK_MS = 100
@@ -41,7 +42,8 @@ def open_lab(
             open_demo(application)
         if welcome.choice != "box":
             return
-    with closing(Context(lab, RoomBoards(), named=named)) as context:
+    watch = nullcontext() if screenshot else serving_meanwhile(lab)
+    with watch, closing(Context(lab, RoomBoards(), named=named)) as context:
         window = _window(application, context, screenshot)
         if first:
             ask_licence(context, window, window.add_box)

@@ -19,6 +19,7 @@ from rig.lab.lab import Lab
 from rig.lab.planning import Request
 from rig.lab.resume import resume
 from rig.lab.running import prepare
+from rig.system.children import apart
 
 _START_S = 120.0
 _END_S = 5.0
@@ -62,14 +63,11 @@ def _spawn(lab: Lab, answers: Answers, order: dict[str, Any]) -> Path:
     log = lab.folder.running / f"{secrets.token_hex(8)}.log"
     order |= {"lab": str(lab.folder.path), "user": lab.user}
     order["answers"] = {**vars(answers), "confirmed": list(answers.confirmed)}
-    apart: dict[str, Any] = {"start_new_session": True}
-    if sys.platform == "win32":
-        apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
     with log.open("ab") as file:
         # -P: a folder called rig in the working directory is not the package.
         command = [sys.executable, "-P", "-m", __name__]
         process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=file, stderr=file, **apart
+            command, stdin=subprocess.PIPE, stdout=file, stderr=file, **apart()
         )
     _launched[process] = lab.folder.path
     assert process.stdin

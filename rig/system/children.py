@@ -1,9 +1,19 @@
-"""Child processes that must not outlive this one."""
+"""Child processes that must outlive this one, and those that must not."""
 
+import os
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
+
+
+def apart() -> dict[str, Any]:
+    """Options for `Popen`, so that a child has no console and is spared this one's Ctrl-C."""
+    if sys.platform == "win32":
+        return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+    return {"start_new_session": True}
 
 
 @contextmanager
@@ -25,3 +35,20 @@ def dies_with_this_process(child: "subprocess.Popen[bytes]") -> Iterator[None]:
         rights = win32con.PROCESS_SET_QUOTA | win32con.PROCESS_TERMINATE
         win32job.AssignProcessToJobObject(job, win32api.OpenProcess(rights, False, child.pid))
     yield  # the job lasts as long as its handle is held here
+
+
+def wait_for_end_of_input() -> None:
+    """For a child: return once its parent has closed the pipe to it, or has died."""
+    with suppress(OSError):
+        if sys.platform == "win32":
+            # There, a read that waits on a pipe can hold up the loading of any library.
+            import pywintypes
+            import win32api
+            import win32pipe
+
+            with suppress(pywintypes.error):
+                while True:
+                    win32pipe.PeekNamedPipe(win32api.GetStdHandle(win32api.STD_INPUT_HANDLE), 0)
+                    time.sleep(0.25)
+        else:
+            os.read(0, 1)

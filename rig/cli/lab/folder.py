@@ -6,7 +6,18 @@ from typing import Annotated
 import typer
 
 from rig.cli import options
-from rig.cli.lab import calibrate, colony, shared, status, subjects, upkeep, water, weekend, welfare
+from rig.cli.lab import (
+    calibrate,
+    colony,
+    serve,
+    shared,
+    status,
+    subjects,
+    upkeep,
+    water,
+    weekend,
+    welfare,
+)
 from rig.cli.lab.shared import open_lab, print_table
 from rig.cli.terminal import say
 from rig.errors import InputError
@@ -54,7 +65,7 @@ def _ask_limits() -> dict[str, str]:
 
 
 app.add_typer(_box, name="box", help="Set up the lab's boxes and devices.", no_args_is_help=True)
-for _module in (subjects, colony, water, welfare, weekend, calibrate, upkeep, status):
+for _module in (subjects, colony, water, welfare, weekend, calibrate, upkeep, status, serve):
     app.add_typer(_module.app)
 
 

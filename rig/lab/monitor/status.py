@@ -1,9 +1,10 @@
 """The state of each box, and the concerns that stand: the one source for every shell."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
 from rig.errors import Remedy
@@ -76,26 +77,43 @@ def standing_concerns(survey: Survey, boxes: Iterable[BoxStatus]) -> list[Concer
     return sorted(found, key=lambda each: each.level != "alarm")
 
 
+class Monitor:
+    """Looks at a lab again and again, reading only what is new in each journal."""
+
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
+        self._surveyor = Surveyor(lab)
+        self._readers: dict[Path, VitalsReader] = {}
+
+    def look(self) -> tuple[Survey, list[BoxStatus]]:
+        """The lab's records, and every box, as of now."""
+        survey = self._surveyor.survey()
+        places = [*survey.places.values(), *survey.in_virtual_time]
+        self._readers = {
+            folder: self._readers.get(folder) or VitalsReader(folder)
+            for place in places
+            if (folder := place.folder)
+        }
+        return survey, [self._judged(place) for place in places]
+
+    def _judged(self, place: Place) -> BoxStatus:
+        vitals = Vitals()
+        if place.folder:
+            reader = self._readers[place.folder]
+            reader.catch_up()
+            vitals = reader.vitals()
+        return status_of(place, vitals, self._lab.now())
+
+
 def look(lab: Lab) -> tuple[list[BoxStatus], list[Concern]]:
     """Every box and concern as of now, for a shell that looks once and does not keep watch."""
-    survey = Surveyor(lab).survey()
-    places = [*survey.places.values(), *survey.in_virtual_time]
-    readers = [(each, VitalsReader(each.folder) if each.folder else None) for each in places]
-    boxes = _judged(readers, lab)
+    monitor = Monitor(lab)
+    survey, boxes = monitor.look()
     if any(each.kind == "silent" for box in boxes for each in box.concerns):
         # A file server's clock may be wrong, so see whether the journal really stands still.
         time.sleep(_SECOND_LOOK_S)
-        boxes = _judged(readers, lab)
+        survey, boxes = monitor.look()
     return boxes, standing_concerns(survey, boxes)
-
-
-def _judged(readers: Sequence[tuple[Place, VitalsReader | None]], lab: Lab) -> list[BoxStatus]:
-    boxes = []
-    for place, reader in readers:
-        if reader:
-            reader.catch_up()
-        boxes.append(status_of(place, reader.vitals() if reader else Vitals(), lab.now()))
-    return boxes
 
 
 def _phase(claim: Claim | None, vitals: Vitals) -> BoxPhase:

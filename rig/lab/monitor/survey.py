@@ -15,6 +15,7 @@ from rig.journal.file import JOURNAL
 from rig.lab import boxes
 from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
+from rig.lab.monitor import alert_report
 from rig.lab.records import claims, columns, people, subjects, weights
 from rig.lab.records.claims import Claim
 from rig.lab.welfare import standing, water
@@ -86,7 +87,7 @@ class Survey:
     boxes: tuple[str, ...] = ()
     people: tuple[str, ...] = ()
     in_virtual_time: tuple[Place, ...] = ()  # simulations, which take up no box
-    concerns: tuple[Concern, ...] = ()  # about the animals and their records, alarms first
+    concerns: tuple[Concern, ...] = ()  # about animals, records and alerts; alarms first
     problem: Concern | None = None  # why some of this is unknown
     revision: int = 0  # it grows whenever the records may have changed
 
@@ -109,6 +110,7 @@ class Surveyor:
         self._claims: list[Claim] = []
         self._signature: object = None
         self._records_problem: Concern | None = None
+        self._of_records: tuple[Concern, ...] = ()
         self._last_in: dict[str, Claim] = {}  # by box; a test's session is on no record
 
     def survey(self) -> Survey:
@@ -134,11 +136,13 @@ class Surveyor:
                     found = standing.welfare(lab)
                     animals = _animals(lab, found)
                     survey = replace(survey, people=tuple(people.everyone(lab)))
-                survey = replace(survey, animals=animals, concerns=tuple(found.concerns))
-                survey = replace(survey, revision=survey.revision + 1)
+                survey = replace(survey, animals=animals, revision=survey.revision + 1)
+                self._of_records = tuple(found.concerns)
             except (RigError, OSError) as error:
                 self._records_problem = unreadable(error)
         problem = problem or self._records_problem
+        concerns = [*self._of_records, *alert_report.concerns(lab)]
+        survey = replace(survey, concerns=tuple(sorted(concerns, key=lambda e: e.level != "alarm")))
         self._survey = replace(survey, places=self._places(survey), problem=problem)
         return self._survey
 

@@ -31,6 +31,7 @@ class Vitals:
     simulated: bool = False
     trials: int = 0
     trial_limit: int | None = None
+    water_ul: float | None = None  # unknown if the valves have no calibration
     paused: bool = False
     ending: str | None = None  # why it ended; None until it has
     concerns: tuple[Concern, ...] = ()
@@ -128,6 +129,7 @@ class VitalsReader:
             simulated=header.simulated,
             trials=summary.trials,
             trial_limit=int(trial_limit) if trial_limit else None,
+            water_ul=summary.water_ul,
             paused=summary.paused,
             ending=summary.end.message if summary.end else None,
         )

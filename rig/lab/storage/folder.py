@@ -105,6 +105,16 @@ class LabFolder:
         return self.path / "set-aside"
 
     @property
+    def alerts(self) -> Path:
+        """It holds secrets, so it never leaves this computer."""
+        return self.path / "alerts.yaml"
+
+    @property
+    def watch(self) -> Path:
+        """What has been sent, and the page's password. It never leaves this computer either."""
+        return self.path / ".watch"
+
+    @property
     def rebuilding(self) -> Path:
         """It exists from the start of a rebuild to its end."""
         return self.path / ".rebuilding"

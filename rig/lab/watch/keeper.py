@@ -1,0 +1,160 @@
+"""The watch itself: three threads that look, alert and sync, so that none can hold up another."""
+
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import replace
+from types import TracebackType
+from typing import Self
+
+from rig.errors import RigError, explained
+from rig.lab.concerns import Concern
+from rig.lab.lab import Lab
+from rig.lab.monitor.status import Monitor, standing_concerns
+from rig.lab.monitor.survey import Survey, unreadable
+from rig.lab.records import claims
+from rig.lab.watch.alerter import Alerter
+from rig.lab.watch.settings import AlertSettings, load_alerts
+from rig.lab.watch.view import View, past_the_deadline
+from rig.yamlfile import FileProblems
+
+_LOOK_S = 1.0
+_SYNC_S = 1.5
+_STUCK_S = 60.0  # a look that takes longer than this is an alarm
+_JOIN_S = 2.0
+
+
+class Keeper:
+    """Keeps watch for as long as it is entered. Any thread may read `view`."""
+
+    def __init__(self, lab: Lab, say: Callable[[str], object] = lambda _: None) -> None:
+        """`say` is given lines for a log, which hold no secret."""
+        self.lab = lab
+        self.view: View | None = None  # until the first look is over
+        self.has_looked = threading.Event()
+        self._looked_at = time.monotonic()
+        self._monitor = Monitor(lab)
+        self._alerter = Alerter(lab, say)
+        self._settings = AlertSettings(format=1)
+        self._settings_stamp: tuple[int, int] | None = None
+        self._settings_problem: Concern | None = None
+        self._has_exchanged = False
+        self._acted_on: View | None = None
+        self._waited_s = 0.0  # for a newer view than that
+        self._stepped_at = time.monotonic()
+        self._look_now = threading.Event()
+        self._closing = threading.Event()
+        self._threads = [
+            threading.Thread(target=self._repeat, args=each, daemon=True)
+            for each in (
+                (self._alert, self._alerter.wake, 2 * _LOOK_S),
+                (self._look, self._look_now, _LOOK_S),
+                (self._sync, self._closing, _SYNC_S),
+            )
+        ]
+
+    def __enter__(self) -> Self:
+        self._alerter.take_lead()  # so that the first look finds the lab watched
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
+    ) -> None:
+        for event in (self._closing, self._look_now, self._alerter.wake):
+            event.set()
+        give_up = time.monotonic() + _JOIN_S
+        for thread in self._threads:
+            thread.join(max(give_up - time.monotonic(), 0.0))
+        if not self._threads[0].is_alive():
+            self._alerter.close()
+
+    @property
+    def age_s(self) -> float:
+        """How long ago the last look ended."""
+        return time.monotonic() - self._looked_at
+
+    def _repeat(self, job: Callable[[], None], wake: threading.Event, every_s: float) -> None:
+        last_failure = ""
+        while not self._closing.is_set():
+            try:
+                job()
+            except Exception as error:  # a thread that ended would leave the lab unwatched
+                if repr(error) != last_failure:
+                    traceback.print_exc()
+                last_failure = repr(error)
+            if not self._closing.is_set() and wake.wait(every_s) and wake is not self._closing:
+                wake.clear()
+
+    def _look(self) -> None:
+        try:
+            self.view = self._seen()
+        except Exception as error:
+            self.view = self._blinded(unreadable(error))
+            raise
+        finally:
+            self._looked_at = time.monotonic()
+            self.has_looked.set()
+            self._alerter.wake.set()
+
+    def _seen(self) -> View:
+        lab, caught_up = self.lab, self._has_exchanged
+        self._read_settings()
+        claims.try_booking_dead_sessions(lab)
+        survey, boxes = self._monitor.look()
+        view = View(lab.now(), self._settings, survey, tuple(boxes), caught_up=caught_up)
+        # This process knows its own troubles even if the disk would not take them.
+        own = [each.concern(view.at) for each in self._alerter.troubles]
+        kinds = {each.kind for each in own}
+        concerns = [each for each in standing_concerns(survey, boxes) if each.kind not in kinds]
+        concerns += [*past_the_deadline(lab, view), *own]
+        if self._settings_problem and not view.blind:
+            concerns.append(self._settings_problem)
+        return replace(view, concerns=tuple(sorted(concerns, key=lambda e: e.level != "alarm")))
+
+    def _blinded(self, why: Concern) -> View:
+        now = self.lab.now()
+        return View(now, self._settings, Survey(now.date(), problem=why), concerns=(why,))
+
+    def _read_settings(self) -> None:
+        """If the file is spoilt or goes missing, the last sound one holds, and says so."""
+        path = self.lab.folder.alerts
+        try:
+            found = path.stat()
+            if (stamp := (found.st_mtime_ns, found.st_size)) != self._settings_stamp:
+                self._settings = load_alerts(path)
+                self._settings_stamp = stamp
+            self._settings_problem = None
+            return
+        except FileNotFoundError:
+            if not (self._settings.to or self._settings.heartbeat):
+                self._settings_problem = None
+                return
+            cause = "it is missing"
+        except FileProblems as error:
+            cause = f"line {error.problems[0].line}: {error.problems[0].message}"
+        except (OSError, RigError) as error:
+            cause = explained(error).fact
+        then = "alerts go where they did" if self._settings.to else "no alerts are sent"
+        fact = f"{path.name} cannot be used ({cause}), so {then}"
+        self._settings_problem = Concern("alarm", "alert_settings", fact)
+
+    def _alert(self) -> None:
+        # Time in which this thread did not run either, as when the computer slept, does not count.
+        now = time.monotonic()
+        self._waited_s += min(now - self._stepped_at, 3 * _LOOK_S)
+        self._stepped_at = now
+        if (view := self.view) is not self._acted_on:
+            self._acted_on = view
+            self._waited_s = 0.0
+        if self._waited_s > _STUCK_S:
+            fact = f"the lab's folder has not answered for {_STUCK_S:g} s, so nothing is known"
+            stuck = self._blinded(Concern("alarm", "lab_unreadable", fact))
+            self._alerter.step(stuck, disk_hangs=True)
+        elif view and self._waited_s < 2 * _LOOK_S:  # or else the disk may hold this thread too
+            self._alerter.step(view)
+
+    def _sync(self) -> None:
+        self._has_exchanged = True

@@ -13,6 +13,7 @@ from rig.task.reading.box_parts import CYCLE_S
 from rig.task.states import BitCode, CounterPlan, StatePlan, TimerPlan, Way
 from rig.task.timers import own_event, plain_timer
 
+_CLOCK = "state/time"  # and a number
 _COUNTING_S = 4 * CYCLE_S  # until the counter has answered, so that no poke can hide its answer
 # The verb of a way out: the event that says the same, and the level of being back.
 _LEAVING = {"out": ("out", "occupied"), "fall": ("fall", "high")}
@@ -58,7 +59,7 @@ def _spelt_out(
     staying = [way for way in state.ways if not way.is_graced]
     onward = [way for way in staying if way.event]
     if state.delay:
-        clock = _clock(state.name, state.delay, timers)
+        clock = _clock(state.delay, timers)
         start = [*start, clock]
         time_up = (way for way in staying if not way.event)
         onward += (_on(own_event(clock, "stopped", 0), way) for way in time_up)
@@ -125,13 +126,15 @@ def _coded(state: StatePlan, code: BitCode) -> list[StatePlan]:
     return [replace(state, ways=first.ways, delay=first.delay, switches=first.switches), *rest]
 
 
-def _clock(state: str, time: Expr, timers: dict[str, TimerPlan]) -> str:
+def _clock(time: Expr, timers: dict[str, TimerPlan]) -> str:
     """The name of a timer that keeps this time. States that have the same time share one."""
-    for name, timer in timers.items():
-        if name.endswith("/time") and timer.duration.text == time.text:
+    clocks = [name for name in timers if name.startswith(_CLOCK)]
+    for name in clocks:
+        if timers[name].duration.text == time.text:
             return name
-    timers[f"{state}/time"] = plain_timer(time)
-    return f"{state}/time"
+    name = f"{_CLOCK}{len(clocks) + 1}"
+    timers[name] = plain_timer(time)
+    return name
 
 
 def _on(event: EventRef, way: Way) -> Way:

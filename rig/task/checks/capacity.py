@@ -134,10 +134,12 @@ def _too_many(task: Task, wiring: Wiring) -> Mistakes:
 
 
 def _places(section: str, task: Task) -> list[Location]:
-    """Where each timer or counter comes from. One of Rig's own is named after its cause."""
-    own = {"time": "states", "count": "counters"}
-    names = (name.partition("/") for name in getattr(task, section))
-    return [(own.get(part, section), name) for name, _, part in names]
+    """Where each timer or counter is written, or else the state that makes Rig add it."""
+    causes = {timer: state.where for state in task.states.values() for timer in state.start}
+    return [
+        causes.get(name, ("counters",)) if "/" in name else (section, name)
+        for name in getattr(task, section)
+    ]
 
 
 def _beyond(places: list[Location], limit: int, own: int, what: str, why: str) -> Mistakes:

@@ -136,7 +136,8 @@ class TryOut(QWidget):
         def show(snapshot: Snapshot) -> None:
             self.run.setEnabled(True)
             if chosen == self._chosen and snapshot.end:
-                said = f"Simulated. Ended: {snapshot.end.message}."
+                ended = f"Simulated. Ended: {snapshot.end.message}."
+                said = " ".join([ended, *snapshot.of_virtual_animal])
                 self.notice.say(said, "bad" if snapshot.vitals.concern("fault") else "plain")
                 self.figures.put(figures_of(snapshot, live=False))
                 self.plots.follow(snapshot)

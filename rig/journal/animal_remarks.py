@@ -24,8 +24,8 @@ def findings(notes: Notes, animal: AnimalRecord | None) -> list[str]:
     return [f"the virtual animal could not do this task: {animal.unable_because}{advice}"]
 
 
-def lines(notes: Notes, animal: AnimalRecord | None) -> list[str]:
-    """All else that there is to say."""
+def lines(notes: Notes, animal: AnimalRecord | None, between: str = "\n  ") -> list[str]:
+    """All else that there is to say. `between` goes before each transition."""
     found = []
     if notes.is_test_animal:
         found.append("This test animal reads the protocol, so its session is no animal's data")
@@ -35,6 +35,12 @@ def lines(notes: Notes, animal: AnimalRecord | None) -> list[str]:
         rare = animal.never_offered or ()
         states = [name + " (in no trial)" * (name in rare) for name in animal.unreached]
         found.append(f"States never entered: {', '.join(states) or 'none'}")
-        found.append(f"Transitions never taken:{'' if animal.untaken else ' none'}")
-        found += [f"  {each}" for each in animal.untaken or ()]
+        listed = "".join(between + each for each in animal.untaken or ())
+        found.append(f"Transitions never taken:{listed or ' none'}")
     return found
+
+
+def sentences(notes: Notes, animal: AnimalRecord | None) -> list[str]:
+    """The findings and the lines together, each as a sentence."""
+    said = [*findings(notes, animal), *lines(notes, animal, between=" • ")]
+    return [f"{each[0].upper()}{each[1:]}." for each in said]

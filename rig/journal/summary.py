@@ -272,6 +272,10 @@ class Summary(Assembler):
         """What else there is to say of a virtual animal."""
         return animal_remarks.lines(self.header.notes, self.animal) if self.header else []
 
+    def animal_sentences(self) -> list[str]:
+        """All that there is to say of a virtual animal, for a paragraph."""
+        return animal_remarks.sentences(self.header.notes, self.animal) if self.header else []
+
     def _food_json(self) -> dict[str, float]:
         return {
             "pellets": self.food.pellets,

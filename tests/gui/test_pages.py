@@ -208,6 +208,9 @@ def test_a_protocol_is_drawn_checked_and_tried(window):
     fill(page.try_out.trials, "12")
     press(page, "Run")
     until(lambda: page.try_out.figures.figures.get("Trials") == "12")
+    fill(page.try_out.mouse, "explorer")
+    press(page, "Run")
+    reads(page, "States never entered: none. Transitions never taken: none.")
     assert len(history.sessions(window.context.lab)) == 1
     pick(page.table, "go_no_go")
     fill(page.box, "box1")

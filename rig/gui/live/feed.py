@@ -54,6 +54,7 @@ class Snapshot:
     ports: tuple[PortActivity, ...]
     vitals: Vitals
     findings: tuple[str, ...]
+    of_virtual_animal: tuple[str, ...]  # that it quit or failed, or what an explorer missed
     log: tuple[tuple[float, str], ...]
     series: Trials
     revision: int
@@ -136,7 +137,8 @@ class Feed:
             state=summary.state,
             ports=tuple(ports),
             vitals=vitals,
-            findings=tuple(summary.quality.findings()),
+            findings=tuple(summary.findings()),
+            of_virtual_animal=tuple(summary.animal_sentences()),
             log=self._log,
             series=self._series,
             revision=self._series.revision,

@@ -25,30 +25,31 @@ trial:
       until: _lucky if good_side == neither else total(learned) >= 20
   _lucky: chance(0.1)
   upper_share: average(choice == upper, 8, 0.5)
-  _better_share: upper_share if upper_side == good_side else 1 - upper_share
-  _above: good_side != neither and _better_share > 0.75
+  better: none if good_side == neither else upper if upper_side == good_side else lower
+  _above: better != none and (upper_share if better == upper else 1 - upper_share) > 0.75
   learned: _above or total(_above, per=block) > 0         # it holds for the rest of the block
   common: chance(usual)
   _upper_goes_left: common == (upper_side == left)
-  _left_pays: chance(0.4 if good_side == neither else 0.8 if good_side == left else 0.2)
-  _right_pays: chance(0.4 if good_side == neither else 0.8 if good_side == right else 0.2)
+  baited_left: chance(0.4 if good_side == neither else 0.8 if good_side == left else 0.2)
+  baited_right: chance(0.4 if good_side == neither else 0.8 if good_side == right else 0.2)
 
 states:
-  choose:
-    interruptible: true
-    light: [upper, lower]
-    on: {upper.in: chose_upper, lower.in: chose_lower}
-  chose_upper: {record: {choice: upper}, then: left_lit if _upper_goes_left else right_lit}
-  chose_lower: {record: {choice: lower}, then: right_lit if _upper_goes_left else left_lit}
+  choose: {light: [upper, lower], on: {upper.in: chose_upper, lower.in: chose_lower}}
+  chose_upper:
+    record: {choice: upper, correct: better == upper}
+    then: left_lit if _upper_goes_left else right_lit
+  chose_lower:
+    record: {choice: lower, correct: better == lower}
+    then: right_lit if _upper_goes_left else left_lit
   left_lit: {light: left, on: {left.in: at_left}}
   right_lit: {light: right, on: {right.in: at_right}}
   at_left:
-    record: {side: left, rewarded: _left_pays}
-    water: {port: left, time: valve_time, if: _left_pays}
+    record: {side: left, rewarded: baited_left}
+    water: {port: left, time: valve_time, if: baited_left}
     then: drink
   at_right:
-    record: {side: right, rewarded: _right_pays}
-    water: {port: right, time: valve_time, if: _right_pays}
+    record: {side: right, rewarded: baited_right}
+    water: {port: right, time: valve_time, if: baited_right}
     then: drink
   drink: {on: {sides.empty: rest}}
   rest: {after: {1 s: end}}

@@ -34,7 +34,13 @@ def other(side):
     return LEFT + RIGHT - side
 
 
+def on_both_sides(times_s):
+    return {LEFT: times_s, RIGHT: times_s}
+
+
 class Trial:
+    """One trial. Its methods either follow the pokes, or assert what the box did."""
+
     def __init__(self, row, pokes, outputs, water, sounds):
         self.row = row  # of trials.csv
         self.start_s = row.start_s

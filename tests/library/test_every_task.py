@@ -1,9 +1,13 @@
 """What holds for every task in the library."""
 
+import re
+
 import pytest
+from typer.testing import CliRunner
 
 from rig import shipped
 from rig.authoring import Checker, list_protocols, new_protocol
+from rig.cli.authoring import app
 from rig.lab.storage.folder import LabFolder
 from tests.library.support import play
 
@@ -23,6 +27,38 @@ def test_a_copy_and_a_variant_pass_the_check_by_name(name, tmp_path):
     new_protocol("variant", name, lab, extend=True)
     for each in (name, "copy", "variant"):
         assert "a protocol, for the box" in Checker(lab).check(each)
+
+
+def test_rig_new_lists_the_labs_own_first_and_survives_a_broken_one(tmp_path):
+    lab = LabFolder(tmp_path)
+    new_protocol("matching", None, lab)
+    (lab.protocols / "broken.yaml").write_text("about: [", encoding="utf-8")
+    lines = CliRunner().invoke(app, ["new", "--lab", str(tmp_path)]).output.splitlines()
+    assert re.fullmatch(r"broken +this lab +It cannot be read\.", lines[1])
+    assert re.match(r"matching +this lab +Forage between", lines[2])
+    assert sum(" library " in line for line in lines) == len(NAMES) - 1
+
+
+@pytest.mark.parametrize(
+    ("name", "minutes"),
+    {
+        "brighter_side": 15,
+        "five_choice": 15,
+        "five_choice_pump": 30,
+        "reversal_average": 60,
+        "two_step": 90,
+    }.items(),
+)
+def test_a_timed_session_lasts_as_long_as_its_sources(name, minutes, tmp_path):
+    info = play(tmp_path, name, lambda senses: iter(()), trials=None).session.info
+    assert info["end_reason"] == "duration"
+    assert info["duration_s"] == pytest.approx(minutes * 60, abs=70)  # a trial may finish
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
+def test_the_expert_earns(name, tmp_path):
+    assert (play(tmp_path, name, trials=40).trials.water_ul > 0).mean() > 0.25
 
 
 @pytest.mark.slow

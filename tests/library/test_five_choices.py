@@ -1,6 +1,7 @@
 """five_choice and five_choice_pump, by their descriptions."""
 
 from collections import Counter
+from itertools import count
 
 import pytest
 
@@ -86,12 +87,28 @@ def test_five_choice_leads_an_animal_through_twelve_stages(tmp_path):
     assert all(by_chance(played.trials.lit == f"hole{hole}", 0.2) for hole in HOLES)
 
 
-@pytest.mark.parametrize("first_stage", [1, 3, 4])
-def test_five_choice_counts_omissions_from_stage_four(tmp_path, first_stage):
-    played = play(tmp_path, "five_choice", "explorer", 400, {"first_stage": str(first_stage)})
-    pupil = Pupil(first_stage).follow(played)
+def test_five_choice_darkens_after_each_kind_of_failure(tmp_path):
+    pupil = Pupil().follow(play(tmp_path, "five_choice", "explorer", 400))
     assert pupil.outcomes == {"correct", "error", "premature", "omission"}
-    print(first_stage, pupil.held_back_by, pupil.stage)
+
+
+def drowsy(senses):
+    """An animal that is never wrong, but lets every fourth light pass."""
+    for number in count(1):
+        while not senses.lit:
+            yield 60, True
+        if number % 4:
+            (hole,) = senses.lit
+            senses.touch(hole, 1)
+            yield 0.3, False
+            senses.touch(hole, 0)
+        while senses.lit:
+            yield 60, True
+
+
+def test_five_choice_counts_omissions_from_stage_four(tmp_path):
+    pupil = Pupil(3).follow(play(tmp_path, "five_choice", drowsy, 200, {"first_stage": "3"}))
+    assert (pupil.stage, pupil.held_back_by) == (4, {("number",), ("omissions",)})
 
 
 def test_five_choice_carries_its_stage_and_only_the_first_two_stages_counts(tmp_path):
@@ -103,7 +120,7 @@ def test_five_choice_carries_its_stage_and_only_the_first_two_stages_counts(tmp_
     assert stages == [1, 2, 2, 2, 3, 3, 4]
 
 
-def pump_trial(trial, count):
+def pump_trial(trial, step_count):
     """Returns the outcome. The first trial is the free reward."""
     outcome, at_s = "free", trial.start_s
     if trial.row.Index > 1:
@@ -115,9 +132,9 @@ def pump_trial(trial, count):
         return outcome
     entered_s = trial.poke([TRAY], at_s).in_s
     trial.lights({TRAY: [at_s, entered_s]})
-    assert len(steps) == count
-    assert same([steps[0].on_s, steps[-1].on_s], [entered_s, entered_s + (count - 1) / 1000])
-    trial.ends(trial.gone([TRAY], entered_s + count / 1000))
+    assert len(steps) == step_count
+    assert same([steps[0].on_s, steps[-1].on_s], [entered_s, entered_s + (step_count - 1) / 1000])
+    trial.ends(trial.gone([TRAY], entered_s + step_count / 1000))
     if outcome == "correct":
         pokes = 0
         while poke := trial.poke(HOLES, at_s, within_s=entered_s - at_s):

@@ -6,7 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.library.poking import CENTER, LEFT, PORT, RIGHT, SIDES, block_lengths, same, trials_of
+from tests.library.poking import (
+    CENTER,
+    LEFT,
+    PORT,
+    RIGHT,
+    SIDES,
+    block_lengths,
+    on_both_sides,
+    same,
+    trials_of,
+)
 from tests.library.support import by_chance, play
 
 pytestmark = pytest.mark.slow
@@ -81,7 +91,7 @@ def depleting_trial(trial, hold_s, volumes_ul):
         trial.ends(poke.out_s + 3 + 0.5)
         return False, None
     answer = trial.poke(SIDES, go_s, within_s=10)
-    trial.lights(dict.fromkeys(SIDES, [go_s, answer.in_s if answer else go_s + 10]))
+    trial.lights(on_both_sides([go_s, answer.in_s if answer else go_s + 10]))
     if not answer:
         trial.ends(go_s + 10 + 0.5)
         return True, None
@@ -122,7 +132,7 @@ def investment_trial(trial, empty_wait_s=0):
         trial.ends(poke.out_s + 1 + 3)
         return "broke"
     answer = trial.poke(SIDES, go_s, within_s=10)
-    trial.lights(dict.fromkeys(SIDES, [go_s, answer.in_s if answer else go_s + 10]))
+    trial.lights(on_both_sides([go_s, answer.in_s if answer else go_s + 10]))
     if not answer:
         trial.ends(go_s + 10 + 3)
         assert pd.isna(row.invested_s)

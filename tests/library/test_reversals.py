@@ -7,7 +7,7 @@ from itertools import pairwise
 import pandas as pd
 import pytest
 
-from tests.library.poking import CENTER, PORT, SIDES, same, trials_of
+from tests.library.poking import CENTER, PORT, SIDES, on_both_sides, same, trials_of
 from tests.library.support import by_chance, play
 
 pytestmark = pytest.mark.slow
@@ -27,9 +27,7 @@ def test_reversal_average_reverses_soon_after_the_threshold(tmp_path):
 
         begun_s = trial.poke([CENTER], trial.start_s).in_s
         answer = trial.poke(SIDES, begun_s)
-        trial.lights(
-            {CENTER: [trial.start_s, begun_s]} | dict.fromkeys(SIDES, [begun_s, answer.in_s])
-        )
+        trial.lights({CENTER: [trial.start_s, begun_s]} | on_both_sides([begun_s, answer.in_s]))
         assert same(trial.on("PWM4"), [trial.start_s, trial.row.end_s])
         over_s = trial.paid(answer.port, answer.in_s, for_s=0.1) if trial.water else answer.in_s
         trial.ends(over_s + 1, paid=trial.row.rewarded)

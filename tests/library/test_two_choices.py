@@ -6,7 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.library.poking import CENTER, LEFT, PORT, RIGHT, SIDES, other, same, trials_of
+from tests.library.poking import (
+    CENTER,
+    LEFT,
+    PORT,
+    RIGHT,
+    SIDES,
+    on_both_sides,
+    other,
+    same,
+    trials_of,
+)
 from tests.library.support import by_chance, play, samples_of
 
 pytestmark = pytest.mark.slow
@@ -79,7 +89,7 @@ def tone_trial(trial, both_pay=False):
         trial.ends(over_s + 2)
         return "early"
     answer = trial.poke(SIDES, over_s, within_s=5)
-    trial.lights(dict.fromkeys(SIDES, [over_s, answer.in_s if answer else over_s + 5]))
+    trial.lights(on_both_sides([over_s, answer.in_s if answer else over_s + 5]))
     if answer and answer.port != side and not both_pay:
         assert [(each.is_noise, each.for_s) for each in later] == [(True, 2)]
         trial.ends(answer.in_s + 2)

@@ -71,6 +71,7 @@ def big_lab(path):
                     says=row.says.replace(f'"{session}"', f'"{n}-{day}"'),
                     topic=row.topic.replace(session, f"{n}-{day}"),
                     last_day=str(moment.date()),
+                    contest=row.contest.replace(row.last_day, str(moment.date())),
                     **when,
                 )
 
@@ -81,10 +82,10 @@ def big_lab(path):
     return Lab.at(path)
 
 
-def whole_command(*words):
-    """The least CPU time and time by the clock of three runs, and the most memory in MB."""
-    runs = []
-    for _ in range(3):
+def whole_command(*words, runs=3):
+    """The least CPU time and time by the clock of a few runs, and the most memory in MB."""
+    found = []
+    for _ in range(runs):
         began, most, cpu_s = time.perf_counter(), 0, 0.0
         with psutil.Popen(rig_command(*words), stdout=subprocess.DEVNULL) as process:
             with suppress(psutil.Error):
@@ -93,8 +94,8 @@ def whole_command(*words):
                     cpu_s = sum(process.cpu_times()[:2])
                     time.sleep(0.005)
             assert process.wait() == 0
-        runs.append((cpu_s, time.perf_counter() - began, most / 1e6))
-    cpus_s, walls_s, memories_mb = zip(*runs, strict=True)
+        found.append((cpu_s, time.perf_counter() - began, most / 1e6))
+    cpus_s, walls_s, memories_mb = zip(*found, strict=True)
     return min(cpus_s), min(walls_s), max(memories_mb)
 
 

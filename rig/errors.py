@@ -40,6 +40,12 @@ class Remedy(StrEnum):
     RESTORE_FILE = auto()
     TAKE_OVER_BACKUP = auto()
     FLASH = auto()
+    SYNC = auto()
+    JOIN_COLONY = auto()
+    SETTLE_CLASH = auto()
+    SETTLE_FILE = auto()
+    SETTLE_APART = auto()
+    CHECK_COMPUTER = auto()
 
 
 AS_COMMANDS: Mapping[Remedy, str] = {
@@ -85,6 +91,14 @@ AS_COMMANDS: Mapping[Remedy, str] = {
         "run `rig backup --take-over`"
     ),
     Remedy.FLASH: "run `rig firmware flash`",
+    Remedy.SYNC: "`rig sync` exchanges now, and `rig serve` keeps doing so",
+    Remedy.JOIN_COLONY: "run `rig colony join URL`",
+    Remedy.SETTLE_CLASH: (
+        "if they are one animal, `rig colony same ID`; if two, `rig colony rename ID NEW_ID`"
+    ),
+    Remedy.SETTLE_FILE: "make the file in use right, then `rig colony keep FILE`",
+    Remedy.SETTLE_APART: "undo or enter again what is wrong, then `rig acknowledge`",
+    Remedy.CHECK_COMPUTER: "go and look; if it is gone for good, `rig colony forget COMPUTER`",
 }
 
 

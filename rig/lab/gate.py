@@ -11,7 +11,7 @@ from rig.lab.lab import Lab
 from rig.lab.records import claims, history, limits, subjects, weights
 from rig.lab.records.subjects import Subject
 from rig.lab.records.weights import Weight
-from rig.lab.welfare import standing
+from rig.lab.welfare import colony_checks, standing
 from rig.task.checks.capacity import valve_misfits
 from rig.task.task import Task
 from rig.task.valves import Valves
@@ -61,6 +61,7 @@ def examine(
         concerns += weights.doubts(subject, weight, last, lab.settings().weight)
     concerns += _weight_concerns(lab, subject, weight, found)
     concerns += _repeat(lab, subject, resuming)
+    concerns += colony_checks.maybe_elsewhere(lab, subject.id)
     for each in found.concerns:
         if each.kind in _CONFIRMED_AS:
             concerns.append(Concern("confirm", _CONFIRMED_AS[each.kind], each.fact, each.remedy))
@@ -131,5 +132,6 @@ def _repeat(lab: Lab, subject: Subject, resuming: str | None) -> Iterator[Concer
     others = [each for each in history.sessions(lab, subject.id, 2) if each.id != resuming]
     if others and (last := others[0]).started.date() == lab.today():
         how = "" if last.finished else ", which was cut off"
-        text = f"{subject.id} has had a session today, at {last.started:%H:%M} in {last.box}{how}"
+        box = f"{last.box} on {last.computer}" if last.computer else last.box
+        text = f"{subject.id} has had a session today, at {last.started:%H:%M} in {box}{how}"
         yield Concern("confirm", "repeat", text, None if last.finished else Remedy.RESUME)

@@ -2,7 +2,6 @@
 
 import getpass
 import platform
-import secrets
 import sqlite3
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -136,7 +135,7 @@ class Lab:
                 if all(each.says.newest != newest for each in noted):
                     self.record(subject, ClockWentBack(newest))
             fact = Fact(
-                id=secrets.token_hex(16),
+                id=facts.new_id(now),
                 computer=self.computer,
                 who=self.user,
                 entered=now,

@@ -212,7 +212,7 @@ def _history_concerns(
     lab: Lab, subject: Subject, past: list[PastSession], others: list[claims.Claim]
 ) -> Iterator[Concern]:
     last, name = past[0] if past else None, subject.id
-    if last and not (last.folder / JOURNAL).is_file():
+    if last and not last.computer and not (last.folder / JOURNAL).is_file():
         yield Concern("note", "history", f"the last session's journal is gone from {last.folder}")
     for warning in last.warnings if last else ():
         yield Concern("note", "last-time", f"last time, {warning}")

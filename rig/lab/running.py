@@ -16,6 +16,7 @@ from rig.lab.planning import Plan, Request, plan
 from rig.lab.records import claims, filing, history, subjects, weights
 from rig.lab.records.history import Tally
 from rig.lab.records.stages import Decision
+from rig.lab.sharing import keeper
 from rig.lab.storage.folder import TEST
 from rig.session.commands import Inbox
 from rig.session.runner import run_session
@@ -117,6 +118,8 @@ def on_record(
     claim = claims.Claim(setup.id, claims.SESSION, setup.subject, recorded, *where)
     tally, decision = Tally(), None
     with claims.holding(lab, claim) as holder:
+        if recorded and to.live:
+            keeper.start(lab)
         summary = session(tally)
         warnings = tally.watch.warnings(summary)
         try:

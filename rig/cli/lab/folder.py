@@ -11,6 +11,7 @@ from rig.cli.lab import (
     colony,
     serve,
     shared,
+    sharing,
     status,
     subjects,
     upkeep,
@@ -65,7 +66,18 @@ def _ask_limits() -> dict[str, str]:
 
 
 app.add_typer(_box, name="box", help="Set up the lab's boxes and devices.", no_args_is_help=True)
-for _module in (subjects, colony, water, welfare, weekend, calibrate, upkeep, status, serve):
+for _module in (
+    subjects,
+    colony,
+    water,
+    welfare,
+    weekend,
+    calibrate,
+    upkeep,
+    status,
+    serve,
+    sharing,
+):
     app.add_typer(_module.app)
 
 

@@ -45,6 +45,12 @@ IN_THE_WINDOW: Mapping[Remedy, str] = {
     Remedy.RESTORE_FILE: "copy it back from your backup",
     Remedy.TAKE_OVER_BACKUP: "choose a new folder",
     Remedy.FLASH: f"{_EXPERT} has to put Rig's firmware on it",
+    Remedy.SYNC: "check this computer's network, and the server",
+    Remedy.JOIN_COLONY: f"{_EXPERT} has to join it again, as docs/computers.md says",
+    Remedy.SETTLE_CLASH: "press Colony, at the foot of the window, to say which it is",
+    Remedy.SETTLE_FILE: "make the file in use right, then press Colony at the foot of the window",
+    Remedy.SETTLE_APART: "undo or enter again what is wrong, then acknowledge this",
+    Remedy.CHECK_COMPUTER: "go and look at that computer and its animal",
 }
 # Messages begin in lower case. One that begins with an id or a file's name has to keep it so.
 _OPENER = re.compile("an?|all|board|cannot|it|last|no|the|there|this|unknown|with|write")

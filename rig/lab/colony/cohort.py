@@ -166,7 +166,8 @@ class _Reader:
         if decision.kind == "rule" and not decision.moved:
             # It was judged by the first release, or before the stage had this rule.
             return target, [Clause(False, decision.words)] if "move_on" in decision.numbers else []
-        return target, list(stage_rules.clauses(rule, [], {}))  # it has yet to run in this stage
+        # It has yet to run in this stage.
+        return target, list(stage_rules.clauses(self._lab, rule, [], {}))
 
 
 def _trend_g(weighed: list[Weight]) -> float | None:

@@ -1,6 +1,7 @@
 """The sessions on record. Each is a fact derived from a journal, and can be derived again."""
 
 import math
+import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -34,6 +35,7 @@ from rig.lab.storage.fact_kinds import (
 from rig.lab.storage.facts import Fact
 
 WATER_COLUMNS = ("earned_ul", "free_ul", "doubtful_ul", "unconfirmed_ul", "unmeasured")
+_USUAL_FOLDER = re.compile(r"(sessions|unrecorded)(/\w[\w .#+-]{0,200}){2}")
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class PastSession:
     weight_share: float | None = None  # of its baseline, as weighed before the session
     carried: dict[str, str] = field(default_factory=dict)  # see `SessionBooked`
     borrowed: dict[str, str] = field(default_factory=dict)
+    computer: str = ""  # that has its journal, if that is another
 
     def __str__(self) -> str:
         return f"{self.subject}'s session of {self.started:%Y-%m-%d %H:%M} in {self.box}"
@@ -344,12 +347,20 @@ def as_json(value: object) -> str:
     return orjson.dumps(value).decode()
 
 
+def folder_of(lab: Lab, fact: Fact[SessionBooked]) -> Path:
+    """Where a session's files are, or would be. Another computer cannot name a place outside."""
+    if fact.received and not _USUAL_FOLDER.fullmatch(fact.says.folder):
+        return lab.folder.elsewhere / fact.says.session
+    return lab.folder.path / fact.says.folder
+
+
 def _session(lab: Lab, fact: Fact[SessionBooked]) -> PastSession:
     says = fact.says
     return PastSession(
         id=says.session,
         subject=fact.subject,
-        folder=lab.folder.path / says.folder,
+        folder=folder_of(lab, fact),
+        computer=fact.computer if fact.received else "",
         started=fact.at,
         who=says.by,
         **{name: getattr(says, name) for name in _AS_BOOKED},

@@ -103,7 +103,9 @@ def rejudge(lab: Lab, subject: str) -> Decision | None:
     """Bring a subject's stage in line with the facts. None if the standing decision still holds."""
     with lab.writing():
         (standing,) = lab.facts(StageDecided, subject, most=1, by_entry=True)
-        placed = lab.facts(StageDecided, subject, topic="placed", by_entry=True)[-1]
+        placings = lab.facts(StageDecided, subject, topic="placed", by_entry=True)
+        # An animal that was added on two computers has two starts, and neither undoes a move.
+        placed = ([each for each in placings if each.says.cause == "manual"] or placings)[-1]
         since_s, run = _last_run(lab, subject, placed.says)
         hold = hold_on(lab, subject)
         judged = (
@@ -139,7 +141,9 @@ def rejudge(lab: Lab, subject: str) -> Decision | None:
             verdict.progress,
             verdict.ready,
         )
-        if says == standing.says:
+        # Two computers that cannot judge give different reasons, and would answer each other.
+        neither_can = standing.received and says.cause == standing.says.cause == "unjudged"
+        if says == standing.says or (neither_can and basis == standing.says.basis):
             return None
         return _decision(lab.record(subject, says))
 
@@ -188,7 +192,7 @@ def _judge(lab: Lab, subject: str, standing: Decision, past: list[PastSession]) 
         curriculum = lab.curriculum(subjects.get(lab, subject).curriculum)
         curriculum.stage(stage)
         for key, rule, target in curriculum.rules(stage):
-            clauses = list(stage_rules.clauses(rule, past, numbers.setdefault(key, {})))
+            clauses = list(stage_rules.clauses(lab, rule, past, numbers.setdefault(key, {})))
             reasons = "; ".join(each.words for each in clauses)
             if key == "move_on":
                 stay = replace(stay, progress=clauses)

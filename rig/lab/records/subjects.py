@@ -91,6 +91,15 @@ def checked_name(name: str, what: str) -> str:
     return name
 
 
+def described(subject: Subject) -> str:
+    """Enough to tell one animal from another."""
+    words = [" ".join(filter(None, ("virtual" * subject.virtual, subject.sex, subject.species)))]
+    words += [subject.strain] if subject.strain else []
+    words += [f"born {subject.born}"] if subject.born else []
+    words += [f"baseline {subject.baseline_g:g} g"] if subject.baseline_g else []
+    return ", ".join(words)
+
+
 def check_grams(species: str, grams: float, what: str) -> None:
     low, high = SPECIES[species]
     if not low <= grams <= high:

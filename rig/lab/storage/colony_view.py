@@ -6,7 +6,7 @@ brings nothing leaves the lab's database untouched, and it can be lost without h
 
 from contextlib import suppress
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -15,6 +15,8 @@ from rig.lab.storage.folder import LabFolder
 
 FRESH_S = 60.0  # for this long, what a computer said is taken to be how things are
 
+Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+
 
 class BoxConcern(msgspec.Struct, frozen=True):
     """Something that is wrong in a box, as another computer is told of it."""
@@ -22,7 +24,7 @@ class BoxConcern(msgspec.Struct, frozen=True):
     level: Literal["warning", "alarm"]
     kind: str
     fact: str
-    since: datetime | None = None
+    since: Moment | None = None
 
 
 class BoxReport(msgspec.Struct, frozen=True):
@@ -34,7 +36,7 @@ class BoxReport(msgspec.Struct, frozen=True):
     stage: str = ""
     trials: int = 0
     trial_limit: int | None = None
-    since: datetime | None = None
+    since: Moment | None = None
     concerns: tuple[BoxConcern, ...] = ()
     water_ul: float | None = None
 
@@ -45,7 +47,7 @@ class Occupied(msgspec.Struct, frozen=True):
     subject: str
     box: str
     session: str
-    since: datetime
+    since: Moment
 
 
 class Computer(msgspec.Struct, frozen=True):
@@ -57,6 +59,7 @@ class Computer(msgspec.Struct, frozen=True):
     running: tuple[Occupied, ...] = ()
     boxes: tuple[BoxReport, ...] = ()
     utc_offset_s: float = 0.0
+    host: str = ""  # as its facts name it
 
 
 class ColonyView(msgspec.Struct, frozen=True):
@@ -69,6 +72,7 @@ class ColonyView(msgspec.Struct, frozen=True):
     clock_ahead_s: float = 0.0  # of the server's
     others: tuple[Computer, ...] = ()
     file_problems: dict[str, str] = {}  # by name, why a file was not sent or not put in place
+    file_conflicts: dict[str, str] = {}  # by name, how it was changed on two computers
 
 
 def read_view(folder: LabFolder) -> ColonyView:

@@ -26,6 +26,10 @@ class Statement(msgspec.Struct, frozen=True, omit_defaults=True, tag_field="type
         """The last day that it bears on, if it is about a moment in `day`."""
         return day
 
+    def contest(self, day: date) -> str:
+        """What it settles, if two people who did not know of each other should not both do so."""
+        return ""
+
 
 class StruckOut(Statement, frozen=True, tag="struck_out"):
     """The fact that this one replaces was a mistake, and nothing takes its place."""
@@ -48,11 +52,17 @@ class DetailsChanged(Statement, frozen=True, tag="details"):
 
     details: dict[str, Any]
 
+    def contest(self, day: date) -> str:
+        return "details"
+
 
 class StatusSet(Statement, frozen=True, tag="status"):
     """From this moment the subject is `restricted`, `free` (it has a bottle) or `retired`."""
 
     status: str
+
+    def contest(self, day: date) -> str:
+        return f"status {day}"
 
 
 class WeightTaken(Statement, frozen=True, tag="weight"):
@@ -74,6 +84,9 @@ class TopUpGiven(Statement, frozen=True, tag="top_up"):
 
     volume_ul: float
     gel_g: float | None = None  # if it was gel, which held that much water
+
+    def contest(self, day: date) -> str:
+        return f"top_up {day}"
 
 
 class TopUpPlanned(Statement, frozen=True, tag="planned_top_up"):
@@ -170,6 +183,9 @@ class StageDecided(Statement, frozen=True, tag="stage"):
     def topic(self) -> str:
         return "placed" if self.cause in ("start", "manual") else ""
 
+    def contest(self, day: date) -> str:
+        return "stage" if self.cause == "manual" else ""
+
 
 class TraceLeft(Statement, frozen=True, tag="trace"):
     """A line for people to read in a subject's history. Nothing is derived from it."""
@@ -183,6 +199,9 @@ class ColumnSet(Statement, frozen=True, tag="column"):
 
     name: str
     value: str  # empty to clear it
+
+    def contest(self, day: date) -> str:
+        return f"column {self.name}"
 
 
 class NoteAdded(Statement, frozen=True, tag="note"):
@@ -214,6 +233,9 @@ class ParameterSet(Statement, frozen=True, tag="parameter"):
     value: str | None  # as typed; None ends it
     reason: str
 
+    def contest(self, day: date) -> str:
+        return f"parameter {self.name}"
+
 
 class StageHeld(Statement, frozen=True, tag="hold"):
     """No rule moves the subject, or from now on they do again."""
@@ -221,6 +243,9 @@ class StageHeld(Statement, frozen=True, tag="hold"):
     held: bool
     reason: str
     stage: str = ""  # that it was in
+
+    def contest(self, day: date) -> str:
+        return "hold"
 
 
 class LimitsSet(Statement, frozen=True, tag="limits"):
@@ -232,6 +257,9 @@ class LimitsSet(Statement, frozen=True, tag="limits"):
 
     def last_day(self, day: date) -> date:
         return self.until
+
+    def contest(self, day: date) -> str:
+        return "limits"
 
 
 class ConcernAcknowledged(Statement, frozen=True, tag="acknowledged"):
@@ -252,6 +280,32 @@ class PersonListed(Statement, frozen=True, tag="person"):
 
     name: str
     present: bool
+
+
+class JournalRead(Statement, frozen=True, tag="journal_read"):
+    """Figures that a stage's rule took from a journal, for the computers that do not have it."""
+
+    session: str
+    trials: int  # that the session had by then
+    figure: str  # which they are
+    values: list[bool | float]
+
+    @property
+    def topic(self) -> str:
+        return self.session
+
+
+class FileShared(Statement, frozen=True, tag="file"):
+    """A version of one of the colony's files: its limits, a curriculum or a protocol."""
+
+    name: str  # within the lab folder
+    text: str | None  # None removes the file
+    based_on: list[str]  # the ids of the versions that it takes the place of
+    aside: bool = False  # another had reached the colony first
+
+    @property
+    def topic(self) -> str:
+        return self.name.casefold()
 
 
 class ClockWentBack(Statement, frozen=True, tag="clock_back"):

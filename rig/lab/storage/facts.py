@@ -6,6 +6,7 @@ computers that hold the same facts give the same answers. `after` and `take_in` 
 """
 
 import json
+import secrets
 import sqlite3
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timedelta
@@ -37,6 +38,7 @@ class Fact(msgspec.Struct, Generic[S], frozen=True):
     subject: str  # empty if it is about the lab
     replaces: str | None
     says: S
+    received: bool = False  # from the colony, and so not entered in this lab folder
 
     @property
     def day(self) -> date:
@@ -64,18 +66,26 @@ class StoredFact(NamedTuple):
     kind: str
     topic: str
     last_day: str
+    contest: str = ""  # see `Statement.contest`
+    knew: int = 0  # how many facts of that contest its computer had
 
 
 _COLUMNS = ", ".join(StoredFact._fields)
 _OF_A_FACT = ", ".join(Fact.__struct_fields__)
 _STANDS = "NOT EXISTS (SELECT 1 FROM facts AS later WHERE later.replaces = facts.id)"
-_INSERT = f"""INSERT INTO facts ({_COLUMNS}, entered_ms, at_ms)
-    VALUES ({", ".join("?" * (len(StoredFact._fields) + 2))}) ON CONFLICT (id) DO NOTHING"""
+_IN_CONTEST = "subject = ? AND contest = ? AND contest != ''"  # the last lets its index be used
+_INSERT = f"""INSERT INTO facts ({_COLUMNS}, entered_ms, at_ms, received)
+    VALUES ({", ".join("?" * (len(StoredFact._fields) + 3))}) ON CONFLICT (id) DO NOTHING"""
 
 
 def milliseconds(moment: datetime) -> int:
     """Since 1970."""
     return round(moment.timestamp() * 1000)
+
+
+def new_id(now: datetime) -> str:
+    """It begins with the time, so that an index of ids grows at its end and is quick to fill."""
+    return f"{abs(milliseconds(now)):012x}{secrets.token_hex(10)}"
 
 
 def next_tick(db: sqlite3.Connection, now: datetime) -> int:
@@ -86,6 +96,8 @@ def next_tick(db: sqlite3.Connection, now: datetime) -> int:
 
 def append(db: sqlite3.Connection, fact: Fact[Statement]) -> None:
     """Store a fact. `Lab.record` makes one and calls this."""
+    contest = fact.says.contest(fact.day)
+    count = f"SELECT count(*) FROM facts WHERE {_IN_CONTEST}"
     row = StoredFact(
         id=fact.id,
         computer=fact.computer,
@@ -99,16 +111,18 @@ def append(db: sqlite3.Connection, fact: Fact[Statement]) -> None:
         kind=_tag(type(fact.says)),
         topic=fact.says.topic,
         last_day=str(fact.says.last_day(fact.day)),
+        contest=contest,
+        knew=db.execute(count, (fact.subject, contest)).fetchone()[0] if contest else 0,
     )
     take_in(db, [row])
 
 
-def take_in(db: sqlite3.Connection, rows: Iterable[StoredFact]) -> int:
+def take_in(db: sqlite3.Connection, rows: Iterable[StoredFact], *, received: bool = False) -> int:
     """Store facts from anywhere, in any order. Returns how many were not here yet."""
 
     def with_times(row: StoredFact) -> tuple[object, ...]:
         entered, at = datetime.fromisoformat(row.entered), datetime.fromisoformat(row.at)
-        return (*row, milliseconds(entered), milliseconds(at))
+        return (*row, milliseconds(entered), milliseconds(at), received)
 
     return db.executemany(_INSERT, map(with_times, rows)).rowcount
 
@@ -118,6 +132,14 @@ def after(db: sqlite3.Connection, sequence: int = 0) -> Iterator[tuple[int, Stor
     query = f"SELECT sequence, {_COLUMNS} FROM facts WHERE sequence > ? ORDER BY sequence"
     for number, *row in db.execute(query, (sequence,)):
         yield number, StoredFact(*row)
+
+
+def in_contest(db: sqlite3.Connection, subject: str, contest: str) -> list[tuple[StoredFact, bool]]:
+    """All the facts that settle one thing, in order of entry, each with whether it stands."""
+    query = f"SELECT {_STANDS}, {_COLUMNS} FROM facts WHERE {_IN_CONTEST} ORDER BY tick, id"
+    return [
+        (StoredFact(*row), bool(stands)) for stands, *row in db.execute(query, (subject, contest))
+    ]
 
 
 def select(
@@ -187,7 +209,7 @@ def _decoder(kind: type[S]) -> msgspec.json.Decoder[S]:
 
 
 def _fact(kind: type[S], row: sqlite3.Row) -> Fact[S]:
-    fact_id, computer, who, entered, tick, at, subject, replaces, says = row
+    fact_id, computer, who, entered, tick, at, subject, replaces, says, received = row
     try:
         return Fact(
             fact_id,
@@ -199,6 +221,7 @@ def _fact(kind: type[S], row: sqlite3.Row) -> Fact[S]:
             subject,
             replaces,
             _decoder(kind).decode(says),
+            bool(received),
         )
     except (msgspec.DecodeError, ValueError) as error:
         raise RigError(

@@ -11,8 +11,8 @@ from datetime import date, datetime, time
 
 import orjson
 
+from rig.lab.storage import colony_tables, facts
 from rig.lab.storage import fact_kinds as kinds
-from rig.lab.storage import facts
 
 # `sequence` is the order of arrival in this file. The columns after `says` are there to search by.
 _TABLES = (
@@ -21,7 +21,8 @@ _TABLES = (
         computer TEXT NOT NULL, who TEXT NOT NULL, entered TEXT NOT NULL, tick INTEGER NOT NULL,
         at TEXT NOT NULL, subject TEXT NOT NULL, replaces TEXT, says TEXT NOT NULL,
         kind TEXT NOT NULL, topic TEXT NOT NULL, last_day TEXT NOT NULL,
-        entered_ms INTEGER NOT NULL, at_ms INTEGER NOT NULL)""",
+        entered_ms INTEGER NOT NULL, at_ms INTEGER NOT NULL, contest TEXT NOT NULL,
+        knew INTEGER NOT NULL, received INTEGER NOT NULL)""",
     "CREATE INDEX facts_by_day ON facts (kind, subject, last_day, at_ms, tick)",
     "CREATE INDEX facts_by_entry ON facts (kind, subject, tick)",
     "CREATE INDEX facts_by_topic ON facts (kind, topic, subject)",
@@ -49,7 +50,7 @@ _WATER = ("earned_ul", "free_ul", "doubtful_ul", "unconfirmed_ul", "unmeasured")
 
 def migrate(db: sqlite3.Connection) -> None:
     """Make a fact of every row, and drop the old tables."""
-    for statement in _TABLES:
+    for statement in (*_TABLES, *colony_tables.TABLES):
         db.execute(statement)
     converter = _Converter(db)
     converter.subjects_and_statuses()

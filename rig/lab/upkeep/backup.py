@@ -37,6 +37,8 @@ from rig.lab.upkeep.backup_manifest import (
 SUMS = "SHA256SUMS"
 _EARLIER = "earlier"
 _SCRATCH = re.compile(r"\.(lock|control|running|\w{8}\.part.*)|lab\.sqlite-journal")
+# These hold secrets, or what only this computer has done with them.
+_PRIVATE = re.compile(r"(?i).*alerts.*\.ya?ml.*|\.(sharing|watch)")
 _CHUNK = 1 << 20
 
 
@@ -270,10 +272,12 @@ def _sources(lab: Lab, failures: list[str]) -> Iterator[tuple[str, Path]]:
         failures.append(f"{home.database.name}: it is missing or empty")
     # These are at the top of a lab that was restored from a copy.
     own = {home.database.name, LAST, MANIFEST, SUMS, _EARLIER}
+    own |= {each.name for each in home.path.glob("*") if _PRIVATE.fullmatch(each.name)}
     yield from _walk(home.path, "", failures, set(), own)
     rows = []
     with suppress(RigError):  # if so, its copy fails too, and says why
-        rows = [(each.says.session, each.says.folder) for each in lab.facts(SessionBooked)]
+        booked = lab.facts(SessionBooked)
+        rows = [(each.says.session, each.says.folder) for each in booked if not each.received]
     for session, folder in rows:
         if Path(folder).is_absolute():
             name = f"{home.elsewhere.name}/{session}/"

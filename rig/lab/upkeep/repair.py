@@ -110,7 +110,10 @@ def _last_folder(lab: Lab, name: str, day: date | None, listed: list[claims.Clai
     day = day or lab.today()
     if not (found := lab.facts(SessionBooked, name, first=day, last=day)):
         raise InputError(f"{name} has no session on {day} to swap")
-    return _where_now(lab, lab.folder.path / found[-1].says.folder)
+    folder = _where_now(lab, history.folder_of(lab, found[-1]))
+    if found[-1].received and not folder.exists():
+        raise InputError(f"{name}'s session is on {found[-1].computer}; change it there")
+    return folder
 
 
 def _where_now(lab: Lab, folder: Path) -> Path:
@@ -245,7 +248,7 @@ def rebuild(lab: Lab, also: Sequence[Path] = ()) -> Rebuilt:
     done.problems += (
         f"{each.subject}'s session is gone from {each.folder}"
         for each in known.values()
-        if each.id not in found and not each.folder.exists()
+        if each.id not in found and not each.computer and not each.folder.exists()
     )
     for session, folder in found.items():
         if session in running:

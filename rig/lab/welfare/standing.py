@@ -7,14 +7,14 @@ from datetime import datetime, timedelta
 from rig.errors import InputError, Remedy
 from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
-from rig.lab.records import claims, subjects
+from rig.lab.records import claims, colony_state, subjects
 from rig.lab.storage import facts
 from rig.lab.storage.fact_kinds import (
     ClockCorrected,
     ClockWentBack,
     ConcernAcknowledged,
 )
-from rig.lab.welfare import water
+from rig.lab.welfare import colony_checks, water
 from rig.lab.welfare.animal_facts import by_subject, read_animals
 from rig.lab.welfare.checks import CHECKS, LOOK_BACK_DAYS, Case, left_in_box
 from rig.lab.welfare.water import WaterDay
@@ -39,6 +39,8 @@ def welfare(lab: Lab, names: Sequence[str] = ()) -> Welfare:
     """Judge those named, or else all. Raises `RigError` if the lab is missing or unreadable."""
     lab.require()
     now, settings, listed = lab.now(), lab.settings(), claims.open_sessions(lab)
+    colony = colony_state.colony_state(lab)
+    listed += colony.sessions_elsewhere() if colony else []
     today = now.date()
     first = today - timedelta(LOOK_BACK_DAYS)
     causes: dict[Concern, list[str]] = {}
@@ -48,6 +50,7 @@ def welfare(lab: Lab, names: Sequence[str] = ()) -> Welfare:
         acknowledged = by_subject(lab, ConcernAcknowledged)
         went_back = by_subject(lab, ClockWentBack)
         corrected = max((each.tick for each in lab.facts(ClockCorrected)), default=0)
+        contests = colony_checks.contests(lab)
         for animal in read_animals(lab, first, today, names):
             name = animal.subject.id
             case = Case(
@@ -66,7 +69,10 @@ def welfare(lab: Lab, names: Sequence[str] = ()) -> Welfare:
             )
             for check in CHECKS:
                 causes.update(check(case))
+            causes.update(colony_checks.entered_apart(case, contests[name]))
             for session in animal.sessions[-1:]:
+                if session.received:  # its own computer knows who has had that box since
+                    continue
                 rival = last_in.get(session.says.box)
                 if not rival or rival.facts.sessions[-1].at <= session.at:
                     last_in[session.says.box] = case
@@ -75,7 +81,7 @@ def welfare(lab: Lab, names: Sequence[str] = ()) -> Welfare:
         for box, case in last_in.items():
             if not (names or box in busy or case.facts.subject.id in busy):
                 causes.update(left_in_box(case))
-        concerns = [*about_the_records(lab), *causes]
+        concerns = [*about_the_records(lab), *colony_checks.about_sharing(lab, colony), *causes]
     return Welfare(sorted(concerns, key=lambda each: each.level != "alarm"), todays, causes)
 
 

@@ -8,7 +8,7 @@ from datetime import date, datetime, time, timedelta
 
 from rig.errors import InputError
 from rig.lab.lab import Lab
-from rig.lab.records import claims, subjects
+from rig.lab.records import claims, colony_state, subjects
 from rig.lab.records.subjects import FREE, RESTRICTED, Subject
 from rig.lab.records.weights import Weight
 from rig.lab.storage.fact_kinds import DayOfWater, StatusSet, TopUpGiven
@@ -85,7 +85,8 @@ def ledger(
     last = last or first
     if not 0 <= (last - first).days < MOST_DAYS:
         raise InputError(f"{first} to {last} is not a span of 1 to {MOST_DAYS:,} days")
-    listed = claims.open_sessions(lab)
+    colony = colony_state.colony_state(lab)
+    listed = claims.open_sessions(lab) + (colony.sessions_elsewhere() if colony else [])
     with lab.reading():
         return [
             day

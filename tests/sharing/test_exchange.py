@@ -1,4 +1,4 @@
-"""Facts pass between computers whole and once, whatever happens to the link, the server or a lab."""
+"""Facts pass between computers whole and once, whatever befalls the link, the server or a lab."""
 
 import shutil
 import threading

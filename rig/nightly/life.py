@@ -36,6 +36,8 @@ from rig.task.reading.protocol import Protocol
 from rig.task.task import Task
 
 CURVE_TRIALS = 50  # in each point of a learning curve
+_WEIGHED = {"weight", "baseline"}  # what a protocol can ask of a subject that nobody weighs here
+_WEIGHT = "25 g"
 _FIRST_MORNING = datetime(2001, 1, 1, 9, tzinfo=UTC)
 
 
@@ -187,7 +189,8 @@ class _Keeper:
         link, first, inbox = simulation.link, self.now.date(), Inbox()
         self._link_s = link.now
         to = to_simulation(box, link, notes=simulation.setup.notes)
-        request = Request(life.name, overrides=overrides, seed=seed)
+        weights = {f"subject.{name}": _WEIGHT for name in _WEIGHED & set(task.subject_reads)}
+        request = Request(life.name, overrides=weights | overrides, seed=seed)
         result = running.start(lab, request, to=to, inbox=inbox)
         end = result.summary.ending
         if inbox.waiting or end.reason == "stopped":  # a session takes signals for itself

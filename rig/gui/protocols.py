@@ -209,7 +209,7 @@ class ProtocolsPage(QWidget):
         if checked.problems or not task:
             self.verdict.say(checked.problems, "bad")
         else:
-            states = counted(len(task.states), "state")
+            states = counted(len(task.written_states), "state")
             self.verdict.say(
                 f"No problem found in its {states}, for the box '{task.box.name}'.", "good"
             )

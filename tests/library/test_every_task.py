@@ -9,6 +9,7 @@ from rig import shipped
 from rig.authoring import Checker, list_protocols, new_protocol
 from rig.cli.authoring import app
 from rig.lab.storage.folder import LabFolder
+from rig.task.reading.protocol import load_protocol
 from tests.library.support import play
 
 NAMES = sorted(path.stem for path in shipped.LIBRARY.glob("*.yaml"))
@@ -65,3 +66,12 @@ def test_the_expert_earns(name, tmp_path):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_explorer_reaches_every_state(name, tmp_path):
     assert play(tmp_path, name, "explorer", trials=300).summary.animal.unreached == []
+
+
+def test_the_page_names_each_tasks_box_and_its_curriculum_is_sound(tmp_path):
+    page = (shipped.ROOT / "docs" / "library.md").read_text(encoding="utf-8")
+    boxes = dict(re.findall(r"^\| `(\w+)` \|.*\| `(\w+)` \|", page, re.M))
+    assert boxes == {name: load_protocol(name).default("box", "default") for name in NAMES}
+    curriculum = tmp_path / "brighter.yaml"
+    curriculum.write_text(page.split('"brighter.yaml"\n')[1].split("```")[0], encoding="utf-8")
+    assert Checker(LabFolder(tmp_path)).check(str(curriculum)).endswith("a lab file")

@@ -57,7 +57,7 @@ def test_light_2afc_forfeits_a_reward_that_is_not_waited_for(tmp_path):
 
 
 def test_light_2afc_analog_records_a_voltage_that_steers_nothing(tmp_path):
-    steps_v = [2.5, 4.5, 3.0, 4.5, 0.5, 2.0, 0.5] * 100  # each second crossing is not armed
+    steps_v = [3.9, 4.1, 1.1, 4.1, 0.9, 3.9, 0.9] * 100  # each second crossing is not armed
 
     def drive(simulation):
         for place, volts in enumerate(steps_v):
@@ -73,7 +73,7 @@ def test_light_2afc_analog_records_a_voltage_that_steers_nothing(tmp_path):
     assert trace.time_s.iloc[0] < 0.01
     assert trace.time_s.iloc[-1] > played.trials.end_s.iloc[-1] - 0.01
     volts = np.interp(crossings.time_s + 0.01, trace.time_s, trace.signal_v)
-    assert volts == pytest.approx([4.5, 0.5] * 100, abs=0.01)
+    assert volts == pytest.approx([4.1, 0.9] * 100, abs=0.01)
 
 
 def tone_trial(trial, both_pay=False):

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
-from rig.lab.monitor.status import BoxStatus
-from rig.lab.storage.colony_view import BoxConcern, BoxReport
+from rig.lab.records.colony_state import span
+from rig.lab.sharing.presence import box_report
+from rig.lab.storage.colony_view import BoxReport
 from rig.lab.watch.view import View
 
 
@@ -21,7 +22,13 @@ class Room:
 
 def rooms(lab: Lab, view: View) -> list[Room]:
     """This computer's, then the others'."""
-    return [Room(lab.computer, tuple(map(_report, view.boxes)), is_here=True)]
+    found = [Room(lab.computer, tuple(map(box_report, view.boxes)), is_here=True)]
+    if colony := view.colony:
+        for other in colony.others:
+            silent = span(other.silent_s + (colony.age_s or 0.0))
+            doubt = "" if colony.hears(other) else f"nothing has been heard of it for {silent}"
+            found.append(Room(other.name, other.boxes, doubt=doubt))
+    return found
 
 
 def concerns(view: View, found: list[Room]) -> list[Concern]:
@@ -38,25 +45,6 @@ def concerns(view: View, found: list[Room]) -> list[Concern]:
         for room in found
         for box in room.boxes
         for each in box.concerns
-        if not room.is_here
+        if not room.is_here and (each.level == "alarm" or not room.doubt)
     ]
     return sorted([*view.concerns, *elsewhere], key=lambda each: each.level != "alarm")
-
-
-def _report(box: BoxStatus) -> BoxReport:
-    vitals, claim = box.vitals, box.place.claim
-    told = tuple(
-        BoxConcern("alarm" if e.level == "alarm" else "warning", e.kind, e.fact, e.since)
-        for e in box.concerns
-    )
-    return BoxReport(
-        box.place.box,
-        box.phase,
-        box.subject,
-        vitals.stage,
-        vitals.trials,
-        vitals.trial_limit,
-        claim and claim.since,
-        told,
-        vitals.water_ul,
-    )

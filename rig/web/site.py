@@ -132,7 +132,7 @@ class _Pages:
             return "The lab cannot be read."
         if self._keeper.age_s > STALE_S:
             return f"Rig has not been able to look at the lab since {view.at:%H:%M:%S}."
-        return ""
+        return "This computer is out of touch with the colony." if view.apart else ""
 
     def _when(self, moment: datetime) -> str:
         moment = self._lab.local(moment)

@@ -47,7 +47,7 @@ def serve(
     stop = _Stop()
     given = {"port": port, "host": host}
     given = {name: value for name, value in given.items() if value is not None}
-    server = address = None
+    server = address = refusal = None
     if companion:
         threading.Thread(target=stop.when_input_closes, daemon=True).start()
     else:
@@ -69,7 +69,10 @@ def serve(
             try:
                 server = server or PageServer(keeper, load_alerts(home.folder.alerts).page)
                 address = server.listen()
-            except InputError:
+            except InputError as error:
+                if not isinstance(error, PortTaken) and str(error) != refusal:
+                    print(f"The web page is not served: {error}", file=sys.stderr, flush=True)
+                refusal = str(error)
                 stop.wait(_TRY_PORT_S)
         if server and address:
             _log(f"The page is at {address}")

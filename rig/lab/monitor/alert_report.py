@@ -23,10 +23,11 @@ class Trouble(msgspec.Struct, frozen=True):
     kind: str
     fact: str
     since: datetime
+    will_last: bool = False  # until a person mends it
 
     def concern(self, now: datetime) -> Concern:
         """A warning, which becomes an alarm if it lasts, so that any other destination hears."""
-        lasting = now - self.since >= _ALARM_AFTER
+        lasting = self.will_last or now - self.since >= _ALARM_AFTER
         return Concern("alarm" if lasting else "warning", self.kind, self.fact, since=self.since)
 
 

@@ -13,6 +13,7 @@ from rig.lab.lab import Lab
 from rig.lab.monitor.survey import Place, Survey, Surveyor
 from rig.lab.monitor.vitals import Vitals, VitalsReader
 from rig.lab.records.claims import SESSION, Claim
+from rig.lab.records.colony_state import ColonyState
 
 SILENT_S = 8.0  # a running session writes at least every 2 s
 _STARTING_S = 30.0  # the longest that a session may take to write its first record
@@ -85,6 +86,11 @@ class Monitor:
         self._surveyor = Surveyor(lab)
         self._readers: dict[Path, VitalsReader] = {}
 
+    @property
+    def colony(self) -> ColonyState | None:
+        """What was known of the other computers at the last look, if the lab has joined any."""
+        return self._surveyor.colony
+
     def look(self) -> tuple[Survey, list[BoxStatus]]:
         """The lab's records, and every box, as of now."""
         survey = self._surveyor.survey()
@@ -95,6 +101,15 @@ class Monitor:
             if (folder := place.folder)
         }
         return survey, [self._judged(place) for place in places]
+
+    def look_once(self) -> tuple[Survey, list[BoxStatus]]:
+        """As `look`, for a first or only one, which has yet to see any journal grow."""
+        survey, boxes = self.look()
+        if any(each.kind == "silent" for box in boxes for each in box.concerns):
+            # A file server's clock may be wrong, so see whether the journal really stands still.
+            time.sleep(_SECOND_LOOK_S)
+            return self.look()
+        return survey, boxes
 
     def _judged(self, place: Place) -> BoxStatus:
         vitals = Vitals()
@@ -107,12 +122,7 @@ class Monitor:
 
 def look(lab: Lab) -> tuple[list[BoxStatus], list[Concern]]:
     """Every box and concern as of now, for a shell that looks once and does not keep watch."""
-    monitor = Monitor(lab)
-    survey, boxes = monitor.look()
-    if any(each.kind == "silent" for box in boxes for each in box.concerns):
-        # A file server's clock may be wrong, so see whether the journal really stands still.
-        time.sleep(_SECOND_LOOK_S)
-        survey, boxes = monitor.look()
+    survey, boxes = Monitor(lab).look_once()
     return boxes, standing_concerns(survey, boxes)
 
 

@@ -18,7 +18,9 @@ from rig.lab.lab import Lab
 from rig.lab.monitor import alert_report
 from rig.lab.records import claims, columns, people, subjects, weights
 from rig.lab.records.claims import Claim
+from rig.lab.records.colony_state import ColonyState, colony_state
 from rig.lab.welfare import standing, water
+from rig.lab.welfare.colony_checks import about_sharing
 from rig.lab.welfare.overview import Standing, overview
 
 _ANEW_S = 60.0  # for a file system whose times of change are coarse
@@ -106,6 +108,7 @@ class Surveyor:
 
     def __init__(self, lab: Lab) -> None:
         self.stale = True
+        self.colony: ColonyState | None = None  # as of the last survey, if the lab has joined one
         self._lab, self._survey = lab, Survey(lab.today())
         self._claims: list[Claim] = []
         self._signature: object = None
@@ -128,7 +131,8 @@ class Surveyor:
         except (RigError, OSError) as error:
             problem = unreadable(error)
         files = _changed_at([lab.folder.database, lab.folder.settings])
-        signature = (files, self._claims, survey.today, time.monotonic() // _ANEW_S)
+        minute = time.monotonic() // _ANEW_S
+        signature = (files, self._claims, self._heard_of_the_colony(), survey.today, minute)
         if self.stale or signature != self._signature:
             self.stale, self._signature, self._records_problem = False, signature, None
             try:  # sessions that run stay in view, whatever is wrong with the records
@@ -145,6 +149,17 @@ class Surveyor:
         survey = replace(survey, concerns=tuple(sorted(concerns, key=lambda e: e.level != "alarm")))
         self._survey = replace(survey, places=self._places(survey), problem=problem)
         return self._survey
+
+    def _heard_of_the_colony(self) -> object:
+        """What of that bears on the records' concerns, and so not the age of the last exchange."""
+        if not (self.colony or os.path.isdir(self._lab.folder.sharing)):  # noqa: PTH112
+            return None
+        try:
+            self.colony = colony = colony_state(self._lab)
+        except (RigError, OSError):
+            return "unreadable"  # reading the records will say why
+        concerns = [(e.level, e.kind, e.subject) for e in about_sharing(self._lab, colony)]
+        return colony and (concerns, colony.sessions_elsewhere())
 
     def _places(self, survey: Survey) -> dict[str, Place]:
         self._last_in |= {each.box: each for each in self._claims if each.kind == claims.SESSION}

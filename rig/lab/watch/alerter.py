@@ -8,7 +8,6 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from datetime import datetime
 from functools import partial
 
@@ -18,8 +17,9 @@ from rig.errors import RigError, explained
 from rig.lab.lab import Lab
 from rig.lab.monitor import alert_report
 from rig.lab.monitor.alert_report import Trouble
+from rig.lab.sharing import once_only
 from rig.lab.watch import news
-from rig.lab.watch.courier import destination_id, receipt_for
+from rig.lab.watch.courier import clear_old_receipts, destination_id
 from rig.lab.watch.errand import errand
 from rig.lab.watch.lead import Lead
 from rig.lab.watch.memory import Memory, News, Outgoing, recall, store
@@ -36,6 +36,7 @@ class Alerter:
     def __init__(self, lab: Lab, say: Callable[[str], object] = lambda _: None) -> None:
         """`say` is given a line for each thing that is sent or fails."""
         self.wake = threading.Event()
+        self.settings_trouble: Trouble | None = None  # whoever reads the settings sets it
         self._lab = lab
         self._say = say
         self._path = lab.folder.watch / "memory.json"
@@ -43,7 +44,6 @@ class Alerter:
         self._leads = False
         self._memory = Memory()
         self._stored = b""
-        self._spent: list[tuple[str, str]] = []  # receipts, to remove once the memory is stored
         self._routes: dict[str, Route] = {}
         self._heartbeat = Heartbeat(self.wake)
         self._disk_trouble: Trouble | None = None
@@ -56,12 +56,8 @@ class Alerter:
     def troubles(self) -> list[Trouble]:
         """All that keeps word from getting out."""
         found = [each.trouble for each in self._routes.values()]
-        return [each for each in (*found, self._heartbeat.trouble, self._disk_trouble) if each]
-
-    @property
-    def has_unsent(self) -> bool:
-        """Whether anything has yet to get to some destination."""
-        return bool(self._memory.waiting or self._memory.outbox)
+        found += [self._heartbeat.trouble, self._disk_trouble, self.settings_trouble]
+        return [each for each in found if each]
 
     def take_lead(self) -> bool:
         """Whether this process is the one that sends, which it becomes if no other is."""
@@ -122,7 +118,6 @@ class Alerter:
                     each.reached.append(destination)
                     memory.to_finish += each.colony_keys
                     each.colony_keys = []
-                    self._spent.append((each.letter.id, destination))
                     self._say(f"Sent to {route.name}: {each.letter.title}")
         memory.outbox = [each for each in memory.outbox if each.to]
 
@@ -140,7 +135,7 @@ class Alerter:
         if not view.caught_up:
             waiting += [each for each in ours if each.colony_key]
             ours = [each for each in ours if not each.colony_key]
-        elif not view.shared:
+        elif not view.colony:
             memory.to_finish = []
         memory.waiting = waiting
         return ours
@@ -179,10 +174,8 @@ class Alerter:
             self._disk_trouble = self._disk_trouble or Trouble("alerts_unrecorded", fact, now)
             return
         self._stored, self._disk_trouble = encoded, None
-        for letter, destination in self._spent:
-            with suppress(OSError):
-                receipt_for(self._lab.folder.watch, letter, destination).unlink()
-        self._spent = []
+        if not self._memory.outbox:
+            clear_old_receipts(self._lab.folder.watch)
 
     def _beat(self, view: View) -> None:
         """The heartbeat says that an alarm would be seen, and that word of it would get out."""
@@ -209,8 +202,6 @@ class Alerter:
 
 def _claim(lab: Lab, keys: list[str], sent: list[str]) -> dict[str, str]:
     """Tell the colony what was sent, and ask for the right to send the rest."""
-    from rig.lab.sharing import once_only
-
     for key in sent:
         once_only.finish(lab, key)
     answers: dict[str, str] = {}

@@ -8,6 +8,7 @@ import hashlib
 import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 UNKNOWN_URL = "Apprise does not know this URL, or a part of it is missing"
 _NOT_TAKEN = "it could not be reached, or refused; check the network and the URL"
 _LONGEST_S = 120.0
+_RECEIPTS_KEPT_S = 3600.0
 MOST_AT_ONCE = 10
 
 Tone = Literal["failure", "warning", "success", "info"]  # Apprise's types of notification
@@ -54,9 +56,12 @@ def destination_id(url: str) -> str:
     return hashlib.sha256(url.encode()).hexdigest()[:8]
 
 
-def receipt_for(folder: Path, letter: str, destination: str) -> Path:
-    """The empty file which shows that this letter got there."""
-    return folder / f"{letter}.{destination}.sent"
+def clear_old_receipts(folder: Path) -> None:
+    """Call it when no letter waits. New ones stay, as a killed watch's courier may yet look."""
+    with suppress(OSError):
+        for receipt in folder.glob("*.sent"):
+            if time.time() - receipt.stat().st_mtime > _RECEIPTS_KEPT_S:
+                receipt.unlink()
 
 
 def service_for(url: str) -> "NotifyBase | None":
@@ -93,7 +98,7 @@ def deliver(url: str, letters: list[Letter], receipts: Path | None = None) -> De
 
 
 def _carry_out(order: _Order) -> Delivery:
-    from apprise import Apprise, NotifyFormat, NotifyType
+    from apprise import Apprise, NotifyFormat
     from apprise.common import OverflowMode
     from filelock import FileLock
 
@@ -109,10 +114,9 @@ def _carry_out(order: _Order) -> Delivery:
             if folder and folder.is_dir():
                 stack.enter_context(FileLock(folder / f"{destination}.lock", _LONGEST_S / 2))
         for letter in order.letters:
-            receipt = folder and receipt_for(folder, letter.id, destination)
+            receipt = folder and folder / f"{letter.id}.{destination}.sent"
             if not (receipt and _exists(receipt)):
-                tone = NotifyType(letter.tone)
-                if not sender.notify(letter.body, letter.title, tone, NotifyFormat.TEXT):
+                if not sender.notify(letter.body, letter.title, letter.tone, NotifyFormat.TEXT):
                     return Delivery(sent, _NOT_TAKEN)
                 with suppress(OSError):
                     if receipt:

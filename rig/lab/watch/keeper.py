@@ -11,17 +11,19 @@ from typing import Self
 from rig.errors import RigError, explained
 from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
+from rig.lab.monitor.alert_report import Trouble
 from rig.lab.monitor.status import Monitor, standing_concerns
 from rig.lab.monitor.survey import Survey, unreadable
 from rig.lab.records import claims
+from rig.lab.sharing.exchange import EVERY_S, exchange
 from rig.lab.watch.alerter import Alerter
 from rig.lab.watch.settings import AlertSettings, load_alerts
 from rig.lab.watch.view import View, past_the_deadline
 from rig.yamlfile import FileProblems
 
 _LOOK_S = 1.0
-_SYNC_S = 1.5
 _STUCK_S = 60.0  # a look that takes longer than this is an alarm
+_CURRENT_S = 10.0
 _JOIN_S = 2.0
 
 
@@ -38,7 +40,6 @@ class Keeper:
         self._alerter = Alerter(lab, say)
         self._settings = AlertSettings(format=1)
         self._settings_stamp: tuple[int, int] | None = None
-        self._settings_problem: Concern | None = None
         self._has_exchanged = False
         self._acted_on: View | None = None
         self._waited_s = 0.0  # for a newer view than that
@@ -50,7 +51,7 @@ class Keeper:
             for each in (
                 (self._alert, self._alerter.wake, 2 * _LOOK_S),
                 (self._look, self._look_now, _LOOK_S),
-                (self._sync, self._closing, _SYNC_S),
+                (self._sync, self._closing, EVERY_S),
             )
         ]
 
@@ -101,45 +102,53 @@ class Keeper:
 
     def _seen(self) -> View:
         lab, caught_up = self.lab, self._has_exchanged
-        self._read_settings()
+        unusable = self._read_settings()
         claims.try_booking_dead_sessions(lab)
-        survey, boxes = self._monitor.look()
-        view = View(lab.now(), self._settings, survey, tuple(boxes), caught_up=caught_up)
+        survey, boxes = self._monitor.look() if self.view else self._monitor.look_once()
+        # A lab folder that has gone is one alarm, and not another for this file in it.
+        self._note_settings("" if survey.problem and self._settings.to else unusable)
+        view = View(
+            lab.now(),
+            self._settings,
+            survey,
+            tuple(boxes),
+            colony=self._monitor.colony,
+            caught_up=caught_up,
+        )
         # This process knows its own troubles even if the disk would not take them.
         own = [each.concern(view.at) for each in self._alerter.troubles]
         kinds = {each.kind for each in own}
         concerns = [each for each in standing_concerns(survey, boxes) if each.kind not in kinds]
         concerns += [*past_the_deadline(lab, view), *own]
-        if self._settings_problem and not view.blind:
-            concerns.append(self._settings_problem)
         return replace(view, concerns=tuple(sorted(concerns, key=lambda e: e.level != "alarm")))
 
     def _blinded(self, why: Concern) -> View:
         now = self.lab.now()
         return View(now, self._settings, Survey(now.date(), problem=why), concerns=(why,))
 
-    def _read_settings(self) -> None:
-        """If the file is spoilt or goes missing, the last sound one holds, and says so."""
+    def _read_settings(self) -> str:
+        """Returns why the file cannot be used, if so. The last sound one then holds."""
         path = self.lab.folder.alerts
         try:
             found = path.stat()
             if (stamp := (found.st_mtime_ns, found.st_size)) != self._settings_stamp:
                 self._settings = load_alerts(path)
                 self._settings_stamp = stamp
-            self._settings_problem = None
-            return
         except FileNotFoundError:
-            if not (self._settings.to or self._settings.heartbeat):
-                self._settings_problem = None
-                return
-            cause = "it is missing"
+            return "it is missing" if self._settings.to or self._settings.heartbeat else ""
         except FileProblems as error:
-            cause = f"line {error.problems[0].line}: {error.problems[0].message}"
+            return f"line {error.problems[0].line}: {error.problems[0].message}"
         except (OSError, RigError) as error:
-            cause = explained(error).fact
+            return explained(error).fact
+        return ""
+
+    def _note_settings(self, unusable: str) -> None:
+        before = self._alerter.settings_trouble
         then = "alerts go where they did" if self._settings.to else "no alerts are sent"
-        fact = f"{path.name} cannot be used ({cause}), so {then}"
-        self._settings_problem = Concern("alarm", "alert_settings", fact)
+        fact = f"{self.lab.folder.alerts.name} cannot be used ({unusable}), so {then}"
+        since = before.since if before else self.lab.now()
+        trouble = Trouble("alert_settings", fact, since, will_last=True)
+        self._alerter.settings_trouble = trouble if unusable else None
 
     def _alert(self) -> None:
         # Time in which this thread did not run either, as when the computer slept, does not count.
@@ -157,4 +166,11 @@ class Keeper:
             self._alerter.step(view)
 
     def _sync(self) -> None:
-        self._has_exchanged = True
+        # Boxes as they were a while ago must not be published as news.
+        is_current = self.view and self.view.boxes and self.age_s < _CURRENT_S
+        try:
+            done = exchange(self.lab, self.view.boxes if self.view and is_current else None)
+        finally:
+            is_first, self._has_exchanged = not self._has_exchanged, True
+        if is_first or done.received:
+            self._look_now.set()

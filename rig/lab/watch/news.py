@@ -19,6 +19,7 @@ from rig.units import counted
 _STAYS_AWAY = timedelta(seconds=3)
 _BEAM_STAYS_AWAY = timedelta(seconds=60)
 _OF_ANOTHER_COMPUTER = "computer_silent"
+_OUT_OF_TOUCH = " (by this computer's records; it is out of touch with the colony)"
 _MOST_KEYS = 2000
 _LETTER_CHARACTERS = 3000
 _MOST_IN_SUMMARY = 15
@@ -73,7 +74,7 @@ def _alarms(view: View) -> dict[str, Told]:
     found: dict[str, Told] = {}
     for concern in (each for each in view.concerns if each.level == "alarm"):
         session, since = sessions.get(concern, ""), concern.since or view.at
-        colony_wide = not session and (concern.subject or concern.kind == STILL_DUE)
+        colony_wide = not session and _every_computer_sees(concern)
         if colony_wide and (view.blind or not view.caught_up):
             continue  # it rests on records that are out of date
         key = f"{concern.kind}|{session or concern.subject or ''}"
@@ -83,8 +84,15 @@ def _alarms(view: View) -> dict[str, Told]:
             found[key].text += f"\n{worded(concern)}"
             continue
         colony_key = f"{key}|{since.timestamp():.0f}" if colony_wide else ""
-        found[key] = Told(concern.kind, worded(concern), session, colony_key, since, view.at)
+        text = worded(concern) + (_OUT_OF_TOUCH if colony_wide and view.apart else "")
+        found[key] = Told(concern.kind, text, session, colony_key, since, view.at)
     return found
+
+
+def _every_computer_sees(concern: Concern) -> bool:
+    """Those about animals, but not those about one computer's link to the colony."""
+    about_animals = bool(concern.subject) or concern.kind == STILL_DUE
+    return about_animals and not concern.kind.startswith("colony_")
 
 
 def _of_those_that_stand(memory: Memory, alarms: dict[str, Told], view: View) -> Iterator[News]:
@@ -110,7 +118,7 @@ def _of_those_that_are_gone(memory: Memory, alarms: dict[str, Told], view: View)
         return
     now, in_trouble = view.at, {each.session for each in alarms.values() if each.session}
     for key, known in list(memory.told.items()):
-        if key in alarms or (known.kind == _OF_ANOTHER_COMPUTER and not view.shared):
+        if key in alarms or (known.kind == _OF_ANOTHER_COMPUTER and view.apart):
             continue
         if known.session in in_trouble:  # a lost link that became a fault ends with the fault
             known.gone = None

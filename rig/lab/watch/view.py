@@ -7,6 +7,7 @@ from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
 from rig.lab.monitor.status import BoxStatus
 from rig.lab.monitor.survey import Animal, Survey
+from rig.lab.records.colony_state import ColonyState
 from rig.lab.watch.settings import AlertSettings
 from rig.lab.welfare.water import millilitres
 from rig.units import counted
@@ -24,13 +25,23 @@ class View:
     survey: Survey
     boxes: tuple[BoxStatus, ...] = ()
     concerns: tuple[Concern, ...] = ()  # all of them, alarms first
-    shared: bool = False  # whether the lab is in a colony, and has lately heard from it
+    colony: ColonyState | None = None
     caught_up: bool = True  # false until the first exchange since the start has been tried
 
     @property
     def blind(self) -> bool:
         """Whether some of the lab could not be read, so that no news is not good news."""
         return self.survey.problem is not None
+
+    @property
+    def shared(self) -> bool:
+        """Whether the lab is in a colony, and in touch with it."""
+        return bool(self.colony and self.colony.fresh)
+
+    @property
+    def apart(self) -> bool:
+        """Whether the lab is in a colony, and may lack what the other computers have entered."""
+        return bool(self.colony) and not self.shared
 
     @property
     def due(self) -> list[Animal]:

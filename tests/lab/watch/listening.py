@@ -71,7 +71,6 @@ def underweight(lab, name="m1"):
 
 
 def kill(process):
-    """On Windows, the Python of a virtual environment is a launcher whose child goes with it."""
     process.kill()
     process.wait()
 

@@ -177,6 +177,13 @@ def test_a_spoilt_file_is_told_to_the_destinations_that_it_had(home, listener, q
     assert SECRET not in alert["message"]
 
 
+def test_a_watch_that_never_had_a_sound_file_tells_every_shell(home, quick):
+    home.folder.alerts.write_text("format: 1\ntoo: []\n", encoding="utf-8")
+    with Keeper(home):
+        (concern,) = wait_for(lambda: look(home)[1])
+    assert concern.level == "alarm" and "no alerts are sent" in concern.fact
+
+
 def test_alerts_that_nothing_would_send_are_a_concern(home):
     assert kinds(home) == ["unwatched"]
     home.folder.alerts.unlink()

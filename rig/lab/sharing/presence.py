@@ -32,7 +32,7 @@ def own_report(lab: Lab, boxes: Iterable[BoxStatus] | None) -> str:
             for each in running
             if each.recorded and subjects.folded(each.subject) not in clashing
         ),
-        boxes=tuple(map(_of_claim, running) if boxes is None else map(_of_status, boxes)),
+        boxes=tuple(map(_of_claim, running) if boxes is None else map(box_report, boxes)),
     )
     return msgspec.json.encode(report).decode()
 
@@ -55,7 +55,8 @@ def _of_claim(claim: claims.Claim) -> BoxReport:
     return BoxReport(claim.box, "running", claim.subject, claim.protocol, since=claim.since)
 
 
-def _of_status(status: BoxStatus) -> BoxReport:
+def box_report(status: BoxStatus) -> BoxReport:
+    """What one box is doing, as other computers and the web page show it."""
     claim = status.place.claim
     return BoxReport(
         box=status.place.box,
@@ -69,5 +70,5 @@ def _of_status(status: BoxStatus) -> BoxReport:
             BoxConcern("alarm" if e.level == "alarm" else "warning", e.kind, e.fact, e.since)
             for e in status.concerns
         ),
-        water_ul=getattr(status.vitals, "water_ul", None),
+        water_ul=status.vitals.water_ul,
     )

@@ -65,7 +65,9 @@ class AlertSettings(Section):
     """The whole file."""
 
     format: Literal[1]
-    to: Annotated[list[Url], BeforeValidator(_listed)] = Field([], max_length=MOST_DESTINATIONS)
+    to: Annotated[list[Url], BeforeValidator(_listed)] = Field(
+        default=[], max_length=MOST_DESTINATIONS
+    )
     remind_every: Seconds = Field(default=3600.0, ge=60.0, le=7 * 86400.0)
     water_deadline: TimeOfDay = time(18)
     daily_summary: TimeOfDay = time(19)

@@ -15,6 +15,7 @@ from rig.lab.monitor.status import Monitor, look
 from rig.lab.watch import keeper
 from rig.lab.watch.companion import serving_meanwhile
 from rig.lab.watch.keeper import Keeper
+from rig.web.password import set_password
 from tests.lab.bench import add_mouse, spawn, wait_for
 from tests.lab.watch.listening import (
     SECRET,
@@ -219,3 +220,12 @@ def test_the_companion_of_the_window_ends_with_its_input(home):
             wait_for(lambda: "unwatched" not in kinds(home))
             assert companion.communicate(timeout=60) == ("", "")
     assert companion.returncode == 0
+
+
+def test_a_backup_holds_neither_the_urls_nor_the_password(home, tmp_path, rig):
+    set_password(home.folder, "a long password")
+    for copy in ("alerts.yaml~", ".alerts.yaml.swp", "Alerts - Copy.yml"):
+        shutil.copy(home.folder.alerts, home.folder.path / copy)
+    rig("backup", tmp_path / "copy", "--lab", home.folder.path)
+    copied = Lab.at(tmp_path / "copy")
+    assert copied.exists and has_the_secret(copied) == [] and not copied.folder.watch.exists()

@@ -20,6 +20,7 @@ from rig.cli import (
 )
 from rig.cli.analysis import recorded
 from rig.cli.lab import folder
+from rig.cli.lab.shared import remind_of_colony
 from rig.cli.terminal import inert_output
 from rig.cli.windows_paths import expand_paths_of
 from rig.errors import RigError, explained
@@ -74,3 +75,5 @@ def main() -> None:
             failure = explained(error)
             print(failure, file=sys.stderr)
             sys.exit(failure.exit_status)
+        finally:
+            remind_of_colony()

@@ -3,7 +3,7 @@
 import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date, datetime
 from enum import StrEnum
 from pathlib import Path
@@ -12,13 +12,15 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from rig.cli.terminal import say
-from rig.errors import InputError
+from rig.errors import InputError, RigError
 
 if TYPE_CHECKING:
     from rig.lab.concerns import Answers
     from rig.lab.lab import Lab
 
 T = TypeVar("T")
+
+_opened: list["Lab"] = []  # by the command that is running
 
 
 class Order(StrEnum):
@@ -71,7 +73,21 @@ def open_lab(path: Path | None, by: str | None = None) -> "Lab":
 
     lab = Lab.at(path, by)
     try_booking_dead_sessions(lab)
+    _opened[:] = [lab]
     return lab
+
+
+def remind_of_colony() -> None:
+    """After a command on a shared lab, say if its view may be old, or if facts are unsent."""
+    while _opened:
+        from rig.lab.records.colony_state import colony_state
+
+        with suppress(RigError, OSError):  # the command has said what is wrong with the records
+            state = colony_state(_opened.pop())
+            if state and (state.unsent or not state.fresh):
+                sys.stdout.flush()
+                advice = "" if state.fresh else " `rig sync` exchanges now."
+                print(state.summary + advice, file=sys.stderr)
 
 
 @contextmanager

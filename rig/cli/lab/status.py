@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rig.cli import options
-from rig.cli.lab.shared import open_lab
+from rig.cli.lab.shared import brief, open_lab
 from rig.cli.terminal import say
 from rig.units import counted
 
@@ -17,6 +17,7 @@ app = typer.Typer()
 
 
 @app.command()
+@brief()
 def status(
     dismiss: Annotated[
         str | None, typer.Option(metavar="ID", help="Take a cut-off session off the list.")

@@ -161,7 +161,8 @@ def water(
         ),
         "No subject is due water." if due else "No subject is on record for that day.",
     )
-    raise typer.Exit(1 if due and (days or found.alarms) else 0)
+    is_stale = any(each.kind == "colony_stale" for each in found.concerns)
+    raise typer.Exit(1 if due and (days or found.alarms or is_stale) else 0)
 
 
 @app.command("top-up")

@@ -55,7 +55,7 @@ def take_in(lab: Lab, rows: Sequence[StoredFact], on_server: Collection[tuple[st
 def store(lab: Lab, rows: Sequence[StoredFact]) -> int:
     """As `take_in`, for facts that clash with nothing."""
     with lab.writing() as db:
-        before = db.execute("SELECT max(sequence) FROM facts").fetchone()[0] or 0
+        before = facts.newest(db)
         placed = {each.subject for each in rows if each.kind == "stage" and each.topic}
         early = {
             each
@@ -99,6 +99,12 @@ def judge(lab: Lab) -> None:
                 if subjects.find(lab, name) and lab.facts(StageDecided, name, topic="placed"):
                     stages.rejudge(lab, name)
                 db.execute("DELETE FROM to_judge WHERE subject = ?", (name,))
+
+
+def trust_stages(lab: Lab) -> None:
+    """In place of `judge`, for a lab that brought no facts: their senders have judged them."""
+    with lab.writing() as db:
+        db.execute("DELETE FROM to_judge")
 
 
 def _clashes(lab: Lab, theirs: StoredFact, on_server: Collection[tuple[str, str]]) -> bool:

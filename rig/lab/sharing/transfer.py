@@ -10,7 +10,7 @@ from rig.lab.lab import Lab
 from rig.lab.records import subjects
 from rig.lab.sharing import intake, shared_files
 from rig.lab.sharing.server import Mark, Rewound, Server
-from rig.lab.storage import colony_tables
+from rig.lab.storage import colony_tables, facts
 from rig.lab.storage.colony_tables import ColonyLink
 from rig.lab.storage.facts import StoredFact
 
@@ -33,9 +33,8 @@ class Transfer:
         self.received = 0
         with lab.reading() as db:
             link = colony_tables.read_link(db)
-            is_empty = not db.execute("SELECT 1 FROM facts WHERE kind = 'subject'").fetchone()
+            self._is_empty = not db.execute("SELECT 1 FROM facts WHERE kind = 'subject'").fetchone()
         self._link = link or self._start_over()  # a database that was rebuilt has none
-        self._read_at_once = _FILLING_BATCH if is_empty else BATCH
 
     def run(self) -> shared_files.FileNews:
         """Go on until both sides have everything."""
@@ -43,6 +42,8 @@ class Transfer:
             try:
                 self._read_all()
                 news = shared_files.reconcile(self._lab)
+                if self._is_empty and self.received > BATCH:
+                    intake.trust_stages(self._lab)
                 intake.judge(self._lab)  # by the curricula that have just come
                 if self._send_all():
                     return news
@@ -59,8 +60,9 @@ class Transfer:
             return colony_tables.start_over(db, self._name)
 
     def _read_all(self) -> None:
+        most = _FILLING_BATCH if self._is_empty else BATCH
         while True:
-            rows, mark = self._server.read(self._link.received, self._read_at_once, self._witness)
+            rows, mark = self._server.read(self._link.received, most, self._witness)
             if not rows:
                 return
             sound, refused = intake.vet(rows)
@@ -94,7 +96,7 @@ class Transfer:
             WHERE {colony_tables.UNSENT} ORDER BY sequence LIMIT {BATCH}"""
         with self._lab.reading() as db:
             found = db.execute(query, vars(self._link)).fetchall()
-            newest = db.execute("SELECT max(sequence) FROM facts").fetchone()[0] or 0
+            newest = facts.newest(db)
             clashing = colony_tables.clashes(db)
         rows = [StoredFact._make(each[1:]) for each in found]
         if clashing:

@@ -8,6 +8,8 @@ import sqlite3
 from dataclasses import astuple, dataclass
 from typing import Literal
 
+from rig.lab.storage import facts
+
 TABLES = (
     """CREATE TABLE colony_link (
         server TEXT NOT NULL, received INTEGER NOT NULL, sent INTEGER NOT NULL,
@@ -21,14 +23,9 @@ TABLES = (
     "CREATE TABLE newer_kinds (kind TEXT PRIMARY KEY, rig TEXT NOT NULL)",
     # The version of each shared file that was last known to be in the lab folder.
     "CREATE TABLE shared_files (topic TEXT PRIMARY KEY, fact TEXT NOT NULL)",
-    # Two facts that knew equally many of their contest cannot have known of each other.
+    # What was settled twice, by people who did not know of each other. `facts.take_in` fills it.
     "CREATE TABLE contested (subject TEXT, contest TEXT, PRIMARY KEY (subject, contest))",
     "CREATE INDEX facts_by_contest ON facts (subject, contest, knew) WHERE contest != ''",
-    """CREATE TRIGGER facts_contest AFTER INSERT ON facts WHEN new.contest != '' BEGIN
-        INSERT INTO contested SELECT subject, contest FROM facts
-        WHERE subject = new.subject AND contest = new.contest AND contest != ''
-            AND knew = new.knew AND id != new.id
-        ON CONFLICT DO NOTHING; END""",
 )
 
 HeldFor = Literal[
@@ -69,8 +66,7 @@ def write_link(db: sqlite3.Connection, link: ColonyLink) -> None:
 
 def start_over(db: sqlite3.Connection, server: str) -> ColonyLink:
     """Assume nothing of the server: every fact is offered to it, and every one of its own read."""
-    newest = db.execute("SELECT max(sequence) FROM facts").fetchone()[0] or 0
-    write_link(db, link := ColonyLink(server, resend_until=newest))
+    write_link(db, link := ColonyLink(server, resend_until=facts.newest(db)))
     db.execute("DELETE FROM held")
     return link
 

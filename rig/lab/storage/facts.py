@@ -8,10 +8,10 @@ computers that hold the same facts give the same answers. `after` and `take_in` 
 import json
 import secrets
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, timedelta
 from functools import cache
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 
@@ -24,7 +24,7 @@ CLOCK_SLACK = timedelta(minutes=10)  # a clock may be put back this far without 
 _SLACK_BETWEEN_COMPUTERS = timedelta(hours=2)
 
 
-class Fact(msgspec.Struct, Generic[S], frozen=True):
+class Fact(msgspec.Struct, Generic[S], frozen=True, gc=False):
     """One thing that a person typed or a session reported."""
 
     id: str  # unique among all computers
@@ -77,6 +77,13 @@ _IN_CONTEST = "subject = ? AND contest = ? AND contest != ''"  # the last lets i
 _INSERT = f"""INSERT INTO facts ({_COLUMNS}, entered_ms, at_ms, received)
     VALUES ({", ".join("?" * (len(StoredFact._fields) + 3))}) ON CONFLICT (id) DO NOTHING"""
 
+# Two facts that knew equally many of their contest cannot have known of each other.
+_NOTE_CONTESTS = """INSERT OR IGNORE INTO contested SELECT new.subject, new.contest
+    FROM facts AS new NOT INDEXED CROSS JOIN facts AS rival
+    WHERE new.sequence > ? AND new.contest != '' AND rival.contest != ''
+        AND (rival.subject, rival.contest, rival.knew) = (new.subject, new.contest, new.knew)
+        AND rival.sequence != new.sequence"""
+
 
 def milliseconds(moment: datetime) -> int:
     """Since 1970."""
@@ -124,7 +131,15 @@ def take_in(db: sqlite3.Connection, rows: Iterable[StoredFact], *, received: boo
         entered, at = datetime.fromisoformat(row.entered), datetime.fromisoformat(row.at)
         return (*row, milliseconds(entered), milliseconds(at), received)
 
-    return db.executemany(_INSERT, map(with_times, rows)).rowcount
+    before = newest(db)
+    count = db.executemany(_INSERT, map(with_times, rows)).rowcount
+    db.execute(_NOTE_CONTESTS, (before,))
+    return count
+
+
+def newest(db: sqlite3.Connection) -> int:
+    """The sequence number of the last fact to reach this database."""
+    return db.execute("SELECT max(sequence) FROM facts").fetchone()[0] or 0
 
 
 def after(db: sqlite3.Connection, sequence: int = 0) -> Iterator[tuple[int, StoredFact]]:
@@ -168,8 +183,10 @@ def select(
     # With no statistics, SQLite would walk all of a kind in order to spare itself a sort.
     index = "INDEXED BY facts_by_topic" if topic is not None else ""
     query = f"SELECT {_OF_A_FACT} FROM facts {index} WHERE {where} ORDER BY {order} LIMIT ?"
-    rows = db.execute(query, (*given.values(), most)).fetchall()
-    return [_fact(kind, row) for row in reversed(rows)]
+    cursor = db.execute(query, (*given.values(), most))
+    cursor.row_factory = None
+    decode = _decoder(kind).decode
+    return [_fact(kind, decode, row) for row in reversed(cursor.fetchall())]
 
 
 def entered_after(
@@ -208,7 +225,7 @@ def _decoder(kind: type[S]) -> msgspec.json.Decoder[S]:
     return msgspec.json.Decoder(kind)
 
 
-def _fact(kind: type[S], row: sqlite3.Row) -> Fact[S]:
+def _fact(kind: type[S], decode: Callable[[str], S], row: tuple[Any, ...]) -> Fact[S]:
     fact_id, computer, who, entered, tick, at, subject, replaces, says, received = row
     try:
         return Fact(
@@ -220,8 +237,8 @@ def _fact(kind: type[S], row: sqlite3.Row) -> Fact[S]:
             datetime.fromisoformat(at),
             subject,
             replaces,
-            _decoder(kind).decode(says),
-            bool(received),
+            decode(says),
+            received == 1,
         )
     except (msgspec.DecodeError, ValueError) as error:
         raise RigError(

@@ -17,7 +17,7 @@ from rig.lab.storage import fact_kinds as kinds
 # `sequence` is the order of arrival in this file. The columns after `says` are there to search by.
 _TABLES = (
     """CREATE TABLE facts (
-        sequence INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,
+        sequence INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE,
         computer TEXT NOT NULL, who TEXT NOT NULL, entered TEXT NOT NULL, tick INTEGER NOT NULL,
         at TEXT NOT NULL, subject TEXT NOT NULL, replaces TEXT, says TEXT NOT NULL,
         kind TEXT NOT NULL, topic TEXT NOT NULL, last_day TEXT NOT NULL,

@@ -10,12 +10,12 @@ import msgspec
 from rig.errors import Remedy
 from rig.lab.concerns import Concern, Level
 from rig.lab.lab import Lab
-from rig.lab.records import history
 from rig.lab.records.colony_state import ColonyState, colony_state, span
 from rig.lab.records.subjects import RETIRED
 from rig.lab.storage import facts
 from rig.lab.storage.colony_view import FRESH_S
 from rig.lab.storage.facts import CLOCK_SLACK, StoredFact
+from rig.lab.welfare.animal_facts import SessionInBrief
 from rig.lab.welfare.checks import Case, Found
 from rig.lab.welfare.water import millilitres
 from rig.units import counted
@@ -120,8 +120,8 @@ def maybe_elsewhere(lab: Lab, subject: str) -> Iterator[Concern]:
     ]
     if not colony.fresh:
         doubts.append("this computer is out of touch with the colony")
-    last = history.sessions(lab, subject, 1)
-    if last and last[0].computer:
+    last = lab.facts(SessionInBrief, subject, most=1)
+    if last and last[0].received:
         there = [each for each in colony.others if each.host == last[0].computer]
         if there and not any(map(colony.hears, there)):
             doubts.append(f"it last ran on {last[0].computer}, which is out of touch")

@@ -22,7 +22,7 @@ def overview(lab: Lab, *, retired: bool = False) -> list[Standing]:
             Standing(
                 each,
                 status,
-                stages.current(lab, each.id),
+                stages.decisions(lab, each.id, 1)[0],
                 weights.latest(lab, each.id, today),
                 next(iter(history.sessions(lab, each.id, 1)), None),
             )

@@ -67,7 +67,9 @@ class WaterDay:
     @property
     def due_ul(self) -> float:
         """The top-up to give now."""
-        rounded_ul = math.ceil(self.short_ul / _SYRINGE_UL) * _SYRINGE_UL
+        if not (short_ul := self.short_ul):
+            return 0.0
+        rounded_ul = math.ceil(short_ul / _SYRINGE_UL) * _SYRINGE_UL
         return max(min(rounded_ul, round(self.most_top_up_ul - self.top_up_ul, 6)), 0.0)
 
 
@@ -136,7 +138,7 @@ def days_of(
     own_claims = [each for each in listed if each.recorded and each.subject == subject.id]
     status = subjects.status_by(animal.statuses, first, today)
 
-    for day in (first + timedelta(n) for n in range((last - first).days + 1)):
+    for day in map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)):
         if day in changed_on or status is None:
             status = subjects.status_by(animal.statuses, day, today)
         present = status in (RESTRICTED, FREE) or day in changed_on
@@ -156,9 +158,10 @@ def days_of(
         made.had_bottle = status == FREE or (
             day in changed_on and _bottle_s(animal.statuses, day) >= limits.shortest_bottle_s
         )
-        for claim in (each for each in own_claims if each.since.date() <= day <= today):
-            made.running |= claim.state == "running"
-            made.unbooked |= claim.state == "unrecorded" or claim.message == claims.NOT_BOOKED
+        for claim in own_claims:
+            if claim.since.date() <= day <= today:
+                made.running |= claim.state == "running"
+                made.unbooked |= claim.state == "unrecorded" or claim.message == claims.NOT_BOOKED
         made.most_top_up_ul = limits.most_top_up_ul
         if status == RESTRICTED:
             minimum_ul = limits.minimum_ul(weight.body_g if weight else subject.baseline_g or 0.0)
@@ -169,7 +172,10 @@ def days_of(
 
 
 def _add_up(day: WaterDay, parts: Sequence[DayOfWater]) -> None:
-    for part in parts:
+    for part in parts[:1]:  # it is rounded already, and nearly always the only one
+        day.earned_ul, day.free_ul, day.doubtful_ul = part.earned_ul, part.free_ul, part.doubtful_ul
+        day.unconfirmed_ul, day.unmeasured = part.unconfirmed_ul, part.unmeasured
+    for part in parts[1:]:
         day.earned_ul = round(day.earned_ul + part.earned_ul, 6)
         day.free_ul = round(day.free_ul + part.free_ul, 6)
         day.doubtful_ul = round(day.doubtful_ul + part.doubtful_ul, 6)

@@ -59,8 +59,7 @@ def _rehearse(task: Task, hardware: Hardware | None, valves: Valves) -> None:
         compiler = Compiler(task, hardware, valves) if hardware else None
         for seed in range(_REHEARSALS):
             frame = TrialSequence(task, seed).draw(1)
-            for expr in task.shape:
-                expr.run(frame)
+            task.shape_within_reach(frame)
             if compiler:
                 compiler.compile(frame)
             elif too_long := list(valve_times.in_trial(task, frame)):

@@ -195,6 +195,7 @@ class _Reading:
             states=detoured.states,
             written_states=states,
             shape=reader.shape,
+            shape_owners=reader.shape_owners,
             measures=measures,
             watched=self.scope.watched,
             uses=self.scope.uses,

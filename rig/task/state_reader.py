@@ -57,6 +57,7 @@ class StateReader:
 
     def __init__(self, scope: Scope, box: Box) -> None:
         self.shape: list[Expr] = []  # all that decides a trial's machine, apart from its times
+        self.shape_owners: dict[int, str] = {}  # by place in `shape`, the state that asks for it
         # What mistakes that are already reported leave in doubt.
         self.maybe_reached: set[str] = set()
         self.muddled: set[str] = set()  # states with keys that do not go together
@@ -280,6 +281,12 @@ class StateReader:
 
     def state(self, name: str, spec: schema.StateEntry) -> StatePlan:
         """Read one entry under `states`."""
+        before = len(self.shape)
+        plan = self._state(name, spec)
+        self.shape_owners |= dict.fromkeys(range(before, len(self.shape)), name)
+        return plan
+
+    def _state(self, name: str, spec: schema.StateEntry) -> StatePlan:
         scope = self.scope
         where = ("states", name)
         for key, message in _conflicts(spec):

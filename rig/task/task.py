@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rig.task.box import Box
 from rig.task.expressions.events import ThresholdPlan
 from rig.task.expressions.scope import Use
-from rig.task.expressions.values import Expr, Kind, Run, innermost
+from rig.task.expressions.values import Expr, Kind, Run, TrialValues, innermost
 from rig.task.parameters import TaskParameter
 from rig.task.reading.box_parts import on_device
 from rig.task.reading.protocol import Protocol
@@ -67,6 +67,7 @@ class Task:
     states: dict[str, StatePlan]  # the first starts a trial
     written_states: dict[str, StatePlan]  # as the author has them, with no `detours`
     shape: list[Expr]  # all that decides a trial's machine, apart from its times
+    shape_owners: dict[int, str]  # by place in `shape`, the state that asks for it, if one does
     measures: dict[str, Expr]  # worked out in this order once a trial is over
     watched: dict[str, Location]  # the events that expressions look at
     uses: list[Use]  # each place where a name is read
@@ -125,6 +126,26 @@ class Task:
         for name in {use.name for use in self.uses}:
             used |= {name, on_device(self.box.inputs.get(name, ""))[0]}
         return frozenset(used & self.box.devices.keys())
+
+    def branches(self, frame: TrialValues) -> dict[str, set[str]]:
+        """The states that one trial can reach, each with where it leads in that trial."""
+        found: dict[str, set[str]] = {}
+        frontier = [next(iter(self.states))]
+        while frontier:
+            name = frontier.pop()
+            if name in self.states and name not in found:
+                found[name] = {way.target.run(frame) for way in self.states[name].ways}
+                frontier += found[name]
+        return found
+
+    def shape_within_reach(self, frame: TrialValues) -> tuple[object, ...]:
+        """One trial's `shape`, which asks nothing of the states that the trial cannot reach."""
+        reached = {None, *self.branches(frame)}
+        return tuple(
+            expr.run(frame) if self.shape_owners.get(place) in reached else None
+            for place, expr in enumerate(self.shape)
+            if not expr.constant
+        )
 
     def device_of(self, threshold: ThresholdPlan) -> str:
         """The device that watches for a threshold."""

@@ -226,3 +226,15 @@ def test_a_list_has_its_choices_and_a_test_rules_a_word_out(tmp_path):
     """
     run = play(tmp_path, text, until=1.5)
     assert (run.ons("PWM1"), run.ons("PWM2")) == (near(0), near(1.0002))
+
+
+def test_nothing_is_asked_of_a_state_that_a_trial_cannot_reach(tmp_path):
+    text = """
+    trial: {size: "2 if mod(trial, 2) == 0 else none"}
+    states:
+      cue: {after: {0.2 s: rest if size == none else pay}}
+      pay: {water: {port: left, volume: "item([1 uL, 3 uL], size)"}, then: rest}
+      rest: {after: {0.2 s: end}}
+    stop: {trials: 4}
+    """
+    assert list(play(tmp_path, text).trials.water_ul) == [0, 3, 0, 3]

@@ -65,9 +65,8 @@ def in_trial(task: Task, frame: TrialValues) -> Mistakes:
         found: float = expr.run(frame)
         return found
 
-    graph = {n: {way.target.run(frame) for way in s.ways} for n, s in task.states.items()}
-    first = next(iter(task.states))
-    reached = [s for n, s in task.states.items() if n in {first, *reached_from(graph, first)}]
+    graph = task.branches(frame)
+    reached = [state for name, state in task.states.items() if name in graph]
     for name in limited_outputs(task):
 
         def opens(switch: Switch | None, name: str = name) -> bool:

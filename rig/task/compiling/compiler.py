@@ -73,7 +73,10 @@ class Compiler:
         task = self._task
         for mistake in valve_times.in_trial(task, frame) if self._has_limited_outputs else ():
             raise ProtocolFault(task.document.problem(*mistake), frame)
-        shape = tuple([run(frame) for run in self._shape])
+        try:
+            shape = tuple([run(frame) for run in self._shape])
+        except ProtocolFault:
+            shape = task.shape_within_reach(frame)
         needs = self.needs(frame) if task.box.devices else {}
         variant = self._variants.get(self._key(shape, needs)) or self._build(shape, frame, needs)
         times = list(variant.layout.times)

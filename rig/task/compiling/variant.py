@@ -159,8 +159,7 @@ class VariantBuilder:
         """Add the author's states that this trial can reach, and the handover."""
         task = self._task
         first = next(iter(task.states))
-        branches = {n: [w.target.run(self._frame) for w in s.ways] for n, s in task.states.items()}
-        ahead = reached_from(branches, first)
+        ahead = reached_from(task.branches(self._frame), first)
         comes_again = first in ahead or task.states[first].interruptible
         begins_apart = comes_again and task.acts_at_start
         if begins_apart:
@@ -363,8 +362,8 @@ class VariantBuilder:
         deciders = {name for name, state in states.items() if state.records or state.payment}
         last = {
             name
-            for name, state in states.items()
-            if all(not way.event and way.target.run(self._frame) == END for way in state.ways)
+            for name, targets in self._task.branches(self._frame).items()
+            if targets == {END} and not any(way.event for way in states[name].ways)
         }
         if not deciders:
             return last - {next(iter(states))}

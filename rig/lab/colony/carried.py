@@ -49,7 +49,7 @@ def from_records(
     for name in sorted(task.subject_reads, key=list(SUBJECT).index):
         if name in known:
             found.overrides[f"subject.{name}"] = known[name]
-        elif f"subject.{name}" not in task.overrides:
+        elif not subject.virtual and f"subject.{name}" not in task.overrides:
             text = (
                 f"{task.protocol.name} goes by subject.{name}, and {subject.id} has none on record"
             )

@@ -118,3 +118,10 @@ def test_a_reward_follows_the_weight_and_is_never_guessed(lab):
     weights.weigh(lab, "a", 22.5)
     assert planned(lab, parameter="reward")[0] == 1.8
     assert planned(lab, parameter="reward", weight_g=24)[0] == 1.92
+
+
+def test_a_virtual_subject_with_no_weight_counts_as_25_g(lab):
+    add_mouse(lab, "v", virtual=True)
+    stages.move(lab, "v", "by_weight", "a test")
+    request = Request("v", overrides={"stop.trials": "1"}, mouse="tireless", seed=1)
+    assert running.start(lab, request, YES).summary.as_json()["water_ul"] == pytest.approx(2, 0.01)

@@ -26,6 +26,8 @@ from rig.record import Record
 REPLY_S = 1.5
 _EVERYTHING = 1 << 30
 
+VIRTUAL_POLL_S = 0.5  # a simulated port never overflows
+
 
 class Until(NamedTuple):
     """A wait for a condition to hold, or for this time to pass."""

@@ -3,7 +3,7 @@
 import math
 from urllib.parse import quote
 
-from rig.devices.driver import DeviceDriver, Host, Stage
+from rig.devices.driver import VIRTUAL_POLL_S, DeviceDriver, Host, Stage
 from rig.devices.needs import Told
 from rig.devices.programs import osc
 from rig.devices.programs.program import Program
@@ -22,6 +22,8 @@ class ProgramDriver(DeviceDriver[Program]):
         self._addresses = {name: osc.padded(to) for name, to in settings.addresses.items()}
         self._line_free_at = -math.inf  # when a serial line will have carried all it was given
         self._noted_at = -math.inf
+        if host.virtual:
+            self.poll_s = VIRTUAL_POLL_S
 
     def open(self) -> Stage[None]:
         if not self.settings.osc:

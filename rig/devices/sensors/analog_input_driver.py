@@ -4,10 +4,10 @@ import struct
 from array import array
 
 from rig.boards.bpod.stream import LinkError
-from rig.devices.driver import DeviceDriver, Host, Stage, Stream, Until
+from rig.devices.driver import VIRTUAL_POLL_S, DeviceDriver, Host, Stage, Stream, Until
 from rig.devices.needs import Actions, TrialNeeds
 from rig.devices.sensors.analog_input import CHANNELS, DEFAULT_RANGE_V, RANGES_V, AnalogInput
-from rig.devices.sensors.marks import CYCLE_S, VIRTUAL_POLL_S, Marks
+from rig.devices.sensors.marks import CYCLE_S, Marks
 from rig.devices.sensors.silence import Silence
 from rig.errors import RigError
 

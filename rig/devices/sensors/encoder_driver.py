@@ -3,13 +3,13 @@
 import math
 import struct
 
-from rig.devices.driver import DeviceDriver, Host, Stage, Stream, Until
+from rig.devices.driver import VIRTUAL_POLL_S, DeviceDriver, Host, Stage, Stream, Until
 from rig.devices.needs import Actions, TrialNeeds
 from rig.devices.programs.program_driver import ProgramDriver
 from rig.devices.records import Column
 from rig.devices.sensors.encoder import MOST_COUNTS, PLACES, Encoder, Place, mark_code, mark_leads
 from rig.devices.sensors.encoder_frames import ROW, FrameReader
-from rig.devices.sensors.marks import CYCLE_S, VIRTUAL_POLL_S, Marks
+from rig.devices.sensors.marks import CYCLE_S, Marks
 from rig.devices.sensors.wheel_motion import Motion
 from rig.errors import RigError
 

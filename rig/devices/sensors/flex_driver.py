@@ -9,11 +9,10 @@ from array import array
 from collections import deque
 
 from rig.boards.bpod.stream import LinkError
-from rig.devices.driver import DeviceDriver, Host, Stage, Stream
+from rig.devices.driver import VIRTUAL_POLL_S, DeviceDriver, Host, Stage, Stream
 from rig.devices.needs import TrialNeeds
 from rig.devices.records import DeviceNoteRecord
 from rig.devices.sensors.flex import CONVERTER, CYCLES_PER_S, Flex
-from rig.devices.sensors.marks import VIRTUAL_POLL_S
 from rig.devices.sensors.silence import Silence
 
 _CYCLE_S = 1 / CYCLES_PER_S

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from rig.boards.bpod.stream import LinkError
 
 CYCLE_S = 1e-4  # the board's
-VIRTUAL_POLL_S = 0.5  # a simulated port never overflows
 _PAIR_EVERY_S = 0.5
 _PATIENCE_S = 0.5
 # Counted in looks, not seconds, so that a frozen computer blames no module.

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -109,14 +109,17 @@ class Sound:
 
     def parts(self) -> Iterator["Sound"]:
         """The simple sounds that it is made of, in order, each with all that it inherits."""
-        if not isinstance(self.source, Series):
-            yield self
-            return
+        return iter(self._parts_of_series if isinstance(self.source, Series) else (self,))
+
+    @cached_property
+    def _parts_of_series(self) -> list["Sound"]:
+        assert isinstance(self.source, Series)
+        found: list[Sound] = []
         for index, part in enumerate(self.source.parts):
             has_level = (part.level_db, part.amplitude, part.volts) != (None, None, None)
             level = part if has_level else self
             pulses = self if part.pulse_hz is None and part.pulse_s is None else part
-            yield from replace(
+            found += replace(
                 part,
                 name=self.name,
                 ramp_s=self.ramp_s if part.ramp_s is None else part.ramp_s,
@@ -129,6 +132,7 @@ class Sound:
                 pulse_s=pulses.pulse_s,
                 seed=seed_for(self.seed, "part", index),
             ).parts()
+        return found
 
     @property
     def is_stereo(self) -> bool:

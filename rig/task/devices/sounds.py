@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -46,9 +46,17 @@ class SoundPlan:
     varying: tuple[Expr, ...]  # those of its settings that depend on the trial
     has_file: bool
     make: _Maker
+    _by_seed: dict[int, Sound] = field(default_factory=dict, compare=False)  # if it is not drawn
 
     def sound(self, frame: TrialValues) -> Sound:
         """The sound for one trial. The same seed and values give the same samples."""
+        if self.is_drawn:
+            return self._made(frame)
+        if frame.seed not in self._by_seed:
+            self._by_seed[frame.seed] = self._made(frame)
+        return self._by_seed[frame.seed]
+
+    def _made(self, frame: TrialValues) -> Sound:
         sound = self.make(lambda expr: expr.run(frame))
         trial = frame.number if self.is_drawn else 0
         seed = seed_for(frame.seed, self.name, trial) if sound.is_random else 0

@@ -38,7 +38,8 @@ def keep(command: list[str], stop_key: str, patience_s: float) -> int:
     over.wait()
     if recorder.returncode is not None:
         return recorder.returncode
-    with suppress(OSError):
+    # With no console to send Ctrl-Break through, Python on Windows raises SystemError.
+    with suppress(OSError, SystemError):
         _ask_to_stop(recorder, stop_key)
     try:
         recorder.wait(patience_s)

@@ -19,6 +19,10 @@ def bare_machine(tmp_path, monkeypatch):
 
 @pytest.fixture
 def port():
+    """A serial port, since nothing can be flashed through a socket."""
+    if ON_WINDOWS:
+        yield com_port()
+        return
     with closing(new_port()) as far:
         yield far.name
 
@@ -66,7 +70,6 @@ def test_the_port_is_never_guessed(compiler):
 
 @needs_exclusive_ports
 def test_a_board_in_a_session_is_left_alone(compiler, port):
-    port = com_port() if ON_WINDOWS else port
     install_with_the_ide("avrdude", "8", "avrdude")
     with open_port(port), pytest.raises(PortBusy):
         flash.flash(port, print)

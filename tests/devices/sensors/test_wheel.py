@@ -1,6 +1,7 @@
 """A wheel in whole sessions, against the twin of its module."""
 
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -135,7 +136,7 @@ def test_a_module_that_forgets_its_settings_unseen_is_noticed(tmp_path):
 
 def test_the_wrong_hardware_is_refused_with_the_setting_to_give(tmp_path, monkeypatch):
     old = {"wheel": twin_named("encoder1-v5")}
-    monkeypatch.setattr("rig.sim.simulate.World", lambda *given: World(*given, twins=old))
+    monkeypatch.setattr("rig.sim.simulate.World", partial(World, twins=old))
     with pytest.raises(RigError, match="hardware: 1"):
         session_on(tmp_path, wheel_box(2), CHOICE).go()
 

@@ -30,6 +30,7 @@ from rig.gui.base.widgets import (
     tab_in_reading_order,
 )
 from rig.gui.boxes.page import BoxesPage
+from rig.gui.colony import ColonyBar
 from rig.gui.context import Context
 from rig.gui.protocols import ProtocolsPage
 from rig.gui.room.page import RoomPage
@@ -97,6 +98,7 @@ class Window(QWidget):
         self.tabs, self._stack = QTabBar(), QStackedWidget()
         self.user = UserChoice(context)
         self.readiness = ReadinessPage(context)
+        self.colony = ColonyBar(context)
         self._leaving = False
         self.speed = Choice("Speed of the simulation", [(str(n), f"{n}×") for n in SPEEDS])
         self._add_pages()
@@ -105,7 +107,7 @@ class Window(QWidget):
         self._stack.addWidget(self._waiting)
         body = column(self.problem, self.reminder, (self._stack, 1))
         body.setContentsMargins(14, 10, 14, 10)
-        self.setLayout(column(self._bar(), self.alarms, (body, 1), gap=0))
+        self.setLayout(column(self._bar(), self.alarms, (body, 1), self.colony, gap=0))
         self.setWindowTitle("Rig: demo with simulated boxes" if context.bench.simulated else "Rig")
         self.setMinimumSize(1180, 600)
         self.room.overview_shown.connect(lambda shown: self.alarms.show_animals(not shown))

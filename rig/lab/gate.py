@@ -132,6 +132,5 @@ def _repeat(lab: Lab, subject: Subject, resuming: str | None) -> Iterator[Concer
     others = [each for each in history.sessions(lab, subject.id, 2) if each.id != resuming]
     if others and (last := others[0]).started.date() == lab.today():
         how = "" if last.finished else ", which was cut off"
-        box = f"{last.box} on {last.computer}" if last.computer else last.box
-        text = f"{subject.id} has had a session today, at {last.started:%H:%M} in {box}{how}"
+        text = f"{subject.id} has had a session today, at {last.started:%H:%M} in {last.where}{how}"
         yield Concern("confirm", "repeat", text, None if last.finished else Remedy.RESUME)

@@ -64,7 +64,7 @@ class Colony:
 def sync(*labs):
     for lab in labs:
         done = exchange(lab)
-        assert not done.error
+        assert not done.error, done.error
     return done
 
 

@@ -1,4 +1,4 @@
-"""Three labs through seeded days of everything that can go wrong. RIG_SEEDS sets how many months."""
+"""Three labs through seeded days of all that can go wrong. RIG_SEEDS sets how many months."""
 
 import multiprocessing
 import os

@@ -10,14 +10,16 @@ import rig.lab
 from rig.lab.colony import remarks
 from rig.lab.records import history, subjects
 from rig.lab.records.colony_state import colony_state
+from rig.lab.sharing.exchange import exchange
 from rig.lab.storage.fact_kinds import Statement
 from rig.lab.upkeep import backup
 from rig.lab.welfare import top_ups, water
 from tests.lab.bench import run
+from tests.released.unpack import unpack_lab
 
 pytest.importorskip("psycopg")
 from rig.lab.sharing import vetting
-from tests.sharing.colony import concerns_of, rows_of, sync
+from tests.sharing.colony import concerns_of, rows_of, settle, sync
 
 
 def last_of(lab, kind):
@@ -90,8 +92,7 @@ def test_a_kind_from_a_newer_rig_is_kept_and_handed_on(colony):
 def test_a_colony_in_a_newer_format_is_left_alone(colony):
     a, _ = colony.pair()
     colony.sql("UPDATE rig_colony SET format = 2")
-    with pytest.raises(AssertionError, match="update Rig"):
-        sync(a)
+    assert "update Rig" in exchange(a).error
 
 
 def test_a_file_can_only_be_sound_yaml_in_its_own_place(colony):
@@ -155,3 +156,13 @@ def test_a_subject_with_no_first_stage_waits_for_it(colony):
     colony.plant(last_of(a, "stage")._replace(id="its-start", subject="m9"))
     sync(b)
     assert [each.id for each in subjects.everyone(b)] == ["m1", "m9"]
+
+
+def test_all_that_the_first_release_stored_reaches_another_computer(colony):
+    old = unpack_lab(colony.folder / "old")
+    colony.join(old)
+    new = colony.join(colony.lab("new"))
+    settle(old, new)
+    assert colony_state(new).refused == (0, "")
+    assert rows_of(new) == rows_of(old)
+    assert len(history.sessions(new)) == len(history.sessions(old)) > 0

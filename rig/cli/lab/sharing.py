@@ -96,12 +96,18 @@ def status(
 
 
 @_colony.command()
-def same(name: SubjectId, by: By = None, lab: options.Lab = None) -> None:
+def same(
+    names: Annotated[list[str], typer.Argument(metavar="ID...")],
+    by: By = None,
+    lab: options.Lab = None,
+) -> None:
     """Settle a clash of ids: it is one animal, and its two records are joined."""
     from rig.lab.sharing import clashes
 
     home = _joined(lab, by)
-    _pass_on(home, f"{clashes.same_animal(home, name)} is one animal, with both records.")
+    for name in names:
+        say(f"{clashes.same_animal(home, name)} is one animal, with both records.")
+    _pass_on(home)
 
 
 @_colony.command()
@@ -176,11 +182,11 @@ def _joined(path: "Path | None", by: str | None = None) -> "Lab":
     return home
 
 
-def _pass_on(home: "Lab", done: str) -> None:
+def _pass_on(home: "Lab", *done: str) -> None:
     """The change is made, whether or not the colony can be told now."""
     from rig.lab.sharing.exchange import exchange
 
-    say(done)
+    say(*done)
     if error := exchange(home).error:
         print(f"The colony will be told at the next exchange: {error}", file=sys.stderr)
 

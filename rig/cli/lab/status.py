@@ -39,7 +39,7 @@ def status(
 
 
 def _print_text(boxes: list["BoxStatus"], concerns: list["Concern"]) -> None:
-    lab_wide = [each for each in concerns if not each.box]
+    lab_wide = [each for each in concerns if not any(each in box.concerns for box in boxes)]
     say(*map(_worded, lab_wide))
     for box in boxes:
         if box.place.claim or box.concerns:

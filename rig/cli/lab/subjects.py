@@ -268,7 +268,7 @@ def session_rows(home: "Lab", sessions: list["PastSession"]) -> list[dict[str, o
     for each in sessions:
         row: dict[str, object] = {
             "started": f"{each.started:%Y-%m-%d %H:%M}",
-            "box": each.box,
+            "box": each.where,
             "protocol": each.protocol,
             "version": history.version_of(each),
             "trials": each.trials,

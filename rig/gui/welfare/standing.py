@@ -16,6 +16,7 @@ from rig.gui.welfare.top_up import ask_top_up
 from rig.gui.welfare.weighing import ask_weights
 from rig.lab.concerns import Answers, Concern
 from rig.lab.welfare import standing
+from rig.lab.welfare.colony_checks import NOT_ACKNOWLEDGED
 from rig.units import counted
 
 _Ask = Callable[[Context, QWidget, Sequence[str]], object]
@@ -67,7 +68,7 @@ class StandingList(QWidget):
     def _line(self, concern: Concern) -> QBoxLayout:
         notice = Notice()
         buttons: list[QPushButton] = []
-        if name := concern.subject:
+        if (name := concern.subject) and concern.kind not in NOT_ACKNOWLEDGED:
             if concern.remedy in _REMEDIES:
                 label, ask = _REMEDIES[concern.remedy]
                 buttons.append(button(label, lambda: ask(self._context, self, [name])))

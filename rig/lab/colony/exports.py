@@ -14,9 +14,11 @@ from rig.lab.records import history
 def folders_of(lab: Lab, names: Sequence[str]) -> list[Path]:
     """These subjects' sessions, each one's oldest first. Raises `InputError` if there is none."""
     with lab.reading():
-        found = [each.folder for name in names for each in history.sessions(lab, name)[::-1]]
+        on_record = [each for name in names for each in history.sessions(lab, name)[::-1]]
+    found = [each.folder for each in on_record if not each.computer or each.folder.is_dir()]
     if not found:
-        raise InputError("there is no session on record to report on")
+        here = "on this computer" if on_record else "on record"
+        raise InputError(f"there is no session {here} to report on")
     return found
 
 

@@ -67,7 +67,12 @@ class PastSession:
     computer: str = ""  # that has its journal, if that is another
 
     def __str__(self) -> str:
-        return f"{self.subject}'s session of {self.started:%Y-%m-%d %H:%M} in {self.box}"
+        return f"{self.subject}'s session of {self.started:%Y-%m-%d %H:%M} in {self.where}"
+
+    @property
+    def where(self) -> str:
+        """Its box, and its computer if that is another."""
+        return f"{self.box} on {self.computer}" if self.computer else self.box
 
     @property
     def counted_trials(self) -> int:

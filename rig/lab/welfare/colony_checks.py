@@ -22,6 +22,7 @@ from rig.units import counted
 
 STALE_S = 300.0
 STALE_ALARM_S = 3600.0
+NOT_ACKNOWLEDGED = ("colony_clash", "computer_silent")  # though they are about a subject
 
 # By a contest's first word, which is its facts' kind: what was done, and the field that says how.
 _CONTESTS = {

@@ -3,7 +3,6 @@
 Every board here is simulated.
 """
 
-import statistics
 import sys
 import tempfile
 import time
@@ -22,6 +21,7 @@ from tests.lab.watch.listening import Listener, kill, serving, until_all_is_sent
 from tests.sim.emulator import emulator
 
 PULLS = 3
+SETTLE_S = 10  # for the check of the URLs
 IDLE_S = 60  # the records are read again once a minute
 
 
@@ -40,23 +40,31 @@ def pulled_cable_s(lab, listener, box):
                 kill(session)
 
 
+def cpu_s(served):
+    """With that of the couriers that have ended."""
+    return sum(psutil.Process(served.pid).cpu_times()[:4])
+
+
 def idling(figures, served, name, at_most):
-    process = psutil.Process(served.pid)
-    before_s = sum(process.cpu_times()[:4])
+    time.sleep(SETTLE_S)
+    before_s = cpu_s(served)
     time.sleep(IDLE_S)
-    share = (sum(process.cpu_times()[:4]) - before_s) / IDLE_S
+    share = (cpu_s(served) - before_s) / IDLE_S
     figures.show(f"idle, {name}", share * 100, "% of a core", at_most=at_most)
-    figures.show("  its memory", process.memory_info().rss / 1e6, "MB", at_most=150)
+    memory_mb = psutil.Process(served.pid).memory_info().rss / 1e6
+    figures.show("  its memory", memory_mb, "MB", at_most=150)
 
 
 def pages(figures, served):
-    with requests.Session() as browser:
-        for route in ("", "water", "cohort", "mouse?id=m7"):
-            answers = [browser.get(served.address + route) for _ in range(10)]
-            assert all(each.ok for each in answers)
-            times_s = [each.elapsed.total_seconds() for each in answers]
-            figures.show(f"  /{route}, at first", times_s[0], "s", at_most=1)
-            figures.show("    and then", statistics.median(times_s[1:]), "s", at_most=0.1)
+    def each_s(route, times):
+        before_s = cpu_s(served)
+        for _ in range(times):
+            requests.get(served.address + route, timeout=60).raise_for_status()
+        return (cpu_s(served) - before_s) / times
+
+    for route in ("", "water", "cohort", "mouse?id=m7"):
+        figures.show(f"  CPU time of /{route}, at first", each_s(route, 1), "s", at_most=1)
+        figures.show("    and then", each_s(route, 10), "s", at_most=0.1)
 
 
 def main():

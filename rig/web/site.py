@@ -99,7 +99,8 @@ class _Pages:
             if view.survey.problem:
                 raise RigError(view.survey.problem.fact)
             return None
-        concerns = [each for each in view.concerns if each.subject == animal.id]
+        standing = rooms.concerns(view, rooms.rooms(self._lab, view))
+        concerns = [each for each in standing if each.subject == animal.id]
         record = self._record(animal.id, view.survey.revision)
         return {"animal": animal, "concerns": concerns} | record
 

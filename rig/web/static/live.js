@@ -10,7 +10,8 @@ let asking = false;
 
 function judge() {
   const stale = Boolean(why) || Date.now() - heardAt > STALE_MS;
-  const since = new Date(heardAt).toLocaleString();
+  const style = { dateStyle: "medium", timeStyle: "medium" };
+  const since = new Date(heardAt).toLocaleString("en-GB", style);
   const text = `These data are stale. ${why || "Rig has not answered"} since ${since}.`;
   if (stale && lost.textContent !== text) lost.textContent = text;
   lost.hidden = !stale;

@@ -7,11 +7,11 @@ from rig.lab.lab import Lab
 from rig.lab.records.colony_state import span
 from rig.lab.sharing.presence import box_report
 from rig.lab.storage.colony_view import BoxReport
-from rig.lab.watch.view import View
+from rig.lab.watch.view import LabView
 
 
 @dataclass(frozen=True)
-class Room:
+class ComputersBoxes:
     """One computer's boxes."""
 
     computer: str
@@ -20,18 +20,18 @@ class Room:
     doubt: str = ""  # why this may no longer be how they are
 
 
-def rooms(lab: Lab, view: View) -> list[Room]:
+def rooms(lab: Lab, view: LabView) -> list[ComputersBoxes]:
     """This computer's, then the others'."""
-    found = [Room(lab.computer, tuple(map(box_report, view.boxes)), is_here=True)]
+    found = [ComputersBoxes(lab.computer, tuple(map(box_report, view.boxes)), is_here=True)]
     if colony := view.colony:
         for other in colony.others:
             silent = span(other.silent_s + (colony.age_s or 0.0))
             doubt = "" if colony.hears(other) else f"nothing has been heard of it for {silent}"
-            found.append(Room(other.name, other.boxes, doubt=doubt))
+            found.append(ComputersBoxes(other.name, other.boxes, doubt=doubt))
     return found
 
 
-def concerns(view: View, found: list[Room]) -> list[Concern]:
+def concerns(view: LabView, found: list[ComputersBoxes]) -> list[Concern]:
     """This computer's list, with what the others report of their boxes. Alarms come first."""
     elsewhere = [
         Concern(

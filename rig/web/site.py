@@ -1,5 +1,6 @@
 """The pages. Each is whole HTML, which the browser fetches again every few seconds."""
 
+import mimetypes
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import lru_cache
@@ -20,7 +21,7 @@ from rig.lab.colony.cohort import cohort
 from rig.lab.records import history
 from rig.lab.watch.keeper import Keeper
 from rig.lab.watch.news import worded
-from rig.lab.watch.view import View
+from rig.lab.watch.view import LabView
 from rig.lab.welfare import water
 from rig.web import rooms
 
@@ -35,6 +36,9 @@ Content = dict[str, Any]
 
 def site(keeper: Keeper) -> Starlette:
     """Every route, with no guard."""
+    # Windows' registry may call these plain text, and a browser would then refuse them.
+    for suffix, kind in ((".js", "text/javascript"), (".css", "text/css")):
+        mimetypes.add_type(kind, suffix)
     pages = _Pages(keeper)
     return Starlette(
         routes=[
@@ -67,7 +71,7 @@ class _Pages:
         self._record = lru_cache(16)(self._read_record)
 
     def answering(
-        self, template: str, content: Callable[[View, Request], Content | None]
+        self, template: str, content: Callable[[LabView, Request], Content | None]
     ) -> Callable[[Request], Response]:
         def answer(request: Request) -> Response:
             self._keeper.has_looked.wait(_FIRST_LOOK_S)
@@ -83,18 +87,18 @@ class _Pages:
 
         return answer
 
-    def now(self, view: View, request: Request) -> Content:
+    def now(self, view: LabView, request: Request) -> Content:
         found = rooms.rooms(self._lab, view)
         return {"rooms": found, "concerns": rooms.concerns(view, found)} | self.water(view, request)
 
-    def water(self, view: View, _: Request) -> Content:
+    def water(self, view: LabView, _: Request) -> Content:
         present = [each for each in view.survey.animals.values() if each.today]
         return {"animals": sorted(present, key=lambda each: (not each.due_ul, not each.running))}
 
-    def cohort(self, view: View, _: Request) -> Content:
+    def cohort(self, view: LabView, _: Request) -> Content:
         return {"rows": self._cohort(view.survey.revision)}
 
-    def mouse(self, view: View, request: Request) -> Content | None:
+    def mouse(self, view: LabView, request: Request) -> Content | None:
         if not (animal := view.survey.animals.get(request.query_params.get("id", ""))):
             if view.survey.problem:
                 raise RigError(view.survey.problem.fact)
@@ -114,7 +118,9 @@ class _Pages:
                 "notes": remarks.notes(lab, name)[::-1],
             }
 
-    def _page(self, template: str, view: View | None, status: int, **content: object) -> Response:
+    def _page(
+        self, template: str, view: LabView | None, status: int, **content: object
+    ) -> Response:
         found = rooms.concerns(view, rooms.rooms(self._lab, view)) if view else []
         text = self._templates.get_template(template).render(
             view=view,
@@ -126,7 +132,7 @@ class _Pages:
         )
         return HTMLResponse(text.encode(errors="replace"), status)
 
-    def _why_stale(self, view: View | None) -> str:
+    def _why_stale(self, view: LabView | None) -> str:
         if not view:
             return "Rig has yet to read the lab."
         if view.blind:

@@ -24,7 +24,7 @@ from rig.lab.watch.errand import errand
 from rig.lab.watch.lead import Lead
 from rig.lab.watch.memory import Memory, News, Outgoing, recall, store
 from rig.lab.watch.routes import Heartbeat, Route, name_of
-from rig.lab.watch.view import View
+from rig.lab.watch.view import LabView
 
 _MOST_LETTERS = 500  # beyond this the oldest go; alarms that still stand are among the newest
 _ASK_AGAIN_S = 5.0
@@ -69,7 +69,7 @@ class Alerter:
         self._leads = leads
         return leads
 
-    def step(self, view: View, *, disk_hangs: bool = False) -> None:
+    def step(self, view: LabView, *, disk_hangs: bool = False) -> None:
         """Act on the latest view. If the `disk_hangs`, it is not touched."""
         if not (self._leads if disk_hangs else self.take_lead()):
             return
@@ -91,7 +91,7 @@ class Alerter:
         """Leave the lead to another. Couriers that are out finish on their own."""
         self._lead.give_up()
 
-    def _follow_settings(self, view: View) -> None:
+    def _follow_settings(self, view: LabView) -> None:
         routes = {}
         for number, url in enumerate(view.settings.urls, 1):
             destination, name = destination_id(url), name_of(url, number)
@@ -121,7 +121,7 @@ class Alerter:
                     self._say(f"Sent to {route.name}: {each.letter.title}")
         memory.outbox = [each for each in memory.outbox if each.to]
 
-    def _ours_to_say(self, view: View) -> list[News]:
+    def _ours_to_say(self, view: LabView) -> list[News]:
         """Take from the waiting news all that no other computer says."""
         memory = self._memory
         answers = self._ask_the_colony() if view.shared else {}
@@ -177,7 +177,7 @@ class Alerter:
         if not self._memory.outbox:
             clear_old_receipts(self._lab.folder.watch)
 
-    def _beat(self, view: View) -> None:
+    def _beat(self, view: LabView) -> None:
         """The heartbeat says that an alarm would be seen, and that word of it would get out."""
         url = view.settings.heartbeat
         if not url:

@@ -18,7 +18,7 @@ from rig.lab.records import claims
 from rig.lab.sharing.exchange import EVERY_S, exchange
 from rig.lab.watch.alerter import Alerter
 from rig.lab.watch.settings import AlertSettings, load_alerts
-from rig.lab.watch.view import View, past_the_deadline
+from rig.lab.watch.view import LabView, past_the_deadline
 from rig.yamlfile import FileProblems
 
 _LOOK_S = 1.0
@@ -33,7 +33,7 @@ class Keeper:
     def __init__(self, lab: Lab, say: Callable[[str], object] = lambda _: None) -> None:
         """`say` is given lines for a log, which hold no secret."""
         self.lab = lab
-        self.view: View | None = None  # until the first look is over
+        self.view: LabView | None = None  # until the first look is over
         self.has_looked = threading.Event()
         self._looked_at = time.monotonic()
         self._monitor = Monitor(lab)
@@ -41,7 +41,7 @@ class Keeper:
         self._settings = AlertSettings(format=1)
         self._settings_stamp: tuple[int, int] | None = None
         self._has_exchanged = False
-        self._acted_on: View | None = None
+        self._acted_on: LabView | None = None
         self._waited_s = 0.0  # for a newer view than that
         self._stepped_at = time.monotonic()
         self._look_now = threading.Event()
@@ -100,14 +100,14 @@ class Keeper:
             self.has_looked.set()
             self._alerter.wake.set()
 
-    def _seen(self) -> View:
+    def _seen(self) -> LabView:
         lab, caught_up = self.lab, self._has_exchanged
         unusable = self._read_settings()
         claims.try_booking_dead_sessions(lab)
         survey, boxes = self._monitor.look() if self.view else self._monitor.look_once()
         # A lab folder that has gone is one alarm, and not another for this file in it.
         self._note_settings("" if survey.problem and self._settings.to else unusable)
-        view = View(
+        view = LabView(
             lab.now(),
             self._settings,
             survey,
@@ -122,9 +122,9 @@ class Keeper:
         concerns += [*past_the_deadline(lab, view), *own]
         return replace(view, concerns=tuple(sorted(concerns, key=lambda e: e.level != "alarm")))
 
-    def _blinded(self, why: Concern) -> View:
+    def _blinded(self, why: Concern) -> LabView:
         now = self.lab.now()
-        return View(now, self._settings, Survey(now.date(), problem=why), concerns=(why,))
+        return LabView(now, self._settings, Survey(now.date(), problem=why), concerns=(why,))
 
     def _read_settings(self) -> str:
         """Returns why the file cannot be used, if so. The last sound one then holds."""

@@ -11,7 +11,7 @@ from rig.lab.concerns import Concern
 from rig.lab.records.subjects import RESTRICTED
 from rig.lab.watch.courier import Letter, Tone
 from rig.lab.watch.memory import Memory, News, Occasion, Told
-from rig.lab.watch.view import STILL_DUE, View, due_in_words
+from rig.lab.watch.view import STILL_DUE, LabView, due_in_words
 from rig.text import one_line
 from rig.units import counted
 
@@ -31,7 +31,7 @@ _HEADINGS: dict[Occasion, tuple[str, Tone]] = {
 }
 
 
-def take_in(memory: Memory, view: View) -> list[News]:
+def take_in(memory: Memory, view: LabView) -> list[News]:
     """Bring the memory up to this view, and return what has become due."""
     alarms = _alarms(view)
     news = list(_of_those_that_stand(memory, alarms, view))
@@ -63,7 +63,7 @@ def worded(concern: Concern) -> str:
     return one_line(f"{concern.box}{subject}: {concern.fact}")
 
 
-def _alarms(view: View) -> dict[str, Told]:
+def _alarms(view: LabView) -> dict[str, Told]:
     """The alarms that stand, by a key that lasts while their words and figures change."""
     sessions = {
         concern: box.place.claim.id
@@ -95,7 +95,7 @@ def _every_computer_sees(concern: Concern) -> bool:
     return about_animals and not concern.kind.startswith("colony_")
 
 
-def _of_those_that_stand(memory: Memory, alarms: dict[str, Told], view: View) -> Iterator[News]:
+def _of_those_that_stand(memory: Memory, alarms: dict[str, Told], view: LabView) -> Iterator[News]:
     now, every_s = view.at, view.settings.remind_every
     for key, alarm in alarms.items():
         if not (known := memory.told.get(key)):
@@ -113,7 +113,9 @@ def _of_those_that_stand(memory: Memory, alarms: dict[str, Told], view: View) ->
             yield _about(known, "again", text, now, f"{now.timestamp() // every_s:.0f}")
 
 
-def _of_those_that_are_gone(memory: Memory, alarms: dict[str, Told], view: View) -> Iterator[News]:
+def _of_those_that_are_gone(
+    memory: Memory, alarms: dict[str, Told], view: LabView
+) -> Iterator[News]:
     if view.blind or not view.caught_up:
         return
     now, in_trouble = view.at, {each.session for each in alarms.values() if each.session}
@@ -144,7 +146,7 @@ def _count_beginning(memory: Memory, key: str) -> int:
     return count
 
 
-def _summary_if_due(memory: Memory, view: View) -> list[News]:
+def _summary_if_due(memory: Memory, view: LabView) -> list[News]:
     """The first watch of a lab sums up no day whose hour had passed before it began."""
     hour, today = view.settings.daily_summary, view.at.date()
     if hour is None or not view.caught_up:
@@ -159,7 +161,7 @@ def _summary_if_due(memory: Memory, view: View) -> list[News]:
     return [News("summary", "\n".join(_summary(view)), view.at, colony_key)]
 
 
-def _summary(view: View) -> Iterator[str]:
+def _summary(view: LabView) -> Iterator[str]:
     animals = view.survey.animals.values()
     if view.blind:
         yield "The lab cannot be read, so nothing is known of its animals."

@@ -17,7 +17,7 @@ _MOST_NAMED = 40
 
 
 @dataclass(frozen=True)
-class View:
+class LabView:
     """One look at the lab."""
 
     at: datetime
@@ -56,7 +56,7 @@ def due_in_words(animals: list[Animal]) -> str:
     return ", ".join(named) + (f" and {more} more" if more else "")
 
 
-def past_the_deadline(lab: Lab, view: View) -> list[Concern]:
+def past_the_deadline(lab: Lab, view: LabView) -> list[Concern]:
     """The alarm for animals that are still due water in the evening."""
     deadline = view.settings.water_deadline
     if deadline is None or view.at.time() < deadline or view.blind or not (due := view.due):

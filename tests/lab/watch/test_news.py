@@ -14,7 +14,7 @@ from rig.lab.records.claims import Claim
 from rig.lab.watch import news
 from rig.lab.watch.memory import Memory
 from rig.lab.watch.settings import AlertSettings
-from rig.lab.watch.view import View, past_the_deadline
+from rig.lab.watch.view import LabView, past_the_deadline
 from rig.lab.welfare import standing, top_ups
 from tests.lab.bench import add_mouse
 from tests.lab.watch.listening import underweight
@@ -30,7 +30,7 @@ class Watcher:
 
     def view(self):
         survey, boxes = Monitor(self.lab).look()
-        view = View(self.lab.now(), self.settings, survey)
+        view = LabView(self.lab.now(), self.settings, survey)
         found = (*standing_concerns(survey, boxes), *past_the_deadline(self.lab, view))
         return replace(view, concerns=found)
 

@@ -1,52 +1,29 @@
 """The `rig` command. Each module here is a thin shell that imports its subject when called."""
 
+import os
 import sys
 from typing import Annotated
 
 import typer
 
 from rig import __version__
-from rig.cli import (
-    authoring,
-    computer,
-    data,
-    diagnosis,
-    firmware,
-    game,
-    gui,
-    nightly,
-    sessions,
-    simulation,
-)
-from rig.cli.analysis import recorded
-from rig.cli.lab import folder
+from rig.cli.contents import CommandsByJob
 from rig.cli.lab.shared import remind_of_colony
 from rig.cli.terminal import inert_output
-from rig.cli.windows_paths import expand_paths_of
 from rig.errors import RigError, explained
+
+# The analyses share their work between processes. On their small matrices OpenBLAS's own threads
+# only spin, which on a busy computer costs many times the work. It reads this as it is loaded.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 app = typer.Typer(
     help="Run rodent behaviour boxes on Bpod and Arduino hardware, or on a simulated board.",
     no_args_is_help=True,
-    add_completion=False,
+    epilog="`rig COMMAND --help` says more about one command.",
+    cls=CommandsByJob,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for _module in (
-    simulation,
-    sessions,
-    authoring,
-    folder,
-    nightly,
-    gui,
-    game,
-    recorded,
-    data,
-    firmware,
-    diagnosis,
-    computer,
-):
-    app.add_typer(_module.app)
 
 
 def _print_version(wanted: bool) -> None:
@@ -68,8 +45,6 @@ def main() -> None:
     """Run the command in `sys.argv`, and explain any failure that is not a bug."""
     with inert_output():
         try:
-            if sys.platform == "win32":
-                expand_paths_of(app)
             app(prog_name="rig", windows_expand_args=False)
         except (RigError, OSError) as error:
             failure = explained(error)

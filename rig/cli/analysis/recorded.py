@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from rig.cli.analysis import foragers
 from rig.cli.analysis.selecting import First, Last, Paths, PoolVersions, Selection, Where
 from rig.cli.analysis.shared import (
     Jobs,
@@ -32,7 +31,6 @@ if TYPE_CHECKING:
     from rig.analysis.fits.fitting import Fit
 
 app = typer.Typer()
-app.add_typer(foragers.app)
 
 Columns = Annotated[
     Texts,

@@ -1,6 +1,5 @@
 """What the analysis commands share: options, workers and output."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,10 +9,6 @@ from typer import Option
 
 if TYPE_CHECKING:
     from rig.analysis.parallel import Workers
-
-# The analyses share their work between processes. On their small matrices OpenBLAS's own threads
-# only spin, which on a busy computer costs many times the work. It reads this as it is loaded.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 Texts = list[str] | None
 _MODEL_HELP = "A name from `rig models` or a FILE.py, with any options, as in dt+bias+lapse"

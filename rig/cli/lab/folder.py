@@ -1,4 +1,4 @@
-"""Commands for the lab folder as a whole. The other lab commands are mounted here."""
+"""Commands for the lab folder as a whole."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,19 +6,7 @@ from typing import Annotated
 import typer
 
 from rig.cli import options
-from rig.cli.lab import (
-    calibrate,
-    colony,
-    serve,
-    shared,
-    sharing,
-    status,
-    subjects,
-    upkeep,
-    water,
-    weekend,
-    welfare,
-)
+from rig.cli.lab import shared
 from rig.cli.lab.shared import open_lab, print_table
 from rig.cli.terminal import say
 from rig.errors import InputError
@@ -66,19 +54,6 @@ def _ask_limits() -> dict[str, str]:
 
 
 app.add_typer(_box, name="box", help="Set up the lab's boxes and devices.", no_args_is_help=True)
-for _module in (
-    subjects,
-    colony,
-    water,
-    welfare,
-    weekend,
-    calibrate,
-    upkeep,
-    status,
-    serve,
-    sharing,
-):
-    app.add_typer(_module.app)
 
 
 @_box.command("add")

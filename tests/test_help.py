@@ -36,7 +36,12 @@ def test_summaries_are_whole(words, whole):
 
 @pytest.mark.parametrize(
     ("typed", "offered"),
-    [("rig wee", "weekend"), ("rig subject imp", "import"), ("rig fit --hier", "--hierarchical")],
+    [
+        ("rig wee", "weekend"),
+        ("rig subject imp", "import"),
+        ("rig subject se", "set"),
+        ("rig fit --hier", "--hierarchical"),
+    ],
 )
 def test_a_shell_is_told_how_to_complete_a_word(typed, offered):
     asked = {"COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}

@@ -26,8 +26,7 @@ JOBS = {
         "lab.welfare": "welfare acknowledge bottle taken-out limits",
     },
     "Keep the records": {
-        "lab.subjects": "subject",
-        "lab.colony": "cohort session",
+        "lab.colony": "subject cohort session",
         "lab.folder": "people reassign swap backup rebuild",
         "lab.welfare": "clock",
     },

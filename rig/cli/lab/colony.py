@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from rig.lab.colony.cohort import CohortRow
 
 app = typer.Typer()
+app.add_typer(
+    subject_app, name="subject", help="Add, list and move subjects.", no_args_is_help=True
+)
 _session = shared.group()
 app.add_typer(
     _session, name="session", help="List, note and exclude sessions.", no_args_is_help=True

@@ -18,11 +18,7 @@ if TYPE_CHECKING:
     from rig.lab.lab import Lab
     from rig.lab.records.history import PastSession
 
-app = typer.Typer()
-subject_app = shared.group()
-app.add_typer(
-    subject_app, name="subject", help="Add, list and move subjects.", no_args_is_help=True
-)
+subject_app = shared.group()  # `colony` adds to it, and gives it to `rig`
 
 _Species = Annotated[str | None, typer.Option(metavar="NAME", help="mouse, rat or other.")]
 _Sex = Annotated[str | None, typer.Option(metavar="M|F")]

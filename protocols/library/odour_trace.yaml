@@ -6,7 +6,7 @@ defaults: {box: spout_odours, mouse: expert}
 parameters:
   reward: {default: 4 uL, min: 0.5 uL, max: 20 uL}
   chances: {default: [1, 0], min: 0, max: 1, about: "Of water, after odour 1 and odour 2."}
-  # Give each mouse its own order, once:
+  # Once this task is a stage of its curriculum, give each mouse its own order:
   #   rig subject set M12 "valves=[odour_b, odour_a]" --reason counterbalancing
   valves: {default: [odour_a, odour_b], choices: [odour_a, odour_b], about: Of odours 1 and 2.}
 

@@ -198,7 +198,7 @@ def entered_after(
     for every subject, as one may have had no entry since.
     """
     query = """SELECT entered FROM facts INDEXED BY facts_by_entered
-        WHERE entered_ms > ?1 AND (computer = ?2 OR entered_ms > ?3)
+        WHERE entered_ms > ?1 AND ((computer = ?2 AND NOT received) OR entered_ms > ?3)
             AND (?4 IS NULL OR subject = ?4 OR kind = ?5)
             AND tick >= (SELECT coalesce(max(tick), 0) FROM facts WHERE kind = ?5)
         ORDER BY entered_ms DESC LIMIT 1"""

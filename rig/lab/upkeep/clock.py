@@ -43,7 +43,7 @@ def misdated(lab: Lab, *, ahead: bool) -> list[Fact[kinds.Statement]]:
         marks = [lab.now(), *(each.entered for each in jumps if each.tick > fact.tick)]
         return fact.entered > min(marks) + CLOCK_SLACK
 
-    own = [each for each in found if each.tick > corrected and each.computer == lab.computer]
+    own = [e for e in found if e.tick > corrected and e.computer == lab.computer and not e.received]
     return sorted(filter(is_wrong, own), key=lambda each: each.tick)
 
 

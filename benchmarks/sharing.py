@@ -153,6 +153,10 @@ def at_scale(figures, server, scratch, count):
         exchange(lab)
     daily_commands(figures, one)
     exchange(one)
+    among_others(figures, one, other, light)
+
+
+def among_others(figures, one, other, light):
     stop = multiprocessing.Event()
     watchers = [
         multiprocessing.Process(target=keep_watch, args=(lab.folder.path, stop), daemon=True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import sys
 from urllib.parse import quote
 
@@ -135,3 +136,17 @@ def test_a_session_from_a_terminal_is_seen_elsewhere_with_no_command_to_send_it(
     wait_for(lambda: sync(there) and history.sessions(there) and not colony_state(there).running)
     with FileLock(here.folder.sharing / "keeper.lock", timeout=60):  # it ends by itself
         assert colony_state(here).unsent == 0
+
+
+@pytest.mark.slow
+def test_a_session_runs_as_usual_with_a_mute_server_and_never_loads_its_driver(two, monkeypatch):
+    lab = Lab.at(two[0][1])
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        Address.from_url(f"postgresql://127.0.0.1:{mute.getsockname()[1]}/x").keep(lab.folder)
+        words = ("run", "vi", "--subject", "m1", "--mouse", "fast", "--weight", "24", "--yes")
+        with spawn(*words, "--speed", 100, "--trials", 3, *two[0]) as session:
+            _, imports = session.communicate()
+        lab.folder.colony_url.unlink()  # which ends the process that kept trying
+    assert session.returncode == 0 and history.sessions(lab)[0].trials == 3
+    assert "rig.session" in imports and "psycopg" not in imports

@@ -81,9 +81,9 @@ def standing_concerns(survey: Survey, boxes: Iterable[BoxStatus]) -> list[Concer
 class Monitor:
     """Looks at a lab again and again, reading only what is new in each journal."""
 
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, *, with_animals: bool = True) -> None:
         self._lab = lab
-        self._surveyor = Surveyor(lab)
+        self._surveyor = Surveyor(lab, with_animals=with_animals)
         self._readers: dict[Path, VitalsReader] = {}
 
     @property
@@ -122,7 +122,7 @@ class Monitor:
 
 def look(lab: Lab) -> tuple[list[BoxStatus], list[Concern]]:
     """Every box and concern as of now, for a shell that looks once and does not keep watch."""
-    survey, boxes = Monitor(lab).look_once()
+    survey, boxes = Monitor(lab, with_animals=False).look_once()
     return boxes, standing_concerns(survey, boxes)
 
 

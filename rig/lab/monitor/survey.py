@@ -16,7 +16,7 @@ from rig.lab import boxes
 from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
 from rig.lab.monitor import alert_report
-from rig.lab.records import claims, columns, people, subjects, weights
+from rig.lab.records import claims, columns, history, people, subjects, weights
 from rig.lab.records.claims import Claim
 from rig.lab.records.colony_state import ColonyState, colony_state
 from rig.lab.welfare import standing, water
@@ -98,7 +98,7 @@ class Survey:
         times = {
             animal.id: last.started.time()
             for animal in self.animals.values()
-            if animal.waiting and (last := animal.standing.last) and last.box == box
+            if animal.waiting and (last := animal.standing.last) and last.where == box
         }
         return self.animals[min(times, key=times.__getitem__)] if times else None
 
@@ -106,7 +106,10 @@ class Survey:
 class Surveyor:
     """Surveys a lab again and again, reading its records only when their files have changed."""
 
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, *, with_animals: bool = True) -> None:
+        """Without animals its surveys still have their concerns, and are quicker."""
+        self._with_animals = with_animals
+        self._last_on_record: dict[str, history.PastSession | None] = {}  # today, by box
         self.stale = True
         self.colony: ColonyState | None = None  # as of the last survey, if the lab has joined one
         self._lab, self._survey = lab, Survey(lab.today())
@@ -138,7 +141,10 @@ class Surveyor:
             try:  # sessions that run stay in view, whatever is wrong with the records
                 with lab.reading():
                     found = standing.welfare(lab)
-                    animals = _animals(lab, found)
+                    animals = _animals(lab, found) if self._with_animals else {}
+                    self._last_on_record = {
+                        box: history.with_id(lab, each) for box, each in found.last_today.items()
+                    }
                     survey = replace(survey, people=tuple(people.everyone(lab)))
                 survey = replace(survey, animals=animals, revision=survey.revision + 1)
                 self._of_records = tuple(found.concerns)
@@ -163,9 +169,7 @@ class Surveyor:
 
     def _places(self, survey: Survey) -> dict[str, Place]:
         self._last_in |= {each.box: each for each in self._claims if each.kind == claims.SESSION}
-        places = {
-            name: Place(name, name, None, self._last_folder(survey, name)) for name in survey.boxes
-        }
+        places = {name: Place(name, name, None, self._last_folder(name)) for name in survey.boxes}
         for claim in sorted(self._claims, key=lambda each: each.state != "running"):
             is_box = claim.box in survey.boxes and not places[claim.box].claim
             key = claim.box if is_box else claim.id
@@ -175,11 +179,10 @@ class Surveyor:
                 places.setdefault(claim.id, Place(claim.id, box, None, claim.folder, False))
         return places
 
-    def _last_folder(self, survey: Survey, box: str) -> Path | None:
+    def _last_folder(self, box: str) -> Path | None:
         found = [(claim.since, claim.folder)] if (claim := self._last_in.get(box)) else []
-        for animal in survey.animals.values():
-            if animal.has_run and (last := animal.standing.last) and last.box == box:
-                found.append((last.started, last.folder))
+        if last := self._last_on_record.get(box):
+            found.append((last.started, last.folder))
         newest_first = (folder for _, folder in sorted(found, reverse=True))
         return next((each for each in newest_first if os.path.isfile(each / JOURNAL)), None)  # noqa: PTH113
 

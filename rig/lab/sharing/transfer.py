@@ -72,7 +72,11 @@ class Transfer:
                 db.execute(f"PRAGMA cache_size = -{_CACHE_KB}")
                 intake.refuse(db, refused)
                 self.received += intake.take_in(self._lab, sound, on_server)
-                self._advance(replace(self._link, received=mark.number), mark)
+                link = replace(self._link, received=mark.number)
+                query = f"SELECT 1 FROM facts WHERE {colony_tables.UNSENT}"
+                if not db.execute(query, vars(link)).fetchone():  # it spares a second commit
+                    link = replace(link, sent=facts.newest(db))
+                self._advance(link, mark)
 
     def _send_all(self) -> bool:
         """False if the server has news of a subject that must be read first."""

@@ -228,13 +228,14 @@ def _decoder(kind: type[S]) -> msgspec.json.Decoder[S]:
 def _fact(kind: type[S], decode: Callable[[str], S], row: tuple[Any, ...]) -> Fact[S]:
     fact_id, computer, who, entered, tick, at, subject, replaces, says, received = row
     try:
+        moment = datetime.fromisoformat(at)
         return Fact(
             fact_id,
             computer,
             who,
-            datetime.fromisoformat(entered),
+            moment if entered == at else datetime.fromisoformat(entered),
             tick,
-            datetime.fromisoformat(at),
+            moment,
             subject,
             replaces,
             decode(says),

@@ -28,6 +28,7 @@ class Welfare:
     today: list[WaterDay]
     # By concern, the days or facts that it stands on, which is what an acknowledgement covers.
     causes: dict[Concern, list[str]] = field(default_factory=dict)
+    last_today: dict[str, str] = field(default_factory=dict)  # each box's last session, by its id
 
     @property
     def alarms(self) -> list[Concern]:
@@ -82,7 +83,10 @@ def welfare(lab: Lab, names: Sequence[str] = ()) -> Welfare:
             if not (names or box in busy or case.facts.subject.id in busy):
                 causes.update(left_in_box(case))
         concerns = [*about_the_records(lab), *colony_checks.about_sharing(lab, colony), *causes]
-    return Welfare(sorted(concerns, key=lambda each: each.level != "alarm"), todays, causes)
+    concerns.sort(key=lambda each: each.level != "alarm")
+    lasts = {box: case.facts.sessions[-1] for box, case in last_in.items()}
+    last_today = {box: each.says.session for box, each in lasts.items() if each.day == today}
+    return Welfare(concerns, todays, causes, last_today)
 
 
 def about_the_records(lab: Lab) -> Iterator[Concern]:

@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import subprocess
 import sys
 from urllib.parse import quote
 
@@ -150,3 +151,10 @@ def test_a_session_runs_as_usual_with_a_mute_server_and_never_loads_its_driver(t
         lab.folder.colony_url.unlink()  # which ends the process that kept trying
     assert session.returncode == 0 and history.sessions(lab)[0].trials == 3
     assert "rig.session" in imports and "psycopg" not in imports
+
+
+def test_only_the_server_module_needs_psycopg_to_be_installed():
+    modules = ("clashes", "exchange", "keeper", "membership", "once_only", "shared_files")
+    code = "import sys; sys.modules['psycopg'] = None; "
+    code += "; ".join(f"import rig.lab.sharing.{name}" for name in modules)
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

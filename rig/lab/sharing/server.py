@@ -20,11 +20,11 @@ from psycopg.conninfo import make_conninfo
 
 from rig.errors import InputError, Remedy, RigError
 from rig.lab.sharing.address import Address
+from rig.lab.sharing.vetting import MAX_FACT
 from rig.lab.storage.facts import StoredFact
 
 FORMAT = 1
 PATIENCE_S = 5.0
-MAX_FACT = 1_000_000  # characters
 _SLOWEST_FACTS_PER_S = 200
 _SETUP_LOCK = 0x526967
 

@@ -15,11 +15,11 @@ from rig.errors import InputError
 from rig.lab.colony.sheet_import import SheetRead
 from rig.lab.records import subjects
 from rig.lab.sharing import shared_files
-from rig.lab.sharing.server import MAX_FACT
 from rig.lab.storage import fact_kinds as kinds
 from rig.lab.storage.facts import StoredFact
 from rig.lab.storage.settings import read_limits
 
+MAX_FACT = 1_000_000  # characters
 _ID = re.compile(r"[\w-]{1,64}", re.ASCII)  # of a fact, or of a session, which can name a folder
 _MOST_LABELS = 2000  # characters, in all of a fact's other columns together
 _YEARS = range(1971, 3000)

@@ -105,7 +105,10 @@ class Schedule:
         draws = np.random.default_rng(self.seed).random(self.rows.shape, np.float32)
         # Choosing right when the drive beats logistic noise is the softmax, with its logarithm
         # taken out of the loop. The tiny offset keeps a draw of 0 finite.
-        np.log((draws[2] + 1e-30) / (1.0 - draws[2]), out=draws[2])
+        noise, rest = draws[2], 1.0 - draws[2]
+        noise += 1e-30
+        noise /= rest
+        np.log(noise, out=noise)
         return draws
 
     @cached_property
@@ -121,9 +124,16 @@ class Schedule:
         model = load_model(model)
         return self.play_vector(model, sets_of(model, model.values(parameters))[0])
 
-    def play_vector(self, model: Model, vector: Floats) -> "ForagingRun":
+    def play_vector(
+        self, model: Model, vector: Floats, room: Floats | None = None
+    ) -> "ForagingRun":
+        """`room`, of at least three numbers a trial, holds the run until it is used again.
+
+        Asking the operating system for new memory costs as much as playing the trials.
+        """
         draws = self._normal_draws if model.probit else self._logistic_draws
-        out = np.empty(self.rows.shape)
+        size = self.rows.size
+        out = (np.empty(size) if room is None else room[:size]).reshape(self.rows.shape)
         sees_chances = model.sees == "true chances"
         sizes = self.sizes
         if sizes is None:
@@ -159,6 +169,14 @@ class ForagingRun:
         schedule = self.schedule
         lost = schedule.oracle_rewards - schedule.totals(self.chance)
         return 1000.0 * lost / np.diff(schedule.starts)
+
+    def switch_rate(self) -> Floats:
+        """The share of each session's trials, after its first, on which the side changed."""
+        starts = self.schedule.starts
+        switched = np.append(False, self.choice[1:] != self.choice[:-1])
+        switched[starts[:-1]] = False
+        switches: Floats = np.add.reduceat(switched, starts[:-1], dtype=np.int32)
+        return switches / np.maximum(np.diff(starts) - 1, 1)
 
     def choices(self, subject: str | None = None, first_number: int = 1) -> Choices:
         columns = {"choice": self.choice.astype(np.int8), "rewarded": self.rewarded.astype(np.int8)}

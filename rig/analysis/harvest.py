@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from rig.analysis.fits.likelihood import sets_of
 from rig.analysis.foraging import MOUSE_TASK, ForagingTask, Schedule, forager
 from rig.analysis.parallel import SERIAL, Workers
 from rig.errors import InputError, suggest
@@ -22,6 +23,8 @@ USUAL_FORAGERS = ("oracle", *_LEARNERS, "dt_human", "random")
 MAX_SESSIONS = 10_000_000
 METHODS = ("cross-entropy", "paper")
 FRESH_TRIALS = 2_000_000  # on which tuned parameters are scored
+_FEWEST_SHARES = 32  # into which the work is cut for the workers, if there is that much
+_MOST_BATCHES_IN_A_SHARE = 50
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,9 @@ def agents(
     ]
     trials, moments = 0, np.zeros((2, len(players), 3))
     batches = task.batches(sessions, seed)
-    for count, sums in workers.map(partial(_play, players, task), batches, "foraging"):
+    size = min(1 + len(batches) // _FEWEST_SHARES, _MOST_BATCHES_IN_A_SHARE)
+    shares = [batches[at : at + size] for at in range(0, len(batches), size)]
+    for count, sums in workers.map(partial(_play, players, task), shares, "foraging", threads=True):
         trials, moments = trials + count, moments + sums
     means, squares = moments / sessions
     errors = np.sqrt(np.maximum(squares - means**2, 0.0) / (sessions - 1 or np.nan))
@@ -80,19 +85,25 @@ def agents(
 
 
 def _play(
-    players: list[tuple[Model, Values]], task: ForagingTask, batch: tuple[int, tuple[int, int]]
+    players: list[tuple[Model, Values]],
+    task: ForagingTask,
+    batches: list[tuple[int, tuple[int, int]]],
 ) -> tuple[int, Floats]:
     """The trials played, and the sum and the sum of squares of each player's session figures."""
-    schedule = task.draw(*batch)
-    lengths = np.diff(schedule.starts)
-    figures = []
-    for model, values in players:
-        run = schedule.play(model, values)
-        switched = np.abs(np.diff(run.choice, prepend=0.0))
-        switched[schedule.starts[:-1]] = 0.0
-        rate = schedule.totals(switched) / np.maximum(lengths - 1, 1)
-        figures.append([schedule.totals(run.rewarded) / lengths, rate, run.regret()])
-    return int(lengths.sum()), np.array([np.sum(figures, 2), np.sum(np.square(figures), 2)])
+    vectors = [(model, sets_of(model, values)[0]) for model, values in players]
+    room = np.empty(3 * task.most_trials * max(sessions for sessions, _ in batches))
+    trials, moments = 0, np.zeros((2, len(players), 3))
+    for batch in batches:
+        schedule = task.draw(*batch)
+        lengths = np.diff(schedule.starts)
+        figures = []
+        for model, vector in vectors:
+            run = schedule.play_vector(model, vector, room)
+            reward_rate = schedule.totals(run.rewarded) / lengths
+            figures.append([reward_rate, run.switch_rate(), run.regret()])
+        trials += int(lengths.sum())
+        moments += [np.sum(figures, 2), np.sum(np.square(figures), 2)]
+    return trials, moments
 
 
 def tune(

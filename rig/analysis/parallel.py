@@ -32,20 +32,32 @@ class Workers:
             raise InputError(f"the number of jobs must be from 1 to 1024, not {self.jobs}")
 
     def map(
-        self, work: Callable[[Task], Result], tasks: Iterable[Task], label: str = ""
+        self,
+        work: Callable[[Task], Result],
+        tasks: Iterable[Task],
+        label: str = "",
+        *,
+        threads: bool = False,
     ) -> Iterator[Result]:
-        """Yield `work(task)` for each task, in order. Tasks are drawn only as they are needed."""
+        """Yield `work(task)` for each task, in order. Tasks are drawn only as they are needed.
+
+        `threads` suits work that is nearly all compiled code: they start at once, unlike processes.
+        """
         total = len(tasks) if isinstance(tasks, Sized) else None
         here = self.scheduler is None and (self.jobs == 1 or total in (0, 1))
         report = self.progress or (lambda *_: None)
         report(label, 0, total)
-        results = map(work, tasks) if here else self._spread(work, iter(tasks))
+        results = map(work, tasks) if here else self._spread(work, iter(tasks), threads)
         for done, result in enumerate(results, 1):
             report(label, done, total)
             yield result
 
-    def _spread(self, work: Callable[[Task], Result], tasks: Iterator[Task]) -> Iterator[Result]:
-        until = time.monotonic() + (0.0 if self.scheduler else self.alone_s)
+    def _spread(
+        self, work: Callable[[Task], Result], tasks: Iterator[Task], threads: bool
+    ) -> Iterator[Result]:
+        if threads and not self.scheduler:
+            yield from map(work, islice(tasks, 1))  # whatever must be compiled is compiled once
+        until = time.monotonic() + (0.0 if self.scheduler or threads else self.alone_s)
         while time.monotonic() < until:
             if not (first := list(islice(tasks, 1))):
                 return
@@ -54,7 +66,7 @@ class Workers:
         import joblib
 
         jobs = -1 if self.scheduler or self.jobs is None else self.jobs
-        with _backend(self.scheduler) as backend:
+        with _backend(self.scheduler, threads) as backend:
             with joblib.parallel_config(**backend):
                 parallel = joblib.Parallel(jobs, return_as="generator", max_nbytes=None)
                 size = TASKS_PER_WORKER * joblib.effective_n_jobs(jobs)
@@ -67,11 +79,12 @@ SERIAL = Workers()
 
 
 @contextmanager
-def _backend(scheduler: str | None) -> Iterator[dict[str, object]]:
+def _backend(scheduler: str | None, threads: bool) -> Iterator[dict[str, object]]:
     """joblib's settings for that scheduler, or for this computer."""
     if scheduler is None:
         # Each worker keeps to one thread, or linear algebra would crowd the cores.
-        yield {"backend": "loky", "inner_max_num_threads": 1}
+        processes: dict[str, object] = {"backend": "loky", "inner_max_num_threads": 1}
+        yield {"backend": "threading"} if threads else processes
         return
     try:
         from distributed import Client

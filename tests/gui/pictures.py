@@ -10,7 +10,7 @@ from pathlib import Path
 from rig.gui.application import make_application
 
 PICTURES = Path(__file__).parents[2] / "docs" / "pictures"
-IN_THE_MANUAL = ("room", "start", "box", "top_up_all", "subjects", "ready")
+IN_THE_MANUAL = ("room", "start", "box", "top_up_all", "subjects", "ready", "calibrate", "sessions")
 
 
 def prepare(demo):

@@ -301,7 +301,7 @@ def test_campaigns_judge_sees_a_trial_that_runs_with_an_earlier_sound(tmp_path, 
 
 
 def test_labs_own_kind_runs_as_the_manual_shows(prepared, tmp_path, monkeypatch):
-    page = (shipped.ROOT / "docs" / "devices.md").read_text("utf-8")
+    page = (shipped.ROOT / "docs" / "extending.md").read_text("utf-8")
     (code,) = re.findall(r'title="my_shutter.py"\n(.*?)```', page, re.DOTALL)
     (entries,) = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
     (tmp_path / "my_shutter.py").write_text(code)

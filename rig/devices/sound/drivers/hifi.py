@@ -1,4 +1,4 @@
-"""Driving a HiFi module over USB. docs/sound.md lists its hazards, and how each is avoided."""
+"""Driving a HiFi module over USB. docs/link-limits.md says how each of its hazards is avoided."""
 
 import struct
 

@@ -1,4 +1,4 @@
-"""Driving a WavePlayer over USB. docs/sound.md lists its hazards, and how each is avoided.
+"""Driving a WavePlayer over USB. docs/link-limits.md lists its hazards, and how each is avoided.
 
 Slot s is trigger profile s, which plays wave 2s, and wave 2s + 1 on the right if it is stereo.
 """

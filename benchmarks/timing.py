@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 
 def seconds(action, *arguments, repeats=1, clock=time.process_time):
@@ -40,6 +41,25 @@ def command_s(*arguments, repeats=7):
                 sys.exit(f"rig {arguments[0]} failed: {done.stderr.decode(errors='replace')}")
 
         return statistics.median(seconds(run, clock=time.perf_counter) for _ in range(repeats))
+
+
+class Cost(NamedTuple):
+    cpu_s: float
+    system_s: float  # the operating system's part of that
+    clock_s: float
+    output: bytes
+
+
+def command_cost(*arguments, statuses=(0,)):
+    """One run of `rig` as a whole process. Windows does not count a child's CPU time."""
+    before, began = os.times(), time.perf_counter()
+    done = subprocess.run(rig_command(*arguments), capture_output=True, stdin=subprocess.DEVNULL)
+    clock_s, after = time.perf_counter() - began, os.times()
+    if done.returncode not in statuses:
+        sys.exit(f"rig {arguments[0]} failed: {done.stderr.decode(errors='replace')}")
+    system_s = after.children_system - before.children_system
+    user_s = after.children_user - before.children_user
+    return Cost(user_s + system_s, system_s, clock_s, done.stdout)
 
 
 @contextmanager

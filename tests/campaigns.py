@@ -1,4 +1,4 @@
-"""Sessions that go wrong on purpose. The tests run a few, and benchmarks/faults.py runs many."""
+"""Sessions that go wrong on purpose. The tests run a few, and the `faults` benchmark many."""
 
 import random
 import subprocess

@@ -1,4 +1,4 @@
-"""Sessions whose devices fail on purpose. The tests run a few, and benchmarks/whole_box.py many.
+"""Sessions whose devices fail on purpose. The tests run a few, and the `whole_box` benchmark many.
 
 The judge reads nothing that Rig wrote. Each trial draws a grade, which sets the cue light's
 brightness, the tone's pitch and the turn that is needed. So the board's own pin says which sound

@@ -15,6 +15,8 @@ from rig.errors import RigError, explained
 # The analyses share their work between processes. On their small matrices OpenBLAS's own threads
 # only spin, which on a busy computer costs many times the work. It reads this as it is loaded.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Or pydantic reads the entry points of every installed package, for 25 ms of each launch.
+os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
 
 app = typer.Typer(
     help="Run rodent behaviour boxes on Bpod and Arduino hardware, or on a simulated board.",

@@ -100,7 +100,8 @@ class CommandsByJob(TyperGroup):
     """The `rig` command itself."""
 
     def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings | {"commands": _LoadedOnUse()})
+        settings["commands"] = _LoadedOnUse()
+        super().__init__(**settings)
 
     def list_commands(self, ctx: Any) -> list[str]:
         return list(self.commands)

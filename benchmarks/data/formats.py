@@ -1,4 +1,4 @@
-"""Loading, exporting and aligning: `python -m benchmarks.formats [--peers-python PYTHON]`.
+"""Loading, exporting and aligning: `python -m benchmarks.data.formats [--peers-python PYTHON]`.
 
 The sessions are from a simulated board. Times are CPU seconds, the best of several runs, apart from
 imports. The other readers of MATLAB's 7.3 format are no dependencies of Rig. Install them for this
@@ -6,7 +6,7 @@ benchmark only, in an environment of their own:
 
     python -m venv PEERS
     PEERS/bin/pip install mat73 pymatreader
-    python -m benchmarks.formats --peers-python PEERS/bin/python
+    python -m benchmarks.data.formats --peers-python PEERS/bin/python
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""From a state's entry to its OSC packet: `python -m benchmarks.telling`.
+"""From a state's entry to its OSC packet: `python -m benchmarks.boxes.telling`.
 
 The emulator times each from writing the bytes that tell of the state until the packet is at a
 listener on loopback. Rig, bpod-core's soft-code handler and a bare echo take turns in one run.
@@ -163,7 +163,7 @@ def _serve(port, second, process, count):
 
 
 def main():
-    parser = argparse.ArgumentParser("python -m benchmarks.telling", description=__doc__)
+    parser = argparse.ArgumentParser("python -m benchmarks.boxes.telling", description=__doc__)
     parser.add_argument("--rounds", type=int, default=4)
     parser.add_argument("--messages", type=int, default=100, help="for each client in a round")
     options = parser.parse_args()

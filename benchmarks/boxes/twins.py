@@ -1,4 +1,4 @@
-"""How much faster than life a box with devices is simulated: `python -m benchmarks.twins`."""
+"""How much faster than life a box with devices is simulated: `python -m benchmarks.boxes.twins`."""
 
 import random
 import sys

@@ -1,6 +1,6 @@
 """A box with devices: its faults in virtual time, and its cost as a process. Not on Windows.
 
-`python -m benchmarks.whole_box [faults] [cost]`, in about five minutes.
+`python -m benchmarks.boxes.whole_box [faults] [cost]`, in about five minutes.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""A day on a wheel, in virtual time, with clocks 100 ppm apart: `python -m benchmarks.wheel`.
+"""A day on a wheel, in virtual time, with clocks 100 ppm apart: `python -m benchmarks.boxes.wheel`.
 
 The animal rests, rocks and runs. Each trial waits for stillness, zeroes the wheel, and has its own
 thresholds. Every row of the trace is held against the edge on the encoder's pins that caused it.
@@ -110,7 +110,7 @@ def day(figures, hardware, hours, folder):
 
 
 def main():
-    parser = argparse.ArgumentParser("python -m benchmarks.wheel", description=__doc__)
+    parser = argparse.ArgumentParser("python -m benchmarks.boxes.wheel", description=__doc__)
     parser.add_argument("--hours", type=float, default=24)
     parser.add_argument("--hardware", type=int, nargs="*", choices=[1, 2], default=[1, 2])
     options = parser.parse_args()

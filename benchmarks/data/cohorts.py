@@ -4,7 +4,7 @@ NumPyro is no dependency of Rig. Install it for this benchmark only, in an envir
 
     python -m venv NUTS
     NUTS/bin/pip install numpyro
-    python -m benchmarks.cohorts --nuts-python NUTS/bin/python
+    python -m benchmarks.data.cohorts --nuts-python NUTS/bin/python
 
 Times are CPU time on one core, without compiling. All the cohorts are simulated DT mice.
 """
@@ -24,7 +24,7 @@ import numpy as np
 from benchmarks.figures import Figures
 from benchmarks.timing import seconds
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 NAMES = ("alpha", "beta", "phi", "theta", "tau_f", "tau_s")
 RATES, GAIN = [0, 4, 5], 1
 SESSION_TRIALS = 500
@@ -174,7 +174,11 @@ def beside_nuts(figures, options):
         "mouse": [list(colony).index(one.subject) for one in data.sessions],
         "group": [list(CENTRES).index(one["genotype"]) for one in colony.values()],
     }
-    command = [options.nuts_python, "-c", "import benchmarks.cohorts as b; b.sample_with_nuts()"]
+    command = [
+        options.nuts_python,
+        "-c",
+        f"import {__spec__.name} as b; b.sample_with_nuts()",
+    ]
     done = subprocess.run(
         command, cwd=ROOT, input=json.dumps(given), stdout=subprocess.PIPE, text=True
     )

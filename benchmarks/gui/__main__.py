@@ -1,91 +1,41 @@
 """The window with a full room: how soon a poke shows, how long it ever freezes, and what is lost.
 
-    python -m benchmarks.gui [--boxes 16] [--seconds 60]
+    python -m benchmarks.gui [--boxes 16] [--seconds 60] [--only plain|equipped]
 
 Each box is a simulated board on a port of its own, with a virtual mouse at a real one's pace, and
 each session is the process that the window would start. A poke's delay runs from the moment that
 the beam broke, by the board's clock, until the window has painted it and handed it to the display.
+In the equipped room each box also has a HiFi with new clicks in each trial and a wheel that the
+mouse turns, and `rig serve` runs and is asked for a page every two seconds.
 With no display the window is drawn in memory; `xvfb-run -s "-screen 0 1920x1080x24"` gives it one.
 """
 
 import argparse
 import gc
-import multiprocessing
 import sys
 import tempfile
-import threading
 import time
 from bisect import bisect_left
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, nullcontext
 from pathlib import Path
 from statistics import median
 
 import numpy as np
 
+import rig
 from benchmarks.figures import Figures
+from benchmarks.gui.room import room, watched_from_a_phone, wrong_counts
 from rig.gui.application import make_application
-from rig.lab import boxes, detached, running
-from rig.lab.concerns import YES
+from rig.lab import running
 from rig.lab.lab import Lab
 from rig.lab.planning import Request
 from rig.lab.records import subjects
 from rig.lab.room_boards import RoomBoards
-from rig.session.commands import StopCommand
-from rig.session.control import tell
-from rig.session.runner import is_running
-from rig.sim.animals.catalogue import animal_of, load_animal
-from rig.sim.serve import Server, SocketPort, TerminalPort
-from rig.sim.world import World
-from rig.task.box import load_box
 from tests import truth
 
+ROOMS = ("plain", "equipped")
 REDRAWS = 60
 TICK_MS = 4
-
-
-def serve_boards(count, pipe):
-    """Sends the ports; when asked, sends each board's clock and its pins' changes so far."""
-    boards = []
-    for seed in range(count):
-        world = World("r2.5-v23", load_box("default"), animal_of(load_animal("tireless"), seed))
-        port = SocketPort() if sys.platform == "win32" else TerminalPort()
-        pins, began, server = truth.watch(world), time.perf_counter(), Server(world, port)
-        threading.Thread(target=server.run, args=(lambda: False,), daemon=True).start()
-        boards.append((port.name, began, pins))
-    pipe.send([name for name, _, _ in boards])
-    pipe.recv()
-    pipe.send([(began, list(pins)) for _, began, pins in boards])
-    pipe.recv()  # it serves until it is killed
-
-
-@contextmanager
-def room(lab, count):
-    """Yields each box's session folder, and a dict that gets its board's truth at the end."""
-    ours, theirs = multiprocessing.Pipe()
-    boards = multiprocessing.get_context("spawn").Process(target=serve_boards, args=(count, theirs))
-    boards.start()
-    try:
-        names, truths = [f"box{n + 1}" for n in range(count)], {}
-        for name, port in zip(names, ours.recv(), strict=True):
-            boxes.save(lab, name, {"port": port})
-            subjects.add(lab, subjects.Subject(f"in {name}", virtual=True), "vi")
-
-        def launch(name):
-            return detached.launch(lab, Request(f"in {name}", name, valve_time_s=0.03), YES)
-
-        with ThreadPoolExecutor(2) as pool:
-            folders = dict(zip(names, pool.map(launch, names), strict=True))
-        yield folders, truths
-        ours.send("the truth")
-        truths.update(zip(names, ours.recv(), strict=True))
-        for folder in folders.values():  # each has all those edges by the time that it stops
-            tell(folder, StopCommand())
-        while any(map(is_running, folders.values())):
-            time.sleep(0.1)
-    finally:
-        detached.end_all(lab)
-        boards.kill()
 
 
 def long_session(lab, trials):
@@ -151,8 +101,8 @@ def watched_window(context):
         last[0] = time.perf_counter()
 
     fresh, window, last = [], Watched(context), [time.perf_counter()]
-    timer = QTimer(window, timerType=Qt.PreciseTimer, timeout=tick)
-    timer.start(TICK_MS)
+    window.ticker = QTimer(window, timerType=Qt.PreciseTimer, timeout=tick)
+    window.ticker.start(TICK_MS)
     return window
 
 
@@ -216,12 +166,14 @@ def look_at(lab, folders, seconds):
         phase("the room", list(folders), lambda: wait(seconds))
         phase("one box", ["box1"], lambda: (window.room.open_box("box1"), wait(seconds)))
         phase("every other page", [], lambda: use_every_page(window))
+        window.ticker.stop()
         window.leave()
     return window.painted, phases
 
 
-def delays_ms(began, pins, painted, first, last):
+def delays_ms(true, painted, first, last):
     """Of each poke on the board's pins between those times. One never painted takes for ever."""
+    began, pins, _ = true
     zero = next(cycle for cycle, channel, _ in pins if channel.startswith("PWM"))
     shown = [zero + round(poke_s * 10_000) for poke_s, _ in painted]
     for cycle, edge in truth.true_edges(pins):
@@ -230,40 +182,66 @@ def delays_ms(began, pins, painted, first, last):
             yield (painted[place][1] - broke) * 1000 if place < len(shown) else np.inf
 
 
+def show_phases(figures, phases, painted, truths):
+    for name, (shown, first, last, pause_ms, cpu) in phases.items():
+        delays = [
+            delay
+            for box in shown
+            for delay in delays_ms(truths[box], painted.get(box, []), first, last)
+        ]
+        print(f"{name}:" + f" {len(delays)} pokes" * bool(shown))
+        if shown:
+            middle, tail = np.percentile(delays or [np.inf], [50, 99], method="higher")
+            figures.show("  poke to screen, median", middle, "ms")
+            figures.show("  poke to screen, 99th percentile", tail, "ms", at_most=100)
+        figures.show("  longest freeze", pause_ms, "ms", at_most=100)
+        figures.show("  the window's CPU", cpu * 100, "% of a core")
+
+
+def show_losses(figures, folders, truths, equipped):
+    edges = lost = 0
+    for box, (_, pins, _) in truths.items():
+        real = truth.true_edges(pins)
+        edges += len(real)
+        lost += len(set(real) - set(truth.journalled_edges(folders[box], pins)))
+    figures.show(f"edges lost, of {edges:,}", lost, at_most=0)
+    if equipped:
+        counts = sum(abs(turn) for one in truths.values() for turn in one.turns)
+        wrong = sum(wrong_counts(folders[box], one.turns) for box, one in truths.items())
+        figures.show("counts that the wheels made", counts, at_least=1)
+        figures.show("  lost or wrong", wrong, at_most=0)
+    breaks = sum(rig.load(folder).info["quality"]["reconnects"] for folder in folders.values())
+    figures.show("breaks", breaks, at_most=0)
+
+
+def measure(figures, lab, options, equipped):
+    print("With sound, wheels and rig serve:" if equipped else "With ports alone:")
+    past = [long_session(lab, trials) for trials in (100, 5000)]
+    if not equipped:
+        redraws(figures, past)
+    with (
+        room(lab, options.boxes, equipped) as (folders, truths),
+        watched_from_a_phone(lab) if equipped else nullcontext(),
+    ):
+        painted, phases = look_at(lab, folders, options.seconds)
+    show_phases(figures, phases, painted, truths)
+    show_losses(figures, folders, truths, equipped)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--boxes", type=int, default=16)
     parser.add_argument("--seconds", type=float, default=60, help="for each of two views")
+    parser.add_argument("--only", choices=ROOMS)
     options, figures = parser.parse_args(), Figures()
     application = make_application(or_offscreen=True)
     from rig.gui.base import theme
 
     theme.apply(application)
     print(f"{options.boxes} simulated boards; Qt's platform is {application.platformName()}")
-    with tempfile.TemporaryDirectory() as scratch:
-        lab = Lab.at(Path(scratch))
-        redraws(figures, [long_session(lab, trials) for trials in (100, 5000)])
-        with room(lab, options.boxes) as (folders, truths):
-            painted, phases = look_at(lab, folders, options.seconds)
-        for name, (shown, first, last, pause_ms, cpu) in phases.items():
-            delays = [
-                delay
-                for box in shown
-                for delay in delays_ms(*truths[box], painted.get(box, []), first, last)
-            ]
-            print(f"{name}:" + f" {len(delays)} pokes" * bool(shown))
-            if shown:
-                middle, tail = np.percentile(delays or [np.inf], [50, 99], method="higher")
-                figures.show("  poke to screen, median", middle, "ms")
-                figures.show("  poke to screen, 99th percentile", tail, "ms", at_most=100)
-            figures.show("  longest freeze", pause_ms, "ms", at_most=100)
-            figures.show("  the window's CPU", cpu * 100, "% of a core")
-        edges = lost = 0
-        for box, (_, pins) in truths.items():
-            real = truth.true_edges(pins)
-            edges += len(real)
-            lost += len(set(real) - set(truth.journalled_edges(folders[box], pins)))
-        figures.show(f"edges lost, of {edges:,}", lost, at_most=0)
+    for kind in [options.only] if options.only else ROOMS:
+        with tempfile.TemporaryDirectory() as scratch:
+            measure(figures, Lab.at(Path(scratch)), options, kind == "equipped")
     return figures.status
 
 

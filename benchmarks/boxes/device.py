@@ -1,4 +1,4 @@
-"""CPU time of the simulated board alone: `python -m benchmarks.device`."""
+"""CPU time of the simulated board alone: `python -m benchmarks.boxes.device`."""
 
 import random
 import sys

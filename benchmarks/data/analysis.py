@@ -6,7 +6,7 @@ The peer is no dependency of Rig. Install it for this benchmark only, in an envi
     PEER/bin/pip install "aind-dynamic-foraging-models[rl]==0.22.0"
     python -m benchmarks analysis --peer-python PEER/bin/python
 
-Its one fit takes minutes, so `--peer-results FILE` keeps its data and timings and reuses them.
+The peer's one fit takes minutes; `--only agents` leaves it out.
 Times are CPU time on one core, except for whole commands. All the data are simulated.
 """
 
@@ -19,9 +19,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.figures import Figures
-from benchmarks.timing import command_s, seconds
+from benchmarks.timing import command_cost, command_s, seconds
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PEER = "aind-dynamic-foraging-models"
 MOUSE = {
     "learn_rate": 0.75,
@@ -33,7 +33,7 @@ MOUSE = {
 }
 
 
-def measure_peer():
+def measure_peer(with_fit):
     """Runs in the peer's interpreter: its DT forager on its baited task, then its default fit."""
     from importlib.metadata import version
 
@@ -47,12 +47,13 @@ def measure_peer():
         forager = ForagerLopezDoubleTrace(params=MOUSE, seed=seed)
         task = CoupledBlockTask(reward_baiting=True, num_trials=1000, seed=seed)
         times_s.append(seconds(forager.perform, task))
+    found = {"version": version(PEER), "trials_per_s": 1000 / min(times_s)}
+    if not with_fit:
+        return found
     choices, rewards = forager.get_choice_history(), forager.get_reward_history()
     fitter = ForagerLopezDoubleTrace(seed=0)
     fit_s = seconds(fitter.fit, choices, rewards)
-    return {
-        "version": version(PEER),
-        "trials_per_s": 1000 / min(times_s),
+    return found | {
         "fit_s": fit_s,
         "log_likelihood": float(fitter.fitting_result.log_likelihood),
         "choice": [int(choice) for choice in choices],
@@ -60,17 +61,32 @@ def measure_peer():
     }
 
 
-def peer_results(python, saved):
-    if saved and saved.exists():
-        return json.loads(saved.read_text(encoding="utf-8"))
-    code = "import json, benchmarks.analysis as b; print(json.dumps(b.measure_peer()))"
+def peer_results(figures, python, with_fit):
+    code = f"import json, {__spec__.name} as b; print(json.dumps(b.measure_peer({with_fit})))"
     done = subprocess.run([python, "-c", code], cwd=ROOT, stdout=subprocess.PIPE, text=True)
     if done.returncode:
+        print(f"{python} could not run {PEER}; name one that can with --peer-python")
+        figures.show("peers measured", 0, at_least=1)
         return None
-    text = done.stdout.splitlines()[-1]
-    if saved:
-        saved.write_text(text, encoding="utf-8")
-    return json.loads(text)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def agents(figures, options):
+    """The whole command by the clock, with the Oracle that it also plays, beside the peer."""
+    peer = peer_results(figures, options.peer_python, with_fit=False)
+    words = ["agents", "--model", "dt", "--jobs", 2, "--json", "--sessions"]
+    command_cost(*words, 1)  # compiles
+    cost = command_cost(*words, 200_000)
+    trials = json.loads(cost.output)["dt"]["trials"]
+    figures.show("rig agents --model dt --sessions 200000, on two cores", cost.clock_s, "s")
+    figures.show("  its CPU time", cost.cpu_s, "s")
+    figures.show("  the operating system's share", 100 * cost.system_s / cost.cpu_s, "%")
+    figures.show("  its rate", trials / cost.clock_s, "trials/s")
+    if peer:
+        peer_s = trials / peer["trials_per_s"]
+        figures.show(f"  {PEER} {peer['version']}", peer["trials_per_s"], "trials/s")
+        figures.show("  faster by, in CPU time", peer_s / cost.cpu_s, "times")
+        figures.show("  faster by, on two cores", peer_s / cost.clock_s, "times", at_least=1200)
 
 
 def beside_peer(figures, options):
@@ -78,10 +94,7 @@ def beside_peer(figures, options):
 
     from rig import analysis
 
-    peer = peer_results(options.peer_python, options.peer_results)
-    if peer is None:
-        print(f"{options.peer_python} could not run {PEER}; name one that can with --peer-python")
-        figures.show("peers measured", 0, at_least=1)
+    if not (peer := peer_results(figures, options.peer_python, with_fit=True)):
         return
     # The peer's default schedule: its four pairs either way round, in blocks of 40 to 80.
     pairs = [(0.225, 0.225), (0.1125, 0.3375), (0.0643, 0.3857), (0.05, 0.4)]
@@ -224,10 +237,9 @@ def references(figures, _options):
 
 
 def main():
-    parts = {part.__name__: part for part in (beside_peer, scaling, commands, references)}
+    parts = {part.__name__: part for part in (agents, beside_peer, scaling, commands, references)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peer-python", default=sys.executable)
-    parser.add_argument("--peer-results", type=Path)
     parser.add_argument("--only", choices=parts, action="append")
     options = parser.parse_args()
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")

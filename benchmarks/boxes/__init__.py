@@ -1,0 +1,1 @@
+"""Benchmarks of one box: its board, its devices and their faults."""

@@ -1,0 +1,1 @@
+"""The benchmark of the window, with a room full of boxes."""

@@ -19,6 +19,7 @@ KINDS = {
     "hz": ("rate", "Hz", "20 Hz"),
     "deg": ("turn", "deg", "35 deg"),
     "deg/s": ("speed", "deg/s", "90 deg/s"),
+    "mm/s": ("running speed", "mm/s", "5 cm/s"),
     "ul/s": ("flow", "µL/s", "10 uL/s"),
     "v": ("voltage", "V", "2.5 V"),
     "db": ("sound level", "dB", "70 dB"),
@@ -44,6 +45,8 @@ _SPELLINGS = {
     "khz": ("hz", 3, 1),
     "deg degree degrees °": ("deg", 0, 1),
     "deg/s °/s": ("deg/s", 0, 1),
+    "mm/s": ("mm/s", 0, 1),
+    "cm/s": ("mm/s", 1, 1),
     "ul/s": ("ul/s", 0, 1),
     "ul/min": ("ul/s", 0, 1 / 60),
     "ml/min": ("ul/s", 3, 1 / 60),
@@ -56,7 +59,7 @@ UNITS = {name: meaning for names, meaning in _SPELLINGS.items() for name in name
 
 DASHES = str.maketrans("−–", "--")  # a minus sign, as pasted from a paper
 NUMBER = r"(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
-COMPOUND_UNIT = r"(?i:(?:deg|°|[uµμ]l)/s|[uµμm]l/min)\b|°"
+COMPOUND_UNIT = r"(?i:(?:deg|°|[cm]m|[uµμ]l)/s|[uµμm]l/min)\b|°"
 _UNIT = rf"\s*+({COMPOUND_UNIT}|[^\W\d_]++|%)?\s*+"
 _QUANTITY = re.compile(rf"\s*+([-+]?{NUMBER}){_UNIT}")
 _DECIMAL_COMMA = re.compile(rf"\s*+[-+]?[0-9]++,[0-9]++{_UNIT}")

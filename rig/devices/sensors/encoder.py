@@ -103,9 +103,11 @@ class Encoder(ModuleKind):
             elif each.test in ("faster", "slower"):
                 continue
             elif not 1 <= counts <= MOST_COUNTS:
+                hint = "; for a longer run, use several states that each zero the wheel"
                 yield (
                     f"{each.name} is {each.value:g} deg, and this wheel's thresholds are from "
                     f"{step_deg:.3g} to {MOST_COUNTS * step_deg:.0f} deg, either way"
+                    + (hint if counts and each.test == "past" else "")
                 )
             elif each.test == "still" and not 0.001 <= each.time_s <= LONGEST_STILL_S:
                 yield f"{each.name} needs a time from 1 ms to 1 h, not {each.time_s:g} s"

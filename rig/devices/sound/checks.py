@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from rig.devices.sound.description import (
     Clicks,
+    Cloud,
     Noise,
     Series,
     Silence,
     Sound,
     SoundFile,
     Steady,
+    Sweep,
     Tones,
 )
 from rig.devices.sound.levels import FAINTEST, Scale, decibels
@@ -79,12 +81,18 @@ def _clipping(part: Sound, peak: float, room: float) -> str:
 def _background_problems(sound: Sound) -> Iterator[str]:
     if sound.source != Noise() or sound.side != "both" or sound.output or sound.pulse_hz:
         yield "a background is steady white noise on both sides"
+    if sound.modulation_hz is not None:
+        yield "a background is steady, so it takes no modulation"
     if sound.duration_s is not None:
         yield "a background lasts all session, so it takes no duration"
 
 
 def _timing_problems(part: Sound, rate_hz: float) -> Iterator[str]:
-    if part.duration_s is None and not isinstance(part.source, SoundFile):
+    if isinstance(part.source, Cloud):
+        if problem := _cloud_problem(part, part.source, rate_hz):
+            yield problem
+            return
+    elif part.duration_s is None and not isinstance(part.source, SoundFile):
         yield "it needs a duration"
         return
     length_s = part.length_s
@@ -93,6 +101,10 @@ def _timing_problems(part: Sound, rate_hz: float) -> Iterator[str]:
         return
     if isinstance(part.source, Silence):
         return
+    if part.modulation_hz is not None and not 0 < part.modulation_hz < rate_hz / 2:
+        yield f"its modulation needs a rate above 0 and below {show(rate_hz / 2, 'hz')}"
+    if isinstance(part.source, Cloud):
+        length_s = part.source.each_s
     if part.pulse_hz is not None:
         if not 0 < part.pulse_hz <= rate_hz / 2:
             yield f"its pulses need a rate above 0 and up to {show(rate_hz / 2, 'hz')}"
@@ -109,34 +121,60 @@ def _timing_problems(part: Sound, rate_hz: float) -> Iterator[str]:
         yield f"two ramps of {show(part.ramp_s, 's')} do not fit in {length_s:.4g} s"
 
 
+def _cloud_problem(part: Sound, cloud: Cloud, rate_hz: float) -> str:
+    if part.duration_s is not None or part.pulse_hz is not None:
+        return "a cloud lasts until its last tone ends, so it takes no duration or pulses"
+    if not cloud.frequencies_hz:
+        return "a cloud needs at least one tone"
+    if cloud.rate_hz <= 0 or cloud.each_s < 1 / rate_hz:
+        return "a cloud needs a rate above 0, and tones that last at least one sample"
+    if cloud.most_at_once > MAX_TONES:
+        return f"more than the limit of {MAX_TONES} of its tones would sound together"
+    return ""
+
+
 def _source_problems(part: Sound, rate_hz: float) -> Iterator[str]:
     limit = f"above 0 and below {show(rate_hz / 2, 'hz')}, which is half the player's rate"
+
+    def out_of_reach(frequencies_hz: tuple[float, ...]) -> Iterator[str]:
+        for hz in dict.fromkeys(frequencies_hz):
+            if not 0 < hz < rate_hz / 2:
+                yield f"a tone of {show(hz, 'hz')} cannot be made: it must be {limit}"
+
     match part.source:
         case Tones(frequencies_hz):
             if not 0 < len(frequencies_hz) <= MAX_TONES:
                 yield f"a chord has from 1 to {MAX_TONES} tones"
             if len(set(frequencies_hz)) < len(frequencies_hz):
                 yield "a chord has the same tone twice"
-            for hz in frequencies_hz:
-                if not 0 < hz < rate_hz / 2:
-                    yield f"a tone of {show(hz, 'hz')} cannot be made: it must be {limit}"
+            yield from out_of_reach(frequencies_hz)
+        case Cloud(frequencies_hz):
+            yield from out_of_reach(frequencies_hz)
+        case Sweep(from_hz, to_hz):
+            if from_hz == to_hz:
+                yield "a sweep needs two different frequencies; for one, use a tone"
+            yield from out_of_reach((from_hz, to_hz))
         case Noise((low_hz, high_hz)):
             if not 0 < low_hz < high_hz < rate_hz / 2:
                 yield f"its band must go from a lower to a higher frequency, both {limit}"
             elif (high_hz - low_hz) * part.length_s < 2:
                 yield "its band is too narrow for so short a noise; use a tone"
-        case Clicks(left_hz, right_hz, _, width_s):
+        case Clicks(left_hz, right_hz, _, width_s, counts):
             fastest_hz = max(left_hz, right_hz)
+            if counts and part.length_s:
+                fastest_hz = round(max(counts) / part.length_s, 3)
             if min(left_hz, right_hz) < 0:
                 yield "a rate of clicks cannot be negative"
             if width_s * rate_hz < 0.5:
                 yield f"a click of {show(width_s, 's')} is shorter than one sample"
-            elif fastest_hz * width_s > 0.5:
+            elif fastest_hz * max(width_s, 1.5 / rate_hz if counts else 0) > 0.5:
                 yield f"clicks of {show(width_s, 's')} run together at {show(fastest_hz, 'hz')}"
             elif fastest_hz * part.length_s > MAX_CLICKS:
                 yield f"it has more than the limit of {MAX_CLICKS:,} clicks on one side"
             if part.pulse_hz is not None or part.ramp_s:
                 yield "clicks take no ramps or pulses, which would change some that are on record"
+            if part.modulation_hz is not None:
+                yield "clicks take no modulation, which would change some that are on record"
         case SoundFile() as file:
             from rig.devices.sound import wav
 

@@ -1,6 +1,7 @@
 """What a sound is: all that decides its samples, as plain values. Nothing here loads numpy."""
 
 import hashlib
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -22,6 +23,28 @@ class Tones:
 
 
 @dataclass(frozen=True)
+class Sweep:
+    """A tone that glides from one frequency to another, by equal octaves in equal times."""
+
+    from_hz: float
+    to_hz: float
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """Short tones that begin one after another at a steady rate, and may overlap."""
+
+    frequencies_hz: tuple[float, ...]  # in the order in which they begin
+    rate_hz: float
+    each_s: float
+
+    @property
+    def most_at_once(self) -> int:
+        """How many of them can sound together."""
+        return min(math.ceil(round(self.each_s * self.rate_hz, 9)), len(self.frequencies_hz))
+
+
+@dataclass(frozen=True)
 class Noise:
     """White noise, or a band of it."""
 
@@ -36,6 +59,7 @@ class Clicks:
     right_hz: float
     regular: bool = False  # evenly spaced from time 0, and not a Poisson process
     width_s: float = 0.0002  # of each click
+    counts: tuple[int, int] | None = None  # in place of rates, just so many on the left and right
 
 
 @dataclass(frozen=True)
@@ -60,12 +84,12 @@ class Silence:
 
 @dataclass(frozen=True)
 class Series:
-    """Sounds one after another. A part inherits the whole's level, side, ramp and pulses."""
+    """Sounds one after another. A part inherits the whole's settings, such as its level."""
 
     parts: tuple["Sound", ...]
 
 
-Source = Tones | Noise | Clicks | SoundFile | Steady | Silence | Series
+Source = Tones | Sweep | Cloud | Noise | Clicks | SoundFile | Steady | Silence | Series
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +98,7 @@ class Sound:
 
     name: str
     source: Source
-    duration_s: float | None = None  # a file, a series and a background need none
+    duration_s: float | None = None  # a file, a cloud, a series and a background need none
     ramp_s: float | None = None  # at each end, and of each pulse; None for the source's usual
     side: Side = "both"
     output: str = ""  # in place of a side, one of a WavePlayer's named outputs
@@ -84,6 +108,8 @@ class Sound:
     volts: float | None = None  # the peak, on a WavePlayer
     pulse_hz: float | None = None  # it is switched on and off at this rate
     pulse_s: float | None = None  # the length of each pulse; by default half the period
+    modulation_hz: float | None = None  # its amplitude rises and falls as a sine at this rate
+    modulation_depth: float | None = None  # from 0 to 1; given whenever that rate is
     background: bool = False  # noise that sounds all session, and that no state plays
     seed: int = 0  # of its random parts; see `seed_for`
     each_trial: bool = False  # whether it may differ from one trial to the next
@@ -97,6 +123,8 @@ class Sound:
             return min(self.duration_s, self.source.duration_s)
         if isinstance(self.source, SoundFile):
             return self.source.duration_s
+        if isinstance(cloud := self.source, Cloud) and cloud.rate_hz > 0:
+            return (len(cloud.frequencies_hz) - 1) / cloud.rate_hz + cloud.each_s
         return self.duration_s or 0.0
 
     @property
@@ -119,6 +147,7 @@ class Sound:
             has_level = (part.level_db, part.amplitude, part.volts) != (None, None, None)
             level = part if has_level else self
             pulses = self if part.pulse_hz is None and part.pulse_s is None else part
+            modulated = self if part.modulation_hz is None else part
             found += replace(
                 part,
                 name=self.name,
@@ -130,6 +159,8 @@ class Sound:
                 volts=level.volts,
                 pulse_hz=pulses.pulse_hz,
                 pulse_s=pulses.pulse_s,
+                modulation_hz=modulated.modulation_hz,
+                modulation_depth=modulated.modulation_depth,
                 seed=seed_for(self.seed, "part", index),
             ).parts()
         return found

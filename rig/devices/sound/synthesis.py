@@ -6,13 +6,24 @@ which are promised not to change between releases.
 
 import math
 import random
+from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rig.devices.sound.description import Clicks, Noise, Silence, Sound, SoundFile, Steady, Tones
+from rig.devices.sound.description import (
+    Clicks,
+    Cloud,
+    Noise,
+    Silence,
+    Sound,
+    SoundFile,
+    Steady,
+    Sweep,
+    Tones,
+)
 from rig.devices.sound.levels import BAND_CREST, FULL_SCALE, Scale, ears_of
 
 USUAL_RAMP_S = 0.002  # of tones and noise, which would otherwise begin and end with a click
@@ -48,6 +59,7 @@ def synthesise(sound: Sound, scale: Scale, background: Sound | None = None) -> S
                 clicks_s[ear].extend(((start + onsets) / rate_hz).round(6).tolist())
         elif not isinstance(part.source, Silence):
             wave = _wave(part, len(span), rate_hz, amplitudes)
+            _modulate(wave, part, rate_hz)
             _shape(wave, part, rate_hz)
             _place(wave, span, part)
         start += len(span)
@@ -94,11 +106,26 @@ def _click_frames(
         if not heard:
             continue
         draw = random.Random(2 * part.seed + ear).random
+        if clicks.counts:
+            trains[ear] = _counted_clicks(clicks, clicks.counts[ear], length, rate_hz, draw)
+            continue
         intervals = 0.0 if clicks.regular else -math.log(1 - draw())
         while (frame := intervals * rate_hz / clicks_hz) <= last:
             trains[ear].append(frame)
             intervals += 1.0 if clicks.regular else -math.log(1 - draw())
     return [np.rint(train).astype(np.intp) for train in trains]
+
+
+def _counted_clicks(
+    clicks: Clicks, count: int, length: int, rate_hz: float, draw: Callable[[], float]
+) -> list[float]:
+    """The frames of just so many clicks. Each can be heard, since no two touch."""
+    if clicks.regular:
+        return [n * length // count for n in range(count)]
+    step = _click_width(clicks, rate_hz) + 1
+    room = max(length - count * step + 1, 0)
+    places = sorted(math.floor(draw() * room) for _ in range(count))
+    return [place + n * step for n, place in enumerate(places)]
 
 
 def _wave(part: Sound, length: int, rate_hz: float, amplitudes: tuple[float, ...]) -> Wave:
@@ -110,6 +137,10 @@ def _wave(part: Sound, length: int, rate_hz: float, amplitudes: tuple[float, ...
                 # On an output it swings between 0 and its peak, as a laser needs.
                 wave += amplitude * ((1 - turn.real) / 2 if part.output else turn.imag)
             return wave[:, None]
+        case Sweep() as sweep:
+            return _swept(sweep, length, rate_hz, amplitudes)
+        case Cloud() as cloud:
+            return _cloud(part, cloud, length, rate_hz, amplitudes)
         case Noise(None):
             wave = _white(part.seed, length)
         case Noise((low_hz, high_hz)):
@@ -124,6 +155,28 @@ def _wave(part: Sound, length: int, rate_hz: float, amplitudes: tuple[float, ...
             wave[: len(whole)] = whole[:length]
     wave *= amplitudes[0]
     return wave.reshape(length, -1)
+
+
+def _swept(sweep: Sweep, length: int, rate_hz: float, amplitudes: tuple[float, ...]) -> Wave:
+    done = np.arange(length) / length
+    growth = math.log(sweep.to_hz / sweep.from_hz)
+    cycles = sweep.from_hz * length / rate_hz * np.expm1(growth * done) / growth
+    heights = np.interp(done, np.linspace(0, 1, len(amplitudes)), amplitudes)
+    wave: Wave = (heights * np.sin(2 * np.pi * cycles)).astype(np.float32)
+    return wave[:, None]
+
+
+def _cloud(
+    part: Sound, cloud: Cloud, length: int, rate_hz: float, amplitudes: tuple[float, ...]
+) -> Wave:
+    wave = np.zeros((length, 1), np.float32)
+    for n, (hz, amplitude) in enumerate(zip(cloud.frequencies_hz, amplitudes, strict=True)):
+        start_s = n / cloud.rate_hz
+        span = wave[round(start_s * rate_hz) : round((start_s + cloud.each_s) * rate_hz)]
+        tone = (amplitude * _oscillation(hz / rate_hz, len(span)).imag).astype(np.float32)[:, None]
+        _ramp(tone, round((USUAL_RAMP_S if part.ramp_s is None else part.ramp_s) * rate_hz))
+        span += tone
+    return wave
 
 
 def _oscillation(cycles_a_frame: float, length: int) -> NDArray[np.complex128]:
@@ -154,11 +207,20 @@ def _band(white: Wave, low: float, high: float) -> Wave:
     return np.clip(wave, -1, 1)
 
 
+def _modulate(wave: Wave, part: Sound, rate_hz: float) -> None:
+    """Make a wave's amplitude rise and fall, from a trough. Its peak stays the same."""
+    if part.modulation_hz and (depth := part.modulation_depth):
+        swing = _oscillation(part.modulation_hz / rate_hz, len(wave)).real
+        wave *= ((1 - depth * swing) / (1 + depth)).astype(np.float32)[:, None]
+
+
 def _shape(wave: Wave, part: Sound, rate_hz: float) -> None:
     """Give a wave its pulses and ramps."""
+    if isinstance(part.source, Cloud):  # each of its tones has had its own
+        return
     ramp_s = part.ramp_s
     if ramp_s is None:
-        is_audible = isinstance(part.source, Tones | Noise) and not part.output
+        is_audible = isinstance(part.source, Tones | Sweep | Noise) and not part.output
         ramp_s = USUAL_RAMP_S if is_audible else 0.0
     ramp = round(ramp_s * rate_hz)
     if part.pulse_hz is None:

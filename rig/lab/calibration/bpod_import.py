@@ -88,6 +88,11 @@ def _read(path: Path) -> dict[int, Table]:
 
 def _from_mat(path: Path) -> dict[int, Table]:
     with open_mat(path) as variables:
+        if "SoundCal" in variables:
+            raise InputError(
+                f"{path} is a speaker's calibration, which does not carry over; "
+                "measure the speaker again with `rig calibrate speaker`"
+            )
         saved = variables["LiquidCal"]
         valves = saved if isinstance(saved, Cells) else [saved]
         tables = [_rows(valve["Table"]) for valve in valves]

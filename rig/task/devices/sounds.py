@@ -16,6 +16,8 @@ from rig.task.expressions.sights import SENDING
 from rig.task.expressions.values import (
     ANYTHING,
     CONDITION,
+    NOTHING,
+    PROBABILITY,
     TIME,
     Expr,
     Mistake,
@@ -23,10 +25,11 @@ from rig.task.expressions.values import (
     Want,
     innermost,
 )
-from rig.task.reading.sound_schema import SIDES, PartEntry, SoundEntry
+from rig.task.reading.sound_schema import SIDES, ClicksEntry, PartEntry, SoundEntry
 from rig.yamlfile import Location
 
 _RATE = Want("number", "hz", low=0)
+_HOW_MANY = Want("number", low=0, whole=True)
 _VOLTS = Want("number", "v", low=0)
 _LEVEL_FIELDS = {"db": "level_db", "": "amplitude", "v": "volts"}
 
@@ -110,8 +113,10 @@ class SoundReader:
             for output in getattr(self._box.devices[name], "outputs", ())
         }
         if not players:
-            hint = "add one such as `speaker: {sound_card: {}}`"
-            self._scope.report(where, f"the box '{self._box.name}' has nothing to play it; {hint}")
+            hint = "add `speaker: {hifi: {module: 1}}` or `speaker: {sound_card: {}}` to its file"
+            message = f"the box '{self._box.name}' has nothing to play it; {hint}"
+            if all(problem.message != message for problem in self._scope.document.problems):
+                self._scope.report(where, message)
         elif spec.player and spec.player not in players:
             message = f"unknown player '{spec.player}'{suggest(spec.player, players)}"
             self._scope.report((*where, "player"), message)
@@ -147,6 +152,10 @@ class SoundReader:
         if spec.pulses and spec.pulses.duration is not None:
             place = (*where, "pulses", "duration")
             settings["pulse_s"] = self._read(spec.pulses.duration, place, TIME)
+        if swing := spec.modulation:
+            place = (*where, "modulation")
+            settings["modulation_hz"] = self._read(swing.rate, (*place, "rate"), _RATE)
+            settings["modulation_depth"] = self._read(swing.depth, (*place, "depth"), PROBABILITY)
         if spec.level is not None:
             settings |= self._level(spec.level, (*where, "level"))
         if spec.side is not None:
@@ -186,20 +195,17 @@ class SoundReader:
             return lambda lookup: description.Tones(_as_tuple(lookup(tones)))
         if spec.noise is not None:
             return self._noise(spec.noise, (*where, "noise"))
-        if clicks := spec.clicks:
-            left, right, regular, width = (
-                self._read(getattr(clicks, key), (*where, "clicks", key), want)
-                for key, want in (
-                    ("left", _RATE),
-                    ("right", _RATE),
-                    ("regular", CONDITION),
-                    ("width", TIME),
-                )
-            )
-            self._has_random_clicks |= clicks.regular is not True
-            if not {"left", "right"} & clicks.model_fields_set:
-                self._scope.report((*where, "clicks"), "give a rate for 'left', 'right' or both")
-            return lambda at: description.Clicks(at(left), at(right), bool(at(regular)), at(width))
+        if spec.sweep is not None:
+            usage = "a sweep is its first and last frequency, such as [5 kHz, 15 kHz]"
+            ends = self._pair(spec.sweep, (*where, "sweep"), usage)
+            return lambda lookup: description.Sweep(*lookup(ends))
+        if cloud := spec.cloud:
+            pitches = self._frequencies(cloud.tones, (*where, "cloud", "tones"))
+            rate = self._read(cloud.rate, (*where, "cloud", "rate"), _RATE)
+            each = self._read(cloud.each, (*where, "cloud", "each"), TIME)
+            return lambda at: description.Cloud(_as_tuple(at(pitches)), at(rate), at(each))
+        if spec.clicks:
+            return self._clicks(spec.clicks, (*where, "clicks"))
         if isinstance(spec, SoundEntry) and spec.sequence is not None:
             parts = [self._part(p, (*where, "sequence", n)) for n, p in enumerate(spec.sequence)]
             return lambda lookup: description.Series(tuple(part(lookup) for part in parts))
@@ -209,6 +215,32 @@ class SoundReader:
                 written_in = Path(self._scope.document.problem((*where, "file"), "").file)
                 fixed = description.sound_file(written_in.parent / spec.file)
         return lambda _: fixed
+
+    def _clicks(self, spec: ClicksEntry, where: Location) -> Callable[[Lookup], Source]:
+        left, right, left_count, right_count, regular, width = (
+            self._read(getattr(spec, key), (*where, key), want)
+            for key, want in (
+                ("left", _RATE),
+                ("right", _RATE),
+                ("left_count", _HOW_MANY),
+                ("right_count", _HOW_MANY),
+                ("regular", CONDITION),
+                ("width", TIME),
+            )
+        )
+        self._has_random_clicks |= spec.regular is not True
+        has_rates = bool({"left", "right"} & spec.model_fields_set)
+        has_counts = bool({"left_count", "right_count"} & spec.model_fields_set)
+        if has_rates and has_counts:
+            self._scope.report(where, "give rates or counts, and not both")
+        elif not has_rates and not has_counts:
+            self._scope.report(where, "give a rate for 'left', 'right' or both")
+
+        def make(at: Lookup) -> Source:
+            counts = (round(at(left_count)), round(at(right_count))) if has_counts else None
+            return description.Clicks(at(left), at(right), bool(at(regular)), at(width), counts)
+
+        return make
 
     def _frequencies(self, source: object, where: Location) -> Expr:
         """One frequency, or a list of them."""
@@ -232,13 +264,17 @@ class SoundReader:
     def _noise(self, source: object, where: Location) -> Callable[[Lookup], Source]:
         if str(source).lower() in ("white", "true"):
             return lambda _: description.Noise()
+        band = self._pair(source, where, "a noise is 'white', or a band such as [2 kHz, 20 kHz]")
+        return lambda lookup: description.Noise((lookup(band)[0], lookup(band)[1]))
+
+    def _pair(self, source: object, where: Location, usage: str) -> Expr:
+        """A list of two frequencies."""
         with self._scope.at(where):
             tree = syntax.tree_of(source)
             if not isinstance(tree, ast.List) or len(tree.elts) != 2:
-                raise Mistake("a noise is 'white', or a band such as [2 kHz, 20 kHz]")
-            band = self._frequencies(source, where)
-            return lambda lookup: description.Noise((lookup(band)[0], lookup(band)[1]))
-        return lambda _: description.Noise()
+                raise Mistake(usage)
+            return self._frequencies(source, where)
+        return NOTHING
 
 
 def _as_tuple(given: Any) -> tuple[float, ...]:

@@ -19,6 +19,7 @@ from rig.task.expressions.values import (
     FLAG,
     LARGEST,
     LIST,
+    MAX_LIST_VALUES,
     PLAIN,
     PROBABILITY,
     BadValue,
@@ -36,6 +37,7 @@ MAX_DECK = 10_000
 _MOST_REDRAWS = 10_000
 _MOST_SDS = 6  # one normal draw in 500 million would lie further out
 _MOST_MEANS = 34  # no exponential draw from 48 random bits is longer
+_MOST_EVENTS = 500  # as a Poisson mean; exp(-mean) must not vanish
 _SHAPE = Want("number", low=0.001, high=1e6)
 _WHOLE = Want("number", low=-LARGEST, high=LARGEST, whole=True)
 
@@ -148,6 +150,22 @@ def _geometric(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     return Expr(Kind("number", span=span), lambda f: tries(chance.run(f), draw(f)))
 
 
+def _poisson(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    draw = _drawer(scope, call, sight)
+    mean = scope.wanted(given(call, "mean")[0], sight, Want("number", low=0, high=_MOST_EVENTS))
+
+    def run(frame: TrialValues) -> int:
+        expected, share = mean.run(frame), draw(frame)
+        count, chance = 0, math.exp(-expected)
+        while share >= chance and (count < expected or chance > 2**-48):
+            share -= chance
+            count += 1
+            chance *= expected / count
+        return count
+
+    return Expr(Kind("number"), run)
+
+
 def _normal(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     from statistics import NormalDist  # slow to import, and seldom needed
 
@@ -252,23 +270,46 @@ def options_of(expr: Expr) -> Callable[[TrialValues], list[Any]]:
 
 def _choice(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     draw = _drawer(scope, call, sight)
-    listed, *weighted = (scope.wanted(n, sight, LIST) for n in given(call, "options[, weights]"))
+    kind, pick = _picker(scope, given(call, "options[, weights]"), sight)
+    return Expr(kind, lambda f: pick(f, [draw(f)])[0])
+
+
+def _choices(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    draw = _drawer(scope, call, sight)
+    first, second, *rest = given(call, "options, count[, weights]")
+    kind, pick = _picker(scope, [first, *rest], sight)
+    if kind.shape == "list":
+        raise Mistake("choices() draws single values, and these options are lists")
+    count = scope.wanted(second, sight, replace(COUNT, high=MAX_LIST_VALUES))
+
+    def run(frame: TrialValues) -> list[Any]:
+        key = draw(frame).hex()
+        return pick(frame, [keyed_draw(0, key, n) for n in range(count.run(frame))])
+
+    return Expr(Kind("list", item=kind, size=int(min(count.span[1], MAX_LIST_VALUES))), run)
+
+
+def _picker(
+    scope: Scope, nodes: list[ast.expr], sight: Sight
+) -> tuple[Kind, Callable[[TrialValues, list[float]], list[Any]]]:
+    """The kind of some options, and a way to pick one by its weight for each random number."""
+    listed, *weighted = (scope.wanted(node, sight, LIST) for node in nodes)
     options = options_of(listed)
     for weights in weighted:
         replace(PLAIN, low=0).check_kind(weights.kind.element, f"an item of {weights.text}")
 
-    def pick(frame: TrialValues, share: float) -> Any:
+    def pick(frame: TrialValues, shares: list[float]) -> list[Any]:
         items = options(frame)
         weights = weighted[0].run(frame) if weighted else [1] * len(items)
         one_each = len(weights) == len(items) and None not in weights
         if not one_each or min(weights) < 0 or not any(weights):
             raise Mistake("choice() needs one weight for each option, none negative, not all 0")
         totals = list(accumulate(weights))
-        return items[bisect(totals, share * totals[-1])]
+        return [items[bisect(totals, share * totals[-1])] for share in shares]
 
     if all(part.constant for part in (listed, *weighted)):
-        pick(TrialValues(), 0)
-    return Expr(listed.kind.element, lambda f: pick(f, draw(f)))
+        pick(TrialValues(), [])
+    return listed.kind.element, pick
 
 
 def shuffled_index(frame: TrialValues, key: str, position: int, size: int) -> int:
@@ -309,11 +350,13 @@ DRAWS: dict[str, Function] = {
     "integer": _integer,
     "exponential": _exponential,
     "geometric": _geometric,
+    "poisson": _poisson,
     "normal": _normal,
     "beta": _beta,
     "redrawn": _redrawn,
     "permuted": _permuted,
     "chance": _chance,
     "choice": _choice,
+    "choices": _choices,
     "shuffled": _shuffled,
 }

@@ -26,6 +26,7 @@ from rig.task.expressions.values import (
     Mistake,
     TrialValues,
     Unknown,
+    Want,
     constant,
     derived,
     either,
@@ -126,6 +127,18 @@ def _calculate(
         return None if None in values else round(sane(apply(*values)), 12)
 
     return derived(kind, run, *parts)
+
+
+def _of_angle(apply: Callable[[float], float], scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    """`sin` and `cos`. The angle has its unit, so that nobody has to guess at radians."""
+    angle = scope.wanted(given(call, "angle")[0], sight, ANYTHING)
+    Want("number", "deg").check_kind(angle.kind, angle.text)
+
+    def run(frame: TrialValues) -> float | None:
+        degrees = angle.run(frame)
+        return None if degrees is None else round(apply(math.radians(degrees)), 12)
+
+    return derived(NUMBER, run, angle)
 
 
 def _item(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
@@ -232,5 +245,7 @@ FUNCTIONS: dict[str, Function] = {
     "exp": partial(_calculate, "x", math.exp),
     "log": partial(_calculate, "x", math.log),
     "sqrt": partial(_calculate, "x", math.sqrt),
+    "sin": partial(_of_angle, math.sin),
+    "cos": partial(_of_angle, math.cos),
     "power": partial(_calculate, "x, y", math.pow),
 }

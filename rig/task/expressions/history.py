@@ -51,6 +51,7 @@ class Track:
     length: int = 0  # how many values there have been
     latest: int = -1  # the `TrialValues.count` of the last value
     ordered: list[float] = field(default_factory=list)  # all of them, for percentiles alone
+    spread: float = 0  # the sum of squares about the mean, for `sd` alone
     average: float | None = None  # for `average` alone
     flipped_by: Any = None  # the value of its `flip` when that was last brought up to date
 
@@ -213,6 +214,39 @@ def _percentile(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     return _ranked(scope, call, sight, share, _window(scope, rest, sight))
 
 
+def _extreme(share: int, scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    _, *rest = given(call, "value[, trials]", _OPTIONS)
+    return _ranked(scope, call, sight, constant(share), _window(scope, rest, sight))
+
+
+def _sd(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    """The standard deviation of a sample."""
+    _, *rest = given(call, "value[, trials]", _OPTIONS)
+    window = _window(scope, rest, sight)
+    track, expr = _track(scope, call, sight, keeper=None if window else _keep_spread)
+
+    def run(frame: TrialValues) -> float | None:
+        past = track(frame)
+        trials = min(window(frame), past.length) if window else past.length
+        if trials < 2:
+            return None
+        spread = past.spread
+        if window:
+            mean = past.sum(trials) / trials
+            spread = sum((each - mean) ** 2 for each in islice(reversed(past.recent), trials))
+        return round(math.sqrt(max(spread, 0) / (trials - 1)), 12)
+
+    return Expr(number_like(expr), run)
+
+
+def _keep_spread(track: Track, value: Any, _: TrialValues) -> None:
+    """Welford's rule. The track already has the value."""
+    if value is not None and track.length > 1:
+        track.spread += (
+            (value - track.total / track.length) ** 2 * track.length / (track.length - 1)
+        )
+
+
 def _is_per_cent(value: Any) -> bool:
     return isinstance(value, int | float) and 1 < value <= 100
 
@@ -272,6 +306,9 @@ HISTORY: dict[str, Function] = {
     "mean": _mean,
     "median": _median,
     "percentile": _percentile,
+    "lowest": partial(_extreme, 0),
+    "highest": partial(_extreme, 1),
+    "sd": _sd,
     "average": _average,
     "previous": _previous,
     "recent": _recent,

@@ -65,6 +65,13 @@ def _unit_of(op: ast.operator, left: Kind, right: Kind) -> str:
         return _RECIPROCAL[right.unit]
     if isinstance(op, ast.Div) and right.unit == "s" and f"{left.unit}/s" in units.KINDS:
         return f"{left.unit}/s"
+    if isinstance(op, ast.Div) and left.unit == f"{right.unit}/s":
+        return "hz"
+    for one, other in ((left.unit, right.unit), (right.unit, left.unit)):
+        if isinstance(op, ast.Mult) and one == "hz" and f"{other}/s" in units.KINDS:
+            return f"{other}/s"
+        if isinstance(op, ast.Mult) and one == "s" and other.endswith("/s"):
+            return other.removesuffix("/s")
     verb = "multiplied" if isinstance(op, ast.Mult) else "divided"
     hint = "; divide first, as in (subject.weight / 25 g)" * ("g" in (left.unit, right.unit))
     raise Mistake(f"{left} cannot be {verb} by {right}{hint}")

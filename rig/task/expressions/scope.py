@@ -62,6 +62,8 @@ _OTHER_FUNCTIONS = {
     **dict.fromkeys(("ema", "ewma", "smooth"), "average"),
     **dict.fromkeys(("quantile", "prctile"), "percentile"),
     **dict.fromkeys(("len", "length"), "size"),
+    **dict.fromkeys(("std", "stdev"), "sd"),
+    "poissrnd": "poisson",
     "avg": "mean",
     "clamp": "clip",
 }
@@ -272,6 +274,8 @@ class Scope:
         folded = name.casefold()
         if folded in _OTHER_FUNCTIONS:
             return f"; here it is called {_OTHER_FUNCTIONS[folded]}()"
+        if folded in ("lognormal", "lognrnd"):
+            return "; write exp(normal(mean, sd)), times 1 s for a time"
         if name in self.stages or folded in (_CLOCK, "trial"):
             return f"; '{name}' is a value, so leave out the brackets"
         if likely := get_close_matches(folded, self._functions, 1, _LIKELY_SLIP):
@@ -360,6 +364,8 @@ class Scope:
             values = [name for name, kind in self.kinds.items() if kind.shape == "word"]
             groups = [name for name, members in self.groups.items() if {*members} <= {*known}]
             hint = suggest(word, known + values + groups) if known else "; the box file names none"
+            if not known and role == "output":
+                hint += f", so add its line there, as in `outputs: {{{word}: BNC1}}`"
             if (its_role := self.box_roles.get(word)) and role in _SWITCHED_BY:
                 hint = f"; that is the box's {its_role} '{word}'"
                 if its_role in _SWITCHED_BY:

@@ -8,7 +8,7 @@ from rig.task.reading.fields import MAX_ENTRIES, Expression, described
 from rig.yamlfile import Section, Text
 
 SIDES = ("left", "right", "both")
-SOURCES = ("tone", "noise", "clicks", "file", "steady", "silence", "sequence")
+SOURCES = ("tone", "sweep", "cloud", "noise", "clicks", "file", "steady", "silence", "sequence")
 
 
 class ClicksEntry(Section):
@@ -16,8 +16,25 @@ class ClicksEntry(Section):
 
     left: Expression = described("Clicks a second on the left, such as 20 Hz.", "0 Hz")
     right: Expression = described("Clicks a second on the right.", "0 Hz")
+    left_count: Expression = described("In place of rates: just so many clicks on the left.", 0)
+    right_count: Expression = described("Just so many clicks on the right.", 0)
     regular: Expression = described("Evenly spaced, and not at random.", False)
     width: Expression = described("How long each click lasts.", "0.2 ms")
+
+
+class CloudEntry(Section):
+    """Short tones that begin one after another, and may overlap."""
+
+    tones: Expression = described("Their frequencies, in order.", ...)
+    rate: Expression = described("How many begin each second, such as 100 Hz.", ...)
+    each: Expression = described("How long each lasts, such as 30 ms.", ...)
+
+
+class ModulationEntry(Section):
+    """Makes a sound's amplitude rise and fall as a sine."""
+
+    rate: Expression = described("Such as 8 Hz.", ...)
+    depth: Expression = described("From 0 to 100 %.", "100 %")
 
 
 class PulsesEntry(Section):
@@ -31,6 +48,8 @@ class PartEntry(Section):
     """One stretch of sound."""
 
     tone: Expression = described("A frequency such as 5 kHz, or a list of them for a chord.")
+    sweep: Expression = described("A tone that glides, such as [5 kHz, 15 kHz].")
+    cloud: CloudEntry | None = described("Short tones that begin one after another.")
     noise: Expression = described("'white', or a band such as [2 kHz, 20 kHz].")
     clicks: ClicksEntry | None = described("A train of clicks for each ear.")
     file: Text | None = described("A WAV file, by its path from this protocol's folder.")
@@ -41,6 +60,7 @@ class PartEntry(Section):
     ramp: Expression = described("How long it takes to rise, and to fall.")
     side: Expression = described("left, right or both.")
     pulses: PulsesEntry | None = described("Switches it on and off at a rate.")
+    modulation: ModulationEntry | None = described("Makes its amplitude rise and fall.")
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:

@@ -74,3 +74,9 @@ def test_no_changed_byte_does_worse_than_a_refusal(imported, tmp_path):
             refusals.append(str(error))
     assert len(refusals) > 50
     assert all(str(path) in text and "\n" not in text for text in refusals)
+
+
+def test_a_speakers_calibration_is_named_for_what_it_is(imported, tmp_path):
+    savemat(tmp_path / "SoundCalibration.mat", {"SoundCal": {"TargetSPL": 60.0}})
+    with pytest.raises(InputError, match="rig calibrate speaker"):
+        imported(tmp_path / "SoundCalibration.mat")

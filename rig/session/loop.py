@@ -12,7 +12,7 @@ from rig.session.core import Session
 from rig.session.rules import Ending
 from rig.session.sinks import RecordSink
 
-_REOPEN_S = 0.25
+_REOPEN_S = 0.03  # a board that is back records nothing until it is found
 _SHORTEST_SLEEP_S = 1e-4
 
 

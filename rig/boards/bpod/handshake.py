@@ -3,6 +3,7 @@
 The steps are generators, which yield what they wait for and are sent the bytes that came.
 """
 
+import re
 import struct
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,10 @@ _DISABLE_FLEX = b"Q\x04\x04\x04\x04"
 _REPLY_S = 1.5
 _MODULES_SETTLE_S = 0.01
 _END_PACKET_BYTES = 19
+_END_MARK = b"\x01\x01\xff"
+# How a board with no trial left answers `XX6`: two end packets and `5`, among discovery bytes.
+_IDLE_ANSWER = re.compile(rb"(\x01\x01\xff.{16}\xde?){2}5\Z", re.DOTALL)
+_IDLE_ANSWER_BYTES = 2 * (_END_PACKET_BYTES + 1) + 1
 _EVERYTHING = 1 << 30
 _LETTERS = set("UXZFBWPV")
 
@@ -32,6 +37,7 @@ class Wait(NamedTuple):
     size: int
     seconds: float
     poll_s: float = 0.0  # on a link that is polled, there is no use in looking more often
+    is_enough: Callable[[bytes], bool] | None = None  # may end the wait on fewer bytes
 
 
 T = TypeVar("T")
@@ -50,9 +56,9 @@ class Exchange:
     def advance(self, replies: bytes, now: float, *, timed_out: bool = False) -> bool:
         """Go as far as these replies allow, and say whether the steps are over."""
         self._replies += replies
-        while timed_out or len(self._replies) >= self._wanted:
-            reply = self._replies[: self._wanted]
-            self._replies = self._replies[self._wanted :]
+        while timed_out or self._has_enough():
+            reply = self._replies[: self._wait.size]
+            self._replies = self._replies[self._wait.size :]
             timed_out = False
             try:
                 self._await(self._steps.send(reply), now)
@@ -60,8 +66,12 @@ class Exchange:
                 return True
         return False
 
+    def _has_enough(self) -> bool:
+        wait, replies = self._wait, self._replies
+        return len(replies) >= wait.size or bool(wait.is_enough and wait.is_enough(replies))
+
     def _await(self, wait: Wait, now: float) -> None:
-        self._wanted = wait.size
+        self._wait = wait
         self.deadline = now + wait.seconds
 
 
@@ -118,7 +128,11 @@ def greet(send: Send, attempt: int, modules_off: bytes) -> Steps[tuple[int, int]
     # Zeros complete a half-sent command. Whole USB packets of them keep the rest in one.
     zeros = 1024 * 4 ** min(attempt, 2)
     send(bytes(zeros) + b"XX" + modules_off + b"T\x01\x006")
-    yield Wait(_EVERYTHING, 0.35 + zeros * 1e-4)
+    discard_s = 0.35 + zeros * 1e-4
+    if attempt:
+        yield Wait(_EVERYTHING, discard_s)
+    elif firmware := (yield from _firmware_if_idle(send, discard_s)):
+        return firmware
     send(b"X6")
     reply = yield Wait(_END_PACKET_BYTES + 1, 0.6)
     if not reply.endswith(b"5"):
@@ -128,7 +142,7 @@ def greet(send: Send, attempt: int, modules_off: bytes) -> Steps[tuple[int, int]
         )
     send(b"F")
     version, machine_type = yield from _numbers("<HH")
-    clean = len(reply) == _END_PACKET_BYTES + 1 and reply.startswith(b"\x01\x01\xff")
+    clean = len(reply) == _END_PACKET_BYTES + 1 and reply.startswith(_END_MARK)
     if version in FIRMWARE and machine_type in _MACHINE_TYPES:
         if clean:
             return version, machine_type
@@ -140,6 +154,30 @@ def greet(send: Send, attempt: int, modules_off: bytes) -> Steps[tuple[int, int]
                 f"{' and '.join(map(str, FIRMWARE))}; load one of those with the vendor's updater"
             )
     raise LinkError("the board's handshake was not clean")
+
+
+def _firmware_if_idle(send: Send, discard_s: float) -> Steps[tuple[int, int] | None]:
+    """The short way, for a board whose answer to the greeting shows that it has stopped.
+
+    On any other answer it discards what comes for `discard_s`, as the long way needs.
+    """
+    if not _shows_idle((yield Wait(_EVERYTHING, discard_s, is_enough=_shows_idle))):
+        return None
+    # These are taken after the handshake's freeze. The `X` ends a trial that started late, whose
+    # bytes then spoil the reply.
+    send(b"XF")
+    reply = yield Wait(_END_PACKET_BYTES + 4, discard_s)
+    if reply.startswith(_END_MARK) and len(reply) == _END_PACKET_BYTES + 4:
+        version, machine_type = struct.unpack_from("<HH", reply, _END_PACKET_BYTES)
+        if version in FIRMWARE and machine_type in _MACHINE_TYPES:
+            return version, machine_type
+    send(b"X")
+    yield Wait(_EVERYTHING, discard_s)
+    return None
+
+
+def _shows_idle(heard: bytes) -> bool:
+    return bool(_IDLE_ANSWER.search(heard[-_IDLE_ANSWER_BYTES:]))
 
 
 def identify(send: Send, version: int, machine_type: int) -> Steps[tuple[Hardware, int | None]]:

@@ -142,9 +142,9 @@ def _own_build(profile: str, reply: bytes) -> Hardware:
 
 def _allowing_for_the_box(command: bytes, reply: bytes, own: bytes, board: KnownBoard) -> bytes:
     """The simulator's reply, with the board's word taken for what differs between boxes."""
-    if command == b"X6":
-        times = reply[len(END_MARK) : -1].ljust(_END_TIMES_BYTES, b"\0")[:_END_TIMES_BYTES]
-        return END_MARK + times + own[-1:]
+    if command in (b"X6", b"XF"):
+        times = reply[len(END_MARK) :].ljust(_END_TIMES_BYTES, b"\0")[:_END_TIMES_BYTES]
+        return END_MARK + times + own[len(END_MARK) + _END_TIMES_BYTES :]
     is_as_good = (
         (command == b"f" and len(reply) == len(own))
         or (command[:1] == b"I" and reply == b"\x01")

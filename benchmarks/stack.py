@@ -1,6 +1,8 @@
 """The whole stack in virtual time: board, mouse, driver, session, journal and tables."""
 
+import argparse
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -10,7 +12,7 @@ import psutil
 
 import rig
 from benchmarks.figures import Figures
-from benchmarks.timing import command_s
+from benchmarks.timing import CHECKOUT, EARLIER, add_earlier_option, command_s, earlier_checkout
 from rig import shipped
 from rig.boards.profiles import BOARDS
 from rig.named_files import yaml_files
@@ -19,6 +21,14 @@ from rig.sim.simulate import with_animal
 from rig.task.check import load_task
 
 UNLIMITED = {"stop.water": "1000 mL", "stop.duration": "700 h"}
+# Run in a checkout, whose own benchmark it uses. The first session only warms the process up.
+_RATE_IN_A_CHECKOUT = """
+import pathlib, sys
+from benchmarks.stack import prepared, trials_per_s
+for trials in (50, 4000):
+    rate = trials_per_s(prepared("vi", trials), pathlib.Path(sys.argv[1], str(trials)))
+print(rate)
+"""
 
 
 def prepared(protocol, trials, board=None, seed=1):
@@ -53,6 +63,19 @@ def foraging(figures, folder):
     figures.show("  switches after none", switched[paid == 0].mean(), near=(0.563, 0.03))
 
 
+def beside_the_release(figures, scratch, earlier, turns=7):
+    def rate_in(checkout):
+        command = [sys.executable, "-c", _RATE_IN_A_CHECKOUT, tempfile.mkdtemp(dir=scratch)]
+        return float(subprocess.check_output(command, cwd=checkout))
+
+    rates = [(rate_in(CHECKOUT), rate_in(earlier)) for _ in range(turns)]
+    ours, theirs = map(statistics.median, zip(*rates, strict=True))
+    figures.show(f"vi, 4,000 trials, median of {turns}", ours, "trials/s")
+    figures.show(f"  {EARLIER}, in turn with it", theirs, "trials/s")
+    ratio = statistics.median(new / old for new, old in rates)
+    figures.show("  median ratio", ratio, "times", at_least=1.3)
+
+
 def default_sessions(figures, scratch, count=400):
     task, mouse = load_task("vi"), load_animal("dt")
     ends = [with_animal(task, mouse, n).run(scratch / f"dt{n}").as_json() for n in range(count)]
@@ -80,12 +103,16 @@ def day_long(figures, folder):
 
 
 def main():
-    figures = Figures()
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_earlier_option(parser)
+    options, figures = parser.parse_args(), Figures()
     print("All on a simulated board; rates are by CPU time, on one core.")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         day_long(figures, scratch / "day")  # first, while no freed memory can hide growth
         foraging(figures, scratch / "long")
+        with earlier_checkout(options.earlier) as earlier:
+            beside_the_release(figures, scratch, earlier)
         for protocol in yaml_files([shipped.PROTOCOLS]):
             figures.show(
                 f"{protocol}, 2,000 trials",

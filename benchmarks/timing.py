@@ -1,14 +1,20 @@
 """Timing calls and whole processes, on a quiet machine or a busy one."""
 
 import gc
+import io
 import os
 import statistics
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import NamedTuple
+
+EARLIER = "a73c7a2"  # the first release, which some targets are set against
+CHECKOUT = Path(__file__).parent.parent
 
 
 def seconds(action, *arguments, repeats=1, clock=time.process_time):
@@ -60,6 +66,27 @@ def command_cost(*arguments, statuses=(0,)):
     system_s = after.children_system - before.children_system
     user_s = after.children_user - before.children_user
     return Cost(user_s + system_s, system_s, clock_s, done.stdout)
+
+
+def add_earlier_option(parser):
+    parser.add_argument("--earlier", type=Path, help=f"a checkout of {EARLIER}; else git makes one")
+
+
+@contextmanager
+def earlier_checkout(given=None):
+    """A folder with the first release. `python -m rig` runs that one when it is started there."""
+    if given:
+        if not (given / "rig" / "__main__.py").is_file():
+            sys.exit(f"{given} is not a checkout of Rig")
+        yield given.absolute()
+        return
+    archive = subprocess.run(["git", "archive", EARLIER], cwd=CHECKOUT, capture_output=True)
+    if archive.returncode:
+        sys.exit(f"git has no commit {EARLIER} here; fetch it, or name a checkout with --earlier")
+    with tempfile.TemporaryDirectory() as folder:
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+            files.extractall(folder)
+        yield Path(folder)
 
 
 @contextmanager

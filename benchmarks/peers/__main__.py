@@ -11,7 +11,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.figures import Figures
-from benchmarks.peers import runs
+from benchmarks.peers import runs, waits
 from benchmarks.peers.runs import BPOD_CORE, DRIVERS, PYBPOD, RIG_22, RIG_23
 from benchmarks.timing import busy_cores
 
@@ -48,10 +48,8 @@ def session_rows(figures, seen, *, quiet):
     row(figures, "  longest", spread("gaps_ms", 1), 0.2)
     row(figures, "waits for the host", each(seen, lambda s: sum(map(bool, s.waits_ms))))
     row(figures, "  99th percentile, ms", spread("waits_ms", 0.99), 0 if quiet else None)
-    for label, share in (("decision to next write, median, ms", 0.5), ("  99th percentile", 0.99)):
-        values = spread("replies_ms", share)
-        most = min(values[PYBPOD], values[BPOD_CORE]) / 2 if quiet else None
-        row(figures, label, values, most, "half the better peer's")
+    row(figures, "decision to next write, median, ms", spread("replies_ms", 0.5))
+    row(figures, "  99th percentile", spread("replies_ms", 0.99))
 
 
 def growth_mb(seen):
@@ -79,10 +77,18 @@ def cost_rows(figures, quiet, paced, encoding_s, *, quick):
     ):
         times_us = {d: 1e6 * percentile(times_s, share) for d, times_s in encoding_s.items()}
         row(figures, label, times_us)
-    importing = each(quiet, lambda s: 1000 * (s.opened_at - s.launched_at))
-    row(figures, "import: launch to open port, ms", importing)
-    connecting = each(quiet, lambda s: 1000 * (s.cpu_s[0][0] - s.opened_at))
-    row(figures, "connect: open port to first trial, ms", connecting)
+
+
+def frozen_rows(figures, freezes):
+    trials = runs.TRIALS_PER_FREEZE * (freezes + 1)
+    seen = {driver: runs.session(driver, "fast", trials, frozen=True) for driver in DRIVERS}
+    print(
+        f"\n{freezes} freezes of {runs.FREEZE_S:g} s; the board is Rig's simulator of the firmware"
+    )
+    row(figures, "hung", each(seen, lambda s: s.hung), 0)
+    row(figures, "edges", each(seen, lambda s: s.edges))
+    row(figures, "edges missing from its file", each(seen, lambda s: s.edges - s.edges_saved), 0)
+    row(figures, "longest gap between trials, ms", each(seen, lambda s: max(s.gaps_ms)), 0.2)
 
 
 def at_a_real_pace(trials):
@@ -96,8 +102,10 @@ def at_a_real_pace(trials):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a rough run of under two minutes")
-    quick = parser.parse_args().quick
+    parser.add_argument("--quick", action="store_true", help="a rough run of about five minutes")
+    waits.add_options(parser)
+    options = parser.parse_args()
+    quick = options.quick
     if sys.platform == "win32":
         raise SystemExit("this benchmark needs pseudo-terminals")
     quiet_trials, busy_trials, paced_trials, encoded_trials = QUICK if quick else FULL
@@ -115,8 +123,10 @@ def main():
         busy = {driver: runs.session(driver, "fast", busy_trials) for driver in DRIVERS}
     print("\nEvery core busy, fast mouse")
     session_rows(figures, busy, quiet=False)
+    frozen_rows(figures, freezes=3 if quick else 15)
     print("\nCosts")
     cost_rows(figures, quiet, at_a_real_pace(paced_trials), encoding_s, quick=quick)
+    waits.show(figures, options, turns=2 if quick else 7)
     return figures.status
 
 

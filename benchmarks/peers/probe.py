@@ -23,6 +23,7 @@ class Seen:
     trials: int = 0  # that have ended
     edges: int = 0  # on the pins, from the first trial's start to the last one's end
     edges_sent: int = 0
+    edges_saved: int = 0
     gaps_ms: list[float] = field(default_factory=list)  # in which the board was not listening
     waits_ms: list[float] = field(default_factory=list)
     replies_ms: list[float] = field(default_factory=list)  # deciding event to next trial's write

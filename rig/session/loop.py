@@ -22,8 +22,12 @@ def drive(
     journal: Journal,
     inbox: Inbox,
     sinks: Sequence[RecordSink] = (),
+    meanwhile: Callable[[], None] | None = None,
 ) -> None:
-    """Run a session to its end. Raises `RigError` only if it could not begin."""
+    """Run a session to its end. Raises `RigError` only if it could not begin.
+
+    `meanwhile` is done once, in the fifth of a second that the board takes over its greeting.
+    """
 
     def keep_records() -> None:
         if records := session.records:
@@ -40,6 +44,10 @@ def drive(
             try:
                 link.open()
                 session.link_up(link.now())
+                if meanwhile:
+                    _send(session.writes, link)
+                    meanwhile()
+                    meanwhile = None
                 _exchange(session, link, inbox, keep_records)
             except RigError as error:
                 session.link_down(error, link.now())
@@ -60,13 +68,17 @@ def drive(
             keep_records()
 
 
+def _send(writes: list[bytes], link: Link) -> None:
+    for data in writes:
+        link.write(data)
+    writes.clear()
+
+
 def _exchange(session: Session, link: Link, inbox: Inbox, keep_records: Callable[[], None]) -> None:
     writes = session.writes
     while True:
         if writes:
-            for data in writes:
-                link.write(data)
-            writes.clear()
+            _send(writes, link)
         keep_records()
         if not session.needs_board:
             return

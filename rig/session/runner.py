@@ -1,7 +1,7 @@
 """Running a session into its folder: the lock, the journal, signals, and the tables at the end."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -122,8 +122,8 @@ def _run(
                 link = TracedLink(link)
                 saver = TraceSaver(link, folder, resumed.opening if resumed else ())
                 sinks.append(stack.enter_context(closing(saver)))
-            with _attended(setup, session, folder, inbox) if live else ExitStack():
-                drive(session, link, journal, inbox, sinks)
+            with _attended(setup, session, folder, inbox) if live else nullcontext() as keep_awake:
+                drive(session, link, journal, inbox, sinks, meanwhile=keep_awake)
         finally:
             journal.close()
         if journal.copy:
@@ -161,15 +161,20 @@ def _session(
 
 
 @contextmanager
-def _attended(setup: Setup, session: Session, folder: Path, inbox: Inbox) -> Iterator[None]:
-    # Slow to import, and a session in virtual time needs neither.
-    from rig.session.control import listening
-    from rig.system.awake import kept_awake
+def _attended(
+    setup: Setup, session: Session, folder: Path, inbox: Inbox
+) -> Iterator[Callable[[], None]]:
+    """Take commands from other processes. Yields what keeps the computer awake until the end."""
+    from rig.session.control import listening  # slow to import, and virtual time needs none
 
-    with listening(folder, inbox), kept_awake() as is_kept_awake:
-        if not is_kept_awake and not setup.simulated:
+    def keep_awake() -> None:
+        from rig.system.awake import kept_awake  # likewise
+
+        if not stack.enter_context(kept_awake()) and not setup.simulated:
             session.computer_may_sleep()
-        yield
+
+    with listening(folder, inbox), ExitStack() as stack:
+        yield keep_awake
 
 
 @contextmanager

@@ -67,9 +67,10 @@ def run(
     lab: options.Lab = None,
 ) -> None:
     """Run a session on a board. Ctrl-C stops it cleanly."""
-    from rig import units
-    from rig.cli.progress import progress
-    from rig.lab import planning, running
+    with shared.brief():
+        from rig import units
+        from rig.cli.progress import progress
+        from rig.lab import planning, running
 
     home = shared.open_lab(lab, by)
     request = planning.Request(

@@ -92,7 +92,7 @@ def remind_of_colony() -> None:
 
 @contextmanager
 def brief() -> Iterator[None]:
-    """For a command that only lists. Collecting its garbage would take a quarter of its time."""
+    """For work that only loads or lists. Collecting garbage would take up to a quarter of it."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -168,3 +168,44 @@ def test_zero_byte_from_a_module_does_not_break_the_session(tmp_path):
     run.at(1, lambda: run.world.device.receive_module(1, b"\0\x03")).go()
     assert run.info["quality"]["reconnects"] == 0
     assert "Serial1_3" in list(run.events.event)
+
+
+@pytest.mark.parametrize("board", BOARDS)
+def test_idle_board_is_greeted_with_one_handshake(board, tmp_path):
+    run = Run(tmp_path, board=board, settings=FEW)
+    writes = spy(run)
+    run.go()
+    assert [data.lstrip(b"\0") for data, _ in writes[:2]] == [b"XXT\x01\x006", b"XF"]
+    assert run.world.first_trial_cycle / run.world.cycles_per_s < 0.25
+
+
+def test_board_with_a_trial_queued_is_greeted_the_long_way(tmp_path):
+    run = Run(tmp_path, board="r2.5-v23", settings=FEW)
+    for _ in range(2):
+        run.world.device.receive(flooding(BOARDS["r2.5-v23"], run_asap=True))
+        run.link.sleep(0.01)
+    writes = spy(run)
+    assert run.go().info["end_reason"] == "trials"
+    assert writes[1] == (b"X6", False)
+
+
+def test_trial_that_starts_just_after_an_idle_answer_is_ended_before_the_set_up(tmp_path):
+    run = Run(tmp_path, board="r2.5-v23", settings=FEW)
+    write = run.link.write
+
+    def late(data):
+        write(data + flooding(BOARDS["r2.5-v23"], run_asap=True) * (data == b"XF"))
+
+    run.link.write = late
+    writes = spy(run)
+    assert run.go().info["end_reason"] == "trials"
+    assert not next(running for data, running in writes if data == b"M")
+    assert pins.left_on(run.truth) == []
+
+
+@pytest.mark.parametrize("outage_s", [0.51, 0.6, 0.77])
+def test_recording_goes_on_soon_after_a_replug(outage_s, tmp_path):
+    run = Run(tmp_path, faults=Faults(), settings={"stop.trials": "8"})
+    run.at(5, lambda: run.link.unplug(outage_s)).go()
+    first_after = run.trials[run.trials.after_break == 1].iloc[0]
+    assert 5 + outage_s < first_after.start_s < 5 + outage_s + 0.3

@@ -78,7 +78,7 @@ def test_the_file_names_no_person_animal_box_path_or_secret(lab, fails):
     elif fails == "opening":
         link.open = fail
     elif fails == "reading":
-        link.at(1.5, fail)
+        link.at(1.0, fail)
     result, path = test.run(lambda stage: None)
     assert result.passed == (fails == "never")
     assert any(port in each.shown for each in result.points) == (fails != "never")

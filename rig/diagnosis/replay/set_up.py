@@ -20,7 +20,9 @@ _END_TIMES_BYTES = 16
 _IDENTIFYING = b"FfH\xf0"
 _PURPOSES = {
     b"\0": "the command to stop whatever is running",
-    b"X": "the handshake",
+    b"X": "the command to stop whatever is running",
+    b"X6": "the handshake",
+    b"XF": "the question of the firmware's version",
     b"F": "the question of the firmware's version",
     b"f": "the question of the minor version",
     b"H": "the question of what the board has",
@@ -66,7 +68,8 @@ def replay_set_up(stretch: Stretch, into: ReplayedConnection) -> SetUpEnd | None
     if any(command.data == b"F" and reply for command, reply in exchanges):
         into.board = board.profile
     for index, (command, reply) in enumerate(exchanges):
-        purpose = _PURPOSES.get(command.data[:1], "a setting for a device")
+        by_letter = _PURPOSES.get(command.data[:1], "a setting for a device")
+        purpose = _PURPOSES.get(command.data, by_letter)
         into.utterances.append(Utterance(command.time_s, False, purpose, command.data))
         expected = _allowing_for_the_box(command.data, reply, _answer(device, command.data), board)
         if reply:

@@ -29,9 +29,9 @@ from rig.lab.concerns import YES
 from rig.lab.lab import Lab
 from rig.lab.planning import Request
 from rig.lab.sharing import membership
-from rig.lab.sharing.address import Address
+from rig.lab.sharing.address import ServerAddress
 from rig.lab.sharing.exchange import EVERY_S, exchange
-from rig.lab.sharing.server import Mark, connect
+from rig.lab.sharing.server import Bookmark, connect
 from rig.lab.storage import colony_tables, facts
 from rig.lab.storage.fact_kinds import TopUpGiven
 from rig.lab.welfare import top_ups
@@ -86,7 +86,7 @@ def fill(address, scratch, count):
                 for own in [secrets.token_hex(8)]
                 for row in rows
             ]
-            head = server.append(copies, 0, Mark()).after
+            head = server.append(copies, 0, Bookmark()).after
     return head
 
 
@@ -136,7 +136,7 @@ def daily_commands(figures, lab):
 
 def at_scale(figures, server, scratch, count):
     url = server.url(server.new_database())
-    address = Address.from_url(url)
+    address = ServerAddress.from_url(url)
     head = fill(address, scratch, count)
     one, other = Lab.at(scratch / "one"), Lab.at(scratch / "other")
     cpu_s, wall_s, memory_mb = whole_command(
@@ -147,7 +147,7 @@ def at_scale(figures, server, scratch, count):
     figures.show("  its memory", memory_mb, "MB")
     shutil.copytree(one.folder.path, other.folder.path)
     with connect(address) as link:
-        _, head = link.read(sys.maxsize, 0, Mark())
+        _, head = link.read(sys.maxsize, 0, Bookmark())
     light = list(light_computers(address, scratch, head))
     for lab in (*light, other, one):
         exchange(lab)
@@ -199,8 +199,8 @@ def with_no_server(figures, server, scratch):
             add(lab, "m1")
             if name in ports:
                 database = server.new_database()
-                membership.join(lab, Address.from_url(server.url(database)))
-                Address.from_url(server.url(database, ports[name])).keep(lab.folder)
+                membership.join(lab, ServerAddress.from_url(server.url(database)))
+                ServerAddress.from_url(server.url(database, ports[name])).keep(lab.folder)
         times_s = {name: [] for name in labs}
         for number, (name, lab) in itertools.product(range(STARTS), labs.items()):
             times_s[name].append(start_s(lab, scratch / f"{name}{number}"))

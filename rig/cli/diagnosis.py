@@ -75,7 +75,7 @@ def run_acceptance(
     out: Path | None,
 ) -> int:
     """Run the acceptance test in the terminal, and return the exit status."""
-    from rig.diagnosis.acceptance.procedure import Stage
+    from rig.diagnosis.acceptance.procedure import AcceptanceStep
     from rig.diagnosis.acceptance.trials import Cable
     from rig.lab.connection import to_board
     from rig.lab.upkeep.acceptance import AcceptanceTest
@@ -88,7 +88,7 @@ def run_acceptance(
     test = AcceptanceTest(lab, lambda: to_board(lab, box, port), ends, unplug)
     said = [""]
 
-    def tell(stage: Stage) -> None:
+    def tell(stage: AcceptanceStep) -> None:
         if stage.text != said[-1]:
             said.append(stage.text)
             print(stage.text, flush=True)

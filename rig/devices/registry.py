@@ -23,7 +23,7 @@ KINDS = {
     "analog_input": "rig.devices.sensors.analog_input:AnalogInput",
     "flex": "rig.devices.sensors.flex:Flex",
     # Programs.
-    "program": "rig.devices.programs.program:Program",
+    "program": "rig.devices.programs.program:OutsideProgram",
     "recorder": "rig.devices.programs.recorder:Recorder",
 }
 

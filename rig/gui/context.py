@@ -14,7 +14,7 @@ from rig.gui.live.feed import Snapshot
 from rig.gui.live.watchers import Watchers
 from rig.lab.lab import Lab, login_name
 from rig.lab.monitor.status import BoxStatus, status_of
-from rig.lab.monitor.survey import Place, Survey
+from rig.lab.monitor.survey import Survey, SurveyedBox
 from rig.lab.monitor.vitals import Vitals
 from rig.lab.room_boards import RoomBoards
 from rig.session import control
@@ -49,11 +49,11 @@ class Context(QObject):
         """The latest survey of the lab."""
         return self.watchers.survey
 
-    def snapshot(self, place: Place) -> Snapshot | None:
+    def snapshot(self, place: SurveyedBox) -> Snapshot | None:
         """The latest news from this box's journal, if it has been read."""
         return self.watchers.snapshots.get(place.folder) if place.folder else None
 
-    def status(self, place: Place) -> BoxStatus:
+    def status(self, place: SurveyedBox) -> BoxStatus:
         """The monitor's verdict on a box, by the latest news."""
         snapshot = self.snapshot(place)
         # A journal that has yet to be read is not silent.

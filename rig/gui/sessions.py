@@ -29,7 +29,7 @@ from rig.gui.base.widgets import (
 from rig.gui.base.work import Latest
 from rig.gui.context import Context
 from rig.gui.live.feed import Snapshot, read_past
-from rig.gui.live.gauges import Figures, Log, figures_of
+from rig.gui.live.gauges import Figures, LogTable, figures_of
 from rig.gui.live.plots import SessionPlots
 from rig.gui.live.status import stage_of
 from rig.gui.welfare.forms import ask_swap
@@ -87,7 +87,7 @@ class PastView(QWidget):
         super().__init__()
         self._context, self._folder, self._subject = context, Path(), ""
         self.name, self.about, self.notice = title(), Line(quiet=True), Notice()
-        self.figures, self.plots, self.log = Figures(), SessionPlots(), Log()
+        self.figures, self.plots, self.log = Figures(), SessionPlots(), LogTable()
         self.parameters = Table("Parameters", ("Parameter", "Value at the end"))
         self.tabs = QTabWidget()
         self.tabs.addTab(card(self.figures, (self.plots, 1)), "Plots")

@@ -31,7 +31,7 @@ class Failure(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckedExpectation:
     expectation: str
     found: str
     failures: list[Failure]
@@ -43,7 +43,7 @@ class Outcome:
 
     cohort: Cohort
     lives: list[Life]
-    verdicts: list[Verdict] = field(default_factory=list)
+    verdicts: list[CheckedExpectation] = field(default_factory=list)
     regression: "Regression | None" = None
 
     @property
@@ -75,12 +75,12 @@ def judge(cohort: Cohort, lives: list[Life]) -> Outcome:
     if not cohort.course:
         mistakes = [Failure(None, str(problem)) for problem in cohort.problems]
         found = f"no mouse was run, because of {counted(len(mistakes), 'mistake')} in its files"
-        outcome.verdicts.append(Verdict("running", found, mistakes))
+        outcome.verdicts.append(CheckedExpectation("running", found, mistakes))
         return outcome
-    outcome.verdicts.append(Verdict("running", *_running(outcome)))
+    outcome.verdicts.append(CheckedExpectation("running", *_running(outcome)))
     for name, settings in cohort.entry.expect:
         if settings:
-            outcome.verdicts.append(Verdict(name, *_JUDGES[name](outcome, settings)))
+            outcome.verdicts.append(CheckedExpectation(name, *_JUDGES[name](outcome, settings)))
     return outcome
 
 

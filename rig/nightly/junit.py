@@ -5,7 +5,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from rig.files import whole_file
-from rig.nightly.expectations import Verdict
+from rig.nightly.expectations import CheckedExpectation
 from rig.nightly.result import Night
 
 _MOST_MICE = 20  # listed under one failure
@@ -31,6 +31,6 @@ def write_junit(night: Night, path: Path) -> None:
         ElementTree(root).write(scratch, encoding="utf-8", xml_declaration=True)
 
 
-def _counts(verdicts: list[Verdict]) -> dict[str, str]:
+def _counts(verdicts: list[CheckedExpectation]) -> dict[str, str]:
     failures = sum(bool(each.failures) for each in verdicts)
     return {"tests": str(len(verdicts)), "failures": str(failures), "errors": "0"}

@@ -23,7 +23,7 @@ from rig.lab.storage.folder import LabFolder
 from rig.lab.welfare import water
 from rig.nightly.cohorts import Cohort, Course, rig_digest
 from rig.nightly.foraging import Foraging, Row
-from rig.nightly.pins import Account, EdgeCount, Probe, ValveWater
+from rig.nightly.pins import Account, EdgeCount, EdgeRecorder, ValveWater
 from rig.session.commands import Inbox
 from rig.sim.animals.catalogue import animal_of, animal_record
 from rig.sim.animals.mouse import MouseFile, Skills
@@ -237,7 +237,7 @@ class _Keeper:
         self.stage = result.decision.stage if result.decision else stage
         self.now += lab.today() - first + timedelta(days=1)
 
-    def _simulation(self, task: Task, seed: int) -> tuple[Simulation, Probe]:
+    def _simulation(self, task: Task, seed: int) -> tuple[Simulation, EdgeRecorder]:
         entry, file = self.entry, self.course.animal
 
         def animal(senses: Surroundings) -> Behaviour:
@@ -259,7 +259,7 @@ class _Keeper:
         for port, valve in world.valves.items():
             flow = valve.flow_ul_per_s * entry.valve_flow.get(port, 1)
             world.valves[port] = replace(valve, flow_ul_per_s=flow)
-        probe = Probe(world, task.box)
+        probe = EdgeRecorder(world, task.box)
         return simulation, probe
 
     def _add_trials(self, rows: list[Row], task: Task, day: int) -> None:

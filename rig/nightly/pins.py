@@ -35,7 +35,7 @@ class ValveWater:
     cut_ul: float = 0.0  # of that, in openings that were under way when the link broke
 
 
-class Probe:
+class EdgeRecorder:
     """Notes each edge on a world's inputs."""
 
     def __init__(self, world: World, box: Box) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rig.lab.storage.folder import LabFolder
 from rig.nightly.cohorts import DEFAULT, Cohort, Config
-from rig.nightly.expectations import Outcome, Verdict, mice
+from rig.nightly.expectations import CheckedExpectation, Outcome, mice
 from rig.nightly.store import NightRun
 
 
@@ -23,7 +23,7 @@ class Night:
     outcomes: list[Outcome]
 
     @property
-    def verdicts(self) -> list[tuple[Cohort, Verdict]]:
+    def verdicts(self) -> list[tuple[Cohort, CheckedExpectation]]:
         return [(each.cohort, verdict) for each in self.outcomes for verdict in each.verdicts]
 
     @property
@@ -56,7 +56,9 @@ class Night:
         words += ["--lab", str(self.lab.path)] * self.lab.path.is_dir() + ["--out", str(again)]
         return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
-    def failures(self, cohort: Cohort, verdict: Verdict, most: int) -> list[tuple[list[str], str]]:
+    def failures(
+        self, cohort: Cohort, verdict: CheckedExpectation, most: int
+    ) -> list[tuple[list[str], str]]:
         """The reasons, with the command that reproduces them, for up to `most` mice."""
         reasons: dict[str, list[str]] = {}
         for mouse, why in verdict.failures:
@@ -71,7 +73,7 @@ class Night:
             found.append((whole, self.command(cohort.name)))
         return found
 
-    def explain(self, cohort: Cohort, verdict: Verdict, most: int) -> str:
+    def explain(self, cohort: Cohort, verdict: CheckedExpectation, most: int) -> str:
         parts = self.failures(cohort, verdict, most)
         return "\n".join(
             line for whys, again in parts for line in (*whys, f"  To reproduce: {again}")

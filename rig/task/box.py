@@ -45,7 +45,7 @@ class BoxFile(Section):
     board: Board = DEFAULT_BOARD  # what `rig check` and `rig simulate` assume
     ports: dict[str, Place] = {}  # each has a beam, a light and a valve
     inputs: dict[str, Channel] = {}  # other sensors: the channel of each
-    outputs: dict[str, box_parts.Output] = {}  # other actuators, and valves that give no water
+    outputs: dict[str, box_parts.NamedOutput] = {}  # other actuators, and valves that give no water
     modules: dict[str, Number] = {}  # the module port of each that is sent plain bytes
     pumps: dict[str, box_parts.Pump] = {}  # by the port whose water each gives
     feeders: dict[str, box_parts.Feeder] = {}

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from rig.lab.lab import Lab
 from rig.lab.sharing import membership
-from rig.lab.sharing.address import Address
+from rig.lab.sharing.address import ServerAddress
 from rig.lab.sharing.exchange import exchange
 from rig.lab.storage import facts
 from rig.lab.welfare import standing
@@ -39,7 +39,9 @@ class Colony:
 
     def join(self, lab):
         cable = self.cables.setdefault(lab.computer, Cable(self.server))
-        done = membership.join(lab, Address.from_url(self.server.url(self.database, cable.port)))
+        done = membership.join(
+            lab, ServerAddress.from_url(self.server.url(self.database, cable.port))
+        )
         assert not done.error
         return lab
 

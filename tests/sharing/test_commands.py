@@ -12,7 +12,7 @@ import pytest
 from rig.lab.lab import Lab
 from rig.lab.records import history
 from rig.lab.records.colony_state import colony_state
-from rig.lab.sharing.address import Address
+from rig.lab.sharing.address import ServerAddress
 from tests.lab.bench import spawn, wait_for
 
 pytest.importorskip("psycopg")
@@ -48,7 +48,7 @@ def test_a_top_up_reaches_another_lab_and_until_then_is_said_to_be_unsent(two, r
 def test_with_the_server_gone_no_command_gives_an_all_clear(two, rig, colony):
     one, _ = two
     rig("top-up", "m1", *one)
-    Address.from_url(colony.server.url("x", free_port())).keep(Lab.at(one[1]).folder)
+    ServerAddress.from_url(colony.server.url("x", free_port())).keep(Lab.at(one[1]).folder)
     assert "cannot use the database" in rig("sync", *one, status=1).err
     assert "no exchange with the colony" in rig("water", "--due", *one, status=1).out
     for command in ("welfare", "status"):
@@ -110,8 +110,8 @@ def test_a_wrong_address_is_explained_without_its_password(postgres, rig, tmp_pa
 
 def test_any_password_survives_being_stored(tmp_path):
     password, folder = "a@b/c %é&=?'\\", Lab.at(tmp_path).folder
-    Address.from_url(f"postgresql://u:{quote(password, safe='')}@[::1]:5/d").keep(folder)
-    found = Address.of(folder).parameters
+    ServerAddress.from_url(f"postgresql://u:{quote(password, safe='')}@[::1]:5/d").keep(folder)
+    found = ServerAddress.of(folder).parameters
     assert found == {"user": "u", "password": password, "host": "::1", "port": "5", "dbname": "d"}
 
 
@@ -144,7 +144,7 @@ def test_a_session_runs_as_usual_with_a_mute_server_and_never_loads_its_driver(t
     lab = Lab.at(two[0][1])
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     with socket.create_server(("127.0.0.1", 0)) as mute:
-        Address.from_url(f"postgresql://127.0.0.1:{mute.getsockname()[1]}/x").keep(lab.folder)
+        ServerAddress.from_url(f"postgresql://127.0.0.1:{mute.getsockname()[1]}/x").keep(lab.folder)
         words = ("run", "vi", "--subject", "m1", "--mouse", "fast", "--weight", "24", "--yes")
         with spawn(*words, "--speed", 100, "--trials", 3, *two[0]) as session:
             _, imports = session.communicate()

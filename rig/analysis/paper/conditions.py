@@ -32,44 +32,49 @@ _VIRTUAL = (
 
 
 @dataclass(frozen=True)
-class Claim:
+class PublishedEffect:
     """What the paper reports of one measure, and the sign of its effect, or 0 for none."""
 
     published: str
     sign: int
 
 
-Claims = Mapping[str, Mapping[str, Claim]]  # by condition and measure
+Claims = Mapping[str, Mapping[str, PublishedEffect]]  # by condition and measure
 MICE: Claims = {
     "block length": {
-        REWARD: Claim(
+        REWARD: PublishedEffect(
             "1.86 (1.59) / 1.24 (0.89) / 0.34 (0.38); r = -0.35 [-0.54, -0.12], p = 0.0032", -1
         ),
-        CHOICE: Claim(
+        CHOICE: PublishedEffect(
             "-3.66 (1.9) / -2.49 (1.88) / -2.95 (1.47); r = 0.24 [0.01, 0.45], p = 0.043", 1
         ),
-        SPEED: Claim("0.19 (0.04) / 0.2 (0.05) / 0.24 (0.04); r = 0.29 [0.06, 0.49], p = 0.016", 1),
+        SPEED: PublishedEffect(
+            "0.19 (0.04) / 0.2 (0.05) / 0.24 (0.04); r = 0.29 [0.06, 0.49], p = 0.016", 1
+        ),
     },
     "contrast": {
-        REWARD: Claim("r = -0.15 [-0.41, 0.15], p = 0.32", 0),
-        CHOICE: Claim(
+        REWARD: PublishedEffect("r = -0.15 [-0.41, 0.15], p = 0.32", 0),
+        CHOICE: PublishedEffect(
             "-3.66 (1.48) / -3.64 (1.78) / -1.4 (2.56); r = 0.42 [0.15, 0.62], p = 0.0032", 1
         ),
-        SPEED: Claim("r = -0.064 [-0.34, 0.22], p = 0.66", 0),
+        SPEED: PublishedEffect("r = -0.064 [-0.34, 0.22], p = 0.66", 0),
     },
     "reward rate": {
-        REWARD: Claim("r = -0.15 [-0.42, 0.14], p = 0.3", 0),
-        CHOICE: Claim("r = -0.2 [-0.45, 0.09], p = 0.18", 0),
-        SPEED: Claim(
+        REWARD: PublishedEffect("r = -0.15 [-0.42, 0.14], p = 0.3", 0),
+        CHOICE: PublishedEffect("r = -0.2 [-0.45, 0.09], p = 0.18", 0),
+        SPEED: PublishedEffect(
             "0.14 (0.01) / 0.17 (0.03) / 0.2 (0.03); r = 0.51 [0.26, 0.69], p = 0.0002", 1
         ),
     },
 }
 ORACLE: Claims = {
-    "block length": {REWARD: Claim("no effect", 0), CHOICE: Claim("no effect", 0)},
-    "contrast": {REWARD: Claim("no effect", 0), CHOICE: Claim("rises", 1)},
+    "block length": {
+        REWARD: PublishedEffect("no effect", 0),
+        CHOICE: PublishedEffect("no effect", 0),
+    },
+    "contrast": {REWARD: PublishedEffect("no effect", 0), CHOICE: PublishedEffect("rises", 1)},
 }
-RICHNESS: Claims = {"richness": {SPEED: Claim("falls", -1)}}
+RICHNESS: Claims = {"richness": {SPEED: PublishedEffect("falls", -1)}}
 
 
 def mice(study: Study) -> list[Reproduction]:
@@ -230,7 +235,7 @@ def _judge(
     groups: Mapping[str, pd.DataFrame],
     condition: str,
     measure: str,
-    claim: Claim,
+    claim: PublishedEffect,
 ) -> Reproduction:
     """A claim holds if the correlation is significant in its direction, or else not at all."""
     quantity, known = f"{measure} by {condition}", table.dropna(subset=[measure])

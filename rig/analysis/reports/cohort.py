@@ -11,7 +11,7 @@ from rig.analysis import pooling
 from rig.analysis.cohorts.splitting import SubjectColumns, values_in
 from rig.analysis.reports.gathering import SessionLog, log_of
 from rig.analysis.reports.page import COLOURS
-from rig.analysis.reports.records import AnimalRecord, AnimalRecords, Weighing
+from rig.analysis.reports.records import AnimalRecords, ReportedSubject, Weighing
 from rig.formats.tables.choices import Choices, SessionChoices, read_choices
 from rig.text import natural
 
@@ -55,7 +55,7 @@ class Animal:
 
     name: str
     sessions: list[ReportedSession]
-    record: AnimalRecord
+    record: ReportedSubject
 
     @property
     def group(self) -> str:
@@ -164,7 +164,7 @@ def _reported(
     return found
 
 
-def _from_journals(sessions: list[ReportedSession]) -> AnimalRecord:
+def _from_journals(sessions: list[ReportedSession]) -> ReportedSubject:
     """Away from its lab, each journal still has the subject's details and that day's weight."""
     details: dict[str, Any] = {}
     weights: dict[date, Weighing] = {}
@@ -175,7 +175,7 @@ def _from_journals(sessions: list[ReportedSession]) -> AnimalRecord:
             if grams and one.day:
                 weighing = Weighing(one.day, grams - subject["implant_g"], subject["baseline_g"])
                 weights.setdefault(one.day, weighing)
-    return AnimalRecord(
+    return ReportedSubject(
         columns={name: details.get(name, "") for name in ("species", "sex", "strain")},
         born=date.fromisoformat(details["born"]) if details.get("born") else None,
         baseline_g=details.get("baseline_g"),

@@ -39,7 +39,7 @@ class DatedNote:
 
 
 @dataclass(frozen=True)
-class AnimalRecord:
+class ReportedSubject:
     """One subject, up to a report's last day. Its columns and limits are as they stand today."""
 
     columns: Mapping[str, str] = field(default_factory=dict)  # with species, sex and strain
@@ -52,4 +52,4 @@ class AnimalRecord:
     notes: Sequence[DatedNote] = ()
 
 
-AnimalRecords = Mapping[str, AnimalRecord]  # by the subject's name in the sessions
+AnimalRecords = Mapping[str, ReportedSubject]  # by the subject's name in the sessions

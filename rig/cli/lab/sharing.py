@@ -48,13 +48,13 @@ def join(
     """Link this lab to a PostgreSQL database, and exchange all that either has."""
     from rig.lab.lab import Lab
     from rig.lab.sharing import membership
-    from rig.lab.sharing.address import Address
+    from rig.lab.sharing.address import ServerAddress
 
-    home, address = Lab.at(lab, by), Address.from_url(url)
+    home, address = Lab.at(lab, by), ServerAddress.from_url(url)
     if "password" not in address.parameters and shared.at_terminal():
         prompt = "The database's password, or nothing if it needs none"
         if typed := typer.prompt(prompt, "", show_default=False, hide_input=True):
-            address = Address(address.parameters | {"password": typed})
+            address = ServerAddress(address.parameters | {"password": typed})
     done = membership.join(home, address)
     say(f"Joined {address}.")
     _report(home, done)

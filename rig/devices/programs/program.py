@@ -47,7 +47,7 @@ Destination = Annotated[
 ]
 
 
-class Program(DeviceKind):
+class OutsideProgram(DeviceKind):
     """Where messages go: by OSC to a UDP port, or as lines of text to a serial port."""
 
     kind: ClassVar[str] = "program"

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from rig.devices.driver import VIRTUAL_POLL_S, DeviceDriver, Host, Stage
 from rig.devices.needs import Told
 from rig.devices.programs import osc
-from rig.devices.programs.program import Program
+from rig.devices.programs.program import OutsideProgram
 from rig.devices.records import NOT_LISTENING, DeviceNoteRecord, ToldRecord
 
 _NOTE_EVERY_S = 60.0
@@ -14,10 +14,10 @@ _LINE_ENDS = {"lf": "\n", "crlf": "\r\n", "cr": "\r"}
 _BITS_A_BYTE = 10
 
 
-class ProgramDriver(DeviceDriver[Program]):
+class ProgramDriver(DeviceDriver[OutsideProgram]):
     """Sends each value as an OSC message of its own, in the order given, or all as text."""
 
-    def __init__(self, settings: Program, host: Host) -> None:
+    def __init__(self, settings: OutsideProgram, host: Host) -> None:
         super().__init__(settings, host)
         self._addresses = {name: osc.padded(to) for name, to in settings.addresses.items()}
         self._line_free_at = -math.inf  # when a serial line will have carried all it was given

@@ -8,7 +8,7 @@ from rig.devices.driver import VIRTUAL_POLL_S, DeviceDriver, Host, Stage, Stream
 from rig.devices.needs import Actions, TrialNeeds
 from rig.devices.sensors.analog_input import CHANNELS, DEFAULT_RANGE_V, RANGES_V, AnalogInput
 from rig.devices.sensors.marks import CYCLE_S, Marks
-from rig.devices.sensors.silence import Silence
+from rig.devices.sensors.silence import SilenceCounter
 from rig.errors import RigError
 
 _BEGIN = b"\xd5"  # of every command; any other byte repeats the last one
@@ -37,7 +37,7 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
         self._samples = 0  # in its file
         self._board_is_new = False  # it has connected, and no trial has been prepared since
         self._marks = Marks(self._pair)
-        self._silence = Silence()
+        self._silence = SilenceCounter()
         self._running: TrialNeeds | None = None
         self._loaded: bytes | None = None  # the commands that set its present thresholds
 
@@ -169,7 +169,7 @@ class AnalogInputDriver(DeviceDriver[AnalogInput]):
         self._running = None
         self._loaded = None
         self._marks = Marks(self._pair)
-        self._silence = Silence()
+        self._silence = SilenceCounter()
         self._set_deadline()
 
     def _set_deadline(self) -> None:

@@ -23,7 +23,7 @@ LONGEST_STILL_S = 3600.0
 _ALL_PLACES = 255  # a board cannot send this byte
 
 
-class Place(NamedTuple):
+class ThresholdSlot(NamedTuple):
     """One of the module's thresholds, as a trial uses it."""
 
     index: int  # type: ignore[assignment]  # from 0; hides tuple.index
@@ -70,7 +70,7 @@ class Encoder(ModuleKind):
             threshold.test == "still" and self.hardware == 1
         )
 
-    def places(self, needs: TrialNeeds) -> list[Place]:
+    def places(self, needs: TrialNeeds) -> list[ThresholdSlot]:
         """Where the module holds each of this trial's thresholds."""
         places = []
         first_free = 0
@@ -79,7 +79,7 @@ class Encoder(ModuleKind):
             still_s = threshold.time_s if threshold.test == "still" else None
             for counts in self._limits(threshold):
                 index = first_free + needs.bank % banks
-                places.append(Place(index, threshold.name, counts, still_s))
+                places.append(ThresholdSlot(index, threshold.name, counts, still_s))
                 first_free += banks
         return places
 

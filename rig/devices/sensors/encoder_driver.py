@@ -7,7 +7,14 @@ from rig.devices.driver import VIRTUAL_POLL_S, DeviceDriver, Host, Stage, Stream
 from rig.devices.needs import Actions, TrialNeeds
 from rig.devices.programs.program_driver import ProgramDriver
 from rig.devices.records import Column
-from rig.devices.sensors.encoder import MOST_COUNTS, PLACES, Encoder, Place, mark_code, mark_leads
+from rig.devices.sensors.encoder import (
+    MOST_COUNTS,
+    PLACES,
+    Encoder,
+    ThresholdSlot,
+    mark_code,
+    mark_leads,
+)
 from rig.devices.sensors.encoder_frames import ROW, FrameReader
 from rig.devices.sensors.marks import CYCLE_S, Marks
 from rig.devices.sensors.wheel_motion import Motion
@@ -183,17 +190,17 @@ class EncoderDriver(DeviceDriver[Encoder]):
             self._stream.pair(device_s, time_s)
 
 
-def _counts(places: dict[int, Place]) -> bytes:
+def _counts(places: dict[int, ThresholdSlot]) -> bytes:
     """All eight, always, since the module can disarm only those that it has."""
     counts = [places[n].counts if n in places else MOST_COUNTS for n in range(PLACES)]
     return struct.pack(f"<{PLACES}h", *counts)
 
 
-def _positions_command(places: dict[int, Place]) -> bytes:
+def _positions_command(places: dict[int, ThresholdSlot]) -> bytes:
     return b"T" + bytes([PLACES]) + _counts(places)
 
 
-def _staging_command(places: dict[int, Place]) -> bytes:
+def _staging_command(places: dict[int, ThresholdSlot]) -> bytes:
     times_s = [places[n].still_s if n in places else None for n in range(PLACES)]
     types = bytes(each is not None for each in times_s)
     cycles = struct.pack(f"<{PLACES}I", *(round((each or 0) / CYCLE_S) for each in times_s))

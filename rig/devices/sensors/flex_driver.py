@@ -13,7 +13,7 @@ from rig.devices.driver import VIRTUAL_POLL_S, DeviceDriver, Host, Stage, Stream
 from rig.devices.needs import TrialNeeds
 from rig.devices.records import DeviceNoteRecord
 from rig.devices.sensors.flex import CONVERTER, CYCLES_PER_S, Flex
-from rig.devices.sensors.silence import Silence
+from rig.devices.sensors.silence import SilenceCounter
 
 _CYCLE_S = 1 / CYCLES_PER_S
 _SLACK_S = 2.5 * _CYCLE_S  # a trial's start is rounded to a cycle
@@ -42,7 +42,7 @@ class FlexDriver(DeviceDriver[Flex]):
         self._trials_started = 0
         self._starts: deque[tuple[int, float]] = deque()  # each trial's count, and its time
         self._firsts: deque[tuple[int, int]] = deque()  # likewise, with its first sample
-        self._silence = Silence()
+        self._silence = SilenceCounter()
         self.deadline = math.inf
 
     def greet(self) -> Stage[None]:
@@ -56,7 +56,7 @@ class FlexDriver(DeviceDriver[Flex]):
         yield from ()
 
     def go_safe(self) -> Stage[None]:
-        self._silence = Silence()  # a stop ends the stream
+        self._silence = SilenceCounter()  # a stop ends the stream
         self.deadline = math.inf
         yield from ()
 

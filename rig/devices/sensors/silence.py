@@ -9,7 +9,7 @@ _LOOK_EVERY_S = 0.75
 _LOOKS = 3
 
 
-class Silence:
+class SilenceCounter:
     """Counts the looks for which nothing was heard."""
 
     def __init__(self) -> None:

@@ -19,7 +19,7 @@ from rig.diagnosis.acceptance.board_under_test import (
     SeenTrial,
 )
 from rig.diagnosis.acceptance.trials import Cable
-from rig.diagnosis.acceptance.verdicts import Point
+from rig.diagnosis.acceptance.verdicts import Checkpoint
 from rig.diagnosis.replay.replaying import replay
 from rig.errors import InputError, RigError
 
@@ -44,7 +44,7 @@ class AcceptancePlan:
     safe_bytes: Mapping[int, bytes] = field(default_factory=dict)  # of the box's modules, by port
 
 
-class Stage(NamedTuple):
+class AcceptanceStep(NamedTuple):
     """What the test is doing, or what it wants of the user."""
 
     text: str
@@ -55,7 +55,7 @@ class Stage(NamedTuple):
 class Acceptance:
     """How the test went."""
 
-    points: list[Point]
+    points: list[Checkpoint]
     board: Board | None  # if it could be connected to
     trace: bytes  # a trace file's content
     is_complete: bool
@@ -87,7 +87,7 @@ class _TooManyBreaks(Exception):
 def accept(
     link: Link,
     plan: AcceptancePlan,
-    tell: Callable[[Stage], object] = lambda stage: None,
+    tell: Callable[[AcceptanceStep], object] = lambda stage: None,
     stop: threading.Event | None = None,
 ) -> Acceptance:
     """Test this link's board. Raises `InputError` if it is in use or the plan does not fit."""
@@ -99,7 +99,7 @@ class _Procedure:
         self,
         link: Link,
         plan: AcceptancePlan,
-        tell: Callable[[Stage], object],
+        tell: Callable[[AcceptanceStep], object],
         stop: threading.Event,
     ) -> None:
         self._link = TracedLink(link)
@@ -112,11 +112,11 @@ class _Procedure:
         self._trips_s: list[float] = []
         self._small: list[SeenTrial] = []
         self._large: list[SeenTrial] = []
-        self._failure: Point | None = None  # that ended the test
+        self._failure: Checkpoint | None = None  # that ended the test
         self._reconnecting = verdicts.not_measured("reconnecting")
         self._pulled = verdicts.not_measured("pulled cable")
         if not plan.pull_cable:
-            self._pulled = Point("pulled cable", "skipped", "nobody was asked to pull it")
+            self._pulled = Checkpoint("pulled cable", "skipped", "nobody was asked to pull it")
 
     def run(self) -> Acceptance:
         is_complete = False
@@ -136,25 +136,27 @@ class _Procedure:
 
     def _measure(self) -> None:
         tested, plan = self._tested, self._plan
-        self._tell(Stage("Greeting the board.", 0.0))
+        self._tell(AcceptanceStep("Greeting the board.", 0.0))
         tested.connect(self._note_retry)
         self._board = tested.board
         hardware = tested.board.hardware
         waiting = trials.waiting_trial(hardware)
         pulsing = trials.pulsing_trial(hardware, plan.cable)
 
-        self._tell(Stage("Timing the link.", 0.03))
+        self._tell(AcceptanceStep("Timing the link.", 0.03))
         self._keep_trying(lambda: self._time_round_trips(waiting))
-        self._tell(Stage("Timing how long a trial takes to load.", 0.08))
+        self._tell(AcceptanceStep("Timing how long a trial takes to load.", 0.08))
         self._hand_over(trials.waiting_trial(hardware, trials.LARGE_STATES), _LOADS, self._large)
         while len(self._small) < plan.handovers:
             done = len(self._small) / plan.handovers
-            self._tell(Stage(f"Running {plan.handovers:,} short trials.", 0.12 + 0.8 * done))
+            self._tell(
+                AcceptanceStep(f"Running {plan.handovers:,} short trials.", 0.12 + 0.8 * done)
+            )
             count = min(len(self._small) + _TELL_EVERY, plan.handovers)
             self._hand_over(pulsing, count, self._small)
         self._keep_trying(lambda: tested.start(waiting))  # so that the last of them ends
 
-        self._tell(Stage("Closing the port in the middle of a trial.", 0.92))
+        self._tell(AcceptanceStep("Closing the port in the middle of a trial.", 0.92))
         tested.connect(self._note_retry)
         self._reconnecting = self._recovered("reconnecting", "the port was closed", waiting)
         if plan.pull_cable:
@@ -188,22 +190,22 @@ class _Procedure:
     def _note_retry(self, error: LinkError) -> None:
         self._retries += 1
 
-    def _recovered(self, name: str, what: str, waiting: Program) -> Point:
+    def _recovered(self, name: str, what: str, waiting: Program) -> Checkpoint:
         took_s = self._link.now() - self._tested.opened_s
         self._hand_over(waiting, _AFTER_RECOVERY, [])
         text = f"after {what} in a trial, the board was ready {took_s:.1f} s from its opening"
-        return Point(name, "ok", text, {"ready_s": took_s})
+        return Checkpoint(name, "ok", text, {"ready_s": took_s})
 
-    def _pull_cable(self, waiting: Program) -> Point:
+    def _pull_cable(self, waiting: Program) -> Checkpoint:
         tested, link = self._tested, self._link
-        self._tell(Stage(PULL, 0.95))
+        self._tell(AcceptanceStep(PULL, 0.95))
         try:
             tested.idle(HAND_S)
             text = f"the link was still up after {HAND_S:g} s, so this board's cable was not pulled"
-            return Point("pulled cable", "fail", text)
+            return Checkpoint("pulled cable", "fail", text)
         except LinkError:
             tested.drop_link()
-        self._tell(Stage(PLUG, 0.97))
+        self._tell(AcceptanceStep(PLUG, 0.97))
         until_s = link.now() + HAND_S
         while True:
             tested.check_stop()
@@ -214,9 +216,9 @@ class _Procedure:
             except LinkError as error:
                 if link.now() >= until_s:
                     text = f"the board did not come back within {HAND_S:g} s"
-                    return Point("pulled cable", "fail", text, local_detail=str(error))
+                    return Checkpoint("pulled cable", "fail", text, local_detail=str(error))
 
-    def _points(self, trace: bytes) -> list[Point]:
+    def _points(self, trace: bytes) -> list[Checkpoint]:
         tested = self._tested
         if not self._board:
             return [self._failure or verdicts.not_measured("board")]
@@ -226,7 +228,9 @@ class _Procedure:
         clock = verdicts.clock(self._small, tested.clock_faults, hardware)
         is_fast = clock.verdict == "fail" and clock.numbers.get("drift_ppm", 0) > 0
         if is_fast and line.verdict == "fail":  # times from the future look like damaged ones
-            line = Point(line.name, "skipped", "they cannot be judged while the clock runs fast")
+            line = Checkpoint(
+                line.name, "skipped", "they cannot be judged while the clock runs fast"
+            )
         return [
             _identity(self._board),
             *filter(None, [self._failure]),
@@ -245,22 +249,22 @@ def unreachable(error: RigError) -> Acceptance:
     return Acceptance([_no_port(error)], None, packed([]), is_complete=False)
 
 
-def _no_port(error: RigError) -> Point:
+def _no_port(error: RigError) -> Checkpoint:
     text = "the board's port cannot be reached; check that its USB cable is in, at both ends"
-    return Point("USB cable", "fail", text, local_detail=error.fact)
+    return Checkpoint("USB cable", "fail", text, local_detail=error.fact)
 
 
-def _failure_of(error: RigError, *, is_first: bool) -> Point:
+def _failure_of(error: RigError, *, is_first: bool) -> Checkpoint:
     if isinstance(error, PortFailed):
         return _no_port(error)
     if isinstance(error, LinkError):
         text = f"no greeting worked: {error.fact}"
-        return Point("board" if is_first else "link", "fail", text, remedy=error.remedy)
-    return Point("firmware", "fail", error.fact, remedy=error.remedy)
+        return Checkpoint("board" if is_first else "link", "fail", text, remedy=error.remedy)
+    return Checkpoint("firmware", "fail", error.fact, remedy=error.remedy)
 
 
-def _identity(board: Board) -> Point:
+def _identity(board: Board) -> Checkpoint:
     hardware = board.hardware
     minor = "" if board.minor_version is None else f".{board.minor_version}"
     text = f"{board.maker}, machine type {hardware.machine_type}, version {hardware.version}{minor}"
-    return Point("firmware", "ok", text)
+    return Checkpoint("firmware", "ok", text)

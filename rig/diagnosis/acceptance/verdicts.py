@@ -26,7 +26,7 @@ _ENVELOPE_S = 0.001  # how well the quickest of many reports fixes the link's de
 
 
 @dataclass(frozen=True)
-class Point:
+class Checkpoint:
     """One thing that the acceptance test judges."""
 
     name: str
@@ -42,12 +42,12 @@ class Point:
         return f"{self.text} ({self.local_detail})" if self.local_detail else self.text
 
 
-def not_measured(name: str) -> Point:
+def not_measured(name: str) -> Checkpoint:
     """A point that the test did not get to."""
-    return Point(name, "skipped", "the test did not get far enough to measure this")
+    return Checkpoint(name, "skipped", "the test did not get far enough to measure this")
 
 
-def round_trip(times_s: Sequence[float]) -> Point:
+def round_trip(times_s: Sequence[float]) -> Checkpoint:
     """How long a command takes to reach the board and be answered."""
     if not times_s:
         return not_measured("round trip")
@@ -57,10 +57,12 @@ def round_trip(times_s: Sequence[float]) -> Point:
     if usual_ms > USUAL_ROUND_TRIP_MS or worst_ms > SLOWEST_ROUND_TRIP_MS:
         verdict = "fail" if usual_ms > SLOWEST_ROUND_TRIP_MS else "warn"
         text += "; that is slow, so plug the board straight into an idle computer, with no hub"
-    return Point("round trip", verdict, text, {"median_ms": usual_ms, "worst_ms": worst_ms})
+    return Checkpoint("round trip", verdict, text, {"median_ms": usual_ms, "worst_ms": worst_ms})
 
 
-def load_time(small: Sequence[SeenTrial], large: Sequence[SeenTrial], hardware: Hardware) -> Point:
+def load_time(
+    small: Sequence[SeenTrial], large: Sequence[SeenTrial], hardware: Hardware
+) -> Checkpoint:
     """For how long the board is deaf between two trials."""
     small_ms, large_ms = (
         [1000 * each.gap_s for each in trials if each.gap_s is not None]
@@ -85,10 +87,10 @@ def load_time(small: Sequence[SeenTrial], large: Sequence[SeenTrial], hardware: 
     if numbers["worst_ms"] > usual_ms:
         verdict = "fail" if max(numbers["small_ms"], numbers["large_ms"]) > most_ms else "warn"
         text += f"; over {usual_ms:g} ms is slow, and a short poke can be missed in that time"
-    return Point("load time", verdict, text, numbers)
+    return Checkpoint("load time", verdict, text, numbers)
 
 
-def clock(trials: Sequence[SeenTrial], faults: Sequence[str], hardware: Hardware) -> Point:
+def clock(trials: Sequence[SeenTrial], faults: Sequence[str], hardware: Hardware) -> Checkpoint:
     """How the board's clock runs against the computer's, over trials that are all alike.
 
     A report can be late but never early, so the quickest of the first and of the last quarter
@@ -98,7 +100,7 @@ def clock(trials: Sequence[SeenTrial], faults: Sequence[str], hardware: Hardware
     longest = max(set(connections), key=connections.count, default=0)
     pairs = [(each.start_s, each.heard_s) for each in trials if each.connection == longest]
     if len(pairs) < _FEWEST_CLOCK_PAIRS:
-        return Point("clock", "fail", faults[0]) if faults else not_measured("clock")
+        return Checkpoint("clock", "fail", faults[0]) if faults else not_measured("clock")
     quarter, drift, span_s = len(pairs) // 4, 0.0, 1.0
     for _ in range(3):  # which reports were quickest depends on the drift
         first, last = (
@@ -115,21 +117,23 @@ def clock(trials: Sequence[SeenTrial], faults: Sequence[str], hardware: Hardware
             f"the board's clock runs {way} by {abs(drift):.2%}, and {limit:.1%} is the most for "
             "this board; every valve time and delay would be wrong by as much"
         )
-        return Point("clock", "fail", text, numbers)
+        return Checkpoint("clock", "fail", text, numbers)
     if faults:
-        return Point("clock", "fail", faults[0], numbers)
+        return Checkpoint("clock", "fail", faults[0], numbers)
     text = f"it runs {3600 * abs(drift):.2f} s an hour {way}, give or take {3600 * doubt:.2f} s"
-    return Point("clock", "ok", text, numbers)
+    return Checkpoint("clock", "ok", text, numbers)
 
 
 def _quickest(pairs: Sequence[tuple[float, float]], drift: float) -> tuple[float, float]:
     return min(pairs, key=lambda pair: pair[1] * (1 + drift) - pair[0])
 
 
-def edges(trials: Sequence[SeenTrial], cable: Cable | None) -> Point:
+def edges(trials: Sequence[SeenTrial], cable: Cable | None) -> Checkpoint:
     """Whether every edge that the board made came back, on time and once."""
     if not cable:
-        return Point("edges", "skipped", "no cable was named, so no input or output was tested")
+        return Checkpoint(
+            "edges", "skipped", "no cable was named, so no input or output was tested"
+        )
     whole = [each for each in trials if each.end_s is not None]
     if not whole:
         return not_measured("edges")
@@ -148,17 +152,17 @@ def edges(trials: Sequence[SeenTrial], cable: Cable | None) -> Point:
     numbers["unseen_between_trials"] = unseen
     if not any(each.edges for each in trials):
         text = f"no edge came back, so the cable from {cable} is missing, or in other sockets"
-        return Point("edges", "fail", text, numbers)
+        return Checkpoint("edges", "fail", text, numbers)
     if lost or extra:
         text = (
             f"of {made:,} edges, {lost:,} were lost or late, and {extra:,} came that were not "
             "made; try another cable, and if that does not help, the board's socket is faulty"
         )
-        return Point("edges", "fail", text, numbers)
+        return Checkpoint("edges", "fail", text, numbers)
     text = f"all {made:,} came back, across {counted(len(whole), 'handover')}"
     if unseen:
         text += f"; {unseen:,} more were made between trials, where this board is deaf"
-    return Point("edges", "ok", text, numbers)
+    return Checkpoint("edges", "ok", text, numbers)
 
 
 def _take_edge(edges: list[tuple[bool, float]], is_rise: bool, made_s: float) -> bool:
@@ -174,7 +178,7 @@ def line(
     retries: int,
     counts: Counter[str],
     replayed: Sequence[ReplayedConnection],
-) -> Point:
+) -> Checkpoint:
     """Whether every byte arrived, and was what the simulator sends."""
     # A board that another program left half-way can answer a first greeting with anything.
     difference = first_difference([each for each in replayed if each.board])
@@ -191,13 +195,15 @@ def line(
             f"bytes were dropped or damaged on the way ({'; '.join(troubles)}). Try another USB "
             f"cable and socket, with no hub.{where}"
         )
-        return Point("bytes", "fail", text, numbers)
+        return Checkpoint("bytes", "fail", text, numbers)
     if difference:
         text = f"the board does not behave as the firmware that Rig knows.{where}"
-        return Point("bytes", "fail", text, numbers)
+        return Checkpoint("bytes", "fail", text, numbers)
     if retries:
-        return Point(
+        return Checkpoint(
             "bytes", "warn", f"{repeated}; run the test again to see if it recurs", numbers
         )
     trials = counted(sum(each.trials for each in replayed), "trial")
-    return Point("bytes", "ok", f"none was lost, and {trials} agree with the simulator", numbers)
+    return Checkpoint(
+        "bytes", "ok", f"none was lost, and {trials} agree with the simulator", numbers
+    )

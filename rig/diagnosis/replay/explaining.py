@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from rig.boards.wire_trace import Passage
-from rig.diagnosis.replay.findings import Difference, ReplayedConnection, Utterance
+from rig.diagnosis.replay.findings import ReplayedConnection, UnexpectedByte, Utterance
 from rig.units import counted
 
 _LEAD_UP = 8  # lines before a difference or a break
@@ -15,7 +15,7 @@ _ENDINGS = {
 }
 
 
-def first_difference(connections: Sequence[ReplayedConnection]) -> Difference | None:
+def first_difference(connections: Sequence[ReplayedConnection]) -> UnexpectedByte | None:
     """The earliest byte in a trace that was not what it should be."""
     found = [one for each in connections for one in (each.difference, *each.damaged_frames) if one]
     return min(found, key=lambda each: each.place, default=None)
@@ -63,7 +63,7 @@ def _connection(number: int, connection: ReplayedConnection, whole: bool) -> Ite
     yield f"  {_ENDINGS.get(connection.ending or Passage.OPENED, 'The trace was saved then.')}"
 
 
-def _doubts(difference: Difference) -> Iterator[str]:
+def _doubts(difference: UnexpectedByte) -> Iterator[str]:
     if difference.doubts:
         yield "  No simulator can foresee these bytes, so the fault could also lie in them:"
     for places, meaning in difference.doubts:

@@ -23,7 +23,7 @@ class Doubt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Difference:
+class UnexpectedByte:
     """A byte that the simulated board would not have sent."""
 
     place: int  # among all the trace's bytes from the board, from 0
@@ -52,8 +52,8 @@ class ReplayedConnection:
     trials: int = 0  # that agree from start to end
     has_gap: bool = False
     utterances: list[Utterance] = field(default_factory=list)
-    difference: Difference | None = None  # the first; nothing after it is compared
-    damaged_frames: list[Difference] = field(default_factory=list)  # on a sealed line
+    difference: UnexpectedByte | None = None  # the first; nothing after it is compared
+    damaged_frames: list[UnexpectedByte] = field(default_factory=list)  # on a sealed line
 
 
 def first_unlike(found: bytes | bytearray, expected: bytes) -> int | None:

@@ -9,14 +9,14 @@ import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from rig.diagnosis.replay.findings import Difference, Doubt, Utterance, first_unlike
+from rig.diagnosis.replay.findings import Doubt, UnexpectedByte, Utterance, first_unlike
 from rig.diagnosis.replay.orders import Orders
 from rig.diagnosis.replay.set_up import END_MARK, KnownBoard
 from rig.diagnosis.replay.stretches import ByteRun
 from rig.diagnosis.replay.unsealing import after_statuses
 from rig.sim.board.description import Description
 from rig.sim.board.engine import Engine
-from rig.sim.board.flex import Flex
+from rig.sim.board.flex import FlexChannels
 from rig.sim.board.traits import TRAITS
 
 _FRAME, _SOFT_CODE = 1, 2
@@ -47,7 +47,7 @@ class TracedTrial:
 class Mismatch(Exception):
     """The bytes of the item that begins at `item_at` are not the simulator's."""
 
-    def __init__(self, item_at: int, difference: Difference, *, is_lone: bool = False) -> None:
+    def __init__(self, item_at: int, difference: UnexpectedByte, *, is_lone: bool = False) -> None:
         self.item_at = item_at
         self.difference = difference
         self.is_lone = is_lone  # one wrong or missing byte explains it
@@ -67,7 +67,7 @@ class _Events(NamedTuple):
     cycle: int
 
 
-class _ReportedFlex(Flex):
+class _ReportedFlex(FlexChannels):
     """Analog samples are not in a trace, so thresholds fire when the board says that they did."""
 
     reported: tuple[int, ...] = ()
@@ -341,7 +341,7 @@ class TrialRun:
         if at >= len(self._data):
             raise OutOfBytes
         heard = self._trial.heard
-        difference = Difference(
+        difference = UnexpectedByte(
             place=heard.place_of(at),
             time_s=heard.piece_at(at).time_s,
             meaning=meaning,

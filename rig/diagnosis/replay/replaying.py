@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from rig.boards.wire_trace import Passage, TraceEntry
-from rig.diagnosis.replay.findings import Difference, Doubt, ReplayedConnection, Utterance
+from rig.diagnosis.replay.findings import Doubt, ReplayedConnection, UnexpectedByte, Utterance
 from rig.diagnosis.replay.one_trial import Mismatch, OutOfBytes, Stopped, TracedTrial, TrialRun
 from rig.diagnosis.replay.orders import HEADER_BYTES, Orders, first_description
 from rig.diagnosis.replay.set_up import END_MARK, KnownBoard, replay_set_up
-from rig.diagnosis.replay.stretches import Stretch, stretches_of
+from rig.diagnosis.replay.stretches import TracePart, stretches_of
 from rig.diagnosis.replay.unsealing import after_statuses, unsealed
 from rig.sim.board.description import DescriptionParser
 from rig.sim.board.outputs import Outputs
@@ -48,7 +48,7 @@ def replay(entries: Iterable[TraceEntry]) -> list[ReplayedConnection]:
     return connections
 
 
-def _first_start(stretch: Stretch, orders: Orders) -> int | None:
+def _first_start(stretch: TracePart, orders: Orders) -> int | None:
     """Where the first trial whose description is kept is acknowledged, after a gap."""
     if not orders.descriptions:
         return None
@@ -66,7 +66,7 @@ def _first_start(stretch: Stretch, orders: Orders) -> int | None:
 
 
 def _replay_trials(
-    stretch: Stretch,
+    stretch: TracePart,
     board: KnownBoard,
     orders: Orders,
     at: int,
@@ -99,7 +99,9 @@ def _replay_trials(
     elif not orders.count(b"X", 0, at):
         time_s = stretch.heard.piece_at(at).time_s
         place = stretch.heard.place_of(at)
-        into.difference = Difference(place, time_s, "the wait between trials", rest[0], "nothing")
+        into.difference = UnexpectedByte(
+            place, time_s, "the wait between trials", rest[0], "nothing"
+        )
     if rest:
         text = "its answers to the stop" if isinstance(ending, Stopped | None) else "the rest"
         time_s = stretch.heard.piece_at(at).time_s
@@ -147,9 +149,9 @@ def _clearest(
     return mismatch
 
 
-def _silence(stretch: Stretch, orders: Orders) -> Difference | None:
+def _silence(stretch: TracePart, orders: Orders) -> UnexpectedByte | None:
     end = len(stretch.heard.data)
     if stretch.ending is not Passage.CLOSED or orders.count(b"~", end, end) < _UNANSWERED:
         return None
     place = stretch.heard.place_of(end)
-    return Difference(place, stretch.ended_s, "the answer to a soft code", None, "a report")
+    return UnexpectedByte(place, stretch.ended_s, "the answer to a soft code", None, "a report")

@@ -6,8 +6,13 @@ from typing import NamedTuple
 
 from rig.boards.profiles import NAMED_BOARDS, Hardware
 from rig.boards.wire_trace import Passage
-from rig.diagnosis.replay.findings import Difference, ReplayedConnection, Utterance, first_unlike
-from rig.diagnosis.replay.stretches import Piece, Stretch
+from rig.diagnosis.replay.findings import (
+    ReplayedConnection,
+    UnexpectedByte,
+    Utterance,
+    first_unlike,
+)
+from rig.diagnosis.replay.stretches import Piece, TracePart
 from rig.errors import InputError
 from rig.sim.board.device import Device
 from rig.sim.board.outputs import ToHost
@@ -60,7 +65,7 @@ class SetUpEnd(NamedTuple):
     clock_reset_s: float
 
 
-def replay_set_up(stretch: Stretch, into: ReplayedConnection) -> SetUpEnd | None:
+def replay_set_up(stretch: TracePart, into: ReplayedConnection) -> SetUpEnd | None:
     """Hold each reply against the simulator's. Returns None if no trial can follow."""
     exchanges = list(_exchanges(stretch))
     board = _likeliest_board(exchanges)
@@ -86,7 +91,7 @@ def replay_set_up(stretch: Stretch, into: ReplayedConnection) -> SetUpEnd | None
     return None
 
 
-def _exchanges(stretch: Stretch) -> Iterator[tuple[Piece, bytes]]:
+def _exchanges(stretch: TracePart) -> Iterator[tuple[Piece, bytes]]:
     """The host awaits each reply, so a reply is all that came before the next command."""
     pieces, heard = stretch.sent.pieces, stretch.heard.data
     for index, piece in enumerate(pieces):
@@ -179,8 +184,8 @@ def _note_setting(board: KnownBoard, command: bytes, reply: bytes) -> None:
 
 
 def _difference(
-    stretch: Stretch, command: Piece, reply: bytes, expected: bytes, purpose: str
-) -> Difference | None:
+    stretch: TracePart, command: Piece, reply: bytes, expected: bytes, purpose: str
+) -> UnexpectedByte | None:
     index = first_unlike(reply, expected)
     if index is None:
         index = min(len(reply), len(expected))
@@ -188,7 +193,7 @@ def _difference(
     was_awaited = stretch.ended_s - command.time_s >= _PATIENCE_S
     if not has_come and not (was_awaited and stretch.ending is Passage.CLOSED):
         return None  # the trace ends here, or the cable was pulled
-    return Difference(
+    return UnexpectedByte(
         place=stretch.heard.place_of(at) if stretch.heard.pieces else stretch.first_place,
         time_s=stretch.heard.piece_at(at).time_s if has_come else stretch.ended_s,
         meaning=f"the reply to {purpose}",

@@ -42,7 +42,7 @@ class ByteRun:
 
 
 @dataclass
-class Stretch:
+class TracePart:
     """A connection, or its part before or after the entries that were dropped."""
 
     began_s: float
@@ -54,7 +54,7 @@ class Stretch:
     ending: Passage | None = None  # LOST, CLOSED or DROPPED; None if it was still open
 
 
-def stretches_of(entries: Iterable[TraceEntry]) -> Iterator[Stretch]:
+def stretches_of(entries: Iterable[TraceEntry]) -> Iterator[TracePart]:
     """Each stretch of a trace, in order."""
     stretch = None
     places = {Passage.SENT: 0, Passage.HEARD: 0}
@@ -69,7 +69,9 @@ def stretches_of(entries: Iterable[TraceEntry]) -> Iterator[Stretch]:
         if passage is Passage.OPENED or not stretch:
             if stretch:
                 yield stretch
-            stretch = Stretch(time_s, passage is Passage.OPENED, first_place=places[Passage.HEARD])
+            stretch = TracePart(
+                time_s, passage is Passage.OPENED, first_place=places[Passage.HEARD]
+            )
         stretch.ended_s = time_s
         if data and passage in places:
             run = stretch.sent if passage is Passage.SENT else stretch.heard

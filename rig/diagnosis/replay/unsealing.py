@@ -12,8 +12,8 @@ from dataclasses import replace
 from rig.boards.arduino.reports import ESCAPE, FLAG, REWIND, ReportReader
 from rig.boards.arduino.sealed_line import UNSEALING_ZEROS
 from rig.boards.bpod.stream import DISCOVERY_BYTE, STATUS_BYTES, STATUS_OPCODE, LinkError
-from rig.diagnosis.replay.findings import Difference, ReplayedConnection
-from rig.diagnosis.replay.stretches import ByteRun, Piece, Stretch
+from rig.diagnosis.replay.findings import ReplayedConnection, UnexpectedByte
+from rig.diagnosis.replay.stretches import ByteRun, Piece, TracePart
 
 _SEAL = b"\xf1\0"
 _CHECKSUM_BYTES = 4
@@ -24,7 +24,7 @@ _MOST_MENDED = 5
 _LONGEST_MENDED = 200
 
 
-def unsealed(raw: Stretch, into: ReplayedConnection, *, from_the_start: bool) -> Stretch:
+def unsealed(raw: TracePart, into: ReplayedConnection, *, from_the_start: bool) -> TracePart:
     """The stretch as it would be on a plain line. Damaged frames are noted in `into`."""
     writes = [piece.data for piece in raw.sent.pieces]
     if not from_the_start and _SEAL not in writes:
@@ -138,17 +138,19 @@ def _is_intact(coded: bytes) -> bool:
         return False
 
 
-def _damage(heard: ByteRun, start: int, end: int, earlier: int) -> tuple[Difference, int]:
+def _damage(heard: ByteRun, start: int, end: int, earlier: int) -> tuple[UnexpectedByte, int]:
     """The byte of a frame that its checksum blames, and where the damage ends."""
     data = bytes(heard.data[start : start + _LONGEST_MENDED])
     size = end - start
     # A byte that became a flag has cut its frame in two.
     sizes = [size, data.find(FLAG, size + 1)] if earlier < _MOST_MENDED else []
 
-    def blamed(index: int, expected: str, *, is_dropped: bool = False) -> Difference:
+    def blamed(index: int, expected: str, *, is_dropped: bool = False) -> UnexpectedByte:
         at = start + index
         time_s, meaning = heard.piece_at(at).time_s, "a frame that fails its checksum"
-        return Difference(heard.place_of(at), time_s, meaning, heard.data[at], expected, is_dropped)
+        return UnexpectedByte(
+            heard.place_of(at), time_s, meaning, heard.data[at], expected, is_dropped
+        )
 
     values = [bytes([value]) for value in range(256)]
     for is_dropped in (False, True):

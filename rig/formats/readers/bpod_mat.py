@@ -21,7 +21,7 @@ from rig.errors import InputError
 from rig.formats.load import damage_named
 from rig.formats.matlab import Cells, Struct
 from rig.formats.matlab.opening import open_mat
-from rig.formats.readers.bpod_values import TrialValues, saved_settings
+from rig.formats.readers.bpod_values import TrialFields, saved_settings
 from rig.formats.readers.imported import Gathered
 from rig.formats.session import BOX_TABLES, SessionTables
 from rig.formats.settings import SavedSettings
@@ -48,7 +48,7 @@ def read_mat(path: Path) -> SessionTables:
         count = len(_items(data["RawEvents"]["Trial"]))
         if (stated := _numbers(data.get("nTrials"))) and stated[0] != len(kept):
             found.notes.append(f"nTrials is {stated[0]:g}, but {len(kept)} trials are there.")
-        saved = TrialValues(count)
+        saved = TrialFields(count)
         values = {name: column[kept] for name, column in saved.columns(data, NOT_VALUES)}
         found.notes += saved.notes()
         if "Analog" in data:

@@ -18,7 +18,7 @@ _MOST_PLACES = 100_000  # that a protocol sets aside for trials; a longer array 
 
 
 @dataclass
-class TrialValues:
+class TrialFields:
     """Finds the fields with one value for each of `count` trials, and names the others."""
 
     count: int

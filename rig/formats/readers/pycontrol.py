@@ -24,8 +24,8 @@ from rig.formats.readers.pycontrol_log import (
     STATE,
     SUMMARY,
     VALUES,
-    Entry,
     Log,
+    LogEntry,
     read_log,
 )
 from rig.formats.session import SessionTables
@@ -74,11 +74,11 @@ def read_pycontrol(path: Path, trial_starts: str | None = None) -> SessionTables
     )
 
 
-def _last_s(entries: list[Entry]) -> float:
+def _last_s(entries: list[LogEntry]) -> float:
     return max(entry.time_s for entry in entries)
 
 
-def _likeliest_start(entries: list[Entry], entered: list[str]) -> str:
+def _likeliest_start(entries: list[LogEntry], entered: list[str]) -> str:
     """The first state that comes again and puts the fewest printed values into one trial twice."""
     recurring = [name for name, count in Counter(entered).items() if count > 1]
 
@@ -88,7 +88,7 @@ def _likeliest_start(entries: list[Entry], entered: list[str]) -> str:
     return min(recurring[:_MOST_CANDIDATES], key=doubled, default=entered[0])
 
 
-def _cut(entries: list[Entry], trial_starts: str) -> list[list[Entry]]:
+def _cut(entries: list[LogEntry], trial_starts: str) -> list[list[LogEntry]]:
     """The entries of each trial, after those from before the first."""
     starts = [
         at
@@ -98,7 +98,7 @@ def _cut(entries: list[Entry], trial_starts: str) -> list[list[Entry]]:
     return [entries[first:end] for first, end in pairwise([0, *starts, len(entries)])]
 
 
-def _add_times(found: Gathered, parts: list[list[Entry]], end_s: float) -> None:
+def _add_times(found: Gathered, parts: list[list[LogEntry]], end_s: float) -> None:
     entries_s = [entry.time_s for part in parts for entry in part if entry.kind == STATE]
     exits_s = iter([*entries_s[1:], end_s])
     starts_s = [0.0, *(part[0].time_s for part in parts[1:]), end_s]
@@ -117,7 +117,7 @@ def _add_times(found: Gathered, parts: list[list[Entry]], end_s: float) -> None:
         found.events.close_trial(number)
 
 
-def _values(part: list[Entry]) -> tuple[dict[str, Any], list[str]]:
+def _values(part: list[LogEntry]) -> tuple[dict[str, Any], list[str]]:
     """What was printed in one trial, and the names that were printed again."""
     values: dict[str, Any] = {}
     again = []
@@ -128,7 +128,7 @@ def _values(part: list[Entry]) -> tuple[dict[str, Any], list[str]]:
     return values, again
 
 
-def _add_values(found: Gathered, parts: list[list[Entry]]) -> None:
+def _add_values(found: Gathered, parts: list[list[LogEntry]]) -> None:
     each = [_values(part) for part in parts[1:]]
     unread = []
     for name in dict.fromkeys(name for values, _ in each for name in values):
@@ -143,7 +143,7 @@ def _add_values(found: Gathered, parts: list[list[Entry]]) -> None:
         found.notes.append(f"Printed twice in a trial, of which the last counts: {listing(again)}.")
 
 
-def _settings(parts: list[list[Entry]]) -> SavedSettings:
+def _settings(parts: list[list[LogEntry]]) -> SavedSettings:
     """A variable that is set during a trial is in the settings of the next."""
     entries = [entry for part in parts for entry in part]
     at_start: dict[str, Any] = {}

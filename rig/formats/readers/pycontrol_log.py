@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"[-+]?\d+\.?\d*(?:e[-+]?\d+)?")
 _WORDS = {"True": True, "False": False, "None": None}
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     time_s: float
     kind: str
     content: Any  # a name, a text, or a dict of variables
@@ -31,7 +31,7 @@ class Entry(NamedTuple):
 
 @dataclass
 class Log:
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[LogEntry] = field(default_factory=list)
     details: dict[str, str] = field(default_factory=dict)  # by `column_key`
     states: list[str] = field(default_factory=list)  # all of the task's, which only .txt lists
     events: list[str] = field(default_factory=list)
@@ -59,7 +59,7 @@ def read_log(path: Path) -> Log:
 
 
 def _read_txt(log: Log, lines: list[str]) -> None:
-    names: dict[int, Entry] = {}
+    names: dict[int, LogEntry] = {}
     for number, line in enumerate(lines, 1):
         letter, _, rest = line.strip().partition(" ")
         try:
@@ -69,7 +69,7 @@ def _read_txt(log: Log, lines: list[str]) -> None:
             elif letter in ("S", "E"):
                 codes = ast.literal_eval(rest)  # JSON, or before that a Python dict
                 kind, listed = (STATE, log.states) if letter == "S" else (EVENT, log.events)
-                names |= {code: Entry(0.0, kind, name) for name, code in codes.items()}
+                names |= {code: LogEntry(0.0, kind, name) for name, code in codes.items()}
                 listed += codes
             elif letter == "D":
                 time_ms, code = map(int, rest.split())
@@ -81,9 +81,9 @@ def _read_txt(log: Log, lines: list[str]) -> None:
                 time, name, text = rest.split(" ", 2)
                 kind = SUMMARY if int(time) < 0 else SETTING  # -1 is after the run
                 time_s = log.now_s if kind == SUMMARY else int(time) / 1000
-                log.entries.append(Entry(time_s, kind, {name: _value(text)}))
+                log.entries.append(LogEntry(time_s, kind, {name: _value(text)}))
             elif letter == "!":
-                log.entries.append(Entry(log.now_s, "error", rest))
+                log.entries.append(LogEntry(log.now_s, "error", rest))
             elif letter:
                 log.unread.append(number)
         except (ValueError, KeyError, SyntaxError):
@@ -116,27 +116,27 @@ def _add_row(log: Log, time_s: float, kind: str, subtype: str, content: str) -> 
             log.end_s = time_s
     elif kind in (STATE, EVENT):
         # Before version 2.0 was released, the name stood in the third column.
-        log.entries.append(Entry(time_s, kind, content or subtype))
+        log.entries.append(LogEntry(time_s, kind, content or subtype))
     elif kind == PRINT:
         log.entries += _printed(time_s, content)
     elif kind == "variable":
         read = subtype in ("run_end", "get")
         meaning = VALUES if subtype == PRINT else SUMMARY if read else SETTING
-        log.entries.append(Entry(time_s, meaning, dict(json.loads(content))))
+        log.entries.append(LogEntry(time_s, meaning, dict(json.loads(content))))
     elif kind in ("warning", "error"):
-        log.entries.append(Entry(time_s, kind, content))
+        log.entries.append(LogEntry(time_s, kind, content))
     else:
         raise ValueError(kind)
 
 
-def _printed(time_s: float, text: str) -> Iterator[Entry]:
+def _printed(time_s: float, text: str) -> Iterator[LogEntry]:
     """The text, and its values if it is JSON, or nothing but pairs such as `T:3 C:1`."""
-    yield Entry(time_s, PRINT, text)
+    yield LogEntry(time_s, PRINT, text)
     if text.startswith("{"):
         if isinstance(values := _value(text), dict):
-            yield Entry(time_s, VALUES, values)
+            yield LogEntry(time_s, VALUES, values)
     elif len(text) < 10_000 and (pairs := _PAIR.findall(text)) and not _PAIR.sub("", text):
-        yield Entry(time_s, VALUES, {name: _value(value) for name, value in pairs})
+        yield LogEntry(time_s, VALUES, {name: _value(value) for name, value in pairs})
 
 
 def _value(text: str) -> Any:

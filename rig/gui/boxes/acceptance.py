@@ -5,9 +5,9 @@ from pathlib import Path
 from PyQt5.QtCore import QTimer
 from PyQt5.QtWidgets import QCheckBox, QProgressBar, QWidget
 
-from rig.diagnosis.acceptance.procedure import Acceptance, Stage
+from rig.diagnosis.acceptance.procedure import Acceptance, AcceptanceStep
 from rig.diagnosis.acceptance.trials import Cable
-from rig.diagnosis.acceptance.verdicts import Point
+from rig.diagnosis.acceptance.verdicts import Checkpoint
 from rig.errors import RigError
 from rig.gui.base import words
 from rig.gui.base.dialogs import Dialog
@@ -33,7 +33,7 @@ class AcceptanceDialog(Dialog):
         super().__init__(context, parent, f"Acceptance test of {box}'s board", 820)
         self._box = box
         self._test: AcceptanceTest | None = None  # while it runs
-        self._stage = Stage("", 0.0)  # the test's thread replaces it
+        self._stage = AcceptanceStep("", 0.0)  # the test's thread replaces it
         self._is_closed = False
         self.guide = Text(_ABOUT, pixels=15, wrap=True)
         self.cable = Choice("BNC cable", ["none", *(f"from {each}" for each in _CABLES)])
@@ -81,7 +81,7 @@ class AcceptanceDialog(Dialog):
             pull_cable=self.pull.isChecked(),
         )
         context.jobs.append(test)
-        self._stage = Stage("Looking for the board.", 0.0)
+        self._stage = AcceptanceStep("Looking for the board.", 0.0)
         self.notice.say("")
         self.table.put([])
         self._enable()
@@ -92,7 +92,7 @@ class AcceptanceDialog(Dialog):
         if self._test:
             self._test.stop()
 
-    def _note_stage(self, stage: Stage) -> None:
+    def _note_stage(self, stage: AcceptanceStep) -> None:
         self._stage = stage
 
     def _show_stage(self) -> None:
@@ -106,7 +106,7 @@ class AcceptanceDialog(Dialog):
         self.notice.say(f"The results, with no names in them, are in the lab folder: {stored}")
         self._finish(result.conclusion, result.is_complete)
 
-    def _finding(self, point: Point) -> Finding:
+    def _finding(self, point: Checkpoint) -> Finding:
         text = point.shown[0].upper() + point.shown[1:]
         return Finding(self._box, point.name, point.verdict, text, remedy=point.remedy)
 

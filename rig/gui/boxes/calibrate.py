@@ -52,7 +52,7 @@ def _water_g(port: str, typed: str, tare: str) -> float:
     return round(shown_g - tare_g, 6)
 
 
-class Weighing(JobDialog):
+class CupWeighing(JobDialog):
     """Give a batch of pulses, then take the weight of each cup."""
 
     def __init__(
@@ -156,7 +156,7 @@ class Weighing(JobDialog):
         self.context.change(self, weigh, self.weighed, refused)
 
 
-class SpotCheckDialog(Weighing):
+class SpotCheckDialog(CupWeighing):
     def __init__(self, context: Context, parent: QWidget, box: str, ports: list[str]) -> None:
         super().__init__(context, parent, f"Spot check of {box}", box, ports)
         self.volume = entry("Reward in microlitres", f"{measuring.CHECK_VOLUME_UL:g}", width=70)
@@ -197,7 +197,7 @@ def _progress(lab: Lab, to: Connection) -> _Progress:
     return _Progress(points, curves, {p: c.curve for p, c in calibration.in_use(lab, to).items()})
 
 
-class CalibrateDialog(Weighing):
+class CalibrateDialog(CupWeighing):
     """Each weighed batch is on record at once, so the dialog can be closed and taken up again."""
 
     def __init__(self, context: Context, parent: QWidget, box: str, ports: list[str]) -> None:

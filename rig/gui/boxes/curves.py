@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from rig.gui.base import theme
-from rig.gui.live.chart import SHAPES, Chart, Stroke, Trace, span
+from rig.gui.live.chart import SHAPES, ChartPanel, Stroke, Trace, span
 from rig.lab.calibration.curves import Point
 from rig.task.valves import Curve
 
 
-class CurveChart(Chart):
+class CurveChart(ChartPanel):
     def __init__(self) -> None:
         super().__init__("Calibration", "Open time (ms)", "Water in one pulse (µL)")
 

@@ -7,7 +7,7 @@ from PyQt5.QtWidgets import QWidget
 from rig.errors import InputError, RigError
 from rig.gui.base import words
 from rig.gui.base.widgets import STRETCH, Notice, Text, button, card, entry, holder, row
-from rig.gui.boxes.calibrate import Weighed, Weighing
+from rig.gui.boxes.calibrate import CupWeighing, Weighed
 from rig.gui.boxes.jobs import JobDialog
 from rig.gui.context import Context
 from rig.lab.board_jobs import Job
@@ -20,7 +20,7 @@ from rig.lab.upkeep import flush
 from rig.task.box import Box
 
 
-class PumpDialog(Weighing):
+class PumpDialog(CupWeighing):
     """A pump's flow is steady, so one batch calibrates it."""
 
     def __init__(self, context: Context, parent: QWidget, box: str, port: str) -> None:

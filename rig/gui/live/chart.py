@@ -75,7 +75,7 @@ class _Key(QWidget):
                 painter.translate(self._width(stroke), 0)
 
 
-class Chart(QWidget):
+class ChartPanel(QWidget):
     def __init__(self, title: str, x_label: str, y_label: str, *extras: QWidget) -> None:
         super().__init__()
         self.title, self._key = Line(title, bold=True), _Key()

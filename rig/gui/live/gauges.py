@@ -180,7 +180,7 @@ class Strip(QWidget):
                         painter.fillRect(x, y - reach, 3, 2 * reach + 1, colour)
 
 
-class Log(Table):
+class LogTable(Table):
     """What was done to a session, newest first, and what was not perfect in it."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ from PyQt5.QtWidgets import QCheckBox, QScrollBar, QWidget
 
 from rig.gui.base import theme, words
 from rig.gui.base.widgets import Choice, column, row
-from rig.gui.live.chart import DASHES, Chart, Stroke, Trace, span, whole_ticks
+from rig.gui.live.chart import DASHES, ChartPanel, Stroke, Trace, span, whole_ticks
 from rig.gui.live.feed import Snapshot
 from rig.gui.live.trials import CHOSE_RIGHT, RUNNING, Trials
 
@@ -37,10 +37,10 @@ class SessionPlots(QWidget):
         self.position.setPageStep(WINDOW)
         self.position.setSingleStep(WINDOW // 10)
         self.position.setRange(0, 0)
-        self.outcomes = Chart("Choices and rewards", "", "")
-        self.shares = Chart("Running fraction", "Trial", "Fraction")
-        self.values = Chart("Each trial’s", "Trial", "", self.value)
-        self.water = Chart("Cumulative water", "Time (min)", "Water (µL)")
+        self.outcomes = ChartPanel("Choices and rewards", "", "")
+        self.shares = ChartPanel("Running fraction", "Trial", "Fraction")
+        self.values = ChartPanel("Each trial’s", "Trial", "", self.value)
+        self.water = ChartPanel("Cumulative water", "Time (min)", "Water (µL)")
         self.outcomes.hide_x_numbers()
         self.water.title.setMinimumHeight(
             self.value.sizeHint().height()

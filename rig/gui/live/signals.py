@@ -17,7 +17,7 @@ from rig.errors import RigError
 from rig.gui.base import theme, words
 from rig.gui.base.widgets import Notice, clear, column, row
 from rig.gui.base.work import Latest, Work
-from rig.gui.live.chart import DASHES, Chart, Stroke, Trace
+from rig.gui.live.chart import DASHES, ChartPanel, Stroke, Trace
 from rig.gui.live.feed import Snapshot
 from rig.record import Record
 
@@ -85,7 +85,7 @@ class SignalCharts(QWidget):
 
     def __init__(self, work: Work) -> None:
         super().__init__()
-        self.charts: dict[str, Chart] = {}
+        self.charts: dict[str, ChartPanel] = {}
         self.notice, self._row = Notice(), row(gap=16)
         self.setLayout(column(self.notice, (self._row, 1)))
         self.setFixedHeight(_HEIGHT_PX)
@@ -125,7 +125,7 @@ class SignalCharts(QWidget):
     def _arrange(self, names: list[str]) -> None:
         if names != list(self.charts):
             clear(self._row)
-            self.charts = {name: Chart(words.spaced(name), "", "") for name in names}
+            self.charts = {name: ChartPanel(words.spaced(name), "", "") for name in names}
             for chart in self.charts.values():
                 chart.name_ticks("bottom", _TICKS)
                 self._row.addWidget(chart, 1)

@@ -7,7 +7,7 @@ from rig.gui.base import words
 from rig.gui.base.theme import Tone
 from rig.journal.records import Values
 from rig.lab.monitor.status import BoxPhase, BoxStatus
-from rig.lab.monitor.survey import Animal, Survey
+from rig.lab.monitor.survey import Survey, SurveyedSubject
 from rig.lab.monitor.vitals import Vitals
 
 _PHASES: dict[BoxPhase, tuple[str, Tone]] = {
@@ -98,7 +98,7 @@ def _remarks(status: BoxStatus, survey: Survey) -> list[str]:
     return remarks
 
 
-def _waited(vitals: Vitals, animal: Animal | None) -> str:
+def _waited(vitals: Vitals, animal: SurveyedSubject | None) -> str:
     """How long ago a session ended, which is how long its animal has waited."""
     now = datetime.now().astimezone()
     ended = vitals.heard or now

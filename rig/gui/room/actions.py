@@ -14,7 +14,7 @@ from rig.gui.live.feed import Snapshot
 from rig.gui.room.parameters import ParameterForm
 from rig.journal.file import read_header
 from rig.lab.colony import own_settings
-from rig.lab.monitor.survey import Place
+from rig.lab.monitor.survey import SurveyedBox
 from rig.lab.records import claims
 from rig.lab.records.claims import Claim
 from rig.session.commands import NextBlockCommand, SetCommand, StopCommand
@@ -23,7 +23,7 @@ from rig.session.setup import Setup
 from rig.task.task import Task
 
 
-def ask_to_stop(context: Context, parent: QWidget, places: Sequence[Place]) -> None:
+def ask_to_stop(context: Context, parent: QWidget, places: Sequence[SurveyedBox]) -> None:
     running = [place.claim for place in places if place.claim]
 
     def stop(*_: object) -> None:

@@ -12,7 +12,7 @@ from rig.gui.room import actions
 from rig.gui.room.start import StartDialog
 from rig.gui.welfare.forms import ask_swap
 from rig.gui.welfare.top_up import ask_top_up
-from rig.lab.monitor.survey import Place
+from rig.lab.monitor.survey import SurveyedBox
 from rig.lab.welfare.water import millilitres
 
 _PAINTED_MS = 300  # reading the protocol holds up this thread, so the view is painted first
@@ -26,7 +26,7 @@ class BoxButtons(QWidget):
         self._blocks: tuple[Path | None, list[str]] = (None, [])  # of the session in that folder
         self.next_block = button("Next block…", self._next_block)
         self.swap = button("Swap…", lambda: ask_swap(context, self, self._subject))
-        self._context, self._place, self._subject = context, Place("", ""), ""
+        self._context, self._place, self._subject = context, SurveyedBox("", ""), ""
         self.top_up = button(
             "Top up…", lambda: ask_top_up(context, self, [self._subject]), main=True
         )
@@ -37,7 +37,7 @@ class BoxButtons(QWidget):
         usual = (self.top_up, self.dismiss, self.resume, self.stop, self.start)
         self.setLayout(row(self.next_block, self.swap, *usual, gap=6))
 
-    def put(self, place: Place, status: Caption) -> None:
+    def put(self, place: SurveyedBox, status: Caption) -> None:
         self._place, self._subject = place, status.subject
         animal, claim = self._context.survey.animals.get(status.subject), place.claim
         if due_ul := animal.due_ul if animal and not claim else 0:

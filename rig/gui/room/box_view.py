@@ -26,13 +26,13 @@ from rig.gui.base.widgets import (
 )
 from rig.gui.context import Context
 from rig.gui.live.feed import Snapshot
-from rig.gui.live.gauges import Figures, Log, Ports, figures_of
+from rig.gui.live.gauges import Figures, LogTable, Ports, figures_of
 from rig.gui.live.plots import SessionPlots
 from rig.gui.live.signals import SignalCharts
 from rig.gui.live.status import caption_of
 from rig.gui.room.actions import EditDialog
 from rig.gui.room.box_buttons import BoxButtons
-from rig.lab.monitor.survey import Place
+from rig.lab.monitor.survey import SurveyedBox
 from rig.session.commands import Command, ContinueCommand, DropCommand, NoteCommand, PauseCommand
 from rig.session.setup import Setup
 
@@ -126,7 +126,7 @@ class BoxView(QWidget):
             Figures(),
         )
         self.ports, self.state, self.controls = Ports(large=True), heading(), Controls(context)
-        self.plots, self.log = SessionPlots(), Log()
+        self.plots, self.log = SessionPlots(), LogTable()
         self.signals = SignalCharts(context.work)
         self.live = card(self.ports, row(Text("State", quiet=True), (self.state, 1)), self.controls)
         self.live.setFixedWidth(320)
@@ -149,7 +149,7 @@ class BoxView(QWidget):
         escape = QShortcut(QKeySequence(Qt.Key_Escape), self)
         escape.activated.connect(back)
 
-    def put(self, place: Place) -> None:
+    def put(self, place: SurveyedBox) -> None:
         snapshot = self._context.snapshot(place)
         status = caption_of(self._context.status(place), self._context.survey)
         if not (status.subject and snapshot and snapshot.header):

@@ -29,7 +29,7 @@ from rig.gui.subjects.training import ask_to_keep
 from rig.gui.welfare.forms import ask_bottles
 from rig.gui.welfare.standing import tone_of
 from rig.gui.welfare.weighing import TypedWeights, last_weight, marked
-from rig.lab.monitor.survey import Animal
+from rig.lab.monitor.survey import SurveyedSubject
 from rig.lab.planning import Plan, Request
 from rig.lab.records import columns, subjects
 from rig.lab.storage.folder import TEST
@@ -54,12 +54,12 @@ def new_logic(plan: Plan) -> list[str]:
     ]
 
 
-def _cells(animal: Animal) -> tuple[Cell, ...]:
+def _cells(animal: SurveyedSubject) -> tuple[Cell, ...]:
     name = Marked(animal.id, tone_of(animal.concerns)) if animal.concerns else animal.id
     return name, columns.ear_mark(animal.columns), animal.standing.decision.stage, _today(animal)
 
 
-def _today(animal: Animal) -> Cell:
+def _today(animal: SurveyedSubject) -> Cell:
     if animal.running:
         return Marked("running", "plain")
     return Marked("done", "good") if animal.has_run else "to run" if animal.waiting else "bottle"

@@ -20,7 +20,7 @@ from rig.gui.context import Context
 from rig.gui.live.gauges import Figures, Ports, Strip, figures_of
 from rig.gui.live.status import Caption, block_figure, caption_of
 from rig.gui.room.box_buttons import BoxButtons
-from rig.lab.monitor.survey import Place
+from rig.lab.monitor.survey import SurveyedBox
 
 _MOST_CHARACTERS = 220  # the box's own view has the rest
 
@@ -54,7 +54,7 @@ class Tile(QFrame):
         )
         self.layout().setContentsMargins(11, 5, 9, 5)
 
-    def put(self, place: Place) -> None:
+    def put(self, place: SurveyedBox) -> None:
         snapshot = self._context.snapshot(place)
         self.status = status = caption_of(self._context.status(place), self._context.survey)
         if not (status.subject and snapshot and snapshot.header):
@@ -70,7 +70,7 @@ class Tile(QFrame):
             self._shown = shown
             self._describe(place, status, bool(snapshot))
 
-    def _describe(self, place: Place, status: Caption, has_session: bool) -> None:
+    def _describe(self, place: SurveyedBox, status: Caption, has_session: bool) -> None:
         self.setAccessibleName(f"{place.box} {status.subject}: {status.word}")
         self.box.setText(place.box)
         self.subject.setText(status.subject)

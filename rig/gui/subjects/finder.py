@@ -7,7 +7,7 @@ from PyQt5.QtCore import pyqtSignal
 from PyQt5.QtWidgets import QWidget
 
 from rig.gui.base.widgets import Choice, entry, row
-from rig.lab.monitor.survey import Animal
+from rig.lab.monitor.survey import SurveyedSubject
 from rig.lab.records.subjects import folded, natural
 
 _EVERYONE = ("", "All groups")
@@ -30,7 +30,7 @@ class Finder(QWidget):
         self.search.textChanged.connect(self.changed)
         self.group.activated.connect(self.changed)
 
-    def offer(self, animals: Mapping[str, Animal]) -> None:
+    def offer(self, animals: Mapping[str, SurveyedSubject]) -> None:
         """List the groups of these animals, column by column."""
         by_column: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         spelt: dict[str, str] = {}

@@ -13,7 +13,7 @@ from rig.gui.base.dialogs import Field, Form, Values, chosen_path
 from rig.gui.context import Context
 from rig.lab.colony import sheet_import, weight_import
 from rig.lab.concerns import Answers
-from rig.lab.monitor.survey import Animal
+from rig.lab.monitor.survey import SurveyedSubject
 from rig.lab.records import columns, stages, subjects, weights
 from rig.lab.records.subjects import Subject
 from rig.lab.welfare import top_ups, vet, water
@@ -78,7 +78,7 @@ def ask_new(
     Form(context, parent, "Add a subject", "&Add", add, fields, done=done).open()
 
 
-def ask_edit(context: Context, parent: QWidget, animal: Animal) -> None:
+def ask_edit(context: Context, parent: QWidget, animal: SurveyedSubject) -> None:
     def edit(values: Values, _: Answers) -> None:
         with context.lab.writing():
             subjects.edit(context.lab, animal.id, **_details(values))
@@ -102,7 +102,7 @@ def ask_edit(context: Context, parent: QWidget, animal: Animal) -> None:
     ).open()
 
 
-def ask_move(context: Context, parent: QWidget, animal: Animal, known: list[str]) -> None:
+def ask_move(context: Context, parent: QWidget, animal: SurveyedSubject, known: list[str]) -> None:
     fields = [
         Field("stage", "Stage", animal.standing.decision.stage, choices=known),
         Field("reason", "Reason", help="It goes on record."),

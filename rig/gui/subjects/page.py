@@ -36,7 +36,7 @@ from rig.gui.welfare.weekend import WeekendDialog
 from rig.gui.welfare.weighing import TypedWeights, ask_weights, marked
 from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
-from rig.lab.monitor.survey import Animal, Survey
+from rig.lab.monitor.survey import Survey, SurveyedSubject
 from rig.lab.records import columns, subjects, weights
 from rig.lab.records.subjects import Subject
 from rig.lab.records.weights import Weight
@@ -48,7 +48,7 @@ _HEADINGS = ("Subject", "Stage", "Weight today", "Water", "Due", "Last run")
 _URGENCY = ("bad", "warn", "plain")
 
 
-def _cells(animal: Animal, survey: Survey, own: Sequence[str]) -> tuple[Cell, ...]:
+def _cells(animal: SurveyedSubject, survey: Survey, own: Sequence[str]) -> tuple[Cell, ...]:
     day, last = animal.today, animal.standing.last
     weight: Cell = Marked("not yet", "plain")
     if day and day.weight:
@@ -148,7 +148,7 @@ class SubjectsPage(QWidget):
         return holder(column(head, self.standing, self.own, actions, (self.record, 1), gap=6))
 
     @property
-    def animal(self) -> Animal | None:
+    def animal(self) -> SurveyedSubject | None:
         """The first of those that are chosen."""
         return self._context.survey.animals.get(self.table.key or "")
 
@@ -162,7 +162,7 @@ class SubjectsPage(QWidget):
         typed.settle(self, lambda: None)
         return bool(typed.unrecorded)
 
-    def _on_animal(self, action: Callable[[Animal], object]) -> Callable[[], object]:
+    def _on_animal(self, action: Callable[[SurveyedSubject], object]) -> Callable[[], object]:
         return lambda: self.animal and action(self.animal)
 
     def _on_survey(self) -> None:
@@ -227,11 +227,11 @@ class SubjectsPage(QWidget):
             self.own.setText(" ".join(["It is held in its stage."] * past.held + own))
             self.own.setVisible(bool(self.own.text()))
 
-    def _hold(self, animal: Animal) -> None:
+    def _hold(self, animal: SurveyedSubject) -> None:
         if self._past:
             training.ask_hold(self._context, self, animal.id, held=self._past.held)
 
-    def _settings(self, animal: Animal) -> None:
+    def _settings(self, animal: SurveyedSubject) -> None:
         if self._past:
             training.ask_settings(self._context, self, animal.id, self._past.settings)
 
@@ -245,7 +245,7 @@ class SubjectsPage(QWidget):
 
         self._with_curricula(lambda known: forms.ask_new(self._context, self, known, added))
 
-    def _move(self, animal: Animal) -> None:
+    def _move(self, animal: SurveyedSubject) -> None:
         own = animal.standing.subject.curriculum
         self._with_curricula(
             lambda known: forms.ask_move(self._context, self, animal, known.get(own, []))
@@ -256,7 +256,7 @@ class SubjectsPage(QWidget):
             self, lambda: _curricula(self._context.lab), then, self.notice.refuse
         )
 
-    def _weigh(self, animal: Animal) -> None:
+    def _weigh(self, animal: SurveyedSubject) -> None:
         lab, typed, replies = self._context.lab, self.weight.text(), self.concerns.replies()
 
         def weigh() -> tuple[Weight, Concern | None]:
@@ -272,7 +272,7 @@ class SubjectsPage(QWidget):
         )
 
     def _weighed(
-        self, animal: Animal, weight: Weight, light: Concern | None, order: list[str]
+        self, animal: SurveyedSubject, weight: Weight, light: Concern | None, order: list[str]
     ) -> None:
         """Go on to the next that has no weight today, so that a round needs only the keyboard."""
         self._set_busy(False)

@@ -12,7 +12,7 @@ from rig.errors import RigError
 from rig.gui.base import theme
 from rig.gui.base.table import Table
 from rig.gui.base.widgets import Choice, card, column, row
-from rig.gui.live.chart import SHAPES, Chart, Stroke, Trace, span, whole_ticks
+from rig.gui.live.chart import SHAPES, ChartPanel, Stroke, Trace, span, whole_ticks
 from rig.gui.live.trials import units_of
 from rig.journal.file import read_header
 from rig.lab.colony import own_settings, remarks
@@ -42,7 +42,7 @@ class SubjectPast:
 
 def read_past(lab: Lab, name: str) -> SubjectPast:
     with lab.reading():
-        entries: list[stages.Decision | subjects.Entry] = [
+        entries: list[stages.Decision | subjects.TraceLine] = [
             *stages.milestones(lab, name),
             *subjects.trace(lab, name)[::-1],
         ]
@@ -81,8 +81,8 @@ class SubjectHistory(QWidget):
         self._past: SubjectPast | None = None
         self.measure = Choice("Measure of learning")
         self.measure.setMinimumContentsLength(10)
-        self.weights = Chart("Weight", "Date", "% of baseline")
-        self.learning = Chart("Learning", "Session", "Trials", self.measure)
+        self.weights = ChartPanel("Weight", "Date", "% of baseline")
+        self.learning = ChartPanel("Learning", "Session", "Trials", self.measure)
         self.lines = Table("History", ("When", "Who", "Stages, notes and changes"), wrap=True)
         charts = card((self.weights, 1), (self.learning, 1), gap=2)
         self.setLayout(column((charts, 2), (row(self.lines), 1), gap=10))

@@ -14,12 +14,12 @@ from rig.gui.base.widgets import STRETCH, Line, Name, column, entry, holder, scr
 from rig.gui.context import Context
 from rig.gui.welfare import fields
 from rig.lab.concerns import Answers
-from rig.lab.monitor.survey import Animal, Survey
+from rig.lab.monitor.survey import Survey, SurveyedSubject
 from rig.lab.records import columns
 from rig.lab.welfare import groups
 
 
-def last_weight(animal: Animal | None, survey: Survey) -> str:
+def last_weight(animal: SurveyedSubject | None, survey: Survey) -> str:
     """When it was last weighed, and what it weighed."""
     if not animal:
         return ""
@@ -27,7 +27,7 @@ def last_weight(animal: Animal | None, survey: Survey) -> str:
     return f"{words.ago(weight.day, survey.today)}: {weight}" if weight else "never weighed"
 
 
-def marked(animal: Animal | None) -> str:
+def marked(animal: SurveyedSubject | None) -> str:
     """The ear mark, in words that can stand beside an id."""
     mark = columns.ear_mark(animal.columns) if animal else ""
     return f"ear mark {mark}" if mark else ""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rig import units
 from rig.analysis import pooling
-from rig.analysis.reports.records import AnimalRecord, DatedNote, TimeInStage, Weighing
+from rig.analysis.reports.records import DatedNote, ReportedSubject, TimeInStage, Weighing
 from rig.errors import InputError
 from rig.formats.tables.choices import Choices
 from rig.lab.colony import remarks
@@ -81,7 +81,9 @@ def with_exclusions(lab: Lab, choices: Choices) -> Choices:
     return pooling.with_exclusions(choices, reasons)
 
 
-def animal_records(lab: Lab, choices: Choices, last: date | None = None) -> dict[str, AnimalRecord]:
+def animal_records(
+    lab: Lab, choices: Choices, last: date | None = None
+) -> dict[str, ReportedSubject]:
     """The record of each of these sessions' subjects that the lab knows, up to a day."""
     if not lab.exists:
         return {}
@@ -109,14 +111,14 @@ def write_lab_report(lab: Lab, given: Iterable[Path | Subject], out: Path) -> Pa
 
 def _record(
     lab: Lab, subject: Subject, details: Mapping[str, str], excluded: set[str], last: date
-) -> AnimalRecord:
+) -> ReportedSubject:
     firsts = {each.day: each for each in reversed(weights.history(lab, subject.id, last=last))}
     counted = [
         each
         for each in reversed(history.sessions(lab, subject.id))
         if each.id not in excluded and each.started.date() <= last
     ]
-    return AnimalRecord(
+    return ReportedSubject(
         columns=details,
         born=subject.born,
         baseline_g=subject.baseline_g,

@@ -10,7 +10,7 @@ from typing import Literal
 from rig.errors import Remedy
 from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
-from rig.lab.monitor.survey import Place, Survey, Surveyor
+from rig.lab.monitor.survey import Survey, SurveyedBox, Surveyor
 from rig.lab.monitor.vitals import Vitals, VitalsReader
 from rig.lab.records.claims import SESSION, Claim
 from rig.lab.records.colony_state import ColonyState
@@ -36,7 +36,7 @@ BoxPhase = Literal[
 class BoxStatus:
     """What a box is doing, and what is wrong there."""
 
-    place: Place
+    place: SurveyedBox
     phase: BoxPhase
     subject: str
     vitals: Vitals
@@ -48,7 +48,7 @@ class BoxStatus:
         return [each for each in self.concerns if each.level == "alarm"]
 
 
-def status_of(place: Place, vitals: Vitals, now: datetime) -> BoxStatus:
+def status_of(place: SurveyedBox, vitals: Vitals, now: datetime) -> BoxStatus:
     """Judge a box by the claim on it and by its journal."""
     claim = place.claim
     phase = _phase(claim, vitals)
@@ -111,7 +111,7 @@ class Monitor:
             return self.look()
         return survey, boxes
 
-    def _judged(self, place: Place) -> BoxStatus:
+    def _judged(self, place: SurveyedBox) -> BoxStatus:
         vitals = Vitals()
         if place.folder:
             reader = self._readers[place.folder]

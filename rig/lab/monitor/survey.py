@@ -27,7 +27,7 @@ _ANEW_S = 60.0  # for a file system whose times of change are coarse
 
 
 @dataclass(frozen=True)
-class Animal:
+class SurveyedSubject:
     """A subject, with its stage, its weight and its water today."""
 
     standing: Standing
@@ -64,7 +64,7 @@ class Animal:
 
 
 @dataclass(frozen=True)
-class Place:
+class SurveyedBox:
     """A box, and the session or job that is in it or was last."""
 
     key: str
@@ -84,16 +84,16 @@ class Survey:
     """The lab at one moment, by its records and claims."""
 
     today: date
-    places: dict[str, Place] = field(default_factory=dict)
-    animals: dict[str, Animal] = field(default_factory=dict)
+    places: dict[str, SurveyedBox] = field(default_factory=dict)
+    animals: dict[str, SurveyedSubject] = field(default_factory=dict)
     boxes: tuple[str, ...] = ()
     people: tuple[str, ...] = ()
-    in_virtual_time: tuple[Place, ...] = ()  # simulations, which take up no box
+    in_virtual_time: tuple[SurveyedBox, ...] = ()  # simulations, which take up no box
     concerns: tuple[Concern, ...] = ()  # about animals, records and alerts; alarms first
     problem: Concern | None = None  # why some of this is unknown
     revision: int = 0  # it grows whenever the records may have changed
 
-    def next_for(self, box: str) -> Animal | None:
+    def next_for(self, box: str) -> SurveyedSubject | None:
         """Who to offer for a box: of those still waiting, the earliest to use it last time."""
         times = {
             animal.id: last.started.time()
@@ -128,7 +128,9 @@ class Surveyor:
         try:
             listed = claims.open_sessions(lab)
             self._claims = [each for each in listed if each.place]
-            unboxed = [Place(e.id, e.box, e, e.folder, is_box=False) for e in listed if not e.place]
+            unboxed = [
+                SurveyedBox(e.id, e.box, e, e.folder, is_box=False) for e in listed if not e.place
+            ]
             survey = replace(survey, in_virtual_time=tuple(unboxed))
             survey = replace(survey, today=lab.today(), boxes=_in_order(boxes.names(lab)))
         except (RigError, OSError) as error:
@@ -167,16 +169,18 @@ class Surveyor:
         concerns = [(e.level, e.kind, e.subject) for e in about_sharing(self._lab, colony)]
         return colony and (concerns, colony.sessions_elsewhere())
 
-    def _places(self, survey: Survey) -> dict[str, Place]:
+    def _places(self, survey: Survey) -> dict[str, SurveyedBox]:
         self._last_in |= {each.box: each for each in self._claims if each.kind == claims.SESSION}
-        places = {name: Place(name, name, None, self._last_folder(name)) for name in survey.boxes}
+        places = {
+            name: SurveyedBox(name, name, None, self._last_folder(name)) for name in survey.boxes
+        }
         for claim in sorted(self._claims, key=lambda each: each.state != "running"):
             is_box = claim.box in survey.boxes and not places[claim.box].claim
             key = claim.box if is_box else claim.id
-            places[key] = Place(key, claim.box, claim, claim.folder, is_box)
+            places[key] = SurveyedBox(key, claim.box, claim, claim.folder, is_box)
         for box, claim in self._last_in.items():
             if box not in survey.boxes:  # its tile stays, to say how it ended
-                places.setdefault(claim.id, Place(claim.id, box, None, claim.folder, False))
+                places.setdefault(claim.id, SurveyedBox(claim.id, box, None, claim.folder, False))
         return places
 
     def _last_folder(self, box: str) -> Path | None:
@@ -197,7 +201,7 @@ def _in_order(names: list[str]) -> tuple[str, ...]:
     return tuple(sorted(names, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name)))
 
 
-def _animals(lab: Lab, found: standing.Welfare) -> dict[str, Animal]:
+def _animals(lab: Lab, found: standing.Welfare) -> dict[str, SurveyedSubject]:
     days = {each.subject.id: each for each in found.today}
     concerns: dict[str | None, list[Concern]] = defaultdict(list)
     for concern in found.concerns:
@@ -208,7 +212,7 @@ def _animals(lab: Lab, found: standing.Welfare) -> dict[str, Animal]:
         if each.weight and (day := days.get(name)):
             weight = weights.by_todays_baseline(each.weight, each.subject)
             light = weights.too_light(name, weight, day.limits)
-        animals[name] = Animal(
+        animals[name] = SurveyedSubject(
             each, days.get(name), light, tuple(concerns[name]), own.get(name, {})
         )
     return animals

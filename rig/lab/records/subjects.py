@@ -65,7 +65,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Entry:
+class TraceLine:
     """One line of a subject's trace."""
 
     day: date
@@ -283,10 +283,10 @@ def leave_trace(lab: Lab, subject: str, kind: str, words: str, day: date | None 
     lab.record(subject, TraceLeft(kind, words), at)
 
 
-def trace(lab: Lab, subject: str, first: date = date.min, last: date = date.max) -> list[Entry]:
+def trace(lab: Lab, subject: str, first: date = date.min, last: date = date.max) -> list[TraceLine]:
     """The lines about those days, in the order of their entry."""
     return [
-        Entry(each.day, each.entered, each.who, each.says.heading, each.says.words)
+        TraceLine(each.day, each.entered, each.who, each.says.heading, each.says.words)
         for each in lab.facts(TraceLeft, subject, first=first, last=last, by_entry=True)
     ]
 

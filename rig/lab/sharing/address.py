@@ -26,13 +26,13 @@ def require_driver() -> None:
 
 
 @dataclass(frozen=True)
-class Address:
+class ServerAddress:
     """libpq's parameters for a connection."""
 
     parameters: dict[str, str] = field(repr=False)
 
     @classmethod
-    def from_url(cls, url: str) -> "Address":
+    def from_url(cls, url: str) -> "ServerAddress":
         """Raises `InputError`, which never repeats any of what was typed."""
         require_driver()
         import psycopg
@@ -53,7 +53,7 @@ class Address:
         return cls(parameters)
 
     @classmethod
-    def of(cls, folder: LabFolder) -> "Address":
+    def of(cls, folder: LabFolder) -> "ServerAddress":
         """The one that a lab joined with."""
         try:
             return cls.from_url(folder.colony_url.read_text(encoding="utf-8"))

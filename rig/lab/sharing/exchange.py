@@ -17,7 +17,7 @@ from rig.lab.monitor.status import BoxStatus
 from rig.lab.records import claims
 from rig.lab.records.colony_state import own_view
 from rig.lab.sharing import presence
-from rig.lab.sharing.address import Address
+from rig.lab.sharing.address import ServerAddress
 from rig.lab.storage import colony_tables
 from rig.lab.storage.colony_view import ColonyView, write_view
 
@@ -74,7 +74,7 @@ def one_at_a_time(lab: Lab, wait_s: float = 60.0) -> Iterator[None]:
 
 def _exchange(lab: Lab, boxes: Iterable[BoxStatus] | None) -> Exchanged:
     lab.require()
-    address = Address.of(lab.folder)  # it explains if psycopg, which these need, is missing
+    address = ServerAddress.of(lab.folder)  # it explains if psycopg, which these need, is missing
     from rig.lab.sharing.server import connect
     from rig.lab.sharing.transfer import Transfer
 

@@ -5,12 +5,12 @@ from contextlib import suppress
 from rig.errors import InputError, Remedy, RigError, suggest
 from rig.lab.lab import Lab
 from rig.lab.records.colony_state import ColonyState, colony_state, member_id
-from rig.lab.sharing.address import Address
+from rig.lab.sharing.address import ServerAddress
 from rig.lab.sharing.exchange import Exchanged, exchange, one_at_a_time
 from rig.lab.storage import colony_tables
 
 
-def join(lab: Lab, address: Address) -> Exchanged:
+def join(lab: Lab, address: ServerAddress) -> Exchanged:
     """Link a lab to a database, making either's tables if need be, and exchange everything.
 
     Nothing changes here unless the server answers. Joining again is harmless: it takes a new
@@ -68,7 +68,7 @@ def forget(lab: Lab, name: str) -> None:
 
 
 def _forget(lab: Lab, member: str) -> None:
-    address = Address.of(lab.folder)
+    address = ServerAddress.of(lab.folder)
     from rig.lab.sharing.server import connect
 
     with connect(address) as server:

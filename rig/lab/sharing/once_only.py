@@ -7,7 +7,7 @@ from typing import Literal
 from rig.errors import RigError
 from rig.lab.lab import Lab
 from rig.lab.records.colony_state import member_id
-from rig.lab.sharing.address import Address
+from rig.lab.sharing.address import ServerAddress
 from rig.lab.sharing.exchange import has_joined
 
 Turn = Literal[
@@ -23,7 +23,7 @@ def claim(lab: Lab, key: str, lease_s: float = 60.0) -> Turn:
     try:
         if not has_joined(lab):
             return "yours"
-        address = Address.of(lab.folder)
+        address = ServerAddress.of(lab.folder)
         from rig.lab.sharing.server import connect
 
         with connect(address) as server:
@@ -38,7 +38,7 @@ def claim(lab: Lab, key: str, lease_s: float = 60.0) -> Turn:
 def finish(lab: Lab, key: str) -> None:
     """Say that the job is done. If the server cannot be told, another computer may repeat it."""
     with suppress(RigError, OSError):
-        address = Address.of(lab.folder)
+        address = ServerAddress.of(lab.folder)
         from rig.lab.sharing.server import connect
 
         with connect(address) as server:

@@ -19,7 +19,7 @@ import psycopg
 from psycopg.conninfo import make_conninfo
 
 from rig.errors import InputError, Remedy, RigError
-from rig.lab.sharing.address import Address
+from rig.lab.sharing.address import ServerAddress
 from rig.lab.sharing.vetting import MAX_FACT
 from rig.lab.storage.facts import StoredFact
 
@@ -59,7 +59,7 @@ class Rewound(RigError):
 
 
 @dataclass(frozen=True)
-class Mark:
+class Bookmark:
     """A place in the server's facts. The batch's random name tells one history from another."""
 
     number: int = 0
@@ -70,12 +70,12 @@ class Mark:
 class Appended:
     """What came of offering facts."""
 
-    before: Mark
-    after: Mark
+    before: Bookmark
+    after: Bookmark
 
 
 @contextmanager
-def connect(address: Address) -> Iterator["Server"]:
+def connect(address: ServerAddress) -> Iterator["ColonyServer"]:
     """Every failure of the network or the server becomes a `RigError` with no password in it."""
     settings = address.parameters | {
         "connect_timeout": str(int(PATIENCE_S)),
@@ -85,7 +85,7 @@ def connect(address: Address) -> Iterator["Server"]:
     server = None
     try:
         connection = psycopg.connect(make_conninfo("", **settings), autocommit=True)
-        with closing(connection), closing(server := Server(connection)):
+        with closing(connection), closing(server := ColonyServer(connection)):
             yield server
     except psycopg.errors.UndefinedTable:
         fact = f"the database {address} has no colony in it"
@@ -97,7 +97,7 @@ def connect(address: Address) -> Iterator["Server"]:
         raise RigError(f"cannot use the database {address}: {cause}") from None
 
 
-class Server:
+class ColonyServer:
     """One connection."""
 
     def __init__(self, connection: psycopg.Connection[tuple[Any, ...]]) -> None:
@@ -131,7 +131,7 @@ class Server:
         assert isinstance(now, datetime)
         return now
 
-    def read(self, after: int, most: int, witness: Mark) -> tuple[list[StoredFact], Mark]:
+    def read(self, after: int, most: int, witness: Bookmark) -> tuple[list[StoredFact], Bookmark]:
         """The next facts, and the mark of the last. Raises `Rewound` if the witness is gone."""
         with self._transaction():
             head = self._head(witness)
@@ -141,9 +141,13 @@ class Server:
         with self._transaction(waiting):
             self._head(witness)
             rows = self._rows(_READ, after, waiting)
-        return [StoredFact._make(row[2:]) for row in rows], Mark(*rows[-1][:2]) if rows else head
+        return [StoredFact._make(row[2:]) for row in rows], Bookmark(
+            *rows[-1][:2]
+        ) if rows else head
 
-    def append(self, facts: Sequence[StoredFact], received: int, witness: Mark) -> Appended | None:
+    def append(
+        self, facts: Sequence[StoredFact], received: int, witness: Bookmark
+    ) -> Appended | None:
         """Store those that are new. None if they add a subject and must wait for a further read.
 
         So of two computers that add one id at once, the second always sees the clash.
@@ -206,13 +210,13 @@ class Server:
             self._connection.execute(done, (key, member))
             self._connection.execute("DELETE FROM rig_claims WHERE until < now() - interval '90 d'")
 
-    def _head(self, witness: Mark) -> Mark:
+    def _head(self, witness: Bookmark) -> Bookmark:
         if witness.number:
             found = self._rows("SELECT batch FROM rig_facts WHERE number = %s", witness.number)
             if found != [(witness.batch,)]:
                 raise Rewound("the server has lost facts that it had")
         newest = self._rows("SELECT number, batch FROM rig_facts ORDER BY number DESC LIMIT 1")
-        return Mark(*newest[0]) if newest else Mark()
+        return Bookmark(*newest[0]) if newest else Bookmark()
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         return self._connection.execute(query, values).fetchall()

@@ -9,7 +9,7 @@ from rig.errors import RigError
 from rig.lab.lab import Lab
 from rig.lab.records import subjects
 from rig.lab.sharing import intake, shared_files
-from rig.lab.sharing.server import Mark, Rewound, Server
+from rig.lab.sharing.server import Bookmark, ColonyServer, Rewound
 from rig.lab.storage import colony_tables, facts
 from rig.lab.storage.colony_tables import ColonyLink
 from rig.lab.storage.facts import StoredFact
@@ -25,7 +25,7 @@ _MOST_ROUNDS = 10
 class Transfer:
     """The facts' part of one exchange. Hold `exchange.one_at_a_time` around it."""
 
-    def __init__(self, lab: Lab, server: Server, name: str) -> None:
+    def __init__(self, lab: Lab, server: ColonyServer, name: str) -> None:
         self._lab = lab
         self._server = server
         self._name = name
@@ -52,8 +52,8 @@ class Transfer:
         raise RigError("the colony's database keeps changing under this computer; try again")
 
     @property
-    def _witness(self) -> Mark:
-        return Mark(self._link.witness, self._link.witness_batch)
+    def _witness(self) -> Bookmark:
+        return Bookmark(self._link.witness, self._link.witness_batch)
 
     def _start_over(self) -> ColonyLink:
         with self._lab.writing() as db:
@@ -107,7 +107,7 @@ class Transfer:
             rows = [each for each in rows if subjects.folded(each.subject) not in clashing]
         return rows, found[-1][0] if len(found) == BATCH else newest
 
-    def _advance(self, link: ColonyLink, seen: Mark) -> None:
+    def _advance(self, link: ColonyLink, seen: Bookmark) -> None:
         if seen.number > link.witness:
             link = replace(link, witness=seen.number, witness_batch=seen.batch)
         with self._lab.writing() as db:

@@ -10,7 +10,7 @@ from pathlib import Path
 from rig.boards.link import PortBusy, PortUnavailable
 from rig.devices.kind import ModuleKind
 from rig.diagnosis.acceptance import procedure
-from rig.diagnosis.acceptance.procedure import Acceptance, AcceptancePlan, Stage
+from rig.diagnosis.acceptance.procedure import Acceptance, AcceptancePlan, AcceptanceStep
 from rig.diagnosis.acceptance.result_file import write_result
 from rig.diagnosis.acceptance.trials import Cable
 from rig.errors import InputError
@@ -38,7 +38,7 @@ class AcceptanceTest:
     _stop: threading.Event = field(default_factory=threading.Event)
 
     def run(
-        self, tell: Callable[[Stage], object], out: Path | None = None
+        self, tell: Callable[[AcceptanceStep], object], out: Path | None = None
     ) -> tuple[Acceptance, Path]:
         """Test the board and write the file. Raises `RigError` if the board is in use."""
         lab = self.lab
@@ -63,7 +63,7 @@ class AcceptanceTest:
         """End the test early. What it has measured is still written."""
         self._stop.set()
 
-    def _test(self, to: Connection, tell: Callable[[Stage], object]) -> Acceptance:
+    def _test(self, to: Connection, tell: Callable[[AcceptanceStep], object]) -> Acceptance:
         if self.cable:
             _check_harmless(self.cable, to.box)
         modules = (each for each in to.box.devices.values() if isinstance(each, ModuleKind))

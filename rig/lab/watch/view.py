@@ -6,7 +6,7 @@ from datetime import datetime
 from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
 from rig.lab.monitor.status import BoxStatus
-from rig.lab.monitor.survey import Animal, Survey
+from rig.lab.monitor.survey import Survey, SurveyedSubject
 from rig.lab.records.colony_state import ColonyState
 from rig.lab.watch.settings import AlertSettings
 from rig.lab.welfare.water import millilitres
@@ -44,12 +44,12 @@ class LabView:
         return bool(self.colony) and not self.shared
 
     @property
-    def due(self) -> list[Animal]:
+    def due(self) -> list[SurveyedSubject]:
         """Those that need a top-up today, and are not earning it now."""
         return [each for each in self.survey.animals.values() if each.due_ul]
 
 
-def due_in_words(animals: list[Animal]) -> str:
+def due_in_words(animals: list[SurveyedSubject]) -> str:
     """Such as `m1 (0.40 mL), m2 (1.00 mL)`."""
     named = [f"{each.id} ({millilitres(each.due_ul)})" for each in animals[:_MOST_NAMED]]
     more = len(animals) - len(named)

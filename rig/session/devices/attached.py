@@ -38,7 +38,7 @@ _REOPEN_S = 0.25
 _PROBES = 3  # a poke or a sound's card read can spoil one
 
 
-class Standing(Enum):
+class DevicePhase(Enum):
     """How far a device has got."""
 
     AWAY = auto()
@@ -65,7 +65,7 @@ class Attached:
             each for each in group.earlier if getattr(each, "device", None) == name
         ]
         self.module: ModuleAnswer | None = None
-        self.standing = Standing.AWAY
+        self.standing = DevicePhase.AWAY
         self.deadline = -math.inf  # when `step` is due
         self.error: RigError | None = None  # why it last failed, until it is ready again
         self.failures = 0
@@ -87,10 +87,10 @@ class Attached:
 
     def step(self, now: float) -> None:
         """Read the link, and do what is due."""
-        if self.standing is Standing.AWAY:
+        if self.standing is DevicePhase.AWAY:
             if now >= self.deadline:
                 self.guarded(self._open_link)
-        elif self.standing is not Standing.CLOSED:
+        elif self.standing is not DevicePhase.CLOSED:
             self.guarded(self._serve, now)
 
     def guarded(self, call: Callable[..., object], *arguments: object) -> None:
@@ -99,7 +99,7 @@ class Attached:
             call(*arguments)
         except RigError as error:
             self.fail(error)
-        if self.driver.deadline < self.deadline and self.standing is Standing.READY:
+        if self.driver.deadline < self.deadline and self.standing is DevicePhase.READY:
             self.deadline = self.driver.deadline
 
     def begin(self, stage: Stage[None]) -> None:
@@ -115,7 +115,7 @@ class Attached:
 
     def board_answered(self, modules: Mapping[int, ModuleAnswer]) -> None:
         """Go on, now that the board has made its modules safe and probed them."""
-        if self.awaits_board or self.standing not in (Standing.LINKED, Standing.GREETED):
+        if self.awaits_board or self.standing not in (DevicePhase.LINKED, DevicePhase.GREETED):
             return
         if isinstance(self.settings, ModuleKind):
             self.module = modules.get(self.settings.module)
@@ -124,17 +124,17 @@ class Attached:
 
     def fail(self, error: RigError) -> None:
         """Report a failure. One of the link, or in connecting, lets go of the device."""
-        was_ready = self.standing is Standing.READY
+        was_ready = self.standing is DevicePhase.READY
         self.error = error
         self.failures += 1
         if isinstance(error, LinkError) or not was_ready:
-            self.let_go(Standing.AWAY)
+            self.let_go(DevicePhase.AWAY)
             self.deadline = self.now + _REOPEN_S
             if was_ready:
                 self.record(DeviceLostRecord(self.time_s, self.name, error.fact, self._heard_s))
         self._group.failed(self, error, was_ready)
 
-    def let_go(self, standing: Standing) -> None:
+    def let_go(self, standing: DevicePhase) -> None:
         """Give up all stages, and close the link."""
         self.standing = standing
         self.deadline = math.inf
@@ -162,7 +162,7 @@ class Attached:
         return len(self.stages.waiting) > 1
 
     def send(self, data: bytes) -> None:
-        if self._link and self.standing not in (Standing.AWAY, Standing.CLOSED):
+        if self._link and self.standing not in (DevicePhase.AWAY, DevicePhase.CLOSED):
             try:
                 self._link.write(data)
             except LinkError as error:  # the caller may be another device's driver
@@ -185,14 +185,14 @@ class Attached:
 
     def peer(self, name: str) -> DeviceDriver[DeviceKind] | None:
         other = self._group.by_name.get(name)
-        return other.driver if other and other.standing is Standing.READY else None
+        return other.driver if other and other.standing is DevicePhase.READY else None
 
     # Its link.
 
     def _open_link(self) -> None:
         if self._link:
             self._link.open()
-        self.standing = Standing.LINKED
+        self.standing = DevicePhase.LINKED
         self.awaits_board = True
         self.deadline = self.now + self.driver.poll_s
         self._send_error = None
@@ -204,13 +204,13 @@ class Attached:
             raise self._send_error
         driver = self.driver
         data = self._link.read() if self._link else b""
-        if self.standing is Standing.LINKED:
+        if self.standing is DevicePhase.LINKED:
             self._unasked = (self._unasked + data)[:64]
             data = b""
         self._heard_s = self.time_s
         self.deadline = now  # stands if a stage fails, so that the next one starts
         self.stages.advance(driver.take(data) if data else b"", now)
-        if now >= driver.deadline and self.standing is Standing.READY:
+        if now >= driver.deadline and self.standing is DevicePhase.READY:
             driver.tick()
         next_poll = (now // driver.poll_s + 1) * driver.poll_s  # so that devices share a wake-up
         self.deadline = min(next_poll, self.stages.deadline(now))
@@ -220,13 +220,13 @@ class Attached:
     def _connect(self) -> Stage[None]:
         settings = self.settings
         is_module = isinstance(settings, ModuleKind)
-        if self.standing is Standing.LINKED:
+        if self.standing is DevicePhase.LINKED:
             if is_module and len(self._unasked) > 1 and set(self._unasked) == {DISCOVERY_BYTE}:
                 raise InputError("its serial_number is that of a state machine")
             self._check_module()
-            self.standing = Standing.GREETING
+            self.standing = DevicePhase.GREETING
             yield from self.driver.greet()
-            self.standing = Standing.GREETED
+            self.standing = DevicePhase.GREETED
         if isinstance(settings, ModuleKind) and not self.module:
             if self._probes >= _PROBES:
                 raise LinkError(
@@ -235,9 +235,9 @@ class Attached:
             self.awaits_board = True
             return
         self._check_module()
-        self.standing = Standing.OPENING
+        self.standing = DevicePhase.OPENING
         yield from self.driver.open()
-        self.standing = Standing.READY
+        self.standing = DevicePhase.READY
         self.error = None
         firmware = self.module.firmware if self.module else None
         self.record(DeviceConnectedRecord(self.time_s, self.name, settings.kind, firmware))

@@ -18,7 +18,7 @@ from rig.devices.needs import TrialNeeds
 from rig.devices.streams import StreamFiles
 from rig.errors import InputError, RigError
 from rig.record import Record
-from rig.session.devices.attached import Attached, Standing
+from rig.session.devices.attached import Attached, DevicePhase
 from rig.session.devices.clock import BoardFollower
 from rig.session.setup import Setup
 from rig.session.trial import Trial
@@ -136,14 +136,14 @@ class Devices:
     @property
     def ready(self) -> bool:
         """Whether all are open, and have done all that they were asked."""
-        return not self.busy and all(device.standing is Standing.READY for device in self._all)
+        return not self.busy and all(device.standing is DevicePhase.READY for device in self._all)
 
     def absence(self, verb: str) -> str:
         """Which are not open, and why, as in "the HiFi module 'speaker' VERB: ..."."""
         return "; ".join(
             f"{device} {verb}: {device.error.fact if device.error else 'it is slow to answer'}"
             for device in self._all
-            if device.standing is not Standing.READY or device.stages.waiting
+            if device.standing is not DevicePhase.READY or device.stages.waiting
         )
 
     def refusal(self) -> RigError:
@@ -189,7 +189,7 @@ class Devices:
         for name, actions in trial.step.actions.items():
             if device := self._if_open(name):
                 device.guarded(device.driver.state_entered, actions, time_s)
-                if device.standing is Standing.READY:
+                if device.standing is DevicePhase.READY:
                     device.deadline = -math.inf  # if it has gone, the trial must not go on
 
     def trial_decided(self) -> None:
@@ -202,7 +202,7 @@ class Devices:
     @property
     def lack_channels(self) -> bool:
         """Whether one that has valves or ports is not open."""
-        return any(d.settings.channels and d.standing is not Standing.READY for d in self._all)
+        return any(d.settings.channels and d.standing is not DevicePhase.READY for d in self._all)
 
     def drop_stages(self) -> None:
         """Give up whatever is under way, because Rig has failed."""
@@ -217,7 +217,7 @@ class Devices:
     def close(self, now: float) -> None:
         """Begin to switch off and close them all."""
         for device in self._all:
-            if device.standing is not Standing.READY:
+            if device.standing is not DevicePhase.READY:
                 self._warnings.append((device, "could not be reached at the end"))
         self.go_safe()
         for device in self._open():
@@ -228,7 +228,7 @@ class Devices:
     @property
     def closed(self) -> bool:
         """Whether nothing is left to do for any."""
-        return all(device.standing is Standing.CLOSED for device in self._all)
+        return all(device.standing is DevicePhase.CLOSED for device in self._all)
 
     def release(self) -> None:
         """Let go of all devices and files at once, however the session ended."""
@@ -237,7 +237,7 @@ class Devices:
                 stack.callback(self.streams.discard)
             stack.callback(self.streams.close)
             for device in self._all:
-                stack.callback(device.let_go, Standing.CLOSED)
+                stack.callback(device.let_go, DevicePhase.CLOSED)
                 stack.callback(device.driver.release)
 
     def warnings(self, unless_in: str) -> list[str]:
@@ -268,11 +268,11 @@ class Devices:
                 self.fault = self.fault or RigError(f"{device} keeps failing: {error.fact}")
 
     def _open(self) -> Iterator[Attached]:
-        return (device for device in self._all if device.standing is Standing.READY)
+        return (device for device in self._all if device.standing is DevicePhase.READY)
 
     def _if_open(self, name: str) -> Attached | None:
         device = self.by_name.get(name)
-        return device if device and device.standing is Standing.READY else None
+        return device if device and device.standing is DevicePhase.READY else None
 
     def _finish_closing(self, now: float) -> None:
         for device in self._all:
@@ -280,5 +280,5 @@ class Devices:
                 self._warnings.append((device, "did not finish switching off"))
             elif device.stages.waiting:
                 continue
-            if device.standing is not Standing.CLOSED:
-                device.let_go(Standing.CLOSED)
+            if device.standing is not DevicePhase.CLOSED:
+                device.let_go(DevicePhase.CLOSED)

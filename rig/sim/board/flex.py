@@ -22,7 +22,7 @@ _OK = b"\x01"
 Action = Callable[[bytes], bytes | None]
 
 
-class Flex:
+class FlexChannels:
     """Four channels, numbered from 0. `types`, `levels` and `armed` are as the host set them."""
 
     def __init__(self, hardware: Hardware) -> None:
@@ -154,7 +154,7 @@ class Flex:
         return self.armed[index] and (code < level if self.fires_below[index] else code > level)
 
 
-def flex_commands(flex: Flex, inputs: Inputs) -> dict[str, tuple[int, Action]]:
+def flex_commands(flex: FlexChannels, inputs: Inputs) -> dict[str, tuple[int, Action]]:
     """The commands that set it up: by letter, the argument bytes, and an action that replies."""
 
     def set_types(types: bytes) -> bytes:

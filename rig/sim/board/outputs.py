@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from rig.boards.profiles import Hardware
-from rig.sim.board.flex import Flex
+from rig.sim.board.flex import FlexChannels
 from rig.sim.board.traits import Traits
 
 
@@ -60,7 +60,7 @@ class Outputs:
         self.to_modules: dict[int, bytes] = {}
         self.sync_mode: int | None = None  # None while no line is chosen
         self.letters = dict(enumerate(hardware.outputs))
-        self.flex = Flex(hardware) if hardware.capabilities.has_flex_channels else None
+        self.flex = FlexChannels(hardware) if hardware.capabilities.has_flex_channels else None
         self._flex_shown = self.flex.values.copy() if self.flex else []
         self._traits = traits
         self._values = 0

@@ -25,7 +25,7 @@ _COUNTS_ENTERING = {1: 2, -1: 1}  # by direction: A moves with B high
 _TURNS_ENTERING = {1: 0, -1: 3}  # A moves with B low
 
 
-class Record(NamedTuple):
+class TimedPosition(NamedTuple):
     """A position, and the module's clock when it was reached."""
 
     position: int
@@ -33,7 +33,7 @@ class Record(NamedTuple):
 
 
 @dataclass
-class Threshold:
+class ModuleThreshold:
     """One of the module's eight thresholds."""
 
     value: int = 0
@@ -94,7 +94,7 @@ class CountingTwin(Twin):
         self._turn = _Turn(math.ceil(self.now_us), interval_us, 1 if edges > 0 else -1, abs(edges))
 
     @property
-    def thresholds(self) -> list[Threshold]:
+    def thresholds(self) -> list[ModuleThreshold]:
         """Those in force, the first of which raises event 1."""
         return self._thresholds[: self._threshold_count]
 
@@ -112,14 +112,14 @@ class CountingTwin(Twin):
 
     def _power_on(self) -> None:
         self.position = 0
-        self._thresholds = [Threshold(armed=index == 0) for index in range(8)]
+        self._thresholds = [ModuleThreshold(armed=index == 0) for index in range(8)]
         self._threshold_count = 8
         self._wrap_point = 512 if self.hardware == 1 else 2048
         self._unipolar = False
         self._wraps = 0
         self._events_on = True
         self._stream = self._logging = self._forwarding = False
-        self._records: list[Record] = []  # that the main loop has yet to take
+        self._records: list[TimedPosition] = []  # that the main loop has yet to take
         self._direction = 1  # hardware 1
         self._counter = self._ticked_position = 0  # hardware 2
         self._ticks = 0
@@ -145,7 +145,7 @@ class CountingTwin(Twin):
             if threshold.armed and threshold.is_reached(self.position):
                 self._hazard("armed-beyond-threshold")
 
-    def _replace_thresholds(self, new: list[Threshold]) -> None:
+    def _replace_thresholds(self, new: list[ModuleThreshold]) -> None:
         """What is armed stays armed."""
         for threshold in self._stillness():
             threshold.kept_age = self._ticks - threshold.since_tick if threshold.value else 0
@@ -156,7 +156,7 @@ class CountingTwin(Twin):
 
     def _record(self) -> None:
         if len(self._records) < _MOST_RECORDS:
-            self._records.append(Record(self.position, self._clock()))
+            self._records.append(TimedPosition(self.position, self._clock()))
         else:
             self._hazard("records-overflow")
         self._resume()
@@ -212,7 +212,7 @@ class CountingTwin(Twin):
         """Count off the ticks before this time, in which nothing happens."""
         self._ticks = max(self._ticks, math.ceil((time_us - self._power_on_us) / _TICK_US) - 1)
 
-    def _stillness(self) -> list[Threshold]:
+    def _stillness(self) -> list[ModuleThreshold]:
         return [each for each in self.thresholds if each.armed and each.still_cycles is not None]
 
     def _still_us(self) -> int:
@@ -316,7 +316,7 @@ class CountingTwin(Twin):
         return moves, self._power_on_us + record_ticks * _TICK_US
 
     def _age_in_bulk(
-        self, threshold: Threshold, ticks: NDArray[np.int64], moves: NDArray[np.int64]
+        self, threshold: ModuleThreshold, ticks: NDArray[np.int64], moves: NDArray[np.int64]
     ) -> None:
         direction, reach = self._turn.direction, max(abs(threshold.value), 1)
         zero = -direction * threshold.offset  # the move at which the offset was 0

@@ -5,7 +5,7 @@
 
 import struct
 
-from rig.sim.modules.counting import CountingTwin, Record, Threshold
+from rig.sim.modules.counting import CountingTwin, ModuleThreshold, TimedPosition
 from rig.sim.modules.twin import OK, PROBE, Sent, Step
 
 _MOST_THRESHOLDS = 8
@@ -23,11 +23,11 @@ class EncoderTwin(CountingTwin):
 
     def _power_on(self) -> None:
         super()._power_on()
-        self._staged: list[Threshold] | None = None
+        self._staged: list[ModuleThreshold] | None = None
         self._prefix = ord("M")
         self._log = bytearray()
         self._log_finished = False
-        self._last_records: list[Record] = []
+        self._last_records: list[TimedPosition] = []
 
     def _after_command(self) -> None:
         if not self._records:
@@ -143,7 +143,7 @@ class EncoderTwin(CountingTwin):
             self._reply(b"\0")
             return
         values = yield from self._numbers(link, f"{count}h")
-        self._replace_thresholds([Threshold(value) for value in values])
+        self._replace_thresholds([ModuleThreshold(value) for value in values])
         self._reply(OK)
 
     def _stage_thresholds(self, link: bytearray) -> Step:
@@ -155,6 +155,6 @@ class EncoderTwin(CountingTwin):
         values = struct.unpack_from(f"<{count}h", data, count)
         cycles = struct.unpack_from(f"<{count}I", data, 3 * count)
         self._staged = [
-            Threshold(values[index], cycles[index] if data[index] else None)
+            ModuleThreshold(values[index], cycles[index] if data[index] else None)
             for index in range(count)
         ]

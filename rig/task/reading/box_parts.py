@@ -76,7 +76,7 @@ def channel_at(place: int | str, stem: str) -> str:
     return f"{device}/{stem}{number}" if device else f"{stem}{number}"
 
 
-class Output(Section):
+class NamedOutput(Section):
     """A line, or a valve that gives no water and is never open for longer than `longest`."""
 
     line: Channel | None = None

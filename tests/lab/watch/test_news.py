@@ -8,7 +8,7 @@ import pytest
 
 from rig.lab.concerns import YES, Concern
 from rig.lab.monitor.status import BoxStatus, Monitor, standing_concerns
-from rig.lab.monitor.survey import Place
+from rig.lab.monitor.survey import SurveyedBox
 from rig.lab.monitor.vitals import Vitals
 from rig.lab.records.claims import Claim
 from rig.lab.watch import news
@@ -44,7 +44,7 @@ class Watcher:
     def in_a_box(self, *kinds):
         claim = Claim("id1", "session", "m1", True, "box1", "port", "vi", None, self.lab.now())
         found = tuple(Concern("alarm", e, e, subject="m1", box="box1") for e in kinds)
-        box = BoxStatus(Place("box1", "box1", claim), "running", "m1", Vitals(), found)
+        box = BoxStatus(SurveyedBox("box1", "box1", claim), "running", "m1", Vitals(), found)
         return replace(self.view(), boxes=(box,), concerns=found)
 
 

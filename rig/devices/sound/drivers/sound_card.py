@@ -26,7 +26,7 @@ _COLLECT_S = 0.05
 
 
 @dataclass
-class Playback:
+class PlayRequest:
     """One request for a sound, and what became of it."""
 
     frames: Frames
@@ -44,10 +44,10 @@ class CardOutput:
     def __init__(self, device: str, rate_hz: float) -> None:
         """Raises `LinkError` if the card cannot be had now, and `RigError` if it never can."""
         self.background: Frames | None = None
-        self.finished: deque[Playback] = deque()
+        self.finished: deque[PlayRequest] = deque()
         self.buffers = 0  # that the card has asked for
-        self._requests: deque[Playback | None] = deque()
-        self._playing: Playback | None = None
+        self._requests: deque[PlayRequest | None] = deque()
+        self._playing: PlayRequest | None = None
         self._frames_given = 0
         audio = _portaudio()
         try:
@@ -72,7 +72,7 @@ class CardOutput:
         """Whether PortAudio is still running the stream."""
         return bool(self._stream.active)
 
-    def play(self, playback: Playback) -> None:
+    def play(self, playback: PlayRequest) -> None:
         """Replace whatever is playing."""
         playback.asked = self._stream.time
         self._requests.append(playback)
@@ -155,7 +155,7 @@ class SoundCardDriver(PlayerDriver[SoundCard]):
     def state_entered(self, actions: Actions, time_s: float) -> None:
         if self._card and actions.play:
             late_s = max(0.0, self.host.time_s - time_s)
-            self._card.play(Playback(self.running[actions.play].samples.frames, time_s, late_s))
+            self._card.play(PlayRequest(self.running[actions.play].samples.frames, time_s, late_s))
             self._unreported += 1
             self.deadline = self.host.now + _COLLECT_S
         elif self._card and actions.stop:

@@ -11,7 +11,7 @@ from rig.boards.machine import EXIT, Condition, Counter, Machine, State, Timer
 from rig.boards.profiles import Hardware
 from rig.devices.needs import Threshold
 from rig.devices.sensors.encoder import Encoder
-from rig.sim.animals.testers.chart import Sensed, Surveyor, Worth
+from rig.sim.animals.testers.chart import ChartMaker, Sensed, Worth
 from rig.sim.animals.testers.view import View
 from rig.sim.board.description import Description, Structure
 from rig.task.box import Box
@@ -49,7 +49,7 @@ class BoardReader:
                 return
             self._trial = engine.trials
             hardware = self._world.hardware
-            surveyor = Surveyor(_machine_of(description.structure, hardware), hardware, self._box)
+            surveyor = ChartMaker(_machine_of(description.structure, hardware), hardware, self._box)
             chart = surveyor.chart(description.times, self._wheel_thresholds())
             view.begin(replace(chart, prizes=self._prizes(description)), now_s)
         elif engine.state == view.room:

@@ -38,7 +38,7 @@ class By(Enum):
     DEVICE = auto()  # a device speaks of its own accord
 
 
-class Cause(NamedTuple):
+class InputSignal(NamedTuple):
     """One event or level that a state can listen for."""
 
     by: By
@@ -51,7 +51,7 @@ class Cause(NamedTuple):
 class Exit(NamedTuple):
     """A way out of a state."""
 
-    cause: Cause
+    cause: InputSignal
     target: int
 
 
@@ -88,7 +88,7 @@ class FloorPlan(NamedTuple):
     rooms: tuple[Room, ...]  # and one more, which is the trial's end
     dials: tuple[Dial, ...]
     timers: tuple[TimerShape, ...]
-    counted: tuple[Cause | None, ...]  # by each counter
+    counted: tuple[InputSignal | None, ...]  # by each counter
 
 
 class Worth(NamedTuple):
@@ -115,13 +115,13 @@ class Chart:
     longest_s: float  # all the times of its states and timers, end to end
     counts: Sequence[int]  # that fill the counters
     marks: Mapping[str, Sequence[float]]  # by dial
-    thresholds: Mapping[str, Threshold]  # by `Cause.event`
+    thresholds: Mapping[str, Threshold]  # by `InputSignal.event`
     idle_s: float  # after which the session stops, if the animal does nothing
     prizes: Mapping[int, Worth] = field(default_factory=dict)  # by room
     hopes: frozenset[int] = frozenset()  # the rooms nearest to a reward, for a trial that has none
 
 
-class Surveyor:
+class ChartMaker:
     """Makes the charts of one machine. `sensed` is by the board's name for each event."""
 
     def __init__(self, machine: Machine, hardware: Hardware, box: Box) -> None:
@@ -164,7 +164,7 @@ class Surveyor:
 
     def _plan(
         self,
-        known: Mapping[str, Cause],
+        known: Mapping[str, InputSignal],
         marks: Mapping[str, Sequence[float]],
         brief: Sequence[bool],
         endless: Sequence[bool],  # the session would stop before the state's time was up
@@ -180,7 +180,7 @@ class Surveyor:
                 if target != state.name and (cause := self._cause(event, known))
             }
             if is_endless:
-                found.pop(Cause(By.TIME), None)
+                found.pop(InputSignal(By.TIME), None)
             exits = sorted(
                 (Exit(*each) for each in found.items()),
                 key=lambda each: each.cause.by not in (By.LEVEL, By.TIMER_LEVEL),
@@ -190,7 +190,7 @@ class Surveyor:
                 starts=tuple(number - 1 for number in state.trigger_timers),
                 cancels=tuple(number - 1 for number in state.cancel_timers),
                 is_last=not exits,
-                is_brief=is_short and Cause(By.TIME) in found,
+                is_brief=is_short and InputSignal(By.TIME) in found,
             )
             rooms.append(room)
         rooms.append(Room(exits=(), starts=(), cancels=(), is_last=True, is_brief=False))
@@ -213,37 +213,37 @@ class Surveyor:
             counted=counted,
         )
 
-    def _cause(self, event: str, known: Mapping[str, Cause]) -> Cause | None:
+    def _cause(self, event: str, known: Mapping[str, InputSignal]) -> InputSignal | None:
         """None for what only the computer can bring about, such as a pause."""
         if event == "Tup":
-            return Cause(By.TIME)
+            return InputSignal(By.TIME)
         if event in known or not (match := _NUMBERED.fullmatch(event)):
             return known.get(event)
         number = int(match[2])
         if match[1] == "GlobalTimer":
-            return Cause(By.TIMER, number=number - 1, up=match[3] == "Start")
+            return InputSignal(By.TIMER, number=number - 1, up=match[3] == "Start")
         if match[1] == "GlobalCounter":
-            return Cause(By.COUNT, number=number - 1)
+            return InputSignal(By.COUNT, number=number - 1)
         if match[1] == "Condition":
             return self._condition(number - 1)
         for name, port in self._box.file.modules.items():
             if port == number:
-                return Cause(By.BYTE, name, int(match[3]))
-        return Cause(By.DEVICE, event=event)
+                return InputSignal(By.BYTE, name, int(match[3]))
+        return InputSignal(By.DEVICE, event=event)
 
-    def _condition(self, index: int) -> Cause | None:
+    def _condition(self, index: int) -> InputSignal | None:
         condition = self._machine.conditions[index]
         place = self._hardware.condition_inputs.index(condition.channel)
         is_high = bool(self._hardware.pin_level(place, condition.value))
         if (timer := place - len(self._hardware.inputs)) >= 0:
-            return Cause(By.TIMER_LEVEL, number=timer, up=is_high)
+            return InputSignal(By.TIMER_LEVEL, number=timer, up=is_high)
         for name, channel in self._box.inputs.items():
             if channel == condition.channel:
-                return Cause(By.LEVEL, name, up=is_high)
+                return InputSignal(By.LEVEL, name, up=is_high)
         return None
 
 
-def _input_edges(box: Box) -> dict[str, Cause]:
+def _input_edges(box: Box) -> dict[str, InputSignal]:
     """The edges of the box's ports and inputs, by the board's names for them."""
     edges = {}
     for name, channel in box.inputs.items():
@@ -252,16 +252,16 @@ def _input_edges(box: Box) -> dict[str, Cause]:
         if device:
             numbers = {event: n for n, event in box.devices[device].events(TrialNeeds()).items()}
             events = [f"Serial{box.module_ports[device]}_{numbers[event]}" for event in events]
-        edges[events[0]] = Cause(By.CROSSING, name, up=True)
-        edges[events[1]] = Cause(By.CROSSING, name, up=False)
+        edges[events[0]] = InputSignal(By.CROSSING, name, up=True)
+        edges[events[1]] = InputSignal(By.CROSSING, name, up=False)
     return edges
 
 
-def _threshold_cause(sensed: Sensed, marks: Mapping[str, Sequence[float]]) -> Cause:
+def _threshold_cause(sensed: Sensed, marks: Mapping[str, Sequence[float]]) -> InputSignal:
     source, threshold = sensed
     if threshold.test in ("past", "beyond", "still"):
         by = By.STILLNESS if threshold.test == "still" else By.TURN
-        return Cause(by, source, event=f"{source}.{threshold.name}")
+        return InputSignal(by, source, event=f"{source}.{threshold.name}")
     by = By.CROSSING if threshold.channel else By.LEVEL
     mark = marks[source].index(threshold.value)
-    return Cause(by, source, mark, up=threshold.test in ("above", "faster"))
+    return InputSignal(by, source, mark, up=threshold.test in ("above", "faster"))

@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from rig.sim.animals.testers.chart import By, Cause, Chart
+from rig.sim.animals.testers.chart import By, Chart, InputSignal
 from rig.sim.animals.testers.maze import Act, Door, Goal, Maze, Move, Situation
-from rig.sim.animals.testers.player import Player
+from rig.sim.animals.testers.player import TrialPlayer
 from rig.sim.surroundings import Surroundings
 from rig.yamlfile import Ratio, Seconds, Section, Text
 
@@ -48,7 +48,7 @@ _SLIPS = {
 }
 
 
-class Forager(Player):
+class Forager(TrialPlayer):
     """Heads for the best that a trial offers, after any slips that it has in mind."""
 
     def __init__(self, file: TesterFile, senses: Surroundings, seed: int) -> None:
@@ -117,8 +117,8 @@ def _past_any_grace(door: Door, maze: Maze) -> Door:
     room = maze.target(door)
     causes = [cause for cause, _ in maze.plan.rooms[room].exits]
     can_return = any(cause.source == maze.cause(door).source for cause in causes)
-    if can_return and Cause(By.TIME) in causes:
-        return Door(room, causes.index(Cause(By.TIME)))
+    if can_return and InputSignal(By.TIME) in causes:
+        return Door(room, causes.index(InputSignal(By.TIME)))
     return door
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Literal
 
-from rig.sim.animals.testers.chart import By, Cause, Chart, Worth
+from rig.sim.animals.testers.chart import By, Chart, InputSignal, Worth
 from rig.sim.animals.testers.expert import Forager, Slip, TesterFile
 from rig.sim.animals.testers.maze import Act, Door, Goal, Maze, Move, Situation
 from rig.sim.surroundings import Surroundings
@@ -29,7 +29,7 @@ _ROUND: tuple[tuple[list[Slip] | None, int], ...] = (
     (_AT_RANDOM, 8),
 )
 
-Passage = tuple[str, Cause, str]  # a door, as it is known from trial to trial
+Passage = tuple[str, InputSignal, str]  # a door, as it is known from trial to trial
 
 
 class ExplorerFile(TesterFile):

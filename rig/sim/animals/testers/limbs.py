@@ -6,7 +6,7 @@ from bisect import bisect
 from collections.abc import Sequence
 
 from rig.sim.animals.testers.backstage import Backstage
-from rig.sim.animals.testers.chart import By, Cause, Chart, Room
+from rig.sim.animals.testers.chart import By, Chart, InputSignal, Room
 from rig.sim.surroundings import Surroundings
 
 _BEYOND_LAST_MARK_V = 0.5
@@ -32,7 +32,7 @@ class Limbs:
         levels, marks = self.levels, chart.marks
         return tuple([bisect(marks[d.name], levels.get(d.name, 0)) for d in chart.plan.dials])
 
-    def cross(self, cause: Cause, chart: Chart) -> None:
+    def cross(self, cause: InputSignal, chart: Chart) -> None:
         """Move a dial just past one of its marks."""
         name, marks = cause.source, chart.marks[cause.source]
         zone = cause.number + cause.up
@@ -60,7 +60,7 @@ class Limbs:
                 senses.water_ul.pop(name, None)
                 senses.pellets.pop(name, None)
 
-    def signal(self, cause: Cause, chart: Chart, room: Room, within_s: float) -> float:
+    def signal(self, cause: InputSignal, chart: Chart, room: Room, within_s: float) -> float:
         """Begin a turn, or have a module speak. Returns how long that takes."""
         if cause.by is By.BYTE:
             self._senses.raise_event(cause.source, cause.number)

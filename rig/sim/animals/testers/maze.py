@@ -12,7 +12,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from rig.sim.animals.testers.chart import By, Cause, FloorPlan, Room
+from rig.sim.animals.testers.chart import By, FloorPlan, InputSignal, Room
 
 IDLE, PENDING, ON = range(3)  # the phases of a timer
 _MOST_HELD = 2  # sensors that it works at once
@@ -54,7 +54,7 @@ class Move(NamedTuple):
     """Something to do, and one thing that can come of it."""
 
     act: Act
-    cause: Cause  # that it brings about, or waits for
+    cause: InputSignal  # that it brings about, or waits for
     doors: tuple[Door, ...]  # that it passes through
     leads_to: Situation
     cost: int
@@ -111,11 +111,11 @@ class Maze:
         """The room that a door leads to."""
         return self.plan.rooms[door.room].exits[door.place].target
 
-    def cause(self, door: Door) -> Cause:
+    def cause(self, door: Door) -> InputSignal:
         """What opens a door."""
         return self.plan.rooms[door.room].exits[door.place].cause
 
-    def act_for(self, cause: Cause) -> Act:
+    def act_for(self, cause: InputSignal) -> Act:
         """Whether a cause takes an effort, as a poke does, or letting go, or only waiting."""
         if cause.by is By.COUNT and (counted := self.plan.counted[cause.number]):
             return Act.WAIT if self.act_for(counted) is Act.WAIT else Act.WORK
@@ -195,7 +195,7 @@ class Maze:
                     if deed.by in (By.TURN, By.BYTE):
                         yield from self._outcomes(Act.SIGNAL, deed, here, _ACTING)
 
-    def _counted(self, cause: Cause) -> Iterator[Cause]:
+    def _counted(self, cause: InputSignal) -> Iterator[InputSignal]:
         """The cause itself, and for a full counter also what that counts."""
         yield cause
         if cause.by is By.COUNT and (counted := self.plan.counted[cause.number]):
@@ -211,7 +211,7 @@ class Maze:
                 yield from self._outcomes(Act.WAIT, cause, here, _WAITING)
         for place, timer in enumerate(() if room.is_brief else self.plan.timers):
             phase = here.phases[place]
-            cause = Cause(By.TIMER, number=timer.number, up=phase == PENDING)
+            cause = InputSignal(By.TIMER, number=timer.number, up=phase == PENDING)
             onward = {IDLE: (), PENDING: (ON,), ON: (IDLE, PENDING) if timer.repeats else (IDLE,)}
             for after in onward[phase]:
                 changed = here._replace(phases=_with(here.phases, place, after))
@@ -234,11 +234,11 @@ class Maze:
                         continue
                     cost = _TWO_PORTS
                 is_away = abs(after - dial.rest) > abs(zone - dial.rest)
-                cause = Cause(By.CROSSING, dial.name, min(zone, after), up=after > zone)
+                cause = InputSignal(By.CROSSING, dial.name, min(zone, after), up=after > zone)
                 moved = here._replace(zones=_with(here.zones, place, after))
                 yield from self._outcomes(Act.WORK if is_away else Act.RELEASE, cause, moved, cost)
 
-    def _outcomes(self, act: Act, cause: Cause, now: Situation, cost: int) -> Iterator[Move]:
+    def _outcomes(self, act: Act, cause: InputSignal, now: Situation, cost: int) -> Iterator[Move]:
         """What comes of an event, and what would if it were the one that fills a counter."""
         door = self._open_by_level(now) or self._door(now.room, cause)
         doors, after = ((door,), self._through(door, now)) if door else ((), now)
@@ -248,12 +248,12 @@ class Maze:
             # A counter of several events counts a timer that each of them starts.
             is_started = counted and counted.by is By.TIMER and counted.number in started
             if (counted == cause or is_started) and (
-                door := self._door(after.room, Cause(By.COUNT, "", number))
+                door := self._door(after.room, InputSignal(By.COUNT, "", number))
             ):
                 full = self._through(door, after)
                 yield Move(act, cause, (*doors, door), full, cost + _COUNTING)
 
-    def _door(self, room: int, cause: Cause) -> Door | None:
+    def _door(self, room: int, cause: InputSignal) -> Door | None:
         for place, each in enumerate(self.plan.rooms[room].exits):
             if each.cause == cause:
                 return Door(room, place)
@@ -292,7 +292,7 @@ def maze_of(plan: FloorPlan) -> Maze:
     return Maze(plan)
 
 
-def _causes(room: Room) -> list[Cause]:
+def _causes(room: Room) -> list[InputSignal]:
     return [each.cause for each in room.exits]
 
 

@@ -31,7 +31,7 @@ _DETOUR_FOR_WATER = 60  # in the maze's costs: enough to go in and come out agai
 _LONGEST_ROUTE = 200
 
 
-class Player:
+class TrialPlayer:
     """Plays trial after trial. A subclass says where to go."""
 
     explores = False  # whether it is judged by what it reached, and not by what it earned

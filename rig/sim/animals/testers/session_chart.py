@@ -8,7 +8,7 @@ from functools import lru_cache
 from rig.boards.bpod.encode import EncodedLayout
 from rig.boards.profiles import Hardware
 from rig.session.trial import Trial
-from rig.sim.animals.testers.chart import Chart, Sensed, Surveyor, Worth
+from rig.sim.animals.testers.chart import Chart, ChartMaker, Sensed, Worth
 from rig.task.checks.paths import all_branches
 from rig.task.compiling.steps import Step
 from rig.task.equipment.needs import event_name
@@ -40,8 +40,8 @@ class SessionCharts:
         hopes = frozenset() if prizes else self._hopes(trial)
         return replace(chart, prizes=prizes, hopes=hopes)
 
-    def _new_surveyor(self, layout: EncodedLayout) -> Surveyor:
-        return Surveyor(layout.machine, self._hardware, self.task.box)
+    def _new_surveyor(self, layout: EncodedLayout) -> ChartMaker:
+        return ChartMaker(layout.machine, self._hardware, self.task.box)
 
     def _sensed(self, trial: Trial) -> dict[str, Sensed]:
         by_name = {

@@ -73,6 +73,7 @@ def test_a_new_rule_gets_its_figures_from_the_computer_that_has_the_journal(pair
     assert [stages.current(lab, "m1").stage for lab in pair] == ["vi", "vi"]
 
 
+@pytest.mark.slow
 def test_a_link_that_breaks_at_any_point_loses_and_doubles_nothing(colony, monkeypatch):
     monkeypatch.setattr(transfer, "BATCH", 2)
     a, b = colony.pair()
@@ -91,6 +92,7 @@ def test_a_link_that_breaks_at_any_point_loses_and_doubles_nothing(colony, monke
     assert colony.sql("SELECT count(*), max(number) FROM rig_facts") == [(len(rows_of(a)),) * 2]
 
 
+@pytest.mark.slow
 def test_writers_at_the_same_moment_leave_no_gap_for_a_reader_to_skip(colony):
     a, b = colony.pair()
     c = colony.join(colony.lab("c"))
@@ -108,6 +110,7 @@ def test_writers_at_the_same_moment_leave_no_gap_for_a_reader_to_skip(colony):
     assert [len(subjects.trace(lab, "m1")) for lab in (a, b, c)] == [24] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("after", [0, 1500], ids=["from the start", "once connected"])
 def test_a_mute_server_is_given_up_on(colony, monkeypatch, after):
     a, _ = colony.pair()

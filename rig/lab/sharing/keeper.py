@@ -11,12 +11,12 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from rig.errors import RigError
 from rig.lab.lab import Lab
 from rig.lab.records import claims
 from rig.lab.records.colony_state import colony_state
+from rig.system.children import apart
 
 _TRIES_AFTERWARDS_S = 600.0  # to hand over the last session, if the server is away
 _TAKE_OVER_S = 12.0  # a keeper that is about to end may be in its last exchange
@@ -26,13 +26,10 @@ def start(lab: Lab) -> None:
     """Start one if the lab has joined a colony. It does not wait, and cannot fail a session."""
     if not lab.folder.colony_url.is_file():
         return
-    apart: dict[str, Any] = {"start_new_session": True}
-    if sys.platform == "win32":
-        apart = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
     command = [sys.executable, "-P", "-m", __name__, str(lab.folder.path), lab.computer, lab.user]
     quiet = subprocess.DEVNULL
     with suppress(OSError):
-        process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, **apart)
+        process = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, **apart())
         threading.Thread(target=process.wait, daemon=True).start()
 
 

@@ -129,6 +129,42 @@ def _calculate(
     return derived(kind, run, *parts)
 
 
+def _over_list(
+    apply: Callable[[list[float]], float], scope: Scope, call: ast.Call, sight: Sight
+) -> Expr:
+    """One number from a list of them, or none if an item is none."""
+    listed = scope.wanted(given(call, "list")[0], sight, ANYTHING)
+    if listed.kind.shape not in ("list", "any"):
+        name = syntax.text_of(call.func)
+        usage = f"{name}(list)" if apply is sum else f"{name}(a, b, ...) or {name}(list)"
+        of_past = {"sum": "total", "min": "lowest", "max": "highest"}[name]
+        raise Mistake(f"write {usage}; over earlier trials, write {of_past}({listed.text})")
+    kind = operators.number_like(replace(listed, kind=listed.kind.element))
+
+    def run(frame: TrialValues) -> float | None:
+        items = listed.run(frame)
+        if items is None or None in items or (not items and apply is not sum):
+            return None
+        return round(sane(apply(items)), 12)
+
+    return derived(kind, run, listed)
+
+
+def _extreme(apply: Callable[..., float], scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    """`min` and `max`, of several numbers or of one list."""
+    if len(call.args) == 1:
+        return _over_list(apply, scope, call, sight)
+    return _calculate("a, b, ...", apply, scope, call, sight)
+
+
+def _probit(share: float) -> float:
+    from statistics import NormalDist  # slow to import, and seldom needed
+
+    if not 0 < share < 1:
+        raise Mistake("probit() needs a share above 0 and below 1; use clip(share, 0.01, 0.99)")
+    return NormalDist().inv_cdf(share)
+
+
 def _of_angle(apply: Callable[[float], float], scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     """`sin` and `cos`. The angle has its unit, so that nobody has to guess at radians."""
     angle = scope.wanted(given(call, "angle")[0], sight, ANYTHING)
@@ -207,6 +243,25 @@ def _without(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     return derived(listed.kind.unbounded(), run, listed, item)
 
 
+def _replaced(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
+    first, second, third = given(call, "list, position, item")
+    listed = scope.wanted(first, sight, LIST)
+    position = scope.wanted(second, sight, COUNT)
+    item = scope.build(third, sight)
+    if "list" in (item.kind.shape, listed.kind.element.shape):
+        raise Mistake("replaced() is for a list of single values")
+
+    def run(frame: TrialValues) -> list[Any]:
+        items, at = listed.run(frame), position.run(frame)
+        if at > len(items):
+            raise Mistake(f"'{listed.text}' has no item {at}")
+        new = item.run(frame)
+        return list(items) if new is None else [*items[: at - 1], new, *items[at:]]
+
+    kind = Kind("list", item=either([listed.kind.element, item.kind]), size=listed.kind.size)
+    return derived(kind.unbounded(), run, listed, position, item)
+
+
 def _size(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
     listed = scope.wanted(given(call, "list")[0], sight, LIST)
     return derived(NUMBER, lambda f: len(listed.run(f)), listed)
@@ -232,11 +287,13 @@ FUNCTIONS: dict[str, Function] = {
     "item": _item,
     "position": _position,
     "without": _without,
+    "replaced": _replaced,
     "clip": _clip,
     "size": _size,
     "otherwise": _otherwise,
-    "min": partial(_calculate, "a, b, ...", min),
-    "max": partial(_calculate, "a, b, ...", max),
+    "min": partial(_extreme, min),
+    "max": partial(_extreme, max),
+    "sum": partial(_over_list, sum),
     "abs": partial(_calculate, "a", abs),
     "mod": partial(_calculate, "a, b", lambda a, b: round(a - b * math.floor(round(a / b, 9)), 12)),
     "round": partial(_calculate, "x", lambda x: math.floor(x + 0.5)),
@@ -245,6 +302,7 @@ FUNCTIONS: dict[str, Function] = {
     "exp": partial(_calculate, "x", math.exp),
     "log": partial(_calculate, "x", math.log),
     "sqrt": partial(_calculate, "x", math.sqrt),
+    "probit": partial(_calculate, "x", _probit),
     "sin": partial(_of_angle, math.sin),
     "cos": partial(_of_angle, math.cos),
     "power": partial(_calculate, "x, y", math.pow),

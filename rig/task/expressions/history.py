@@ -35,6 +35,7 @@ from rig.task.expressions.values import (
 
 MAX_WINDOW = 1000
 _WINDOW = replace(COUNT, high=MAX_WINDOW)
+_STEPS_BACK = replace(COUNT, high=MAX_WINDOW - 1)
 _TIME_CONSTANT = Want("number", low=0.01, high=1e6)
 _OPTIONS = ("where", "per", "since")
 _LOOKING_BACK = replace(DECIDED, history=False, deferred=True)
@@ -138,13 +139,15 @@ def _window(scope: Scope, nodes: list[ast.expr], sight: Sight) -> Run | None:
 
 
 def _previous(scope: Scope, call: ast.Call, sight: Sight) -> Expr:
-    _, second = given(call, "value, default", _OPTIONS)
+    _, second, *rest = given(call, "value, default[, back]", _OPTIONS)
     track, expr = _track(scope, call, sight)
     default = scope.build(second, sight)
+    steps = scope.wanted(rest[0], sight, _STEPS_BACK).run if rest else lambda _: 1
 
     def run(frame: TrialValues) -> Any:
         past = track(frame)
-        back = 2 if past.latest == frame.count else 1  # once decided, a trial is in its own past
+        is_decided = past.latest == frame.count  # then this trial is in its own past
+        back = steps(frame) + is_decided
         return past.recent[-back] if past.length >= back else default.run(frame)
 
     return Expr(either([expr.kind, default.kind]).unbounded(), run)

@@ -63,6 +63,7 @@ _OTHER_FUNCTIONS = {
     **dict.fromkeys(("quantile", "prctile"), "percentile"),
     **dict.fromkeys(("len", "length"), "size"),
     **dict.fromkeys(("std", "stdev"), "sd"),
+    **dict.fromkeys(("z", "norminv"), "probit"),
     "poissrnd": "poisson",
     "avg": "mean",
     "clamp": "clip",

@@ -6,7 +6,7 @@ from statistics import mean, stdev
 
 import pytest
 
-from tests.task.bench import drawing, play, rows, task_of, xs
+from tests.task.bench import drawing, only_problem, play, rows, task_of, xs
 
 T, F = True, False
 
@@ -51,6 +51,14 @@ def test_a_draw_has_its_distribution(draw, its_mean, its_sd, low, high):
         ("round(100 * sd(trial * trial, 2))", [T] * 3, [None, None, 212, 354]),
         ("sin(90 deg * trial) + 2 * cos(90 deg * trial)", [T] * 3, [1, -2, -1, 2]),
         ("5 cm/s * 2 s / 1 mm", [], [100]),
+        ("previous(trial, 0, 2)", [T] * 3, [0, 0, 1, 2]),
+        (
+            "sum([trial, 2]) + 10 * max([trial, 2]) + 100 * min([trial, 2])",
+            [T] * 2,
+            [123, 224, 235],
+        ),
+        ("item(replaced([5, 6], 2, previous(trial, none)), 2)", [T], [6, 1]),
+        ("round(100 * probit(0.975))", [], [196]),
         ("median(trial * trial, 2)", [T] * 3, [None, 1, 2.5, 6.5]),
         ("percentile(trial, 75 %)", [T] * 3, [None, 1, 1.75, 2.5]),
         ("total(trial, where=good)", [T, F, T], [0, 1, 1, 4]),
@@ -111,3 +119,31 @@ def test_the_clock_session_values_and_helpers_in_the_tables(tmp_path):
     assert list(run.trials.at_s) == pytest.approx(run.entered("rest"))
     assert "_late" not in run.trials
     assert run.info["drawn"] == {"pause_s": run.trials.pause_s[0]}
+
+
+def test_a_running_list_keeps_a_staircase_for_each_stimulus():
+    entries = """
+        which: 2 - mod(trial, 2)
+        steps: {running: {start: [5, 5], next: "replaced(steps, which, x + (-1 if good else 1))"}}
+        x: item(steps, which)
+    """
+    assert after(entries, [T, F, T, F, F]) == [5, 5, 4, 6, 3, 7]
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("max(trial)", "highest(trial)"),
+        ("sum(trial)", "total(trial)"),
+        ("sum([left, right])", "a number is needed"),
+        ("probit(1)", "clip("),
+        ("z(0.5)", "probit()"),
+        ("sin(trial)", "35 deg"),
+        ("lognormal(0, 1)", "exp(normal("),
+        ("poisson(40 Hz)", "a plain number is needed"),
+        ("replaced([1, 2], 3, 0)", "has no item 3"),
+    ],
+)
+def test_a_slip_with_a_function_is_told_what_to_write(text, hint):
+    line, message = only_problem(drawing(f"x: {text}"))
+    assert line == 2 and hint in message

@@ -16,6 +16,9 @@ from rig.named_files import yaml_files
 from rig.task.box import Box, load_box, parse_box
 from rig.yamlfile import FileProblems
 
+# The settings that say what a program, a recorder or a sound card reaches on this computer.
+_REACH = {"osc", "serial_number", "port", "command", "device"}
+
 
 def names(lab: Lab) -> list[str]:
     return sorted(yaml_files([lab.folder.boxes]))
@@ -44,7 +47,7 @@ def save(
     name = checked_name(name, "a box's name")
     old = next((each for each in names(lab) if folded(each) == folded(name)), None)
     model = load(lab, like)
-    wiring = model.document.data if like == old else _without_addresses(model)
+    wiring = model.document.data if like == old else _copied_wiring(lab, model, old)
     data = {key: value for key, value in {**wiring, **entries}.items() if value is not None}
     text = yaml.safe_dump(data, sort_keys=False, allow_unicode=True)
     if old and not replace:
@@ -67,15 +70,49 @@ def save(
     return load(lab, path)
 
 
-def _without_addresses(box: Box) -> dict[str, Any]:
-    """A box's file as it was typed, less what would make a copy work that box's own hardware."""
+def not_copied(lab: Lab, box: Box, like: str) -> list[str]:
+    """What a box made from `like` lacks, since another box works it."""
+    devices = load(lab, like).devices
+    missing = [name for name in devices if name not in box.devices]
+    senders = [name for name, kind in devices.items() if getattr(kind, "forward", None) in missing]
+    return [*missing, *(f"{name}'s forward" for name in senders)]
+
+
+def _reaches(box: Box) -> dict[str, dict[str, Any]]:
+    """What each device that has no line to the board reaches, if it says."""
+    found = {
+        name: kind.model_dump(include=_REACH, exclude_none=True)
+        for name, kind in box.devices.items()
+        if name not in box.module_ports
+    }
+    return {name: reach for name, reach in found.items() if reach}
+
+
+def _in_use(lab: Lab, box: Box, replaced: str | None) -> list[str]:
+    """Those of a box's programs, recorders and sound cards that one of the lab's boxes works."""
+    own = _reaches(box)
+    taken: list[dict[str, Any]] = []
+    for other in names(lab):
+        if own and other != replaced:
+            with suppress(FileProblems):  # one broken file must not stop the other boxes
+                taken += _reaches(load(lab, other)).values()
+    return [name for name, reach in own.items() if reach in taken]
+
+
+def _copied_wiring(lab: Lab, box: Box, replaced: str | None) -> dict[str, Any]:
+    """A box's file as it was typed, less what would make a copy work another box's hardware."""
+    in_use = _in_use(lab, box, replaced)
     data = deepcopy(box.document.data)
     owners = [data]
     for name, (section, *inside) in box.device_places.items():
-        if name in box.module_ports:
-            entry = data[str(section)][name] if inside else data[str(section)]
-            owners += entry.values()
+        holder, key = (data[str(section)], name) if inside else (data, str(section))
+        if name in in_use:
+            del holder[key]
+        elif name in box.module_ports:
+            owners += holder[key].values()
     for settings in owners:
         settings.pop("serial_number", None)
         settings.pop("port", None)
+        if settings.get("forward") in in_use:
+            del settings["forward"]
     return data

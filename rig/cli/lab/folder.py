@@ -71,8 +71,11 @@ def add_box(
     """Write a box file. Edit it if the wiring differs."""
     from rig.lab import boxes
 
-    box = boxes.save(open_lab(lab), name, {"serial_number": serial, "port": port}, like)
+    home = open_lab(lab)
+    box = boxes.save(home, name, {"serial_number": serial, "port": port}, like)
     say(box.document.name)
+    if lacking := ", ".join(boxes.not_copied(home, box, like)):
+        say(f"Left out, since another box works them: {lacking}. Put this box's own in its file.")
 
 
 @_box.command("add-device")

@@ -64,7 +64,10 @@ def ask_new_box(context: Context, parent: QWidget, done: Callable[[Box], object]
         return _save(context, values["name"], values["like"], values)
 
     name = next(f"box{n}" for n in range(1, 10**6) if f"box{n}" not in context.survey.boxes)
-    wiring = "The default has left, center and right on ports 1, 2 and 3. You can change it later."
+    wiring = (
+        "The default has left, center and right on ports 1, 2 and 3. You can change it later. "
+        "Programs, recorders and sound cards that another box works are left out."
+    )
     fields = [
         Field("name", "Name", name),
         Field("board", "Board", choices=[("", "Looking for boards…")]),

@@ -214,3 +214,26 @@ def test_sixteen_processes_make_one_lab_and_write_to_it_at_once(tmp_path):
     lab = Lab.at(tmp_path / "lab")
     days = water.ledger(lab, date.fromordinal(lab.today().toordinal() - 1), lab.today())
     assert (sum(d.earned_ul for d in days), sum(d.top_up_ul for d in days)) == (16 * 16, 16 * 200)
+
+
+def test_a_copied_box_works_none_of_another_boxes_programs_recorders_or_sound_card(empty):
+    devices = {
+        "speaker": {"sound_card": {"device": "Xonar"}},
+        "wheel": {"encoder": {"module": 1, "serial_number": "77"}},
+        "programs": {"screen": {"osc": 7110}, "stage": {"port": "COM9"}},
+        "recorders": {"video": {"command": "ffmpeg -i camera0"}},
+    }
+    boxes.save(empty, "box1", devices)
+    for _ in range(2):  # the same command can be repeated
+        copy = boxes.save(empty, "box2", {}, like="box1")
+        assert list(copy.devices) == ["wheel"]
+    assert set(boxes.not_copied(empty, copy, "box1")) == {"speaker", "screen", "stage", "video"}
+    assert len(boxes.save(empty, "box1", {"about": "x"}, "box1", replace=True).devices) == 5
+
+
+def test_only_the_first_box_from_a_shipped_one_gets_its_programs(empty):
+    for _ in range(2):
+        assert "screen" in boxes.save(empty, "box1", {}, like="wheel_screen").devices
+    second = boxes.save(empty, "box2", {}, like="wheel_screen")
+    lacking = boxes.not_copied(empty, second, "wheel_screen")
+    assert sorted(lacking) == ["screen", "speaker", "wheel's forward"]

@@ -40,6 +40,8 @@ def read_iblrig(path: Path) -> SessionTables:
         found.values[name] = value_column([row.get(name) for row in rows])
     if unread:
         found.notes.append(f"Left out, as they are not one value a trial: {listing(unread)}.")
+    if wheel := sorted(each.name for each in path.parent.glob("_iblrig_encoder*")):
+        found.notes.append(f"The wheel's files were not read: {listing(wheel)}.")
     settings = _settings(path, found.notes)
     for detail, names in _DETAILS.items():
         texts = (settings[name] for name in names if isinstance(settings.get(name), str))

@@ -4,6 +4,7 @@ A pyControl task is one state machine that runs all session, so its trials have 
 begins as one state is entered. What the task prints of its variables becomes that trial's values.
 """
 
+import glob
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -58,6 +59,8 @@ def read_pycontrol(path: Path, trial_starts: str | None = None) -> SessionTables
     if log.unread:
         lines = listing(map(str, sorted(log.unread)))
         found.notes.append(f"Lines that are cut off or not pyControl's were left out: {lines}.")
+    if analog := _analog_files(path):
+        found.notes.append(f"The analog files were not read: {listing(analog)}.")
     if errors := [entry.content for entry in log.entries if entry.kind == "error"]:
         found.notes.append(f"The task reported an error: {errors[-1][-200:]}.")
     texts = [
@@ -72,6 +75,12 @@ def read_pycontrol(path: Path, trial_starts: str | None = None) -> SessionTables
         event_names=tuple(log.events),
         printed=pd.DataFrame(texts, columns=["time_s", "trial", "kind", "text"]),
     )
+
+
+def _analog_files(path: Path) -> list[str]:
+    """The names of the files in which pyControl kept this session's analog inputs and wheels."""
+    beside = path.parent.glob(f"{glob.escape(path.stem)}*")
+    return sorted(each.name for each in beside if each.suffix in (".pca", ".npy"))
 
 
 def _last_s(entries: list[LogEntry]) -> float:

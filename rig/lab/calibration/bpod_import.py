@@ -35,7 +35,8 @@ def import_file(
     """Tie the file's curves to this board: those of the named ports, or all that it has."""
     board = curves.board_needed(connection)
     box = connection.box
-    tables = _read(path)
+    unread: list[str] = []
+    tables = _read(path, unread)
     named = board_jobs.chosen_ports(box, ports)
     found = {port: tables[n] for port in named if (n := box.water_ports[port]) in tables}
     if missing := [port for port in (ports if found else named) if port not in found]:
@@ -44,6 +45,9 @@ def import_file(
         )
     text = f"{path.name} does not name its board; it must be from board {board} in {box.name}"
     concerns = [Concern("confirm", "same-board", text)]
+    if unread:
+        text = f"every row of {path.name} counts for one valve, and these columns are not read"
+        concerns.append(Concern("confirm", "columns", f"{text}: {', '.join(unread)}"))
     in_use = curves.in_use(lab, connection)
     points: dict[str, list[Point]] = {}
     for port, (table, day) in found.items():
@@ -64,14 +68,14 @@ def import_file(
     return {port: each for port, each in curves.in_use(lab, connection).items() if port in found}
 
 
-def _read(path: Path) -> dict[int, Table]:
+def _read(path: Path, unread: list[str]) -> dict[int, Table]:
     """The table of each valve that has points, by the valve's number."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is too large to be a liquid calibration")
         if kind_of(path) == "mat":
             tables = _from_mat(path)
-        elif table := iblrig_import.read_table(path):
+        elif table := iblrig_import.read_table(path, unread):
             tables = {iblrig_import.VALVE: table}
         else:
             tables = _from_json(path) if path.suffix.lower() == ".json" else _from_mat(path)

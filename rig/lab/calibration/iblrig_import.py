@@ -21,10 +21,15 @@ _VOLUMES = "WATER_CALIBRATION_WEIGHT_PERDROP"  # in µL, which is the weight in 
 _DATE = "WATER_CALIBRATION_DATE"
 _NEVER = date(2099, 12, 31)  # the date of a new install's made-up points
 _MG_PER_G = 1000
+# The CSV's columns from which iblrig worked out the two that count.
+_WORKINGS = ("ndrops", "time", "measured_weight", "mean_measured_weight", "std_measured_weight")
 
 
-def read_table(path: Path) -> Table | None:
-    """From hardware_settings.yaml, an earlier version's parameters or its CSV; else None."""
+def read_table(path: Path, unread: list[str]) -> Table | None:
+    """From hardware_settings.yaml, an earlier version's parameters or its CSV; else None.
+
+    The headings of a CSV's columns that are not iblrig's own are added to `unread`.
+    """
     suffix = path.suffix.lower()
     if suffix in (".yaml", ".yml"):
         settings = read_yaml(path).data
@@ -34,7 +39,7 @@ def read_table(path: Path) -> Table | None:
             settings = orjson.loads(path.read_text(encoding="utf-8-sig"))
             if isinstance(settings, dict) and _TIMES in settings:
                 return _from_settings(path, settings)
-    return None if suffix in (".json", ".mat") else _from_sheet(path)
+    return None if suffix in (".json", ".mat") else _from_sheet(path, unread)
 
 
 def _from_settings(path: Path, settings: Any) -> Table:
@@ -57,7 +62,7 @@ def _from_settings(path: Path, settings: Any) -> Table:
     return list(zip(map(float, times_ms), map(float, volumes_ul), strict=True)), day
 
 
-def _from_sheet(path: Path) -> Table:
+def _from_sheet(path: Path, unread: list[str]) -> Table:
     """`_iblrig_calibration_water_function.csv`, in ms and µL unless a heading says otherwise."""
     time_units = spelled(("open_time",), "s")
     volume_units = spelled(("weight_perdrop",), "g") | spelled(("weight_perdrop",), "ul")
@@ -65,6 +70,8 @@ def _from_sheet(path: Path) -> Table:
     sheet = read_sheet(path, [list(time_units), list(volume_units)], hint)
     timed = next(name for name in time_units if sheet.find(name))
     weighed = next(name for name in volume_units if sheet.find(name))
+    known = {"", sheet.find(timed), sheet.find(weighed), *_WORKINGS}
+    unread += (heading for heading in sheet.header if heading not in known)
     _, to_s = time_units[timed] or ("s", 0.001)
     base, factor = volume_units[weighed] or ("ul", 1.0)
     points = []

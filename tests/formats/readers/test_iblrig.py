@@ -73,3 +73,10 @@ def test_a_cut_last_trial_is_noted_and_other_damage_is_refused(tmp_path):
     assert "line 4" in session.notes[0] and "settings are unknown" in session.notes[1]
     path.write_bytes(whole.replace(b"0.25", b"0.2\n5"))
     assert "line 2 is not JSON" in refusal(path)
+
+
+def test_the_wheels_files_are_named_as_not_read(tmp_path):
+    path = session_file(tmp_path)
+    path.with_name("_iblrig_encoderPositions.raw.ssv").touch()
+    (note,) = read_choices(tmp_path).notes
+    assert "not read: _iblrig_encoderPositions.raw.ssv" in note

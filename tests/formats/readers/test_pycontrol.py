@@ -143,3 +143,11 @@ def test_an_export_keeps_the_events_and_settings(tmp_path, suffix):
     command("export", path, "--out", out, "--trial-starts", "choose", *DETAILS)
     assert rig.load(out).events.equals(rig.load(path).events)
     assert [each["open_ms"] for each in rig.load(out).settings.by_trial] == [30, 20, 20]
+
+
+def test_this_sessions_analog_files_are_named_as_not_read(tmp_path):
+    path = txt(tmp_path)
+    own = [f"{path.stem}_lick.pca", f"{path.stem}_wheel.data.npy"]
+    for name in (*own, "another_lick.pca"):
+        path.with_name(name).touch()
+    assert f"The analog files were not read: {', '.join(own)}." in rig.load(path).notes

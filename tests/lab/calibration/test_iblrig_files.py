@@ -7,7 +7,7 @@ import pytest
 
 from rig.errors import InputError
 from rig.lab.calibration.bpod_import import import_file
-from rig.lab.concerns import YES
+from rig.lab.concerns import YES, Answers
 from tests.lab.bench import real_board
 
 YAML = """RIG_NAME: rig1
@@ -73,3 +73,14 @@ def test_the_points_are_those_of_the_first_valve(imported, name, text):
 def test_what_is_not_a_whole_measured_calibration_is_refused(imported, name, text, cause):
     with pytest.raises(InputError, match=cause):
         imported(name, text)
+
+
+def test_a_column_that_is_not_iblrigs_is_asked_about(empty, tmp_path):
+    path = tmp_path / "water_function.csv"
+    path.write_text(CSV, "utf-8")
+    board = real_board(empty)
+    answers = Answers(confirmed=frozenset(["same-board", "newer"]))
+    assert list(import_file(empty, board, path, answers=answers)) == ["left"]
+    path.write_text(CSV.replace("ndrops", "valve"), "utf-8")
+    with pytest.raises(InputError, match="columns are not read: valve"):
+        import_file(empty, board, path, answers=answers)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from rig.errors import InputError
 from rig.task.diagram.graph_layout import Spot, lay_out
 from rig.task.expressions.scope import END
-from rig.task.states import StatePlan
+from rig.task.states import StatePlan, Way
 from rig.task.task import Task
 
 MAX_ARROWS = 400
@@ -152,11 +152,20 @@ def _wrapped(lines: Iterator[str] | list[str], columns: int = _COLUMNS) -> list[
     ]
 
 
+def _causes(state: StatePlan) -> Iterator[tuple[str, Way]]:
+    """Each way out, in words. A group's exit needs all of its members, so it is one way."""
+    exits = [way for way in state.ways if way.is_graced]
+    for way in state.ways:
+        if not way.is_graced:
+            yield way.text if way.event or not way.text else f"after {way.text}", way
+        elif way is exits[0]:
+            yield " and ".join(each.text for each in exits), way
+
+
 def _arrow_texts(task: Task) -> dict[tuple[str, str], list[str]]:
     texts: dict[tuple[str, str], list[str]] = {}
     for name, state in task.written_states.items():
-        for way in state.ways:
-            cause = way.text if way.event or not way.text else f"after {way.text}"
+        for cause, way in _causes(state):
             for target, condition in way.branches:
                 texts.setdefault((name, target), []).append(f"{cause} {condition}".strip())
     if len(texts) > MAX_ARROWS:

@@ -87,3 +87,14 @@ def test_a_light_that_is_switched_off_is_written_as_off():
     assert "light: left off, center, right at 50 %" in " ".join(
         each.strip() for each in texts(diagram_svg(task))
     )
+
+
+def test_a_group_is_drawn_as_empty_only_when_all_of_it_is():
+    task = task_of(
+        "groups: {sides: [left, right]}\n"
+        "states:\n"
+        "  wait: {on: {sides.in: leave}}\n"
+        "  leave: {on: {sides.empty: rest}}\n"
+        "  rest: {after: {1 s: end}}\n"
+    )
+    assert {"left.in", "right.in", "left.empty and right.empty"} <= set(texts(diagram_svg(task)))

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -39,7 +40,8 @@ def show(value: object) -> str:
 
 def natural(text: str) -> str:
     """A key that sorts m2 before m10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(40), text.casefold())
+    folded = unicodedata.normalize("NFC", text.strip()).casefold()
+    return re.sub(r"\d+", lambda number: number[0].zfill(40), folded)
 
 
 def numeric_columns(rows: Sequence[Row]) -> dict[Any, bool]:

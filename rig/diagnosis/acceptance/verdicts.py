@@ -124,10 +124,6 @@ def clock(trials: Sequence[SeenTrial], faults: Sequence[str], hardware: Hardware
     return Checkpoint("clock", "ok", text, numbers)
 
 
-def _quickest(pairs: Sequence[tuple[float, float]], drift: float) -> tuple[float, float]:
-    return min(pairs, key=lambda pair: pair[1] * (1 + drift) - pair[0])
-
-
 def edges(trials: Sequence[SeenTrial], cable: Cable | None) -> Checkpoint:
     """Whether every edge that the board made came back, on time and once."""
     if not cable:

@@ -18,7 +18,8 @@ from PyQt5.QtWidgets import QTableView
 from rig.gui.base import theme
 from rig.gui.base.theme import Tone
 from rig.gui.base.widgets import tip
-from rig.lab.records.subjects import folded, natural
+from rig.lab.records.subjects import folded
+from rig.text import natural
 
 _ROW_PX = 30
 _WIDEST_PX = 190

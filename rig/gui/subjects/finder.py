@@ -8,7 +8,8 @@ from PyQt5.QtWidgets import QWidget
 
 from rig.gui.base.widgets import Choice, entry, row
 from rig.lab.monitor.survey import SurveyedSubject
-from rig.lab.records.subjects import folded, natural
+from rig.lab.records.subjects import folded
+from rig.text import natural
 
 _EVERYONE = ("", "All groups")
 _LONGEST_VALUE = 30  # a longer one is a remark, and names no group

@@ -9,6 +9,7 @@ from rig.lab.lab import Lab
 from rig.lab.records import stages, subjects
 from rig.lab.records.subjects import Subject, folded
 from rig.lab.storage.fact_kinds import ColumnSet
+from rig.text import natural
 
 MAX_COLUMNS = 100
 MAX_NAME = 60
@@ -144,7 +145,7 @@ def groups(lab: Lab, chosen: Sequence[Subject], column: str) -> dict[str, list[S
     found: dict[str, list[Subject]] = defaultdict(list)
     for each in chosen:
         found[spelt.setdefault(folded(values[each.id]), values[each.id])].append(each)
-    return {name: found[name] for name in sorted(found, key=lambda v: (not v, subjects.natural(v)))}
+    return {name: found[name] for name in sorted(found, key=lambda v: (not v, natural(v)))}
 
 
 def _comparable(column: str, value: str) -> str:

@@ -23,6 +23,7 @@ from rig.lab.storage.fact_kinds import (
 )
 from rig.lab.storage.facts import CLOCK_SLACK, Fact
 from rig.lab.storage.folder import TEST
+from rig.text import natural
 
 MAX_NAME = 40
 MAX_TEXT = 200
@@ -195,11 +196,6 @@ def everyone(lab: Lab) -> list[Subject]:
         firsts = {e.says.folded: e for e in reversed(lab.facts(SubjectAdded, by_entry=True))}
     found = [_as_changed(each, changes[each.subject]) for each in firsts.values()]
     return sorted(found, key=lambda each: natural(each.id))
-
-
-def natural(name: str) -> str:
-    """A key that sorts m2 before m10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(MAX_NAME), folded(name))
 
 
 def edit(lab: Lab, name: str, **changes: Any) -> Subject:

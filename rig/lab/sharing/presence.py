@@ -11,6 +11,7 @@ from rig.lab.records import claims, subjects
 from rig.lab.records.colony_state import member_id
 from rig.lab.storage import colony_tables
 from rig.lab.storage.colony_view import BoxConcern, BoxReport, Computer, Occupied
+from rig.text import natural
 
 _USUAL_FOLDER = "Rig"
 
@@ -46,7 +47,7 @@ def read_reports(rows: Iterable[tuple[str, float, str]]) -> tuple[Computer, ...]
         except (msgspec.DecodeError, RecursionError):
             said = Computer(member, f"a computer whose report is unreadable ({member[:16]})", 0.0)
         found.append(msgspec.structs.replace(said, id=member, silent_s=min(abs(silent_s), 1e9)))
-    return tuple(sorted(found, key=lambda each: subjects.natural(each.name)))
+    return tuple(sorted(found, key=lambda each: natural(each.name)))
 
 
 def _of_claim(claim: claims.Claim) -> BoxReport:

@@ -9,6 +9,7 @@ from rig.lab.records import columns, subjects, weights
 from rig.lab.records.subjects import folded
 from rig.lab.welfare import standing, top_ups, water
 from rig.lab.welfare.water import WaterDay, millilitres
+from rig.text import natural
 
 _SATURDAY = 5
 _TO_FILL_IN = "_" * 8
@@ -38,7 +39,7 @@ def rows(lab: Lab, day: date) -> list[dict[str, str]]:
                 "Weight, g": _TO_FILL_IN,
                 "Given by": _TO_FILL_IN,
             }
-            for each in sorted(days, key=lambda e: subjects.natural(cages.get(e.subject.id, "")))
+            for each in sorted(days, key=lambda e: natural(cages.get(e.subject.id, "")))
         ]
 
 

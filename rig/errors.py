@@ -18,7 +18,9 @@ class Remedy(StrEnum):
     NAME_PROTOCOL = auto()
     CALIBRATE = auto()
     CALIBRATE_OR_TIME = auto()
+    CALIBRATE_SPEAKER = auto()
     LIST_BOARDS = auto()
+    LIST_DEVICES = auto()
     NAME_BOARD = auto()
     NAME_PORT = auto()
     USE_NUMBERED_BOARD = auto()
@@ -40,6 +42,8 @@ class Remedy(StrEnum):
     RESTORE_FILE = auto()
     TAKE_OVER_BACKUP = auto()
     FLASH = auto()
+    FLASH_IF_MEGA = auto()
+    WRITE_TABLES = auto()
     SYNC = auto()
     JOIN_COLONY = auto()
     SETTLE_CLASH = auto()
@@ -55,7 +59,9 @@ AS_COMMANDS: Mapping[Remedy, str] = {
     Remedy.NAME_PROTOCOL: "name a protocol, as in `rig run vi`",
     Remedy.CALIBRATE: "run `rig calibrate`",
     Remedy.CALIBRATE_OR_TIME: "run `rig calibrate`, or give --valve-time",
+    Remedy.CALIBRATE_SPEAKER: "run `rig calibrate speaker`",
     Remedy.LIST_BOARDS: "`rig ports` lists boards",
+    Remedy.LIST_DEVICES: "`rig ports` shows it",
     Remedy.NAME_BOARD: "name the board with --port or --box",
     Remedy.NAME_PORT: "check the USB cable, or name a port with --port",
     Remedy.USE_NUMBERED_BOARD: (
@@ -91,6 +97,10 @@ AS_COMMANDS: Mapping[Remedy, str] = {
         "run `rig backup --take-over`"
     ),
     Remedy.FLASH: "run `rig firmware flash`",
+    Remedy.FLASH_IF_MEGA: (
+        "an Arduino Mega needs `rig firmware flash` first, and again if an earlier Rig flashed it"
+    ),
+    Remedy.WRITE_TABLES: "`rig tables` on that folder then writes its tables",
     Remedy.SYNC: "`rig sync` exchanges now, and `rig serve` keeps doing so",
     Remedy.JOIN_COLONY: "run `rig colony join URL`",
     Remedy.SETTLE_CLASH: (

@@ -39,6 +39,7 @@ _MODULE = "Bpod module, or r2"
 _OLD_VALVE_DRIVER = "valve driver"
 READY = "ready"
 BUSY = "in use"
+_UNFLASHED = "an Arduino without this Rig's firmware"
 UNOPENED = "not opened, since that would reset it"
 _SILENT = "silent: a module, another device, or a Bpod whose last program crashed"
 _UNKNOWN = "not opened, since it is no board"
@@ -104,7 +105,7 @@ def _status(port: str, *, arduino: bool = False) -> str:
     except (PortUnavailable, OSError) as error:
         return str(error)
     if arduino:
-        return "an Arduino without this Rig's firmware, which `rig firmware flash` puts on it"
+        return _UNFLASHED
     return _SILENT
 
 
@@ -233,5 +234,6 @@ def only_board() -> Found:
         return ready[0]
     found = "; ".join(f"{board.port} is {board.status}" for board in boards)
     if boards:
-        raise PortUnavailable(found, remedy=Remedy.NAME_BOARD)
+        remedy = Remedy.FLASH if boards[0].status == _UNFLASHED else Remedy.NAME_BOARD
+        raise PortUnavailable(found, remedy=remedy)
     raise PortUnavailable("no board is plugged in", remedy=Remedy.NAME_PORT)

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rig.boards.link import Wire
 from rig.devices.needs import Actions, TrialNeeds
+from rig.errors import InputError
 from rig.yamlfile import Section, Text
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ class DeviceKind(Section):
         """Each reason why it cannot meet these needs. Asked by the check, and before each trial."""
         return iter(())
 
-    def real_problems(self, needs: TrialNeeds) -> Iterator[str]:
+    def real_problems(self, needs: TrialNeeds) -> Iterator[InputError]:
         """Further reasons that hold only on a real board, such as a missing calibration."""
         return iter(())
 

@@ -17,7 +17,7 @@ import serial
 from rig.boards import discovery
 from rig.boards.bpod.stream import LinkError
 from rig.boards.link import BPOD_BAUD, DeviceLink, PortUnavailable, is_emulated, open_port
-from rig.errors import InputError
+from rig.errors import InputError, Remedy
 
 _READ_BYTES = 1 << 16
 _WRITE_BYTES = 1 << 16  # each piece has the port's whole time limit
@@ -49,8 +49,10 @@ class SerialWire:
         if self.port and not self.is_greeted:
             return self.port
         there = self.port and discovery.serial_number_of(self.port)
-        hint = f"the device now on {self.port} has {there}" if there else "`rig ports` shows it"
-        raise InputError(f"the box file must give its serial_number; {hint}")
+        fact = "the box file must give its serial_number"
+        if there:
+            raise InputError(f"{fact}; the device now on {self.port} has {there}")
+        raise InputError(fact, remedy=Remedy.LIST_DEVICES)
 
 
 @dataclass(frozen=True)

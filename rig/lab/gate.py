@@ -77,8 +77,8 @@ def _device_concerns(task: Task) -> list[Concern]:
     from rig.task.equipment.needs import sample_needs
 
     found = (task.box.devices[name].real_problems(needs) for name, needs in sample_needs(task))
-    texts = dict.fromkeys(text for problems in found for text in problems)
-    return [Concern("refuse", "calibration", text) for text in texts]
+    errors = {error.fact: error for problems in found for error in problems}
+    return [Concern.from_error("refuse", "calibration", error) for error in errors.values()]
 
 
 def _valve_concerns(lab: Lab, to: Connection, task: Task, valves: Valves) -> list[Concern]:

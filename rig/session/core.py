@@ -118,7 +118,7 @@ class Session:
         elif self.needs_board:
             self._move(Cause.LINK_FAILED)
             self._reconnect_by = now + RECONNECT_S
-            self._mark_break(str(error))
+            self._mark_break(error.fact)
 
     def halt(self, ending: Ending) -> None:
         """Stop as soon as that cuts no reward. The first reason given is kept."""
@@ -406,7 +406,7 @@ class Session:
             warning = "; the board could not be reached, and may still be running, so replug it"
             self.ending = Ending(self.ending.reason, self.ending.message + warning)
         else:
-            self.ending = Ending("fault", f"the board did not come back: {error}")
+            self.ending = Ending("fault", f"the board did not come back: {error.fact}")
         self._close(Cause.BOARD_STAYED_AWAY)
 
     def _close(self, cause: Cause) -> None:

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 from rig.boards.link import Link
 from rig.boards.wire_trace import TracedLink
-from rig.errors import InputError, RigError
+from rig.errors import InputError, Remedy, RigError
 from rig.journal.file import JOURNAL, DurableJournal, Journal, require_journal
 from rig.journal.summary import Summary
 from rig.journal.tables import Reader, write_tables
@@ -129,8 +129,8 @@ def _run(
         if journal.copy:
             raise RigError(
                 f"The session is over, but {journal.path} was moved or deleted while it ran. "
-                f"A whole copy is in {journal.copy}. Move that folder to a safe place; "
-                "`rig tables` then writes its tables."
+                f"A whole copy is in {journal.copy}. Move that folder to a safe place",
+                remedy=Remedy.WRITE_TABLES,
             )
         trouble = journal.trouble()
         if not trouble:
@@ -145,7 +145,8 @@ def _run(
     )
     raise RigError(
         f"The session was stopped with all outputs off: {trouble}.{rescued} "
-        f"Once the disk works, `rig tables {folder}` writes its tables."
+        f"Get the disk of {folder} working",
+        remedy=Remedy.WRITE_TABLES,
     )
 
 

@@ -17,11 +17,6 @@ USB_IDS = frozenset(
 # The CH340 on most copies of the Mega is in much else too, so it is no proof of one.
 CLONE_USB_IDS = frozenset([(0x1A86, 0x7523)])
 
-# Firmware that talks at another baud rate can only be told by the noise that it makes.
-FLASH_ADVICE = (
-    "An Arduino Mega needs `rig firmware flash` first, and again if an earlier Rig flashed it"
-)
-
 IDENTIFY = b"\xf0G"
 IDENTITY = b"RIG"
 _IDENTITY_BYTES = len(IDENTITY) + 1

@@ -15,7 +15,7 @@ from rig.boards.bpod.encode import library_commands
 from rig.boards.bpod.stream import LinkError
 from rig.boards.machine import Message
 from rig.boards.profiles import BPOD, MEGA, NAMED_BOARDS, Hardware
-from rig.errors import RigError
+from rig.errors import Remedy, RigError
 
 FIRMWARE = (22, 23)
 _MACHINE_TYPES = {build.machine_type for build in NAMED_BOARDS.values()}
@@ -137,8 +137,10 @@ def greet(send: Send, attempt: int, modules_off: bytes) -> Steps[tuple[int, int]
     reply = yield Wait(_END_PACKET_BYTES + 1, 0.6)
     if not reply.endswith(b"5"):
         found = "its answer is not a Bpod's" if reply else "nothing answered"
+        # Firmware that talks at another baud rate can only be told by the noise that it makes.
         raise LinkError(
-            f"{found}; check that this is a state machine's port, or replug it. {mega.FLASH_ADVICE}"
+            f"{found}; check that this is a state machine's port, or replug it",
+            remedy=Remedy.FLASH_IF_MEGA,
         )
     send(b"F")
     version, machine_type = yield from _numbers("<HH")

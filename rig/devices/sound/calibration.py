@@ -78,7 +78,7 @@ class SpeakerCalibration(Struct, frozen=True, forbid_unknown_fields=True):
             return found
         raise InputError(
             f"the speaker's calibration has no readings for side '{side}'; "
-            f"measure it again with `rig calibrate speaker --side {side}`, and any other sides"
+            "calibrate the speaker again, for that side and any others"
         )
 
 

@@ -13,7 +13,7 @@ from rig.devices.sound.calibration import SpeakerCalibration, calibration_path, 
 from rig.devices.sound.checks import level_problems, shape_problems
 from rig.devices.sound.description import Sound
 from rig.devices.sound.levels import Scale
-from rig.errors import InputError
+from rig.errors import InputError, Remedy
 from rig.yamlfile import quantity
 
 Hertz = Annotated[float, quantity("hz"), WithJsonSchema({"type": "string"})]
@@ -91,14 +91,14 @@ class Player(DeviceKind):
             found = self._sound_problems(sound, 1.0 if sound.background else room)
             yield from (f"sound '{sound.name}': {text}" for text in dict.fromkeys(found))
 
-    def real_problems(self, needs: TrialNeeds) -> Iterator[str]:
+    def real_problems(self, needs: TrialNeeds) -> Iterator[InputError]:
         if self._calibration:
             return
         for sound in needs.sounds:
             if any(part.level_db is not None for part in sound.parts()):
-                yield (
-                    f"sound '{sound.name}' has a level in dB, but {self._why_uncalibrated}; "
-                    "run `rig calibrate speaker`"
+                yield InputError(
+                    f"sound '{sound.name}' has a level in dB, but {self._why_uncalibrated}",
+                    remedy=Remedy.CALIBRATE_SPEAKER,
                 )
                 return
 

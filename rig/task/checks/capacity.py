@@ -58,7 +58,7 @@ def _water_misfits(task: Task, valves: Valves) -> Mistakes:
                 yield where, str(error)
         if not reward.by_time and not reward.amount.kind.span and valves.fixed_time_s is None:
             for port in sorted(reward.port.kind.words - {*valves.curves, *task.box.file.pumps}):
-                yield where, f"the {port} valve is not calibrated; run `rig calibrate`"
+                yield where, f"the {port} valve is not calibrated; calibrate it first"
 
 
 def _branches(task: Task) -> Iterator[list[StatePlan]]:

@@ -104,10 +104,12 @@ class NamedOutput(Section):
 
     @property
     def channel(self) -> str:
+        """The output channel that works it."""
         return self.line or channel_at(self.valve or 0, "Valve")
 
     @property
     def is_valve(self) -> bool:
+        """Whether it is a valve, however its channel was written."""
         return on_device(self.channel)[1].startswith("Valve")
 
     @property
@@ -138,6 +140,7 @@ class Pump(Section):
 
     @property
     def channel(self) -> str:
+        """The output channel that steps it or runs it."""
         return self.step or self.run or ""
 
     @property
@@ -147,6 +150,7 @@ class Pump(Section):
 
     @property
     def flow_ul_per_s(self) -> float:
+        """How fast it gives water while it runs."""
         return self.flow or (self.per_step or 0.0) / self.period_s
 
 

@@ -53,7 +53,7 @@ def problems(player, *sounds):
         (MEASURED, sound(level_db=10), "too faint"),
         (MEASURED, sound(Tones((9000,)), level_db=60), "only from 2000 to 8000 Hz"),
         (MEASURED, sound(Noise((1000, 4000)), level_db=60), "not at 1000 Hz"),
-        (MEASURED, sound(Clicks(5, 5), level_db=60), "--side left"),
+        (MEASURED, sound(Clicks(5, 5), level_db=60), "no readings for side 'left'"),
         (WAVES, sound(Steady(), output="laser", volts=6), "6 V would clip; the most is 5 V"),
         (WAVES, sound(Steady(), output="lazer", volts=1), "did you mean 'laser'"),
         (WAVES, sound(Steady(), output="laser"), "needs volts"),
@@ -100,7 +100,7 @@ def test_a_calibration_holds_only_for_the_settings_that_it_was_measured_with(tmp
     needs, box = TrialNeeds(sounds=(sound(level_db=60),)), tmp_path / "box1.yaml"
 
     def refusal(player):
-        return "".join(player.located(box, "speaker").real_problems(needs))
+        return "".join(map(str, player.located(box, "speaker").real_problems(needs)))
 
     assert "the speaker has no calibration" in refusal(HIFI)
     path = calibration_path(box, "speaker")

@@ -171,8 +171,8 @@ class PlayerDriver(DeviceDriver[AnyPlayer]):
         return max(ends, default=-math.inf) - self.host.now
 
     def _check(self, needs: TrialNeeds) -> None:
-        if not self.host.simulated and (problem := next(self.settings.real_problems(needs), None)):
-            raise InputError(problem)
+        if not self.host.simulated and (error := next(self.settings.real_problems(needs), None)):
+            raise error
         # The session's own check goes by the box file alone, which then has no calibration.
         if self._calibrated_from_journal and (problem := next(self.settings.problems(needs), None)):
             raise InputError(problem)

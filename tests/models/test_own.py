@@ -10,7 +10,7 @@ from rig.models import Chooser
 from tests.analysis.commands import rig
 
 DOCS = (Path(__file__).parents[2] / "docs" / "models.md").read_text(encoding="utf-8")
-WSLS = re.search(r'```python\n("""Win-stay.*?)```', DOCS, re.DOTALL)[1]
+WSLS = re.search(r'title="wsls.py"\n("""Win-stay.*?)```', DOCS, re.DOTALL)[1]
 
 
 @pytest.fixture

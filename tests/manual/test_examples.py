@@ -1,0 +1,135 @@
+"""Every `rig` command and YAML example on every page.
+
+A block of commands runs in this process, in a fresh copy of one lab. A command that cannot run
+there is listed in `ONLY_PARSED`, and still goes through the real parser. A YAML block goes through
+`rig check`, and a protocol is also simulated.
+"""
+
+import re
+import shutil
+import tomllib
+
+import pytest
+import typer.main
+import yaml
+
+from rig.cli import app
+from tests.manual.pages import PAGES, blocks_of, files_of, mentions_in
+from tests.manual.reader import Reader, stock, write_weights
+from tests.task.bench import install_schedules
+
+ONLY_PARSED = {
+    "needs a person": r"gui|game|weigh$|calibrate (speaker|feeder)? ?--box \w+( --pulses \d+)?$",
+    "needs hardware": r"firmware|doctor --acceptance|.*--feeder|calibrate feeder|trace",
+    "needs a server": r"colony|sync|serve|test-alert|.*--scheduler",
+    "needs a second process": r"emulate|.*--detach|run --subject V1 --box",
+    "needs the reader's own files": r"align|calibrate import|fit \S+(\.csv|/people)|.*my_(task|night)",
+    "needs a wrong clock": r"clock --",
+    "takes minutes": r"nightly|recover|agents|.*--hierarchical|.*--trials 50000",
+}
+WALKS = ("first-mouse.md",)  # pages whose blocks follow from each other
+MAY_FIND_FAULT = r"welfare|water --due|doctor|check slips"  # and so exit with 1
+SLOW = r"fit|report|compare|export|flush --all --time|simulate|calibrate (check|pulse)"
+
+BLOCKS = blocks_of(*PAGES)
+YAML = [block for block in BLOCKS if block.language == "yaml"]
+RIG = typer.main.get_command(app)
+
+
+def matches(pattern, command):
+    return bool(re.match(pattern, " ".join(command.words)))
+
+
+def runs(command):
+    return not any(matches(pattern, command) for pattern in ONLY_PARSED.values())
+
+
+def scripts():
+    """Each run of commands that starts from a fresh lab."""
+    groups = [blocks_of(page) for page in WALKS]
+    groups += [[block] for block in BLOCKS if block.page not in WALKS]
+    for blocks in groups:
+        if commands := [each for block in blocks for each in block.commands if runs(each)]:
+            marks = [pytest.mark.slow] * any(matches(SLOW, each) for each in commands)
+            yield pytest.param(blocks[0].page, commands, id=str(blocks[0]), marks=marks)
+
+
+@pytest.fixture(scope="module")
+def stocked(tmp_path_factory):
+    stock(folder := tmp_path_factory.mktemp("manual") / "lab")
+    return folder
+
+
+@pytest.fixture
+def reader(stocked, page, tmp_path, capsys, monkeypatch):
+    """In a folder that has the page's files."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(typer.main, "get_command", lambda _: RIG)  # most of a command's time
+    files = files_of(page)
+    for name, text in files.items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    if "drift.py" in files:
+        (project,) = (block.text for block in blocks_of(page) if block.language == "toml")
+        points = tomllib.loads(project)["project"]["entry-points"]["rig.schedules"]
+        install_schedules(tmp_path, monkeypatch, "drift", files["drift.py"], points)
+    if "weights.xlsx" in PAGES[page]:
+        write_weights(tmp_path / "weights.xlsx")
+    return Reader(shutil.copytree(stocked, tmp_path / "lab"), capsys, monkeypatch)
+
+
+@pytest.mark.parametrize(("page", "commands"), scripts())
+def test_commands_run_and_print_what_the_page_shows(reader, commands):
+    for command in commands:
+        status, out, err = reader.follow(command)
+        assert status in (0, int(matches(MAY_FIND_FAULT, command))), (command.line, out, err)
+        lines = iter(out.splitlines())
+        for wanted in command.shown:
+            pattern = ".*".join(map(re.escape, wanted.strip().split("...")))
+            assert any(re.fullmatch(pattern, line.strip()) for line in lines), (wanted, out)
+
+
+def resolved(words):
+    """The command that the first words name, and the rest of them."""
+    command = RIG
+    while words and not words[0].startswith("-") and hasattr(command, "commands"):
+        command, words = command.commands[words[0]], words[1:]
+    return command, words
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_that_cannot_run_here_are_parsed(page):
+    for each in (each for block in blocks_of(page) for each in block.commands if not runs(each)):
+        command, words = resolved(each.words)
+        assert command.make_context("rig", words).params, each.line
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_and_options_that_a_sentence_names_exist(page):
+    for each in mentions_in(page):
+        command, words = resolved(each.words)
+        known = {"--help", "--", *(name for one in command.params for name in one.opts)}
+        assert {word for word in words if word.startswith("--")} <= known, each.line
+
+
+@pytest.mark.parametrize(("page", "block"), [(each.page, each) for each in YAML], ids=map(str, YAML))
+def test_yaml_passes_the_check_and_a_protocol_runs(reader, block, tmp_path):
+    keys, name = yaml.safe_load(block.text), block.title or "example.yaml"
+    if "jobs" in keys:  # a GitHub workflow, of which only the commands are Rig's
+        (line,) = re.findall(r"run: rig (.*)", block.text)
+        command, words = resolved(line.split())
+        assert command.make_context("rig", words).params
+        return
+    if not block.title:  # it may be a few lines of a file
+        start = "" if "format" in keys else "format: 1\n"
+        (tmp_path / name).write_text(start + block.text, encoding="utf-8")
+    status, out, err = reader.rig("check", name)
+    assert status == int(name == "slips.yaml"), out + err
+    if ": a protocol" in out:
+        status, out, err = reader.rig("simulate", name, "--trials", 5, "--mouse", "expert")
+        assert (status, "5 trials" in out) == (0, True), out + err
+
+
+def test_every_reason_for_not_running_is_still_needed():
+    commands = [each for block in BLOCKS for each in block.commands]
+    for reason, pattern in ONLY_PARSED.items():
+        assert any(matches(pattern, each) for each in commands), reason

@@ -3,9 +3,12 @@
 import re
 import shlex
 import textwrap
+import tomllib
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
+
+from tests.task.bench import install_schedules
 
 ROOT = Path(__file__).parents[2]
 PAGES = {
@@ -68,6 +71,18 @@ def blocks_of(*pages):
 
 def files_of(*pages):
     return {block.title: block.text for block in blocks_of(*pages) if block.title}
+
+
+def work_among_files(pages, folder, monkeypatch):
+    """Write the pages' files to a folder and go there, with their own schedule installed."""
+    files = files_of(*pages)
+    for name, text in files.items():
+        (folder / name).write_text(text, encoding="utf-8")
+    if "drift.py" in files:
+        (project,) = (block.text for block in blocks_of(*pages) if block.language == "toml")
+        points = tomllib.loads(project)["project"]["entry-points"]["rig.schedules"]
+        install_schedules(folder, monkeypatch, "drift", files["drift.py"], points)
+    monkeypatch.chdir(folder)
 
 
 def mentions_in(page):

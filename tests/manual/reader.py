@@ -1,7 +1,7 @@
 """Someone who types the manual's commands, in the lab that the manual speaks of.
 
 The lab has two calibrated boxes and four mice, and it is Friday. Every board is simulated, and
-no real port is listed or opened.
+no real port is listed or opened. The reader says yes to every question.
 """
 
 import re
@@ -10,13 +10,18 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import openpyxl
+import typer
 
 from rig.boards import discovery
+from rig.cli.lab import shared
 from rig.lab import boxes, connection
 from rig.lab.lab import Lab
 from rig.lab.records import columns, weights
 from rig.lab.welfare import top_ups
+from rig.sim.virtual import VirtualLink
+from rig.sim.world import SimulatedValve
 from tests.lab import bench
+from tests.lab.calibration.test_calibration import bpod_file
 from tests.task.bench import rig_command
 
 FRIDAY = datetime(2027, 3, 5, 9, tzinfo=UTC)
@@ -26,7 +31,8 @@ MICE = {
     "M14": {"cage": "8", "cohort": "aged", "genotype": "wt"},
     "M15": {"cage": "8", "cohort": "2", "genotype": "KO"},
 }
-FORGOTTEN = "M14"  # it has had no water since Wednesday's session
+FORGOTTEN = "M14"  # it had no water on Thursday
+_OWN_FILES = {"my_task": "follow_light", "my_box": "box1"}
 
 
 def lab_at(folder, time=FRIDAY):
@@ -55,46 +61,73 @@ def stock(folder):
     top_ups.give(lab, "M13", 100)
 
 
-def _board(lab, box, mouse="dt"):
-    serial = boxes.load(lab, box).file.serial_number or "SN"
-    return bench.real_board(lab, bench.world_of(lab, mouse, box=box), serial, box)
+def _board(lab, box):
+    return bench.real_board(lab, serial=f"SN-{box}", box=box)
 
 
 class Reader:
     def __init__(self, folder, capsys, monkeypatch):
         self.lab, self.capsys, self.monkeypatch = lab_at(folder), capsys, monkeypatch
-        self.mouse = None
+        self.mouse = self.world = None
         at = Lab.at
         monkeypatch.setenv("RIG_LAB", str(folder))
         monkeypatch.setattr(Lab, "at", lambda path=None, by=None: at(path, by, self.lab.clock))
         monkeypatch.setattr(discovery, "_listed", list)
         monkeypatch.setattr(connection, "address_of", _any_address)
-        monkeypatch.setattr(
-            connection, "to_address", lambda box, _: _board(self.lab, box.name, self.mouse)
-        )
+        monkeypatch.setattr(connection, "to_address", self._connect)
+        monkeypatch.setattr(shared, "at_terminal", lambda: True)
+        monkeypatch.setattr(typer, "confirm", lambda *_, **__: True)
+        monkeypatch.setattr(typer, "prompt", self._answer)
 
     def follow(self, command):
-        """Type it, and say yes if Rig asks. Returns the exit status, output and errors."""
+        """Type it, on the day that it speaks of. Returns the exit status, output and errors."""
         words = [self._own(word) for word in command.words]
         self.mouse = "dt" if words[0] == "run" else None
         if re.search("saturday|sunday", command.line) and self.lab.clock.time.weekday():
             self.lab.clock.pass_time(days=3)
-        status, out, err = self.rig(*words)
-        if status == 2 and "--yes" in err:
-            return self.rig(*words, "--yes")
-        return status, out, err
+        result = self.rig(*words)
+        if words[:2] == ["bottle", "off"]:
+            self.lab.clock.pass_time(days=1)
+        return result
+
+    def add_to_box(self, text):
+        with (self.lab.folder.boxes / "box1.yaml").open("a", encoding="utf-8") as file:
+            file.write(text)
 
     def rig(self, *words):
         self.lab.clock.pass_time(minutes=1)
         return rig_command(self.capsys, self.monkeypatch, *words)
 
+    def _connect(self, box, address):
+        def link():
+            self.world = bench.world_of(self.lab, self.mouse, box=box.name)
+            return VirtualLink(self.world)
+
+        serial = address.serial_number or "SN"
+        return bench.real_board(self.lab, serial=serial, box=box.name, link=link)
+
+    def _answer(self, question, default=None, **_):
+        """Weigh the cup or the mouse that is asked for, and else take what is offered."""
+        if cup := re.match(r"Water from (\w+), g", question):
+            return str(self.world.delivered_ul[cup[1]] / 1000)
+        if re.match(r"M\d+, g", question):
+            return "23.1"
+        return "today" if "today or yesterday" in question else default
+
     def _own(self, word):
-        """The reader's own folder, for a word that stands for one."""
+        """The reader's own file or folder, for a word that stands for one."""
         sessions = self.lab.folder.path / "sessions"
         if word in ("SESSION", "SESSION_FOLDER") or word.startswith("sessions/M12/"):
             return next((sessions / "M12").iterdir())
         if word in ("COHORT_FOLDER", "DATA"):
             return sessions
+        if word in _OWN_FILES:
+            return _OWN_FILES[word]
+        if word.endswith("LiquidCalibration.mat"):
+            table = [[ms, SimulatedValve().volume_ul(ms / 1000)] for ms in (15, 25, 40, 70)]
+            return bpod_file(Path("LiquidCalibration.mat"), [table] * 3)
+        if word == "weights.xlsx":
+            return _weights_book(word)
         if word.startswith(("/", "~")):
             (path := Path.cwd() / word.lstrip("/~")).parent.mkdir(parents=True, exist_ok=True)
             return path
@@ -107,9 +140,10 @@ def _any_address(box, port):
     )
 
 
-def write_weights(path):
+def _weights_book(path):
     book = openpyxl.Workbook()
     book.active.title = "March"
     for row in (("Mouse", "Date", "Weight"), ("M12", "2027-03-04", 23.1)):
         book.active.append(row)
     book.save(path)
+    return path

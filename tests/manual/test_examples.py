@@ -7,29 +7,27 @@ there is listed in `ONLY_PARSED`, and still goes through the real parser. A YAML
 
 import re
 import shutil
-import tomllib
 
 import pytest
 import typer.main
 import yaml
 
 from rig.cli import app
-from tests.manual.pages import PAGES, blocks_of, files_of, mentions_in
-from tests.manual.reader import Reader, stock, write_weights
-from tests.task.bench import install_schedules
+from tests.manual.pages import PAGES, blocks_of, mentions_in, work_among_files
+from tests.manual.reader import Reader, stock
 
 ONLY_PARSED = {
-    "needs a person": r"gui|game|weigh$|calibrate (speaker|feeder)? ?--box \w+( --pulses \d+)?$",
+    "needs a person": r"gui|game|calibrate speaker",
     "needs hardware": r"firmware|doctor --acceptance|.*--feeder|calibrate feeder|trace",
     "needs a server": r"colony|sync|serve|test-alert|.*--scheduler",
-    "needs a second process": r"emulate|.*--detach|run --subject V1 --box",
-    "needs the reader's own files": r"align|calibrate import|fit \S+(\.csv|/people)|.*my_(task|night)",
+    "needs a second process": r"emulate|.*--detach|.*--box box9",
+    "needs the reader's own files": r"align|fit \S+(\.csv|/people)|.*my_night",
     "needs a wrong clock": r"clock --",
     "takes minutes": r"nightly|recover|agents|.*--hierarchical|.*--trials 50000",
 }
-WALKS = ("first-mouse.md",)  # pages whose blocks follow from each other
+WALKS = ("first-mouse.md", "from-bpod.md")  # one block follows from another, from a new box on
 MAY_FIND_FAULT = r"welfare|water --due|doctor|check slips"  # and so exit with 1
-SLOW = r"fit|report|compare|export|flush --all --time|simulate|calibrate (check|pulse)"
+SLOW = r"fit|report|compare|export|flush --all --time|simulate|calibrate (check|pulse|--box)"
 
 BLOCKS = blocks_of(*PAGES)
 YAML = [block for block in BLOCKS if block.language == "yaml"]
@@ -63,22 +61,15 @@ def stocked(tmp_path_factory):
 @pytest.fixture
 def reader(stocked, page, tmp_path, capsys, monkeypatch):
     """In a folder that has the page's files."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(typer.main, "get_command", lambda _: RIG)  # most of a command's time
-    files = files_of(page)
-    for name, text in files.items():
-        (tmp_path / name).write_text(text, encoding="utf-8")
-    if "drift.py" in files:
-        (project,) = (block.text for block in blocks_of(page) if block.language == "toml")
-        points = tomllib.loads(project)["project"]["entry-points"]["rig.schedules"]
-        install_schedules(tmp_path, monkeypatch, "drift", files["drift.py"], points)
-    if "weights.xlsx" in PAGES[page]:
-        write_weights(tmp_path / "weights.xlsx")
+    work_among_files([page], tmp_path, monkeypatch)
+    shutil.copy(stocked / "curriculum.yaml", tmp_path)
     return Reader(shutil.copytree(stocked, tmp_path / "lab"), capsys, monkeypatch)
 
 
-@pytest.mark.parametrize(("page", "commands"), scripts())
-def test_commands_run_and_print_what_the_page_shows(reader, commands):
+@pytest.mark.parametrize(("page", "commands"), list(scripts()))
+def test_commands_run_and_print_what_the_page_shows(reader, page, commands):
+    if page in WALKS:
+        shutil.rmtree(reader.lab.folder.boxes)
     for command in commands:
         status, out, err = reader.follow(command)
         assert status in (0, int(matches(MAY_FIND_FAULT, command))), (command.line, out, err)
@@ -86,6 +77,12 @@ def test_commands_run_and_print_what_the_page_shows(reader, commands):
         for wanted in command.shown:
             pattern = ".*".join(map(re.escape, wanted.strip().split("...")))
             assert any(re.fullmatch(pattern, line.strip()) for line in lines), (wanted, out)
+        if page in WALKS and command.line.startswith("rig box add box1"):
+            reader.add_to_box("".join(each.text for each in blocks_of(page) if is_for_box(each)))
+
+
+def is_for_box(block):
+    return block.text.startswith("# in the box file")
 
 
 def resolved(words):
@@ -111,7 +108,9 @@ def test_commands_and_options_that_a_sentence_names_exist(page):
         assert {word for word in words if word.startswith("--")} <= known, each.line
 
 
-@pytest.mark.parametrize(("page", "block"), [(each.page, each) for each in YAML], ids=map(str, YAML))
+@pytest.mark.parametrize(
+    ("page", "block"), [(each.page, each) for each in YAML], ids=map(str, YAML)
+)
 def test_yaml_passes_the_check_and_a_protocol_runs(reader, block, tmp_path):
     keys, name = yaml.safe_load(block.text), block.title or "example.yaml"
     if "jobs" in keys:  # a GitHub workflow, of which only the commands are Rig's
@@ -125,8 +124,10 @@ def test_yaml_passes_the_check_and_a_protocol_runs(reader, block, tmp_path):
     status, out, err = reader.rig("check", name)
     assert status == int(name == "slips.yaml"), out + err
     if ": a protocol" in out:
-        status, out, err = reader.rig("simulate", name, "--trials", 5, "--mouse", "expert")
-        assert (status, "5 trials" in out) == (0, True), out + err
+        status, out, err = reader.rig(
+            "simulate", name, "--trials", 5, "--seed", 1, "--mouse", "expert"
+        )
+        assert status == 0 and re.search(r"Ended \((trials|food)\)", out), out + err
 
 
 def test_every_reason_for_not_running_is_still_needed():

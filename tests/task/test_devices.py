@@ -1,9 +1,7 @@
 """Sounds, wheels, valves, pumps, feeders and cameras, from the reference's examples to the pins."""
 
-import re
 import wave
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 from jsonschema import Draft7Validator
@@ -17,19 +15,17 @@ from rig.task.check import load_task
 from rig.task.diagram.picture import diagram_svg
 from rig.task.reading.json_schema import json_schema
 from rig.yamlfile import parse_yaml
+from tests.manual.pages import files_of, work_among_files
 from tests.task.bench import Watched, play, problems_of, scripted, task_of
 
-PAGE = (Path(__file__).parents[2] / "docs" / "protocol-devices.md").read_text(encoding="utf-8")
-FILES = dict(re.findall(r'^```yaml title="(.*?)"\n(.*?)^```', PAGE, re.M | re.S))
+FILES = files_of("protocol-devices.md")
 BENCH = FILES["bench.yaml"]
 FIRMWARES = pytest.mark.parametrize("board", ["r2.0-v22", "r2.5-v23"])
 
 
 @pytest.fixture(autouse=True)
 def examples(tmp_path, monkeypatch):
-    for name, text in FILES.items():
-        (tmp_path / name).write_text(text, encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
+    work_among_files(["protocol-devices.md"], tmp_path, monkeypatch)
 
 
 def lengths(run, channel):

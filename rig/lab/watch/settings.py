@@ -113,7 +113,7 @@ def check_alerts(path: Path) -> AlertSettings:
 def is_alerts_file(document: Document) -> bool:
     """Whether it is an alerts.yaml, by its name or its keys."""
     named = Path(document.name).stem.casefold() == "alerts"
-    return named or bool(document.data.keys() & {"to", "heartbeat"})
+    return named or bool(document.data.keys() & {"to", "heartbeat", "page"})
 
 
 def _read(path: Path) -> tuple[Document, AlertSettings]:

@@ -1,8 +1,6 @@
-"""The tutorial's and the reference's examples. A block with a title is a file."""
+"""The language's pages are complete, and their worked examples do what they say."""
 
 import re
-import shlex
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -18,52 +16,19 @@ from rig.task.expressions.functions import FUNCTIONS
 from rig.task.reading.json_schema import json_schema
 from rig.task.reading.schema import ProtocolFile
 from rig.yamlfile import read_yaml
-from tests.task.bench import Watched, install_schedules, rig_command, scripted
+from tests.manual.pages import PAGES, ROOT, files_of, work_among_files
+from tests.task.bench import Watched, scripted
 
-DOCS = Path(__file__).parents[1] / "docs"
-DEVICES = (DOCS / "protocol-devices.md").read_text(encoding="utf-8")
-TUTORIAL, *_PAGES = (
-    (DOCS / name).read_text(encoding="utf-8")
-    for name in ("tutorial.md", "protocols.md", "schedules.md", "expressions.md")
-)
-REFERENCE = "\n".join(_PAGES)
-BLOCKS = re.findall(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', TUTORIAL + REFERENCE, re.M | re.S)
-FILES = {name: text for _, name, text in BLOCKS if name}
+DOCS = ROOT / "docs"
+LANGUAGE = ("protocols.md", "schedules.md", "expressions.md")
+REFERENCE = "\n".join(PAGES[page] for page in (*LANGUAGE, "protocol-devices.md"))
+FILES = files_of("tutorial.md", *LANGUAGE)
 PROTOCOLS = [n for n, text in FILES.items() if re.search("^(states|extends):", text, re.M)]
-SESSIONS = [text for language, _, text in BLOCKS if language == "console"]
 
 
 @pytest.fixture(autouse=True)
 def examples(tmp_path, monkeypatch):
-    for name, text in FILES.items():
-        (tmp_path / name).write_text(text, encoding="utf-8")
-    (project,) = (tomllib.loads(text)["project"] for kind, _, text in BLOCKS if kind == "toml")
-    points = project["entry-points"]["rig.schedules"]
-    install_schedules(tmp_path, monkeypatch, "drift", FILES["drift.py"], points)
-    monkeypatch.chdir(tmp_path)
-
-
-def test_every_yaml_example_is_a_whole_file():
-    assert all(name for language, name, _ in BLOCKS if language == "yaml")
-
-
-@pytest.mark.parametrize("session", SESSIONS, ids=lambda text: text.splitlines()[0])
-def test_commands_print_what_the_page_shows(session, capsys, monkeypatch):
-    for part in session.split("$ rig ")[1:]:
-        command, *shown = part.splitlines()
-        status, out, err = rig_command(capsys, monkeypatch, *shlex.split(command))
-        assert (status, err) == (int("slips" in command), "")
-        lines = iter(out.splitlines())
-        for wanted in shown:
-            pattern = ".*".join(map(re.escape, wanted.strip().split("...")))
-            assert any(re.fullmatch(pattern, line.strip()) for line in lines), (wanted, out)
-
-
-@pytest.mark.parametrize("name", [name for name in PROTOCOLS if name != "slips.yaml"])
-def test_example_passes_the_check_and_runs_with_a_virtual_mouse(name, tmp_path):
-    task = load_task(name, overrides={"stop.trials": "5"}, board="")
-    summary = with_animal(task, load_animal("tireless"), 1).run(tmp_path / "session")
-    assert (summary.trials, summary.as_json()["end_reason"]) == (5, "trials")
+    work_among_files(("tutorial.md", *LANGUAGE), tmp_path, monkeypatch)
 
 
 def test_json_schema_accepts_every_example_and_shipped_protocol():
@@ -88,9 +53,7 @@ def test_reference_names_every_key_function_and_shipped_protocol():
         *FUNCTIONS,
         *(p.stem for p in shipped.PROTOCOLS.glob("*.yaml")),
     }
-    assert not [
-        name for name in names if not re.search(rf"`{name}[`(]|\b{name}:", REFERENCE + DEVICES)
-    ]
+    assert not [name for name in names if not re.search(rf"`{name}[`(]|\b{name}:", REFERENCE)]
 
 
 def test_progressive_ratio_pays_only_once_each_ratio_is_met(tmp_path):

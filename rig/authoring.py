@@ -19,7 +19,7 @@ from rig.sim.animals.rat import RatFile, check_box
 from rig.sim.animals.script import ScriptFile, load_script
 from rig.task.box import BOX_FOLDERS, Box, BoxFile, load_box
 from rig.task.check import box_for, checked_task
-from rig.task.checks import rounding
+from rig.task.checks import rounding, signals
 from rig.task.reading.json_schema import json_schema
 from rig.task.reading.protocol import Protocol, load_extending, load_protocol
 from rig.task.reading.schema import ProtocolFile
@@ -118,7 +118,7 @@ class Checker:
         notes = []
         try:
             task = checked_task(protocol, box, self.overrides, board_named(board))
-            notes = [f"\nNote: {note}" for note in rounding.notes(task)]
+            notes = [f"\nNote: {note}" for note in (*rounding.notes(task), *signals.notes(task))]
         except FileProblems as error:
             problems += error.problems
         if problems:

@@ -6,7 +6,7 @@ import pytest
 
 from rig.task.checks import rounding
 from rig.task.diagram.picture import diagram_svg
-from tests.task.bench import play, task_of
+from tests.task.bench import play, rig_command, task_of
 
 HOLD = """
 groups: {sides: [left, right]}
@@ -238,3 +238,21 @@ def test_nothing_is_asked_of_a_state_that_a_trial_cannot_reach(tmp_path):
     stop: {trials: 4}
     """
     assert list(play(tmp_path, text).trials.water_ul) == [0, 3, 0, 3]
+
+
+@pytest.mark.parametrize(("reset", "noted"), [("", True), ("reset: licks, ", False)])
+def test_the_check_names_the_states_in_which_a_count_of_several_stands_still(
+    reset, noted, tmp_path, capsys, monkeypatch
+):
+    (tmp_path / "licks.yaml").write_text(
+        "format: 1\n"
+        "counters: {licks: {event: [left.in, right.in], count: 3}}\n"
+        "states:\n"
+        "  begin: {then: sample}\n"
+        "  sample: {after: {1 s: answer}}\n"
+        f"  answer: {{{reset}on: {{licks.reached: rest}}}}\n"
+        "  rest: {after: {1 s: end}}\n",
+        encoding="utf-8",
+    )
+    status, output, _ = rig_command(capsys, monkeypatch, "check", tmp_path / "licks.yaml")
+    assert status == 0 and ("does not count in sample;" in output) == noted

@@ -66,7 +66,8 @@ class HiFi(Player, ModuleKind):
             yield (
                 f"it lasts {sound.length_s:.4g} s, and a HiFi module at {show(self.rate, 'hz')} "
                 f"holds {SLOT_BYTES / frame_bytes / self.rate:.4g} s of "
-                f"{'stereo' if frame_bytes == 4 else 'mono'} sound"
+                f"{'stereo' if frame_bytes == 4 else 'mono'} sound; lower the speaker's 'rate' "
+                "in the box file, or play a shorter sound again in each of several states"
             )
 
     def line_bytes(self, actions: Actions, needs: TrialNeeds) -> bytes:

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from rig.task.checks.paths import Mistakes, States, all_branches, graph_of
 from rig.task.expressions.scope import END
 from rig.task.graph import all_ahead, reached_from
+from rig.task.reading.box_parts import CYCLE_S
 from rig.task.states import StatePlan, TimerPlan, Way
 from rig.task.task import Task
 from rig.task.valves import LONGEST_OPENING_S
+from rig.yamlfile import Problem
 
 
 def mistakes(task: Task) -> Mistakes:
@@ -24,6 +26,31 @@ def mistakes(task: Task) -> Mistakes:
         resets = [state.name for state in task.states.values() if state.reset == name]
         signal = _Signal(f"{name}.reached", {next(iter(task.states)), *resets}, resets, 1e-6)
         yield from _missed(task.states, signal, f"wait for it there too, or use 'reset: {name}'")
+
+
+def notes(task: Task) -> Iterator[Problem]:
+    """States in which a counter of several events stands still, though a count follows them."""
+    states = task.written_states
+    for name, counter in task.counters.items():
+        if not counter.several:
+            continue
+        waiting = {each for each, state in states.items() if _waits(state, f"{name}.reached")}
+        resets = {each for each, state in states.items() if state.reset == name}
+        onward = {each: to - {END, *resets} for each, to in all_branches(states).items()}
+        deaf = [
+            each
+            for each, state in states.items()
+            if each not in waiting
+            and _longest_stay_s(state) > CYCLE_S
+            and waiting.intersection(reached_from(onward, each))
+        ]
+        if deaf:
+            text = (
+                f"'{name}' has several events, so it does not count in {', '.join(deaf)}; "
+                f"wait for {name}.reached wherever it should count, or use 'reset: {name}' "
+                "where the count begins"
+            )
+            yield task.document.problem(("counters", name), text)
 
 
 def _timer_mistakes(task: Task, name: str, timer: TimerPlan) -> Mistakes:

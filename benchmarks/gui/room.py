@@ -27,6 +27,7 @@ from rig.sim.peripherals.served import served_devices
 from rig.sim.serve import Server
 from rig.sim.world import World
 from rig.task.box import load_box
+from rig.yamlfile import read_yaml
 from tests import truth
 from tests.lab.watch.listening import serving
 from tests.system_calls import new_port
@@ -91,7 +92,7 @@ def serve_boards(count, box_file, pipe):
 
 def with_sound_and_wheel(lab):
     """The file of a `vi` that plays new clicks and zeroes the wheel in each trial."""
-    protocol = yaml.safe_load((shipped.PROTOCOLS / "vi.yaml").read_text(encoding="utf-8"))
+    protocol = read_yaml(shipped.PROTOCOLS / "vi.yaml").data
     protocol["trial"]["rate"] = "uniform(10 Hz, 90 Hz)"
     protocol["sounds"] = {"clicks": CLICKS}
     protocol["states"]["choose"] |= {"play": "clicks", "zero": "wheel"}

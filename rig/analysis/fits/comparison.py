@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -233,9 +233,7 @@ def clustered_mean(values: Floats, cluster: Indices) -> tuple[float, float, Rang
 def _held_out(task: tuple[Likelihood, Values, int, int]) -> Floats:
     """Fit all trials but [first, end), and return the drives on those."""
     likelihood, held, first, end = task
-    seen = np.ones(len(likelihood.choice))
-    seen[first:end] = 0.0
-    values = maximise(replace(likelihood, weight=seen), held)
+    values = maximise(likelihood.without(first, end), held)
     return likelihood.drives(sets_of(likelihood.model, values))[0, first:end].copy()
 
 

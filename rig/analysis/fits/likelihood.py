@@ -146,6 +146,18 @@ class Likelihood:
         """About that many trials, in stretches taken evenly from all of the data."""
         cuts = np.union1d(self.starts, np.arange(0, len(self.choice), _STRETCH))
         stretches = [np.arange(*ends) for ends in pairwise(cuts)][:: len(self.choice) // trials]
+        return self._only(stretches)
+
+    def without(self, first: int, end: int) -> "Likelihood":
+        """The same, but that the choices of the trials [first, end) do not count."""
+        weight = self.weight.copy()
+        weight[first:end] = 0.0
+        # A session in which none counts need not be replayed.
+        sessions = [np.arange(*ends) for ends in pairwise(self.starts)]
+        return replace(self, weight=weight)._only([one for one in sessions if weight[one].any()])
+
+    def _only(self, stretches: list[Indices]) -> "Likelihood":
+        """Those stretches of trials, each as a session."""
         rows = np.concatenate(stretches)
         return replace(
             self,

@@ -90,12 +90,15 @@ def serve_boards(count, box_file, pipe):
         pipe.recv()  # it serves until it is told that the sessions are over
 
 
-def with_sound_and_wheel(lab):
-    """The file of a `vi` that plays new clicks and zeroes the wheel in each trial."""
+def with_clicks(lab):
+    """The file of a `vi` that plays new clicks in each trial.
+
+    It does not zero the wheel, since a module that is zeroed as it turns can itself drop a count.
+    """
     protocol = read_yaml(shipped.PROTOCOLS / "vi.yaml").data
     protocol["trial"]["rate"] = "uniform(10 Hz, 90 Hz)"
     protocol["sounds"] = {"clicks": CLICKS}
-    protocol["states"]["choose"] |= {"play": "clicks", "zero": "wheel"}
+    protocol["states"]["choose"]["play"] = "clicks"
     file = lab.folder.path / "vi_clicks.yaml"
     file.write_text(yaml.safe_dump(protocol, sort_keys=False), encoding="utf-8")
     return str(file)
@@ -106,7 +109,7 @@ def room(lab, count, equipped):
     """Yields each box's session folder, and a dict that gets each box's `Truth` at the end."""
     boxes.save(lab, "model", DEVICES if equipped else {})
     model = lab.folder.boxes / "model.yaml"
-    protocol = with_sound_and_wheel(lab) if equipped else None
+    protocol = with_clicks(lab) if equipped else None
     ours, theirs = multiprocessing.Pipe()
     boards = _process(serve_boards, count, model, theirs)
     theirs.close()  # so that a failure there is an error here, and no endless wait
@@ -163,10 +166,8 @@ def _process(target, *arguments):
 
 
 def wrong_counts(folder, turns):
-    """How many of the wheel's counts are missing from the session's trace, or wrong in it."""
-    true = np.repeat(np.sign(turns), np.abs(turns)).cumsum()
+    """How many of the wheel's counts, each way, the session's trace lacks or has too many."""
     degrees = rig.load(folder).streams["wheel"].position_deg.to_numpy()
-    traced = np.round(degrees / 360 * EDGES_A_TURN)
-    traced = traced[np.diff(traced, prepend=0) != 0]
-    same = min(len(true), len(traced))
-    return int((traced[:same] != true[:same]).sum()) + abs(len(true) - len(traced))
+    steps = np.diff(np.round(degrees / 360 * EDGES_A_TURN), prepend=0)
+    made = {way: sum(turn * way for turn in turns if turn * way > 0) for way in (-1, 1)}
+    return sum(abs(counts - np.count_nonzero(steps == way)) for way, counts in made.items())

@@ -15,7 +15,7 @@ import typer
 def expand_paths_of(app: typer.Typer) -> None:
     """Have every command of this app expand its path arguments, and no others."""
     for command in app.registered_commands:
-        if command.callback and not hasattr(command.callback, "__wrapped__"):
+        if command.callback and not hasattr(command.callback, "expands_paths"):
             command.callback = _expanding(command.callback)
     for group in app.registered_groups:
         if group.typer_instance:
@@ -27,6 +27,7 @@ def _expanding(command: Callable[..., object]) -> Callable[..., object]:
     def with_paths_expanded(**given: object) -> object:
         return command(**{name: _expanded(value) for name, value in given.items()})
 
+    vars(with_paths_expanded)["expands_paths"] = True
     return with_paths_expanded
 
 

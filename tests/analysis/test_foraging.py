@@ -5,7 +5,7 @@ import pytest
 
 from rig import analysis
 from rig.analysis import ForagingTask, Workers
-from rig.analysis.paper.optimal import inferred
+from rig.analysis.paper.harvesting import inferred
 from rig.errors import InputError
 from rig.models import get_model
 from rig.models.model import inverse_temperature

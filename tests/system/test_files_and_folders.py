@@ -13,6 +13,7 @@ import pytest
 import typer
 
 from rig.cli import app
+from rig.cli.lab.shared import brief
 from rig.cli.windows_paths import expand_paths_of
 from rig.errors import InputError
 from rig.journal.tables import waiting_tables, write_tables
@@ -93,6 +94,7 @@ def test_wildcards_are_expanded_in_paths_alone(tmp_path):
     example, seen = typer.Typer(), []
 
     @example.command()
+    @brief()  # a command may be wrapped already
     def fit(data: list[Path], note: str = "", out: Path | None = None):
         seen.extend([[path.name for path in data], note, out])
 

@@ -9,17 +9,18 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import jinja2
-import matplotlib
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from rig import __version__
 from rig.errors import InputError
 from rig.files import whole_file
 from rig.text import inert, numeric_columns, show
+
+if TYPE_CHECKING:  # a page with no figure, such as the vet's sheet, does not load matplotlib
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which stays distinct under the common forms of colour blindness.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -235,11 +236,14 @@ class Page:
         *,
         name: str = "",
         numbers: Rows = (),
-    ) -> Iterator[list[Axes]]:
+    ) -> Iterator[list["Axes"]]:
         """Yield a grid of axes to draw on, row by row. `height_in` is that of one row.
 
         Axes that are left empty are hidden. `numbers` are what a named figure shows.
         """
+        import matplotlib
+        from matplotlib.figure import Figure
+
         with matplotlib.rc_context(_STYLE):
             figure = Figure(figsize=(11, height_in * rows), layout="constrained")
             panels = list(figure.subplots(rows, columns, squeeze=False).flat)
@@ -264,7 +268,7 @@ class Page:
             scratch.write_text(self.html(), encoding="utf-8")
 
 
-def _as_svg(figure: Figure) -> bytes:
+def _as_svg(figure: "Figure") -> bytes:
     svg = io.StringIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the reader's fonts draw the text

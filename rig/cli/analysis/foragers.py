@@ -17,6 +17,7 @@ from rig.cli.analysis.shared import (
     Texts,
     print_json,
     print_table,
+    seldom_collecting,
     working,
 )
 
@@ -57,6 +58,7 @@ def models() -> None:
 
 
 @app.command()
+@seldom_collecting()
 def agents(
     model: Models = None,
     sessions: Annotated[int, Option(help="Sessions for each model.")] = 1000,
@@ -85,6 +87,7 @@ def agents(
 
 
 @app.command()
+@seldom_collecting()
 def tune(
     model: Models = None,
     method: Annotated[str, Option(help="cross-entropy, or paper.")] = "cross-entropy",
@@ -120,6 +123,7 @@ def tune(
 
 
 @app.command()
+@seldom_collecting()
 def recover(
     model: Model = "dt",
     settings: Settings = None,

@@ -21,6 +21,7 @@ from rig.cli.analysis.shared import (
     print_json,
     print_notes,
     print_table,
+    seldom_collecting,
     working,
 )
 from rig.cli.options import Lab as LabOption
@@ -64,6 +65,7 @@ Replace = Annotated[bool, Option("--replace", help="Overwrite the file named by 
 
 
 @app.command()
+@seldom_collecting()
 def fit(
     data: Paths = None,
     model: Model = "dt",
@@ -155,6 +157,7 @@ def _print_fits(found: "CohortFit") -> None:
 
 
 @app.command()
+@seldom_collecting()
 def compare(
     data: Paths = None,
     model: Models = None,
@@ -189,6 +192,7 @@ def compare(
 
 
 @app.command()
+@seldom_collecting()
 def regress(
     data: Paths = None,
     lags: Annotated[int | None, Option(help="Trials back. [default: 10; extended, 30]")] = None,
@@ -233,6 +237,7 @@ def regress(
 
 
 @app.command()
+@seldom_collecting()
 def describe(
     data: Paths = None,
     column: Columns = None,
@@ -265,6 +270,7 @@ def describe(
 
 
 @app.command()
+@seldom_collecting()
 def report(
     data: Paths = None,
     out: Out = None,
@@ -318,6 +324,7 @@ def report(
 
 
 @app.command()
+@seldom_collecting()
 def reproduce(
     data: Annotated[
         list[Path] | None,

@@ -1,5 +1,7 @@
 """What the analysis commands share: options, workers and output."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -18,6 +20,21 @@ Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
 Jobs = Annotated[int | None, Option(help="Processes to use. [default: one for each core]")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Use this Dask scheduler.")]
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """For a command that loads the scientific libraries, whose many objects are never garbage.
+
+    Looking through them again and again, and once more at exit, takes a quarter of a short run.
+    """
+    usual = gc.get_threshold()
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextmanager

@@ -170,7 +170,7 @@ def describe(subject: Subject) -> str:
 
 
 def _write_page(lab: Lab, path: Path, found: list[SheetRow], title: str) -> None:
-    from rig.analysis.reports.page import Page  # loads matplotlib
+    from rig.analysis.reports.page import Page  # loads Jinja
 
     page, rules = Page(title), lab.settings()
     need = millilitres(rules.water.daily_minimum)

@@ -20,6 +20,8 @@ theme:
     - navigation.tabs
     - search.highlight
 
+extra_css: [site.css]
+
 plugins:
   - search
 

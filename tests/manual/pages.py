@@ -85,7 +85,12 @@ def work_among_files(pages, folder, monkeypatch):
     monkeypatch.chdir(folder)
 
 
+def prose_of(page):
+    """The page, with each block emptied."""
+    return _FENCE.sub(lambda found: found[0].split("```")[0] + "BLOCK", PAGES[page])
+
+
 def mentions_in(page):
     """The commands that stand within a page's sentences and tables."""
-    spans = re.findall(r"`([^`]+)`", _FENCE.sub("", PAGES[page]))
+    spans = re.findall(r"`([^`]+)`", prose_of(page))
     return [Command(" ".join(span.split())) for span in spans if re.match(r"rig\s", span)]

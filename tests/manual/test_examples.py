@@ -13,7 +13,7 @@ import typer.main
 import yaml
 
 from rig.cli import app
-from tests.manual.pages import PAGES, blocks_of, mentions_in, work_among_files
+from tests.manual.pages import PAGES, blocks_of, mentions_in, prose_of, work_among_files
 from tests.manual.reader import Reader, stock
 
 ONLY_PARSED = {
@@ -134,3 +134,9 @@ def test_every_reason_for_not_running_is_still_needed():
     commands = [each for block in BLOCKS for each in block.commands]
     for reason, pattern in ONLY_PARSED.items():
         assert any(matches(pattern, each) for each in commands), reason
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_what_belongs_to_a_list_item_is_indented_by_four(page):
+    """With less, the site ends the list there, and numbers the next item 1."""
+    assert not re.findall(r"\n\n {1,3}\S.*|\n {1,3}- .*", prose_of(page))

@@ -44,6 +44,12 @@ def natural(text: str) -> str:
     return re.sub(r"\d+", lambda number: number[0].zfill(40), folded)
 
 
+def first_few(names: Sequence[str], most: int) -> str:
+    """Names for a message: the first of them, and how many more there are."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
 def numeric_columns(rows: Sequence[Row]) -> dict[Any, bool]:
     """Every heading in order of first use, and whether it has numbers under it."""
     columns: dict[Any, bool] = {}

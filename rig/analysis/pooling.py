@@ -8,6 +8,7 @@ from datetime import date
 
 from rig.errors import InputError
 from rig.formats.tables.choices import Choices, Data, SessionChoices, read_choices
+from rig.text import first_few
 from rig.units import counted
 
 MOST_NAMED = 10  # in one note
@@ -15,8 +16,7 @@ MOST_NAMED = 10  # in one note
 
 def listed(names: Sequence[str]) -> str:
     """Names for a note, cut short if there are many."""
-    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(names[:MOST_NAMED]) + more
+    return first_few(names, MOST_NAMED)
 
 
 def named(sessions: Iterable[SessionChoices]) -> str:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rig.formats.session import WATER_COLUMNS, SessionTables, Source
 from rig.formats.settings import SavedSettings
+from rig.text import first_few
 
 _OWN_COLUMNS = ("trial", "start_s", "end_s")  # a file's value of such a name is kept under another
 _MOST_NAMED = 12
@@ -91,9 +92,7 @@ class Gathered:
 
 def listing(names: Iterable[str]) -> str:
     """Names for a note, which stays one short line."""
-    every = list(dict.fromkeys(names))
-    more = f" and {len(every) - _MOST_NAMED} more" if len(every) > _MOST_NAMED else ""
-    return ", ".join(name[:60] for name in every[:_MOST_NAMED]) + more
+    return first_few([name[:60] for name in dict.fromkeys(names)], _MOST_NAMED)
 
 
 def value_column(cells: Sequence[object]) -> NDArray[Any]:

@@ -10,6 +10,7 @@ from rig.lab.welfare import top_ups
 from rig.lab.welfare.checks import LOOK_BACK_DAYS
 from rig.lab.welfare.top_ups import Amount, Gel
 from rig.lab.welfare.typed_times import read_moment
+from rig.text import first_few
 
 _FORMS = (("water", "Water, in mL"), ("gel", "Gel, in grams"))
 _MOST_NAMED = 30
@@ -22,8 +23,7 @@ def whom(names: Sequence[str]) -> str:
 
 def listed(names: Sequence[str]) -> str:
     """The ids, as far as a dialog has room for them."""
-    rest = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + f" and {rest} more" * (rest > 0)
+    return first_few(names, _MOST_NAMED)
 
 
 def amount_fields(if_empty: str) -> list[Field]:

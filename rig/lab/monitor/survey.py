@@ -1,7 +1,6 @@
 """How the lab stands: what is in each box, and what each subject has had today."""
 
 import os
-import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -22,6 +21,7 @@ from rig.lab.records.colony_state import ColonyState, colony_state
 from rig.lab.welfare import standing, water
 from rig.lab.welfare.colony_checks import about_sharing
 from rig.lab.welfare.overview import Standing, overview
+from rig.text import natural
 
 _ANEW_S = 60.0  # for a file system whose times of change are coarse
 
@@ -198,7 +198,7 @@ def unreadable(error: Exception) -> Concern:
 
 def _in_order(names: list[str]) -> tuple[str, ...]:
     """box2 before box10."""
-    return tuple(sorted(names, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(9), name)))
+    return tuple(sorted(names, key=natural))
 
 
 def _animals(lab: Lab, found: standing.Welfare) -> dict[str, SurveyedSubject]:

@@ -126,7 +126,7 @@ def backlog(lab: Lab) -> Backlog:
 def _checked_destination(lab: Lab, given: Path | None) -> Path:
     if given is None:
         if not (last := read_manifest(lab.folder.path / LAST)):
-            raise InputError("this lab has had no backup yet, so say where: `rig backup DEST`")
+            raise InputError("this lab has had no backup yet, so say where: name a folder for it")
         given = Path(last["destination"])
         if not (given / MANIFEST).is_file():
             raise RigError(f"the last backup is not at {given}; is its disk plugged in?")

@@ -30,6 +30,7 @@ RECONNECT_S = 30.0
 FIRST_ATTEMPTS = 3
 GRACE_S = 3.0  # how long a stop waits for water that has been earned
 _STOPPING_BOARD = (SessionPhase.SWITCHING_OFF, SessionPhase.INTERRUPTING)
+_DONE_WITH_BOARD = (SessionPhase.CLOSING, SessionPhase.ENDED)
 
 
 class Session:
@@ -67,13 +68,14 @@ class Session:
     @property
     def needs_board(self) -> bool:
         """Whether the link to the board is still of use."""
-        return self.phase not in (SessionPhase.CLOSING, SessionPhase.ENDED)
+        return self.phase not in _DONE_WITH_BOARD
 
     @property
     def deadline(self) -> float:
         """When `step` is due even if the board sends nothing."""
         if self.phase is SessionPhase.RUNNING:
-            return min(self._rules.deadline, self._driver.deadline)
+            by_rules, by_driver = self._rules.deadline, self._driver.deadline
+            return by_rules if by_rules < by_driver else by_driver  # a third of the time of `min`
         if self.phase is SessionPhase.HALTING:
             return min(self._halt_by, self._driver.deadline)
         return self._driver.deadline
@@ -291,9 +293,9 @@ class Session:
         except ProtocolFault as fault:
             self.ending = Ending("fault", str(fault))
             return
+        pellets = self._sent.to_come_pellets + variant.most_pellets
         self.ending = self._rules.by_water(self._promised_ul() + variant.most_ul)
-        promised_pellets = sum(trial.to_come_pellets for trial in self._sent.trials)
-        self.ending = self.ending or self._rules.by_food(promised_pellets + variant.most_pellets)
+        self.ending = self.ending or self._rules.by_food(pellets)
         if self.ending:
             return
         trial = self._sent.queued = Trial(sequence.task, frame, variant, needs, self.records.append)
@@ -360,15 +362,15 @@ class Session:
 
     def _edit(self, command: commands.SetCommand) -> str:
         record, answer = self._source.edit(self._time_s, command)
-        self._rules.limits = self._source.sequence.task.stop
+        self._rules.change_limits(self._source.sequence.task.stop)
         self.records.append(record)
         return answer
 
     # Water that is not yet given, or not known to be.
 
     def _promised_ul(self) -> float:
-        drops_ul = sum(map(self._drop_ul, self._requests.drops))
-        return sum(trial.to_come_ul for trial in self._sent.trials) + drops_ul
+        drops = self._requests.drops
+        return self._sent.to_come_ul + (sum(map(self._drop_ul, drops)) if drops else 0)
 
     def _drop_ul(self, port: str) -> float:
         tasks = [self._source.sequence.task, *(trial.task for trial in self._sent.trials)]

@@ -31,7 +31,8 @@ class Rules:
     """Says when a session has to end. Times are the host's, unless they are named otherwise."""
 
     def __init__(self, limits: StopRules, used_s: float = 0.0, counted_ul: float = 0.0) -> None:
-        self.limits = limits  # replaced when a parameter is edited
+        self.limits = limits
+        self.deadline = math.inf  # when the time limit or the idle limit will be reached
         self.counted_ul = counted_ul  # given, or possibly given
         self.counted_pellets = 0  # likewise
         self._used_s = used_s
@@ -45,25 +46,30 @@ class Rules:
         """Start the clocks, at the first connection."""
         self._started = now - self._used_s
         self._active = now
+        self._set_deadline()
+
+    def change_limits(self, limits: StopRules) -> None:
+        """Go by these from now on, after an edit."""
+        self.limits = limits
+        self._set_deadline()
 
     def pause(self, now: float) -> None:
         """Stop the idle clock. The time limit runs on."""
         self._paused_at = now
+        self._set_deadline()
 
     def unpause(self, now: float) -> None:
         """Let the idle clock go on from where it stopped."""
         if self._paused_at is not None:
             self._active += now - max(self._paused_at, self._active)
         self._paused_at = None
+        self._set_deadline()
 
-    @property
-    def deadline(self) -> float:
-        """When the time limit or the idle limit will be reached."""
+    def _set_deadline(self) -> None:
         idle_s = self.limits.idle_s
-        end = self._started + self.limits.duration_s
-        if idle_s is None or self._paused_at is not None:
-            return end
-        return min(end, self._active + idle_s)
+        self.deadline = self._started + self.limits.duration_s
+        if idle_s is not None and self._paused_at is None:
+            self.deadline = min(self.deadline, self._active + idle_s)
 
     def by_time(self, now: float) -> Ending:
         """The ending that is due, once the deadline has come."""
@@ -76,6 +82,7 @@ class Rules:
         """Count a trial, and return an ending if trials come too fast to be real."""
         if engaged:
             self._active = now
+            self._set_deadline()
         self._decided_s.append(board_s)
         if len(self._decided_s) == RUNAWAY_TRIALS and board_s - self._decided_s[0] < RUNAWAY_S:
             return Ending(

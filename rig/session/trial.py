@@ -165,6 +165,19 @@ class SentTrials:
         return [trial for trial in (self.running, self.queued) if trial]
 
     @property
+    def to_come_ul(self) -> float:
+        """The most water that they may yet give."""
+        running, queued = self.running, self.queued
+        return (running.to_come_ul if running else 0) + (queued.to_come_ul if queued else 0)
+
+    @property
+    def to_come_pellets(self) -> int:
+        """The most food that they may yet give."""
+        running, queued = self.running, self.queued
+        running_pellets = running.to_come_pellets if running else 0
+        return running_pellets + (queued.to_come_pellets if queued else 0)
+
+    @property
     def may_send_next(self) -> bool:
         """Whether the board has room for a trial, and all that its draw depends on is known."""
         if self.queued or self.released:

@@ -169,7 +169,11 @@ class World:
         """Run through cycle `last`, or to the first one in which the board sends something."""
         device, power_on, rack, sent = self.device, self._power_on, self.rack, b""
         while not sent and self.cycle < last:
-            cycle = min(device.next_cycle() + power_on, self._animal_cycle, last)
+            cycle = device.next_cycle() + power_on  # these comparisons are far quicker than `min`
+            if self._animal_cycle < cycle:
+                cycle = self._animal_cycle
+            if last < cycle:
+                cycle = last
             if rack and rack.due_cycle < cycle:
                 cycle = rack.due_cycle
             if cycle == self._animal_cycle or (rack and rack.due_cycle == cycle):

@@ -6,7 +6,7 @@ phases.py tells how it goes from connecting to letting go.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Protocol
 
 from rig.boards.arduino.sealed_line import SealedLine
@@ -110,7 +110,8 @@ class Driver:
         self._exchange: Exchange | None = None  # while CONNECTING or LEAVING
         self._next: Program | None = None  # given, and not yet started
         self._start: int | None = None  # the running trial's first cycle on the time line
-        self._unconfirmed: Callable[[], None] | None = None  # reports a state, once it is proved
+        # The events, time and cause of a state's entry, until its soft code proves it.
+        self._unconfirmed: tuple[bytes, float, int | None] | None = None
         self._farewell: list[bytes] = []
         self._heartbeats = 0  # unanswered
 
@@ -290,7 +291,7 @@ class Driver:
 
     def _on_frame(self, frame: EventFrame) -> None:
         assert self._start is not None
-        cause = self._tracker.follow(*frame)
+        cause = self._tracker.follow(frame.codes, frame.cycle)
         self._timeline.event(self._start + frame.cycle, self._now)
         time_s = self._timeline.latest_s
         if cause is None or self._tracker.exited:
@@ -302,23 +303,21 @@ class Driver:
 
     def _once_confirmed(self, codes: bytes, time_s: float, cause: int | None) -> None:
         """A state that sends a soft code is reported when that comes, as proof of the entry."""
-        state = self._tracker.state
-
-        def report() -> None:
-            for code in codes:
-                self._listener.event(code, time_s)
-            self._listener.state_entered(state, time_s, cause)
-
-        if self._tracker.layout.soft_codes[state]:
-            self._unconfirmed = report
+        if self._tracker.layout.soft_codes[self._tracker.state]:
+            self._unconfirmed = (codes, time_s, cause)
         else:
-            report()
+            self._report_entry(codes, time_s, cause)
+
+    def _report_entry(self, codes: bytes, time_s: float, cause: int | None) -> None:
+        for code in codes:
+            self._listener.event(code, time_s)
+        self._listener.state_entered(self._tracker.state, time_s, cause)
 
     def _on_soft_code(self, value: int) -> None:
         running = self._start is not None
         if self._unconfirmed and value == self._tracker.layout.soft_codes[self._tracker.state]:
-            report, self._unconfirmed = self._unconfirmed, None
-            report()
+            entry, self._unconfirmed = self._unconfirmed, None
+            self._report_entry(*entry)
         elif value == ECHO and not running and "echo" in MOVES[self.phase]:
             self._on_echo()
         elif not (running and value in self._tracker.layout.timer_soft_codes):

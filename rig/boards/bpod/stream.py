@@ -5,7 +5,8 @@ Only framing lives here. Whether an item makes sense is for the tracker and the 
 
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from rig.errors import RigError
 
@@ -24,33 +25,33 @@ class LinkError(RigError):
     """The board cannot be reached, or what it sends has stopped making sense."""
 
 
-class Start(NamedTuple):
+class Start(Struct, frozen=True, gc=False):
     """A trial has started, at this reading of the board's clock."""
 
     clock_us: int
 
 
-class EventFrame(NamedTuple):
+class EventFrame(Struct, frozen=True, gc=False):
     """The events of one cycle."""
 
     codes: bytes
     cycle: int  # trial time
 
 
-class SoftCode(NamedTuple):
+class SoftCode(Struct, frozen=True, gc=False):
     """A byte that a state or a timer sends to the host, or an echo."""
 
     value: int
 
 
-class End(NamedTuple):
+class End(Struct, frozen=True, gc=False):
     """A trial has ended, at this trial time and this reading of the board's clock."""
 
     cycle: int
     clock_us: int
 
 
-class StatusItem(NamedTuple):
+class StatusItem(Struct, frozen=True, gc=False):
     """A sealed board's report on its line, still unread."""
 
     data: bytes

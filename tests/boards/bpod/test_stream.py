@@ -39,7 +39,7 @@ def test_states_worked_out_from_recorded_events_have_the_recorded_outputs(record
                 tracker.start(Program(layout, layout.times))
                 stream.start_expected = bool(layouts)
             elif type(item) is EventFrame:
-                tracker.follow(*item)
+                tracker.follow(item.codes, item.cycle)
                 stream.exit_expected = tracker.exited
             if type(item) in (Start, EventFrame) and not tracker.exited:
                 pins = {
@@ -86,7 +86,7 @@ def test_arbitrary_bytes_give_items_or_a_link_error_and_never_pile_up(pieces, st
         for piece in [b"\x01" + bytes(8) * started, *pieces]:
             for item in reader.items(piece):
                 if type(item) is EventFrame:
-                    tracker.follow(*item)
+                    tracker.follow(item.codes, item.cycle)
             assert len(reader._rest) < 6 + R2.capabilities.events_per_cycle
     assert tracker.state in (0, 1, layout.exit)
 

@@ -87,7 +87,8 @@ def frozen_rows(figures, freezes):
     )
     row(figures, "hung", each(seen, lambda s: s.hung), 0)
     row(figures, "edges", each(seen, lambda s: s.edges))
-    row(figures, "edges missing from its file", each(seen, lambda s: s.edges - s.edges_saved), 0)
+    missing = each(seen, lambda s: math.nan if s.hung else s.edges - s.edges_saved)
+    row(figures, "edges missing from its file", missing, 0)
     row(figures, "longest gap between trials, ms", each(seen, lambda s: max(s.gaps_ms)), 0.2)
 
 

@@ -108,7 +108,7 @@ def encoding_times_s(driver, trials):
 def put_emulator_first():
     """A real board does not wait for a busy computer. Returns whether the system allowed it."""
     with suppress(AttributeError, PermissionError):
-        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
+        os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(2))
         return True
     return False
 
@@ -135,7 +135,7 @@ def _launched(driver, mouse, trials, folder, port, second_port, *extra):
         with subprocess.Popen(list(map(str, command)), **how) as client:
             try:
                 if driver.urgent:
-                    psutil.Process(client.pid).nice(-20)
+                    os.sched_setscheduler(client.pid, os.SCHED_RR, os.sched_param(1))
                 yield client
             finally:
                 client.kill()

@@ -18,7 +18,7 @@ _REPLUGS = 12
 
 def add_options(parser):
     add_earlier_option(parser)
-    urgent = "on a busy machine: give every driver the highest priority, which needs root"
+    urgent = "on a busy machine: give every driver real-time priority, as root on Linux"
     parser.add_argument("--urgent", action="store_true", help=urgent)
 
 

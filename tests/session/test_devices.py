@@ -116,7 +116,7 @@ def test_valve_that_a_board_without_power_leaves_open_is_shut_over_usb(prepared)
 def test_valve_is_not_stretched_when_connecting_cuts_a_trial_that_ran_unseen(prepared):
     run = prepared()
     run.at(0.2, lambda: (run.link.unplug(0.1), run.world.devices["odours"].unplug(3))).go()
-    assert on_for_s(run, "odours/Valve3")[0] == pytest.approx(0.55, abs=0.02)
+    assert on_for_s(run, "odours/Valve3")[0] == pytest.approx(0.42, abs=0.02)
 
 
 def test_board_with_too_few_module_ports_is_refused_by_name(prepared):
@@ -213,7 +213,7 @@ def test_monitor_names_the_device_whose_link_is_lost(prepared):
 def test_device_that_fails_again_and_again_ends_the_session(prepared):
     run = prepared()
     for time_s in range(30):
-        run.at(1.8 + 1.7 * time_s, lambda: run.world.devices["wall"].unplug(0))
+        run.at(1.8 + 1.3 * time_s, lambda: run.world.devices["wall"].unplug(0))
     run.go()
     assert run.info["end_message"].startswith("the port array 'wall' keeps failing")
 

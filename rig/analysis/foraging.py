@@ -176,7 +176,8 @@ class ForagingRun:
         switched = np.append(False, self.choice[1:] != self.choice[:-1])
         switched[starts[:-1]] = False
         switches: Floats = np.add.reduceat(switched, starts[:-1], dtype=np.int32)
-        return switches / np.maximum(np.diff(starts) - 1, 1)
+        rates: Floats = switches / np.maximum(np.diff(starts) - 1, 1)
+        return rates
 
     def choices(self, subject: str | None = None, first_number: int = 1) -> Choices:
         columns = {"choice": self.choice.astype(np.int8), "rewarded": self.rewarded.astype(np.int8)}

@@ -14,6 +14,7 @@ from rig.formats.tables.frames import AnyTable, TextTable
 from rig.formats.tables.headings import column_key, heading_unit, spelled, without_brackets
 from rig.formats.tables.sheets import Sheet, is_blank
 from rig.formats.tables.terms import REACTIONS
+from rig.text import first_few
 from rig.units import counted, looks_numeric
 
 Trials = dict[str, NDArray[Any]]
@@ -95,9 +96,8 @@ def passed_over(table: AnyTable, layout: Layout, used: Collection[str]) -> Itera
         for line in sheet.footers:
             yield f"{sheet.path}:{line}: this line is taken for a total or a remark, and left out."
     if unused:
-        more = f" and {len(unused) - _MOST_NAMED} more" if len(unused) > _MOST_NAMED else ""
         yield (
-            f"Columns that were not used: {', '.join(unused[:_MOST_NAMED])}{more}. If one tells "
+            f"Columns that were not used: {first_few(unused, _MOST_NAMED)}. If one tells "
             "subjects or sessions apart, name it, as in --column subject=NAME."
         )
 

@@ -1,7 +1,6 @@
 """How the lab stands: what is in each box, and what each subject has had today."""
 
 import os
-import time
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -23,7 +22,7 @@ from rig.lab.welfare.colony_checks import about_sharing
 from rig.lab.welfare.overview import Standing, overview
 from rig.text import natural
 
-_ANEW_S = 60.0  # for a file system whose times of change are coarse
+_ANEW_S = 60.0  # for the evening deadline, and a file system whose times of change are coarse
 
 
 @dataclass(frozen=True)
@@ -135,8 +134,8 @@ class Surveyor:
             survey = replace(survey, today=lab.today(), boxes=_in_order(boxes.names(lab)))
         except (RigError, OSError) as error:
             problem = unreadable(error)
-        files = _changed_at([lab.folder.database, lab.folder.settings])
-        minute = time.monotonic() // _ANEW_S
+        files = _changed_at([lab.folder.database, lab.folder.settings, lab.folder.alerts])
+        minute = lab.now().timestamp() // _ANEW_S
         signature = (files, self._claims, self._heard_of_the_colony(), survey.today, minute)
         if self.stale or signature != self._signature:
             self.stale, self._signature, self._records_problem = False, signature, None

@@ -18,7 +18,8 @@ from rig.lab.records import claims
 from rig.lab.sharing.exchange import EVERY_S, exchange
 from rig.lab.watch.alerter import Alerter
 from rig.lab.watch.settings import AlertSettings, load_alerts
-from rig.lab.watch.view import LabView, past_the_deadline
+from rig.lab.watch.view import LabView
+from rig.lab.welfare.deadline import STILL_DUE, still_due
 from rig.yamlfile import FileProblems
 
 _LOOK_S = 1.0
@@ -118,8 +119,11 @@ class Keeper:
         # This process knows its own troubles even if the disk would not take them.
         own = [each.concern(view.at) for each in self._alerter.troubles]
         kinds = {each.kind for each in own}
+        if unusable and self._settings_stamp:  # the deadline of the last sound file holds too
+            kinds.add(STILL_DUE)
+            own += still_due(lab, view.days_due, self._settings.water_deadline)
         concerns = [each for each in standing_concerns(survey, boxes) if each.kind not in kinds]
-        concerns += [*past_the_deadline(lab, view), *own]
+        concerns += own
         return replace(view, concerns=tuple(sorted(concerns, key=lambda e: e.level != "alarm")))
 
     def _blinded(self, why: Concern) -> LabView:

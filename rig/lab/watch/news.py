@@ -11,7 +11,8 @@ from rig.lab.concerns import Concern
 from rig.lab.records.subjects import RESTRICTED
 from rig.lab.watch.courier import Letter, Tone
 from rig.lab.watch.memory import Memory, News, Occasion, Told
-from rig.lab.watch.view import STILL_DUE, LabView, due_in_words
+from rig.lab.watch.view import LabView
+from rig.lab.welfare.deadline import STILL_DUE, due_in_words
 from rig.text import one_line
 from rig.units import counted
 
@@ -171,7 +172,7 @@ def _summary(view: LabView) -> Iterator[str]:
         if running := [each.id for each in animals if each.running]:
             yield f"Still running: {', '.join(running)}."
         if view.due:
-            yield f"Still due water: {due_in_words(view.due)}."
+            yield f"Still due water: {due_in_words(view.days_due)}."
         elif not running:
             yield "By this computer's records, none is due water."
     concerns = [each for each in view.concerns if each.kind != STILL_DUE]

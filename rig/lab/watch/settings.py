@@ -4,35 +4,21 @@ Its URLs are secrets, so no message about it quotes a value.
 """
 
 import re
-from datetime import date, time
+from datetime import time
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, SecretStr, field_validator
 
-from rig.errors import InputError
-from rig.lab.welfare.typed_times import read_moment
+from rig.lab.welfare.deadline import DEFAULT_DEADLINE, time_of_day
 from rig.yamlfile import Document, FileProblems, Seconds, Section, read_yaml
 
 DEFAULT_PORT = 8750
 MOST_DESTINATIONS = 10
-_NEVER = ("never", "off", "no", "none", "false")
 _URL = re.compile(r"\w[\w+.-]*://\S.*")
 _FOUND = re.compile(r", but found ['\"].*")
 _QUOTED = re.compile(r"(?<!\w)'(.*)'(?!\w)")
 _HARMLESS = re.compile(r"[A-Za-z_ ;?',:]{0,120}")
-
-
-def _time_of_day(given: object) -> time | None:
-    text = str(given).strip()
-    if given is not None and text.casefold() in _NEVER:
-        return None
-    try:
-        if text[:1].isdigit() and (moment := read_moment(text, date.min)).date() == date.min:
-            return moment.time()
-    except InputError:
-        pass
-    raise ValueError("write a time of day, such as 18:00 or 6 pm, or the word never")
 
 
 def _url(given: object) -> object:
@@ -47,7 +33,7 @@ def _listed(given: object) -> object:
     return [given] if isinstance(given, str) else given
 
 
-TimeOfDay = Annotated[time | None, BeforeValidator(_time_of_day)]
+TimeOfDay = Annotated[time | None, BeforeValidator(time_of_day)]
 Url = Annotated[SecretStr, BeforeValidator(_url)]
 
 
@@ -69,7 +55,7 @@ class AlertSettings(Section):
         default=[], max_length=MOST_DESTINATIONS
     )
     remind_every: Seconds = Field(default=3600.0, ge=60.0, le=7 * 86400.0)
-    water_deadline: TimeOfDay = time(18)
+    water_deadline: TimeOfDay = DEFAULT_DEADLINE
     daily_summary: TimeOfDay = time(19)
     heartbeat: Url | None = None
     heartbeat_every: Seconds = Field(default=60.0, ge=1.0, le=86400.0)

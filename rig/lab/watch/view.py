@@ -4,16 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from rig.lab.concerns import Concern
-from rig.lab.lab import Lab
 from rig.lab.monitor.status import BoxStatus
 from rig.lab.monitor.survey import Survey, SurveyedSubject
 from rig.lab.records.colony_state import ColonyState
 from rig.lab.watch.settings import AlertSettings
-from rig.lab.welfare.water import millilitres
-from rig.units import counted
-
-STILL_DUE = "still_due"
-_MOST_NAMED = 40
+from rig.lab.welfare.water import WaterDay
 
 
 @dataclass(frozen=True)
@@ -48,20 +43,7 @@ class LabView:
         """Those that need a top-up today, and are not earning it now."""
         return [each for each in self.survey.animals.values() if each.due_ul]
 
-
-def due_in_words(animals: list[SurveyedSubject]) -> str:
-    """Such as `m1 (0.40 mL), m2 (1.00 mL)`."""
-    named = [f"{each.id} ({millilitres(each.due_ul)})" for each in animals[:_MOST_NAMED]]
-    more = len(animals) - len(named)
-    return ", ".join(named) + (f" and {more} more" if more else "")
-
-
-def past_the_deadline(lab: Lab, view: LabView) -> list[Concern]:
-    """The alarm for animals that are still due water in the evening."""
-    deadline = view.settings.water_deadline
-    if deadline is None or view.at.time() < deadline or view.blind or not (due := view.due):
-        return []
-    who = counted(len(due), "animal is", "animals are")
-    fact = f"{who} still due water after {deadline:%H:%M}: {due_in_words(due)}"
-    since = lab.local(datetime.combine(view.at.date(), deadline))
-    return [Concern("alarm", STILL_DUE, fact, since=since)]
+    @property
+    def days_due(self) -> list[WaterDay]:
+        """Today's water of each of those."""
+        return [each.today for each in self.due if each.today]

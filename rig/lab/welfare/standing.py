@@ -14,7 +14,7 @@ from rig.lab.storage.fact_kinds import (
     ClockWentBack,
     ConcernAcknowledged,
 )
-from rig.lab.welfare import colony_checks, water
+from rig.lab.welfare import colony_checks, deadline, water
 from rig.lab.welfare.animal_facts import by_subject, read_animals
 from rig.lab.welfare.checks import CHECKS, LOOK_BACK_DAYS, Case, left_in_box
 from rig.lab.welfare.water import WaterDay
@@ -83,6 +83,8 @@ def welfare(lab: Lab, names: Sequence[str] = ()) -> Welfare:
             if not (names or box in busy or case.facts.subject.id in busy):
                 causes.update(left_in_box(case))
         concerns = [*about_the_records(lab), *colony_checks.about_sharing(lab, colony), *causes]
+    if not names:
+        concerns += deadline.still_due(lab, todays, deadline.deadline_of(lab))
     concerns.sort(key=lambda each: each.level != "alarm")
     lasts = {box: case.facts.sessions[-1] for box, case in last_in.items()}
     last_today = {box: each.says.session for box, each in lasts.items() if each.day == today}

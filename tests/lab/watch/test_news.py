@@ -14,7 +14,7 @@ from rig.lab.records.claims import Claim
 from rig.lab.watch import news
 from rig.lab.watch.memory import Memory
 from rig.lab.watch.settings import AlertSettings
-from rig.lab.watch.view import LabView, past_the_deadline
+from rig.lab.watch.view import LabView
 from rig.lab.welfare import standing, top_ups
 from tests.lab.bench import add_mouse
 from tests.lab.watch.listening import underweight
@@ -27,12 +27,13 @@ class Watcher:
         self.lab, self.memory = lab, Memory()
         quiet = {"water_deadline": "never", "daily_summary": "never"}
         self.settings = AlertSettings(format=1, **quiet | settings)
+        if deadline := settings.get("water_deadline"):
+            lab.folder.alerts.write_text(f"format: 1\nwater_deadline: {deadline}\n")
 
     def view(self):
         survey, boxes = Monitor(self.lab).look()
-        view = LabView(self.lab.now(), self.settings, survey)
-        found = (*standing_concerns(survey, boxes), *past_the_deadline(self.lab, view))
-        return replace(view, concerns=found)
+        found = tuple(e for e in standing_concerns(survey, boxes) if e.kind != "unwatched")
+        return LabView(self.lab.now(), self.settings, survey, concerns=found)
 
     def after(self, view=None, **span):
         self.lab.clock.pass_time(**span)

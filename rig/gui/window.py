@@ -39,6 +39,7 @@ from rig.gui.subjects.page import SubjectsPage
 from rig.gui.subjects.readiness import ReadinessPage
 from rig.gui.upkeep import UpkeepPage
 from rig.gui.welfare.closing import ClosingDialog, left_undone
+from rig.gui.welfare.standing import alarmed
 from rig.lab.demo import Demo
 from rig.units import counted
 
@@ -72,9 +73,8 @@ class AlarmBar(QFrame):
         for key, place in context.survey.places.items():
             if place.claim and (found := context.status(place).alarms):
                 alarms[key] = f"{place.box}: {'; '.join(each.fact for each in found)}"
-        alarmed = [e.subject or "the lab" for e in context.survey.concerns if e.level == "alarm"]
-        if alarmed and not self._animals_in_view:
-            alarms[""] = f"An alarm stands for {', '.join(dict.fromkeys(alarmed))}"
+        if not self._animals_in_view and (names := alarmed(context.survey)):
+            alarms[""] = f"An alarm stands for {', '.join(names)}"
         if alarms != self.alarms:
             if alarms.keys() - self.alarms.keys() - {""}:
                 QApplication.alert(self.window())

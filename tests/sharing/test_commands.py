@@ -50,7 +50,8 @@ def test_with_the_server_gone_no_command_gives_an_all_clear(two, rig, colony):
     rig("top-up", "m1", *one)
     ServerAddress.from_url(colony.server.url("x", free_port())).keep(Lab.at(one[1]).folder)
     assert "cannot use the database" in rig("sync", *one, status=1).err
-    assert "no exchange with the colony" in rig("water", "--due", *one, status=1).out
+    said = rig("water", "--due", *one, status=1).out
+    assert "no exchange with the colony" in said and "records alone, none is due" in said
     for command in ("welfare", "status"):
         assert "no exchange with the colony" in rig(command, *one).out
     assert "`rig sync`" in rig("cohort", *one).err

@@ -86,3 +86,14 @@ def test_a_computer_that_goes_silent_in_mid_session_is_reported(colony, labs, li
         assert "nothing has been heard of it" in requests.get(address, timeout=60).text
         sync(other)
         wait_for(lambda: listener.saying("No longer stands: b has gone silent"))
+
+
+def test_what_is_entered_just_before_a_watch_ends_is_still_sent(labs, monkeypatch):
+    one, other = labs
+    monkeypatch.setattr(keeper, "EVERY_S", 3600)
+    monkeypatch.setattr(keeper, "_JOIN_S", 60)
+    with Keeper(one) as watch:
+        wait_for(lambda: watch.view and watch.view.caught_up)
+        top_ups.give(one, "m1", answers=YES)
+    sync(other)
+    assert standing.welfare(other).today[0].due_ul == 0

@@ -12,6 +12,7 @@ from rig.units import counted
 if TYPE_CHECKING:
     from rig.lab.concerns import Concern
     from rig.lab.monitor.status import BoxStatus
+    from rig.lab.records.claims import Claim
 
 app = typer.Typer()
 
@@ -26,19 +27,31 @@ def status(
     lab: options.Lab = None,
 ) -> None:
     """List what is running, and what was cut off. Exits with 1 while a session has an alarm."""
-    from rig.lab.monitor.status import look
+    from rig.lab.monitor.status import Monitor, standing_concerns
     from rig.lab.records import claims
 
     home = open_lab(lab)
     if dismiss:
         claims.dismiss(home, dismiss)
-    boxes, concerns = look(home)
-    (_print_json if as_json else _print_text)(boxes, concerns)
-    of_the_room = [each for each in concerns if each.box or not each.subject]
+    survey, boxes = Monitor(home, with_animals=False).look_once()
+    concerns = standing_concerns(survey, boxes)
+    if as_json:
+        _print_json(boxes, concerns)
+    else:
+        _print_text(boxes, concerns, survey.elsewhere)
+    of_the_room = [each for each in concerns if each.box or not _is_about_animals(each)]
     raise typer.Exit(1 if any(each.level == "alarm" for each in of_the_room) else 0)
 
 
-def _print_text(boxes: list["BoxStatus"], concerns: list["Concern"]) -> None:
+def _is_about_animals(concern: "Concern") -> bool:
+    from rig.lab.welfare.deadline import STILL_DUE
+
+    return bool(concern.subject) or concern.kind == STILL_DUE
+
+
+def _print_text(
+    boxes: list["BoxStatus"], concerns: list["Concern"], elsewhere: tuple["Claim", ...]
+) -> None:
     lab_wide = [each for each in concerns if not any(each in box.concerns for box in boxes)]
     say(*map(_worded, lab_wide))
     for box in boxes:
@@ -47,7 +60,8 @@ def _print_text(boxes: list["BoxStatus"], concerns: list["Concern"]) -> None:
     claims = [box.place.claim for box in boxes if box.place.claim]
     if any(each.state == "cut off" for each in claims):
         say("Continue one with `rig resume SUBJECT`, or clear it with `rig status --dismiss ID`.")
-    if not claims and all(each.subject for each in lab_wide):
+    say(*(f"{each.box}: {each.subject}, since {each.since:%H:%M}" for each in elsewhere))
+    if not (claims or elsewhere) and all(map(_is_about_animals, lab_wide)):
         say("Nothing is running.")
 
 

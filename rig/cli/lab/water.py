@@ -144,6 +144,8 @@ def water(
     print_concerns(found.concerns)
     if found.concerns:
         print()
+    is_stale = any(each.kind == "colony_stale" for each in found.concerns)
+    none_due = "By this computer's records alone, none" if is_stale else "No subject"
     print_table(
         (
             {
@@ -159,9 +161,8 @@ def water(
             }
             for each in days
         ),
-        "No subject is due water." if due else "No subject is on record for that day.",
+        f"{none_due} is due water." if due else "No subject is on record for that day.",
     )
-    is_stale = any(each.kind == "colony_stale" for each in found.concerns)
     raise typer.Exit(1 if due and (days or found.alarms or is_stale) else 0)
 
 

@@ -27,7 +27,7 @@ from rig.gui.room.tile import Tile
 from rig.gui.welfare.forms import ask_bottles
 from rig.gui.welfare.standing import StandingList
 from rig.gui.welfare.top_up import ask_top_up
-from rig.lab.records.subjects import RETIRED
+from rig.lab.records.subjects import FREE, RETIRED
 from rig.units import counted
 
 _NARROWEST_PX = 310
@@ -47,7 +47,7 @@ class RoomPage(QWidget):
         self.summary, self.view = Line(pixels=14), BoxView(context, self.show_room)
         self.start_all = button("Start &all…", self._start_all)
         self.stop_all = button("St&op all…", self._stop_all)
-        self.top_up = button("&Top up all…", lambda: ask_top_up(context, self, self._due()))
+        self.top_up = button("&Top up all…", lambda: ask_top_up(context, self, context.survey.due))
         self.bottles = button("Bott&les…", lambda: ask_bottles(context, self, self._present()))
         self.standing = StandingList(context)
         self.hint = Text("The lab has no box yet.", 15, quiet=True)
@@ -125,16 +125,17 @@ class RoomPage(QWidget):
         parts = [
             f"{running} of {counted(len(survey.places), 'box', 'boxes')} running",
             f"{sum(each.waiting for each in animals.values())} still to run today",
-            f"{len(self._due())} due water",
+            f"{len(survey.due)} due water",
         ]
+        if with_bottle := sum(each.standing.status == FREE for each in animals.values()):
+            parts.append(f"{with_bottle} with a bottle")
+        if survey.elsewhere:
+            parts.append(f"{len(survey.elsewhere)} running on another computer")
         self.summary.setText("   ·   ".join(parts) if survey.places else "")
         self.stop_all.setEnabled(bool(running))
         self.start_all.setEnabled(bool(self._free()))
-        self.top_up.setEnabled(bool(self._due()))
+        self.top_up.setEnabled(bool(survey.due))
         self.bottles.setEnabled(bool(self._present()))
-
-    def _due(self) -> list[str]:
-        return [each.id for each in self._context.survey.animals.values() if each.due_ul]
 
     def _present(self) -> list[str]:
         animals = self._context.survey.animals.values()

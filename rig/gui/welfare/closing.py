@@ -10,6 +10,7 @@ from rig.gui.base.theme import Tone
 from rig.gui.base.widgets import STRETCH, Notice, Text, button, row
 from rig.gui.context import Context
 from rig.gui.welfare.fields import listed
+from rig.gui.welfare.standing import alarmed
 from rig.gui.welfare.top_up import ask_top_up
 from rig.lab.monitor.survey import Survey
 
@@ -17,13 +18,13 @@ from rig.lab.monitor.survey import Survey
 def left_undone(survey: Survey) -> list[tuple[str, Tone]]:
     """What someone who is about to go home should know."""
     animals = survey.animals.values()
-    alarmed = [each.subject or "the lab" for each in survey.concerns if each.level == "alarm"]
     lists: tuple[tuple[str, list[str], Tone], ...] = (
-        ("An alarm stands for", list(dict.fromkeys(alarmed)), "bad"),
-        ("Still due water today:", [each.id for each in animals if each.due_ul], "warn"),
+        ("An alarm stands for", alarmed(survey), "bad"),
+        ("Still due water today:", survey.due, "warn"),
         ("Still in a box, and may need a top-up:", [e.id for e in animals if e.running], "info"),
     )
     found = [(f"{what} {listed(names)}.", tone) for what, names, tone in lists if names]
+    found += [(words.told(each), "warn") for each in survey.out_of_touch]
     if survey.problem and survey.revision:
         found.append((f"What is due is not known: {words.told(survey.problem)}", "bad"))
     return found
@@ -34,7 +35,7 @@ class ClosingDialog(Dialog):
 
     def __init__(self, context: Context, parent: QWidget, leave: Callable[[], object]) -> None:
         super().__init__(context, parent, "Before you go", 600)
-        self._due = [each.id for each in context.survey.animals.values() if each.due_ul]
+        self._due = context.survey.due
         self.ok = button("Go back", self.reject, main=True)
         top_up = button("&Top up…", self._top_up)
         top_up.setEnabled(bool(self._due))

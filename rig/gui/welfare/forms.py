@@ -45,7 +45,8 @@ def ask_bottles(
         return f"Bottle {values['way']} for {fields.whom(names)}"
 
     survey = context.survey
-    have_one = sum(survey.animals[name].standing.status == subjects.FREE for name in names)
+    without = [name for name in names if survey.animals[name].standing.status != subjects.FREE]
+    have_one = len(names) - len(without)
     ways = [("on", "Went on"), ("off", "Came off")]
     asked = [
         Field("way", "The bottle", "off" if have_one > len(names) / 2 else "on", choices=ways),
@@ -54,6 +55,8 @@ def ask_bottles(
     ]
     heading = f"Bottle{'s' * (len(names) > 1)} for {fields.whom(names)}"
     about = f"{fields.listed(names)}. A day with a bottle needs no top-up."
+    if have_one and without:
+        about += f"\nNot marked as having one now: {fields.listed(without)}."
     Form(context, parent, heading, "&Record", record, asked, about, said).open()
 
 

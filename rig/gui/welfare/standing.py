@@ -15,8 +15,10 @@ from rig.gui.welfare import forms
 from rig.gui.welfare.top_up import ask_top_up
 from rig.gui.welfare.weighing import ask_weights
 from rig.lab.concerns import Answers, Concern
+from rig.lab.monitor.survey import Survey
 from rig.lab.welfare import standing
 from rig.lab.welfare.colony_checks import NOT_ACKNOWLEDGED
+from rig.lab.welfare.deadline import STILL_DUE
 from rig.units import counted
 
 _Ask = Callable[[Context, QWidget, Sequence[str]], object]
@@ -35,6 +37,14 @@ def tone_of(concerns: Sequence[Concern]) -> Tone:
     if any(each.level == "alarm" for each in concerns):
         return "bad"
     return "warn" if concerns else "plain"
+
+
+def alarmed(survey: Survey) -> list[str]:
+    """Each animal for which an alarm stands, and "the lab" for any alarm that is about none."""
+    names = []
+    for alarm in (each for each in survey.concerns if each.level == "alarm"):
+        names += survey.due if alarm.kind == STILL_DUE else [alarm.subject or "the lab"]
+    return list(dict.fromkeys(names))
 
 
 class StandingList(QWidget):
@@ -74,10 +84,15 @@ class StandingList(QWidget):
                 buttons.append(button(label, lambda: ask(self._context, self, [name])))
                 buttons[0].setMinimumWidth(max(buttons[0].sizeHint().width(), 112))
             buttons.append(button("Acknowledge…", lambda: self._acknowledge([concern])))
+        elif concern.kind == STILL_DUE:
+            buttons.append(button("Top up…", self._top_up))
         line = row((notice, 1), *buttons, gap=6)
         notice.setParent(self)
         notice.say(words.told(concern), tone_of([concern]))
         return line
+
+    def _top_up(self) -> None:
+        ask_top_up(self._context, self, self._context.survey.due)
 
     def _acknowledge(self, concerns: Sequence[Concern]) -> None:
         ask_to_acknowledge(self._context, self, concerns)

@@ -10,7 +10,7 @@ from rig.errors import InputError
 from rig.gui.base import words
 from rig.gui.base.dialogs import Form, Values
 from rig.gui.base.table import Cell, Marked, Table
-from rig.gui.base.widgets import Choice
+from rig.gui.base.widgets import Choice, Notice, column, holder
 from rig.gui.base.work import Latest
 from rig.gui.context import Context
 from rig.gui.welfare import fields
@@ -20,6 +20,10 @@ from rig.lab.welfare import top_ups, vet, water
 from rig.lab.welfare.water import WaterDay, millilitres
 
 _HEADINGS = ("Subject", "Ear mark", "Has had", "Needs", "Due", "Remarks")
+_OUT_OF_TOUCH = (
+    "This computer is out of touch with the colony, so water that was entered on another may be "
+    "missing here. Ask before you give it."
+)
 
 
 def _due_ul(day: WaterDay) -> float:
@@ -39,6 +43,8 @@ class TopUpForm(Form):
         self._offered = ""  # the amount that Rig filled in
         self.table = Table("What is due", _HEADINGS)
         self.table.setMinimumHeight(min(40 + 30 * len(names), 340))
+        self._doubt = Notice()
+        body = holder(column(self._doubt, (self.table, 1)))
         was_short = any(c.kind == "short_of_water" for each in animals for c in each.concerns)
         super().__init__(
             context,
@@ -52,7 +58,7 @@ class TopUpForm(Form):
             ],
             "Give the water, then record it here.",
             done,
-            body=self.table,
+            body=body,
         )
         self.resize(720, self.height())
         self._days = Latest(context.work, self, self._show, self.concerns.refuse)
@@ -61,6 +67,12 @@ class TopUpForm(Form):
             assert isinstance(choice, Choice)
             choice.currentIndexChanged.connect(changed)
         self._show([each.today for each in animals if each.today])
+        context.watchers.surveyed.connect(self._show_doubt)
+        self._show_doubt()
+
+    def _show_doubt(self) -> None:
+        is_stale = any(each.kind == "colony_stale" for each in self.context.survey.concerns)
+        self._doubt.say(_OUT_OF_TOUCH if is_stale else "", "warn")
 
     def _look(self) -> None:
         lab, chosen = self.context.lab, self.fields["day"].text()

@@ -88,9 +88,20 @@ class Survey:
     boxes: tuple[str, ...] = ()
     people: tuple[str, ...] = ()
     in_virtual_time: tuple[SurveyedBox, ...] = ()  # simulations, which take up no box
+    elsewhere: tuple[Claim, ...] = ()  # sessions that run on the colony's other computers
     concerns: tuple[Concern, ...] = ()  # about animals, records and alerts; alarms first
     problem: Concern | None = None  # why some of this is unknown
     revision: int = 0  # it grows whenever the records may have changed
+
+    @property
+    def due(self) -> list[str]:
+        """The ids of those that need a top-up today, and are not earning it now."""
+        return [each.id for each in self.animals.values() if each.due_ul]
+
+    @property
+    def out_of_touch(self) -> list[Concern]:
+        """Why this computer and the colony's others may not agree on what is due."""
+        return [each for each in self.concerns if each.kind in ("colony_stale", "colony_unsent")]
 
     def next_for(self, box: str) -> SurveyedSubject | None:
         """Who to offer for a box: of those still waiting, the earliest to use it last time."""
@@ -154,7 +165,9 @@ class Surveyor:
         problem = problem or self._records_problem
         concerns = [*self._of_records, *alert_report.concerns(lab)]
         survey = replace(survey, concerns=tuple(sorted(concerns, key=lambda e: e.level != "alarm")))
-        self._survey = replace(survey, places=self._places(survey), problem=problem)
+        elsewhere = tuple(self.colony.sessions_elsewhere()) if self.colony else ()
+        places = self._places(survey)
+        self._survey = replace(survey, places=places, elsewhere=elsewhere, problem=problem)
         return self._survey
 
     def _heard_of_the_colony(self) -> object:

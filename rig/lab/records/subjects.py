@@ -236,7 +236,7 @@ def set_status(lab: Lab, name: str, status: str, when: date | None = None) -> No
         fact = lab.record(subject.id, StatusSet(status), at)
         words = {RESTRICTED: "water restricted", FREE: "on free water", RETIRED: "retired"}[status]
         if when:
-            words += f" from {at:%H:%M}"
+            words += f" from {at:%Y-%m-%d %H:%M}" if fact.late else f" from {at:%H:%M}"
         if fact.late:
             words += f", entered late on {fact.entered:%Y-%m-%d at %H:%M}"
         leave_trace(lab, subject.id, "status", words, at.date())

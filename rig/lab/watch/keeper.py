@@ -4,6 +4,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from types import TracebackType
 from typing import Self
@@ -15,6 +16,7 @@ from rig.lab.monitor.alert_report import Trouble
 from rig.lab.monitor.status import Monitor, standing_concerns
 from rig.lab.monitor.survey import Survey, unreadable
 from rig.lab.records import claims
+from rig.lab.records.colony_state import colony_state
 from rig.lab.sharing.exchange import EVERY_S, exchange
 from rig.lab.watch.alerter import Alerter
 from rig.lab.watch.settings import AlertSettings, load_alerts
@@ -52,9 +54,9 @@ class Keeper:
             for each in (
                 (self._alert, self._alerter.wake, 2 * _LOOK_S),
                 (self._look, self._look_now, _LOOK_S),
-                (self._sync, self._closing, EVERY_S),
             )
         ]
+        self._threads.append(threading.Thread(target=self._keep_syncing, daemon=True))
 
     def __enter__(self) -> Self:
         self._alerter.take_lead()  # so that the first look finds the lab watched
@@ -168,6 +170,13 @@ class Keeper:
             self._alerter.step(stuck, disk_hangs=True)
         elif view and self._waited_s < 2 * _LOOK_S:  # or else the disk may hold this thread too
             self._alerter.step(view)
+
+    def _keep_syncing(self) -> None:
+        self._repeat(self._sync, self._closing, EVERY_S)
+        # The day's last top-up is often entered just before the window is closed.
+        with suppress(RigError, OSError):
+            if (colony := colony_state(self.lab)) and colony.unsent:
+                self._sync()
 
     def _sync(self) -> None:
         # Boxes as they were a while ago must not be published as news.

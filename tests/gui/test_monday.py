@@ -59,6 +59,17 @@ def test_the_room_counts_bottles_and_their_dialog_names_those_without(lab):
         until(lambda: "with a bottle" not in said(window.room))
 
 
+def test_the_history_says_on_which_day_a_bottle_came_off(lab):
+    groups.set_bottles(lab, ["m1"], on=True)
+    lab.clock.pass_time(days=3)
+    with window_on(lab) as window:
+        window.show_page(window.subjects)
+        pick(window.subjects.table, "m1")
+        press(window.subjects, "Bottles")
+        submit(window, "Record", day="2025-03-05", time="17:00")
+        reads(window.subjects, "water restricted from 2025-03-05 17:00")
+
+
 def test_the_evening_deadline_is_an_alarm_that_a_top_up_ends(lab):
     lab.folder.alerts.write_text("format: 1\nwater_deadline: 5 pm\n", encoding="utf-8")
     top_ups.give(lab, "m2")

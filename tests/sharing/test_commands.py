@@ -11,8 +11,9 @@ import pytest
 
 from rig.lab.lab import Lab
 from rig.lab.records import history
-from rig.lab.records.colony_state import colony_state
+from rig.lab.records.colony_state import colony_state, member_id
 from rig.lab.sharing.address import ServerAddress
+from rig.lab.storage.colony_view import ColonyView, Computer, Occupied, write_view
 from tests.lab.bench import spawn, wait_for
 
 pytest.importorskip("psycopg")
@@ -159,3 +160,12 @@ def test_only_the_server_module_needs_psycopg_to_be_installed():
     code = "import sys; sys.modules['psycopg'] = None; "
     code += "; ".join(f"import rig.lab.sharing.{name}" for name in modules)
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_status_lists_a_mouse_that_runs_on_another_computer(two, rig):
+    one, _ = two
+    lab = Lab.at(one[1])
+    upstairs = Computer("b", "upstairs", 0.0, (Occupied("m1", "box9", "id1", lab.now()),))
+    write_view(lab.folder, ColonyView(1, member_id(lab), lab.now(), others=(upstairs,)))
+    said = rig("status", *one).out
+    assert "box9 on upstairs: m1, since" in said and "Nothing is running" not in said

@@ -57,7 +57,7 @@ IN_THE_WINDOW: Mapping[Remedy, str] = {
     Remedy.CHECK_COMPUTER: "go and look at that computer and its animal",
 }
 # Messages begin in lower case. One that begins with an id or a file's name has to keep it so.
-_OPENER = re.compile("an?|all|board|cannot|it|last|no|the|there|this|unknown|with|write")
+_OPENER = re.compile("an?|alerts|all|board|cannot|it|last|no|the|there|this|unknown|with|write")
 
 
 def told(trouble: RigError | Concern | Finding) -> str:

@@ -9,6 +9,7 @@ from rig.lab.concerns import Concern
 from rig.lab.lab import Lab
 from rig.lab.welfare.typed_times import read_moment
 from rig.lab.welfare.water import WaterDay, millilitres
+from rig.text import first_few
 from rig.units import counted
 from rig.yamlfile import read_yaml
 
@@ -54,6 +55,5 @@ def still_due(lab: Lab, days: Iterable[WaterDay], deadline: time | None) -> Iter
 
 def due_in_words(days: list[WaterDay]) -> str:
     """Such as `m1 (0.40 mL), m2 (1.00 mL)`."""
-    named = [f"{each.subject.id} ({millilitres(each.due_ul)})" for each in days[:_MOST_NAMED]]
-    more = len(days) - len(named)
-    return ", ".join(named) + (f" and {more} more" if more else "")
+    named = [f"{each.subject.id} ({millilitres(each.due_ul)})" for each in days]
+    return first_few(named, _MOST_NAMED)

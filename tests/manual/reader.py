@@ -72,6 +72,7 @@ class Reader:
         at = Lab.at
         monkeypatch.setenv("RIG_LAB", str(folder))
         monkeypatch.setattr(Lab, "at", lambda path=None, by=None: at(path, by, self.lab.clock))
+        monkeypatch.setattr(shared, "date", SimpleNamespace(today=self.lab.today))
         monkeypatch.setattr(discovery, "_listed", list)
         monkeypatch.setattr(connection, "address_of", _any_address)
         monkeypatch.setattr(connection, "to_address", self._connect)
@@ -83,6 +84,8 @@ class Reader:
         """Type it, on the day that it speaks of. Returns the exit status, output and errors."""
         words = [self._own(word) for word in command.words]
         self.mouse = "dt" if words[0] == "run" else None
+        if words[0] in ("run", "simulate") and "--seed" not in words:
+            words += ["--seed", 1]
         if re.search("saturday|sunday", command.line) and self.lab.clock.time.weekday():
             self.lab.clock.pass_time(days=3)
         result = self.rig(*words)

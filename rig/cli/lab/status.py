@@ -1,6 +1,5 @@
 """`rig status`: the monitor's view of the lab, in a terminal or as JSON."""
 
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,12 +7,10 @@ import typer
 from rig.cli import options
 from rig.cli.lab.shared import brief, open_lab
 from rig.cli.terminal import say
-from rig.errors import RigError
 from rig.units import counted
 
 if TYPE_CHECKING:
     from rig.lab.concerns import Concern
-    from rig.lab.lab import Lab
     from rig.lab.monitor.status import BoxStatus
     from rig.lab.records.claims import Claim
 
@@ -30,28 +27,20 @@ def status(
     lab: options.Lab = None,
 ) -> None:
     """List what is running, and what was cut off. Exits with 1 while a session has an alarm."""
-    from rig.lab.monitor.status import look
+    from rig.lab.monitor.status import Monitor, standing_concerns
     from rig.lab.records import claims
 
     home = open_lab(lab)
     if dismiss:
         claims.dismiss(home, dismiss)
-    boxes, concerns = look(home)
+    survey, boxes = Monitor(home, with_animals=False).look_once()
+    concerns = standing_concerns(survey, boxes)
     if as_json:
         _print_json(boxes, concerns)
     else:
-        _print_text(boxes, concerns, _elsewhere(home))
+        _print_text(boxes, concerns, survey.elsewhere)
     of_the_room = [each for each in concerns if each.box or not _is_about_animals(each)]
     raise typer.Exit(1 if any(each.level == "alarm" for each in of_the_room) else 0)
-
-
-def _elsewhere(home: "Lab") -> list["Claim"]:
-    from rig.lab.records.colony_state import colony_state
-
-    with suppress(RigError, OSError):  # a lab that cannot be read is among the concerns
-        if colony := colony_state(home):
-            return colony.sessions_elsewhere()
-    return []
 
 
 def _is_about_animals(concern: "Concern") -> bool:
@@ -61,7 +50,7 @@ def _is_about_animals(concern: "Concern") -> bool:
 
 
 def _print_text(
-    boxes: list["BoxStatus"], concerns: list["Concern"], elsewhere: list["Claim"]
+    boxes: list["BoxStatus"], concerns: list["Concern"], elsewhere: tuple["Claim", ...]
 ) -> None:
     lab_wide = [each for each in concerns if not any(each in box.concerns for box in boxes)]
     say(*map(_worded, lab_wide))

@@ -74,7 +74,9 @@ def emulated_ports_file(board_port: str) -> Path:
     """Where `rig emulate` lists, as JSON, the port of each device beside the board on this port."""
     port = board_port.replace("localhost", "127.0.0.1")
     digest = hashlib.sha256(os.fsencode(port if "://" in port else os.path.realpath(port)))
-    owner = "" if sys.platform == "win32" else f"{os.getuid()}-"
+    owner = ""
+    if sys.platform != "win32":  # where all users share one temporary folder
+        owner = f"{os.getuid()}-"
     return Path(tempfile.gettempdir(), f"rig-emulated-{owner}{digest.hexdigest()[:16]}.json")
 
 

@@ -16,6 +16,7 @@ Times = dict[str, list[float]]  # of each event, such as left.in
 _EDGES = (".in", ".out", ".rise", ".fall")  # other events are those of devices and timers
 _CYCLE_S = 0.0001
 _REJOINED_S = 0.005
+_BACKLOG_S = 0.001  # in which a board reports what a module sent while no trial ran
 
 
 @dataclass
@@ -128,6 +129,8 @@ def _count_edges(
         count.true += sum(time_s <= last_s for time_s in true)
         seen = [(t, exact_s if t <= first_break_s else loose_s) for t in account.times[event]]
         for time_s, lost in _unmatched(true, seen):
+            if not lost and injected and _waited_on_a_module_line(time_s, true, outages):
+                continue  # the true edge is among the excused
             if not lost:
                 count.invented += 1
                 wrong.append((time_s, f"{event} at {time_s:.4f} s is not on the pins"))
@@ -138,6 +141,16 @@ def _count_edges(
                 wrong.append((time_s, f"{event} at {time_s:.4f} s is not in the journal"))
     count.first = min(wrong)[1] if wrong else ""
     return count
+
+
+def _waited_on_a_module_line(
+    seen_s: float, true: list[float], outages: list[tuple[float, float]]
+) -> bool:
+    """Whether an edge came during an outage, and was reported as the next trial started."""
+    return any(
+        0 <= seen_s - end <= _BACKLOG_S and any(start <= time_s <= end for time_s in true)
+        for start, end in outages
+    )
 
 
 def _unmatched(true: list[float], seen: list[tuple[float, float]]) -> Iterator[tuple[float, bool]]:

@@ -142,8 +142,10 @@ def test_a_sessions_trace_names_the_damaged_byte(tmp_path, command):
     said = command("trace", tmp_path, status=1).out
     assert f"Byte {places[1]} from the board" in said
     assert "is ED. There, in the report of Tup at" in said
-    assert "the handshake" not in said
-    assert "the handshake" in command("trace", tmp_path / "wire-1.trace", "--all", status=1).out
+    assert "what the board has" not in said
+    assert (
+        "what the board has" in command("trace", tmp_path / "wire-1.trace", "--all", status=1).out
+    )
 
 
 def test_what_is_no_trace_is_refused_with_the_cause(tmp_path, command):

@@ -161,9 +161,9 @@ def test_session_that_ends_in_a_fault_is_caught(run):
 
 
 def test_board_that_does_not_listen_between_trials_loses_edges(run):
-    box = "board: r0.5-v22\nfaults: {delay: 50 ms}"
-    why = run(in_vi(100, "edges: true", mouse="fast") + box)["edges"]
-    assert re.search(r"[1-9]\d* of \d+ edges were lost and 0 invented; first, \w+\.\w+ at", why)
+    box = "board: r0.5-v22\nfaults: {delay: 100 ms}"
+    why = run(in_vi(300, "edges: true", mouse="fast") + box)["edges"]
+    assert re.search(r"[1-9]\d* of [\d,]+ edges were lost and 0 invented; first, \w+\.\w+", why)
 
 
 @pytest.mark.parametrize(

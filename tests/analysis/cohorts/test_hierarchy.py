@@ -104,7 +104,8 @@ def test_a_threshold_models_fit_does_not_depend_on_the_stimulus_unit():
 
 def test_a_subject_that_always_goes_one_way_does_not_spoil_the_rest():
     stuck = pd.DataFrame({"subject": "stuck", "choice": 1, "rewarded": [0, 0, 1] * 100})
-    data = cohort("fq", [{"alpha": 0.4, "beta": 4}] * 6)
+    simulated = cohort("fq", [{"alpha": 0.4, "beta": 4}] * 6)
+    data = [one.table()[["subject", "choice", "rewarded"]] for one in simulated]
     found = analysis.fit_by([*data, stuck], model="fq+bias", hierarchical=True)
     biases = [one.parameters["bias"] for one in found.fits]
     alone = [one.parameters["bias"] for one in analysis.fit_by(data, model="fq+bias").fits]

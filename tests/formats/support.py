@@ -1,7 +1,5 @@
 """Files as other programs write them, and what the tests of formats share."""
 
-import os
-import shutil
 from datetime import datetime, timedelta
 from importlib import import_module
 from importlib.util import find_spec
@@ -15,6 +13,7 @@ from typer.testing import CliRunner
 import rig
 from rig.cli import app
 from rig.errors import InputError
+from tests import needs
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
 NEVER = [[np.nan, np.nan]]
@@ -40,12 +39,8 @@ def real(name):
     return SHARED / name
 
 
-def _lacking(what):
-    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {what}")
-
-
 def octave():
-    return shutil.which("octave-cli") or _lacking("GNU Octave (Debian: octave)")
+    return needs.program("octave-cli", "octave")
 
 
 def refusal(path):
@@ -83,9 +78,9 @@ def save_mat(path, data, version="7", name="SessionData"):
     """Written by libraries that share no code with Rig's reader."""
     path.parent.mkdir(parents=True, exist_ok=True)
     if version == "7.3":
-        writer = (
-            import_module("hdf5storage") if find_spec("hdf5storage") else _lacking("hdf5storage")
-        )
+        if not find_spec("hdf5storage"):
+            needs.lacking("needs hdf5storage")
+        writer = import_module("hdf5storage")
         writer.savemat(str(path), {name: data}, store_python_metadata=False)
     else:
         scipy.io.savemat(path, {name: data}, do_compression=version == "7", long_field_names=True)

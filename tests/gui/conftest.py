@@ -8,12 +8,7 @@ from pathlib import Path
 import pytest
 
 from rig.gui.application import XCB_PACKAGES, make_application, why_no_qt
-
-
-def lacking(reason):
-    if os.environ.get("CI") == "true":
-        pytest.fail(reason, pytrace=False)
-    pytest.skip(reason)
+from tests.needs import lacking, lacking_a_package
 
 
 class WithoutQt(pytest.Module):
@@ -61,7 +56,7 @@ def pages_opened(qapp):
 def x_display():
     """The environment for a process whose windows open on an X server of this test's own."""
     if not shutil.which("Xvfb"):
-        lacking(f"needs an X server (Debian: xvfb {XCB_PACKAGES})")
+        lacking_a_package("an X server", f"xvfb {XCB_PACKAGES}")
     command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1366x768x24", "-dpi", "96"]
     command += ["-nolisten", "tcp", "-noreset"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as server:

@@ -32,7 +32,7 @@ from rig.lab.storage.folder import LabFolder
 from rig.lab.upkeep import repair
 from rig.session.commands import ContinueCommand, PauseCommand
 from rig.session.control import tell
-from tests.gui.conftest import lacking
+from tests import needs
 
 SHIPPED = shipped.CONFIGS / "game.yaml"
 ARROWS = {"left": Qt.Key_Left, "right": Qt.Key_Right}
@@ -400,8 +400,7 @@ def test_every_shipped_screen_fits_without_scrolling(player, size):
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs an X server")
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
 def test_the_command_on_a_real_display_with_its_keyboards_repeats(x_display, tmp_path, ending):
-    if not shutil.which("xdotool"):
-        lacking("needs xdotool (Debian: xdotool)")
+    needs.program("xdotool", "xdotool")
 
     def xdotool(*words):
         subprocess.run(["xdotool", *words], env=x_display, check=True, timeout=60)

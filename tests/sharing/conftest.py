@@ -1,15 +1,16 @@
 import pytest
 
+from tests import needs
 from tests.lab.conftest import rig  # noqa: F401
 
 
 @pytest.fixture(scope="session")
 def postgres():
     pytest.importorskip("psycopg", reason="sharing needs the extra: behavior-rig[colony]")
-    from tests.sharing.postgres import MISSING, Postgres, programs
+    from tests.sharing.postgres import Postgres, programs
 
     if not programs():
-        pytest.skip(MISSING)
+        needs.lacking_a_package("PostgreSQL's server", "postgresql")
     with Postgres() as server:
         yield server
 

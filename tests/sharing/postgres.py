@@ -16,7 +16,6 @@ from pathlib import Path
 import psycopg
 
 PASSWORD = "s3cret-Xy9"
-MISSING = "PostgreSQL's server is not installed; on Debian, install the package postgresql"
 
 
 def programs():

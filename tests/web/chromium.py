@@ -4,7 +4,7 @@ import os
 import shutil
 from contextlib import contextmanager
 
-from tests.web.serving import need_programs
+from tests import needs
 
 PHONE, DESKTOP = (360, 740), (1280, 800)
 _FLAGS = (
@@ -15,7 +15,8 @@ _FLAGS = (
 
 @contextmanager
 def chromium():
-    need_programs("chromium", "chromedriver")
+    needs.program("chromium", "chromium")
+    needs.program("chromedriver", "chromium-driver")
     from selenium import webdriver
 
     options = webdriver.ChromeOptions()

@@ -1,11 +1,7 @@
 """The page, served on loopback from a thread of this process."""
 
-import os
-import shutil
 import threading
 from contextlib import contextmanager
-
-import pytest
 
 from rig.lab.colony import remarks
 from rig.lab.lab import Lab
@@ -18,12 +14,6 @@ PASSWORD = "correct hörse"
 SCRIPT = '<script>document.title = "broken into"</script><img src=x onerror="alert(1)">'
 ODD_ID = "m #2+"
 ROUTES = ("", "water", "cohort", "mouse?id=m1", "static/page.css", "static/live.js")
-
-
-def need_programs(*names):
-    if not all(map(shutil.which, names)):
-        lacking = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        lacking(f"needs {' and '.join(names)}")
 
 
 def small_lab(path):

@@ -14,9 +14,10 @@ from rig.errors import InputError
 from rig.lab.monitor.status import Monitor
 from rig.web import guard, site
 from rig.web.password import set_password, stored_password
+from tests import needs
 from tests.lab.bench import wait_for
 from tests.lab.conftest import rig  # noqa: F401
-from tests.web.serving import PASSWORD, ROUTES, SCRIPT, need_programs, page_of, small_lab
+from tests.web.serving import PASSWORD, ROUTES, SCRIPT, page_of, small_lab
 
 RIGHT = ("anyone", PASSWORD.encode())
 
@@ -106,7 +107,7 @@ def test_another_address_needs_a_password_and_tls(lab):
 
 
 def test_it_serves_tls(lab, tmp_path):
-    need_programs("openssl")
+    needs.program("openssl", "openssl")
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
     making = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=rig"
     files = ("-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key)

@@ -4,6 +4,7 @@ That happens when the session closes the pipe, and equally when the session is k
 a script, and needs the standard library alone: keeper.py SECONDS KEY COMMAND...
 """
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -38,8 +39,7 @@ def keep(command: list[str], stop_key: str, patience_s: float) -> int:
     over.wait()
     if recorder.returncode is not None:
         return recorder.returncode
-    # With no console to send Ctrl-Break through, Python on Windows raises SystemError.
-    with suppress(OSError, SystemError):
+    with suppress(OSError):
         _ask_to_stop(recorder, stop_key)
     try:
         recorder.wait(patience_s)
@@ -65,7 +65,8 @@ def _ask_to_stop(recorder: "subprocess.Popen[bytes]", stop_key: str) -> None:
         recorder.stdin.write(f"{stop_key}\n".encode())
         recorder.stdin.close()
     elif sys.platform == "win32":
-        recorder.send_signal(signal.CTRL_BREAK_EVENT)
+        # Not send_signal: where there is no console, Python 3.11 kills the process instead.
+        ctypes.windll.kernel32.GenerateConsoleCtrlEvent(signal.CTRL_BREAK_EVENT, recorder.pid)
     else:
         os.killpg(recorder.pid, signal.SIGINT)
 

@@ -1,8 +1,6 @@
 """A real ffmpeg and a real OSC listener, with `rig run` on an emulated board."""
 
 import json
-import os
-import shutil
 import socket
 import sys
 import time
@@ -13,10 +11,11 @@ import pytest
 
 import rig
 from rig.devices.programs import keeper
+from tests import needs
 from tests.campaigns import count
 from tests.devices.sensors.boxes import PORTS
 from tests.sim.emulator import PATIENCE_S, RIG, emulator, run, started
-from tests.system_calls import UNDER_WINE, new_port
+from tests.system_calls import new_port
 from tests.truth import records
 
 # An .mp4 file opens only if its recorder was stopped in good order.
@@ -30,12 +29,6 @@ trial:
 states:
   show: {tell: {screen: {contrast: contrast, side: side, phase: 3}}, after: {0.2 s: end}}
 """
-
-
-def needed(program, package):
-    must_be_here = os.environ.get("CI") == "true" and not UNDER_WINE
-    stop = pytest.fail if must_be_here else pytest.skip
-    return shutil.which(program) or stop(f"needs {program} (Debian: {package})")
 
 
 def free_udp_port():
@@ -63,7 +56,7 @@ def run_command(folder, port, udp_port, command=FFMPEG):
 
 def seconds_of(video):
     show = ["-v", "error", "-show_entries", "format=duration", "-of", "csv=p=0"]
-    return float(run(needed("ffprobe", "ffmpeg"), *show, video, check=True).stdout)
+    return float(run(needs.program("ffprobe", "ffmpeg"), *show, video, check=True).stdout)
 
 
 def notes(folder):
@@ -71,9 +64,9 @@ def notes(folder):
 
 
 def test_a_listener_hears_each_value_and_the_video_covers_every_trial(tmp_path):
-    needed("ffmpeg", "ffmpeg")
+    needs.program("ffmpeg", "ffmpeg")
     udp_port = free_udp_port()
-    listen = [needed("oscdump", "liblo-tools"), "-L", udp_port]
+    listen = [needs.program("oscdump", "liblo-tools"), "-L", udp_port]
     with started(*listen) as listener, emulator() as (_, port):
         done = run(*run_command(tmp_path, port, udp_port), "--trials", 6)
         assert done.returncode == 0, done.stderr
@@ -98,7 +91,7 @@ def test_a_listener_hears_each_value_and_the_video_covers_every_trial(tmp_path):
 
 @pytest.mark.slow
 def test_a_killed_session_s_recorder_stops_in_good_order_and_a_resume_starts_another(tmp_path):
-    needed("ffmpeg", "ffmpeg")
+    needs.program("ffmpeg", "ffmpeg")
     folder = tmp_path / "a b; $(c)"
     journal = folder / "journal.jsonl"
     with emulator() as (_, port):

@@ -14,13 +14,11 @@ import pytest
 import rig
 from rig.devices.records import SoundMadeRecord
 from rig.sim.virtual import PacedLink
+from tests import needs
 from tests.devices.sound.sessions import click_samples, records_of, simulation_of, task_of
 
 MODULE = "tests.devices.sound.test_sound_card"
 HAS_PORTAUDIO = sys.platform == "linux" and ctypes.util.find_library("portaudio")
-pytestmark = pytest.mark.skipif(
-    not HAS_PORTAUDIO and not os.environ.get("CI"), reason="needs Linux, with libportaudio2"
-)
 
 PROTOCOL = """
 format: 1
@@ -49,6 +47,8 @@ def run_with_card(card, folder):
 @pytest.fixture
 def card(tmp_path):
     """Runs a session in a process whose ALSA has the card `piped`. Returns what came out."""
+    if not HAS_PORTAUDIO:
+        needs.lacking_a_package("PortAudio on Linux's ALSA", "libportaudio2")
     import fcntl
 
     os.mkfifo(pipe := tmp_path / "audio")

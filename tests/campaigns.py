@@ -17,7 +17,7 @@ from rig.sim.world import World
 from rig.task.box import load_box
 from rig.task.check import load_task
 from tests import truth as pins
-from tests.system_calls import freeze, new_port, press_ctrl_c, thaw
+from tests.system_calls import freeze, new_port, port_for_kills, press_ctrl_c, thaw
 
 RIG = [sys.executable, "-m", "rig"]
 SHORT_HOLD_S = (0.05, 0.15)
@@ -63,7 +63,7 @@ def faulty_session(seed, folder):
 
 
 @contextmanager
-def served_board(seed, board="r2.5-v23"):
+def served_board(seed, board="r2.5-v23", new_port=new_port):
     """A board with a fast mouse on a pseudo-terminal: (its port, its world, its truth)."""
     world = World(board, load_box("default"), animal_of(load_animal("fast"), seed))
     truth, done = pins.watch(world), threading.Event()
@@ -104,7 +104,8 @@ def count(folder, kind):
 def killed_session(seed, folder, kills, end=subprocess.Popen.kill):
     """Kill `rig run` and each `rig resume` after it. Returns problems, and seconds lost by each."""
     draw, lost_s = random.Random(seed), []
-    with served_board(seed, draw.choice(["r2.5-v23", "r1.0-v22"])) as (port, world, truth):
+    board = draw.choice(["r2.5-v23", "r1.0-v22"])
+    with served_board(seed, board, port_for_kills) as (port, world, truth):
         command = ["run", *QUICK_VI, "--port", port, "--seed", seed, "--out", folder]
         for life in range(kills + 1):
             starts, before = count(folder, "start"), b""

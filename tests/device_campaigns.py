@@ -22,7 +22,7 @@ from rig.sim.serve import Server
 from rig.sim.simulate import prepare
 from rig.sim.world import World
 from rig.task.check import load_task
-from tests.system_calls import new_port
+from tests.system_calls import port_for_kills
 
 TRIALS = 12
 GRADES = 8
@@ -316,7 +316,7 @@ def served_box(box, animal):
     with ExitStack() as stack:
 
         def another_port():
-            return stack.enter_context(closing(new_port()))
+            return stack.enter_context(closing(port_for_kills()))
 
         port = another_port()
         devices = stack.enter_context(served_devices(world, box, port.name, another_port))

@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+import time
+from contextlib import contextmanager
 
 import psutil
 import pytest
@@ -23,6 +25,33 @@ needs_exclusive_ports = pytest.mark.skipif(
 def new_port():
     """The far end of a port: a pseudo-terminal, or on Windows a socket."""
     return SocketPort() if ON_WINDOWS else TerminalPort()
+
+
+class _YieldingPort(SocketPort):
+    """A socket whose client is displaced by the next one."""
+
+    def _ready(self, timeout_s):
+        ready = super()._ready(timeout_s)
+        if self._client and ready == [self._server]:
+            self._client.close()
+            self._client = None
+        return ready
+
+
+def port_for_kills():
+    """As `new_port`. Wine 8 never closes the socket of a process that is killed as it reads."""
+    return _YieldingPort() if UNDER_WINE else new_port()
+
+
+@contextmanager
+def silenced(emulator):
+    """Hold an emulator still, so that its client is not reading if it is killed meanwhile."""
+    freeze(emulator)
+    time.sleep(0.2)
+    try:
+        yield
+    finally:
+        thaw(emulator)
 
 
 def com_port():

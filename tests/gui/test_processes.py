@@ -26,7 +26,7 @@ from rig.session.runner import is_running
 from tests import truth
 from tests.gui.using import add_box, add_mouse, dialog, opened, press, reads, submit, tile, until
 from tests.sim.emulator import RIG, emulator, read_truth, run, started
-from tests.system_calls import ask_to_end, kill_with_its_group
+from tests.system_calls import ask_to_end, kill_with_its_group, silenced
 
 _STARTS_A_SESSION = """
 from rig.gui.application import make_application
@@ -112,9 +112,12 @@ def test_killing_the_window_loses_nothing_and_a_new_one_takes_over(qtbot, tmp_pa
 
 def test_a_commands_session_is_picked_up_resumed_when_cut_off_and_watched_for_its_link(qtbot):
     with box_on_an_emulator() as (lab, board), opened(lab, RoomBoards()) as window:
-        with started(*RIG, "run", "--subject", "M1", "--box", "box1", "--weight", "23"):
+        with started(*RIG, "run", "--subject", "M1", "--box", "box1", "--weight", "23") as host:
             tile(window, "box1", "Running")
             until(lambda: trials(window) >= 2)
+            with silenced(board):
+                host.kill()
+                host.wait()
         reads(window.alarms, "box1: the session was cut off")
         before = trials(window)
         press(tile(window, "box1", "Cut off"), "Resume")

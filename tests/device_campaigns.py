@@ -70,6 +70,7 @@ UNAVOIDABLE |= {"records-overflow", "out-of-range", "line-command-lost"}
 AFTER_A_CUT = {"samples-lost", "stray-byte"}  # an analog module's, before its new file begins
 _ALL_OVER_S = 35.0  # by when every fault has passed, but for a device that stays away
 _BOOT_S = 0.6  # a module that loses power is away at least this long
+_SILENCING_S = 0.009  # a break's last stop comes after 3 ms, and the animal listens for 5
 _NOTICED_S = 0.6  # by when a living host has stopped the trial of a module that has gone
 
 
@@ -220,7 +221,9 @@ class Story:
                 yield 10, True
 
     def _judge_sound(self, grade, hearing):
-        if not hearing and any(0 <= self.link.now() - cut <= 0.006 for cut, _ in self._blind):
+        if not hearing and any(
+            0 <= self.link.now() - cut <= _SILENCING_S for cut, _ in self._blind
+        ):
             return  # a break has just silenced it
         unseen = any(begin <= self.link.now() <= end for begin, end in self._blind)
         if not hearing and unseen and ("cut", "speaker") in self.struck:

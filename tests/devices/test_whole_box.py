@@ -305,7 +305,7 @@ def test_a_recorder_cannot_take_the_name_of_a_sessions_own_file(name):
         parse_box("box", box)
 
 
-@pytest.mark.parametrize("seed", [5, 20, 28, 29, 68])
+@pytest.mark.parametrize("seed", [5, 20, 28, 29, 68, 163])
 def test_failing_analog_inputs_sound_card_and_programs_break_no_promise(tmp_path, seed):
     problems, counts = faulty_session(seed, tmp_path, SensingStory)
     assert problems == []

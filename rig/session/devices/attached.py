@@ -78,6 +78,7 @@ class Attached:
         self._unasked = b""  # the first bytes that came before it was greeted
         self._probes = 0
         self._heard_s = 0.0
+        self._has_served = bool(self.earlier)
         self.driver: DeviceDriver[Any] = settings.driver(self)
 
     def __str__(self) -> str:
@@ -125,6 +126,8 @@ class Attached:
     def fail(self, error: RigError) -> None:
         """Report a failure. One of the link, or in connecting, lets go of the device."""
         was_ready = self.standing is DevicePhase.READY
+        if self._may_be_a_late_reply(error):
+            error = LinkError(error.fact, remedy=error.remedy)
         self.error = error
         self.failures += 1
         if isinstance(error, LinkError) or not was_ready:
@@ -189,6 +192,14 @@ class Attached:
 
     # Its link.
 
+    def _may_be_a_late_reply(self, refusal: RigError) -> bool:
+        """A module that has served this session is refused only for what it says twice running."""
+        is_connecting = self.standing in (DevicePhase.GREETING, DevicePhase.OPENING)
+        is_repeated = self.error is not None and self.error.fact == refusal.fact
+        if isinstance(refusal, LinkError) or not isinstance(self.settings, ModuleKind):
+            return False
+        return is_connecting and self._has_served and not is_repeated
+
     def _open_link(self) -> None:
         if self._link:
             self._link.open()
@@ -239,6 +250,7 @@ class Attached:
         yield from self.driver.open()
         self.standing = DevicePhase.READY
         self.error = None
+        self._has_served = True
         firmware = self.module.firmware if self.module else None
         self.record(DeviceConnectedRecord(self.time_s, self.name, settings.kind, firmware))
 

@@ -209,6 +209,7 @@ def test_mouse_needs_none_of_the_clients_files_but_needs_its_code(tmp_path):
         live(Birth(cohort, "good_001", 1, "older"))
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_shipped_config_passes_on_a_dask_cluster_as_it_does_here(tmp_path):
     distributed = pytest.importorskip("distributed")

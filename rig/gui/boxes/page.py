@@ -77,10 +77,10 @@ def _state(context: Context, name: str) -> BoxState:
         box, to = boxes.load(lab, name), context.bench.on_record(lab, name)
         if not to:
             return BoxState(box, "this box has no board that can be found; choose one under Wiring")
-        found = {
-            p: calibration.history(lab, to.board or "", n, 2) for p, n in box.water_ports.items()
+        curves = {
+            port: calibration.history(lab, to.board or "", to.box.water_ports[port], 2)
+            for port in calibration.in_use(lab, to)
         }
-        curves = {port: found[port] for port in calibration.in_use(lab, to)}
         of_water = list(calibration.concerns(lab, to, box.water_ports))
         of_food = list(feeders.concerns(lab, to, box.file.feeders))
         failed = any(each.level == "refuse" for each in of_food)

@@ -9,12 +9,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin
 
 import yaml
+from msgspec import Struct
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, WithJsonSchema
 
 from rig import units
@@ -94,16 +94,15 @@ Text = Annotated[str, BeforeValidator(_whole_number_as_text)]  # an id may be al
 Model = TypeVar("Model", bound=BaseModel)
 
 
-@dataclass
-class Document:
+class Document(Struct):
     """A parsed file. `places` has the file and line of each key and list item."""
 
     name: str
     text: str
-    data: dict[str, Any] = field(default_factory=dict)
-    places: dict[Location, tuple[str, int]] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)  # those that did not stop the parse
-    blanks: set[Location] = field(default_factory=set)  # keys with nothing after the colon
+    data: dict[str, Any] = {}
+    places: dict[Location, tuple[str, int]] = {}
+    problems: list[Problem] = []  # those that did not stop the parse
+    blanks: set[Location] = set()  # keys with nothing after the colon
 
     def problem(self, location: Location, message: str) -> Problem:
         """A problem at that place, or at the nearest place above it that the file has."""

@@ -4,27 +4,26 @@ Timers, counters, conditions and modules are numbered from 1, by position.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 EXIT = ">exit"
 BACK = ">back"
 
 
-@dataclass(frozen=True)
-class State:
+class State(Struct, frozen=True):
     """One step of a trial: what it switches on, and which events lead where."""
 
     name: str
     timer: int = 0
-    transitions: Mapping[str, str] = field(default_factory=dict)  # event: state, EXIT or BACK
-    outputs: Mapping[str, int] = field(default_factory=dict)
+    transitions: Mapping[str, str] = {}  # event: state, EXIT or BACK
+    outputs: Mapping[str, int] = {}
     trigger_timers: Sequence[int] = ()
     cancel_timers: Sequence[int] = ()
     reset_counter: int = 0
 
 
-@dataclass(frozen=True)
-class Timer:
+class Timer(Struct, frozen=True):
     """A global timer, which runs across states and can drive an output."""
 
     duration: int
@@ -38,24 +37,21 @@ class Timer:
     onset_triggers: Sequence[int] = ()
 
 
-@dataclass(frozen=True)
-class Counter:
+class Counter(Struct, frozen=True):
     """A global counter, which gives an event once another has come so many times."""
 
     event: str | None
     threshold: int
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(Struct, frozen=True):
     """A level of an input or a timer, which gives an event in states that listen for it."""
 
     channel: str
     value: int  # a pin level
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(Struct, frozen=True):
     """Bytes stored on the board, which a state sends to a module by their index."""
 
     module: int
@@ -63,8 +59,7 @@ class Message:
     data: bytes
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(Struct, frozen=True):
     """All that the board needs to run one trial. It begins in the first state."""
 
     states: Sequence[State]

@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from rig.errors import InputError, suggest
 
 SERIAL_LETTERS = "UXZ"
@@ -29,8 +31,7 @@ def _numbered(letters: str, stems: dict[str, str]) -> tuple[str, ...]:
     return tuple(names)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Capabilities:
+class Capabilities(Struct, frozen=True, kw_only=True):
     """What a kind of board can do, beyond what it says of itself. The defaults are an r2's."""
 
     model: str = "Bpod r2"  # as exports name it

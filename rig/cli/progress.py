@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_FIRST_LOOK_S = 0.1  # so that loading the reader does not hold up the board's greeting
 _REDRAW_S = 1.0
 _LOG_EVERY_S = 30.0
 
@@ -60,6 +61,8 @@ def progress(folder: Path, *, live: bool) -> Iterator[None]:
     on_terminal, done = sys.stderr.isatty(), threading.Event()
 
     def follow() -> None:
+        if done.wait(_FIRST_LOOK_S):
+            return
         from rig.lab.monitor.vitals import VitalsReader
 
         reader = VitalsReader(folder)

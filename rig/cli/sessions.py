@@ -96,7 +96,8 @@ def run(
 
         print(shared.asking(partial(launch, home, request), yes, confirm, override))
         return
-    ready = shared.asking(partial(running.prepare, home, request), yes, confirm, override)
+    with shared.brief():
+        ready = shared.asking(partial(running.prepare, home, request), yes, confirm, override)
     if ready.plan.subject:
         _show(ready.plan, every_concern=False)
     with progress(ready.folder, live=not mouse or speed is not None):

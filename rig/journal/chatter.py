@@ -8,6 +8,8 @@ So what counts is the time that a beam spends never holding still.
 from collections import deque
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 STILL_S = 0.03  # a beam that keeps its level for this long has held still
 _FORGIVING = 1.5  # each still second takes back this much unsteady time
 _SPELL_S = 0.25  # of unsteady time, which is more than any one lick or poke has
@@ -19,8 +21,7 @@ _PAUSE_S = 0.25
 _LONGEST_BOUT_S = 180.0
 
 
-@dataclass(slots=True)
-class Spell:
+class Spell(Struct):
     """A time during which a port's beam chattered."""
 
     port: str

@@ -1,13 +1,13 @@
 """The one place that says what a trial is and how much water was given. Every reader uses it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from rig.journal import records
 
 
-@dataclass(slots=True)
-class RecordedTrial:
+class RecordedTrial(Struct):
     """A trial as the journal has it so far."""
 
     number: int
@@ -19,8 +19,8 @@ class RecordedTrial:
     ignored_pokes: int  # in the wait before it
     after_break: bool
     decided: bool = False
-    recorded: records.Values = field(default_factory=dict)
-    measured: records.Values = field(default_factory=dict)
+    recorded: records.Values = {}
+    measured: records.Values = {}
     rewards: int = 0
     free_drops: int = 0
     pellets: int = 0
@@ -32,8 +32,7 @@ class RecordedTrial:
         return self.drawn | self.recorded | self.measured
 
 
-@dataclass(slots=True)
-class ValveOpening:
+class ValveOpening(Struct):
     """One opening of a valve. If a stop cuts it short, its amounts shrink."""
 
     time_s: float
@@ -44,8 +43,7 @@ class ValveOpening:
     open_time_s: float
 
 
-@dataclass(slots=True)
-class WaterTotals:
+class WaterTotals(Struct):
     """A session's water so far."""
 
     rewards: int = 0
@@ -63,8 +61,7 @@ class WaterTotals:
         return round(self.earned_ul + self.free_ul, 6) if self.volumes_known else None
 
 
-@dataclass(slots=True)
-class FoodTotals:
+class FoodTotals(Struct):
     """A session's food so far, which is no part of its water."""
 
     rewards: int = 0  # each of one or more pellets

@@ -119,8 +119,7 @@ def live(birth: Birth) -> tuple[Life, Path | None]:
     return life, folder if birth.keep else None
 
 
-@dataclass(frozen=True)
-class _Carried(Curriculum):
+class _Carried(Curriculum, frozen=True):
     """A curriculum whose protocols came with it."""
 
     protocols: dict[str, Protocol]

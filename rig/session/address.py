@@ -1,14 +1,13 @@
 """Which board a session runs on."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from rig.boards import discovery
 from rig.boards.link import SerialLink, is_emulated
 from rig.task.box import Box
 
 
-@dataclass(frozen=True)
-class Address:
+class Address(Struct, frozen=True):
     """Where to find a board."""
 
     port: str

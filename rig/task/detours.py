@@ -4,7 +4,9 @@ Each shows what the author's state shows. After a grace or a count, the animal c
 `NAME/back`, which does nothing anew. A timer keeps the state's own time through all of them.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from rig.task.devices.cues import Cues
 from rig.task.expressions.events import EventRef
@@ -20,8 +22,7 @@ _LEAVING = {"out": ("out", "occupied"), "fall": ("fall", "high")}
 _LEAVING |= {"empty": _LEAVING["out"], "low": _LEAVING["fall"]}
 
 
-@dataclass(frozen=True)
-class Detoured:
+class Detoured(Struct, frozen=True):
     """A protocol's states and timers, with those that its detours need."""
 
     states: dict[str, StatePlan]

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from msgspec import Struct
+
 from rig.task.devices.cues import Cues
 from rig.task.expressions.events import EventRef
 from rig.task.expressions.values import (
@@ -40,8 +42,7 @@ class Way:
     is_graced: bool = False  # an exit that counts only once it has lasted; see `detours`
 
 
-@dataclass(frozen=True)
-class Reward:
+class Reward(Struct, frozen=True):
     """The water that a state gives, from its `water` entry."""
 
     port: Expr  # gives the port's name
@@ -50,8 +51,7 @@ class Reward:
     condition: Expr  # the water is given only in trials where this holds
 
 
-@dataclass(frozen=True)
-class BitCode:
+class BitCode(Struct, frozen=True):
     """The number that a state sends as pulses, from its `code` entry."""
 
     switch: Switch  # on during each pulse
@@ -102,8 +102,7 @@ class StatePlan:
         return ("states", self.owner)
 
 
-@dataclass(frozen=True)
-class TimerPlan:
+class TimerPlan(Struct, frozen=True):
     """A timer or pulse train that runs across states, before a trial's values are put in."""
 
     duration: Expr  # of each pulse
@@ -118,8 +117,7 @@ class TimerPlan:
         return self.pulses.span == (1, 1) and self.delay.span == (0, 0)
 
 
-@dataclass(frozen=True)
-class CounterPlan:
+class CounterPlan(Struct, frozen=True):
     """A count of one event across states, which raises `NAME.reached` when it is full."""
 
     event: EventRef

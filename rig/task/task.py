@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
 from rig.task.box import Box
 from rig.task.expressions.events import ThresholdPlan
 from rig.task.expressions.scope import Use
@@ -26,8 +28,7 @@ TRAILING_COLUMNS = ("free_drops", "ignored_pokes", "after_break")
 PELLETS_COLUMN = "pellets_given"  # the last, and only if the protocol gives food
 
 
-@dataclass(frozen=True)
-class StopRules:
+class StopRules(Struct, frozen=True):
     """When a session ends: the protocol's `stop` section, with the experimenter's overrides."""
 
     idle_s: float | None  # the longest time with no engaged trial; None for no limit

@@ -4,6 +4,8 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from rig import units
 from rig.errors import InputError, Remedy
 from rig.task.reading.box_parts import Pump
@@ -43,8 +45,7 @@ def _interpolate(x: float, xs: Sequence[float], ys: Sequence[float]) -> float | 
     return ys[left] + (ys[right] - ys[left]) * (x - xs[left]) / (xs[right] - xs[left])
 
 
-@dataclass(frozen=True)
-class Opening:
+class Opening(Struct, frozen=True):
     """One opening of a port's valve: how long it lasts, and how much water that is."""
 
     port: str

@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from itertools import islice
 
+from msgspec import Struct
+
 from rig.boards.arduino.mega import BAUD
 from rig.boards.arduino.reports import ReportReader, checksum
 from rig.boards.bpod.line import PlainLine
@@ -41,8 +43,7 @@ class Counts:
     watchdog_resets: int = 0
 
 
-@dataclass(frozen=True)
-class MegaStatus:
+class MegaStatus(Struct, frozen=True):
     """The board's report of which frames it has had, and of what has gone wrong."""
 
     next_frame: int

@@ -1,12 +1,12 @@
 """Spot checks of pellet feeders: give some pulses, and keep what a person counted and weighed."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec import Struct
 
 from rig.errors import InputError, RigError, suggest
 from rig.files import whole_file
@@ -70,8 +70,7 @@ def dropping(lab: Lab, to: Connection, kind: str, name: str, pellets: int) -> bo
     return board_jobs.job(lab, to, kind, protocol, pellets * 2 * interval_s)
 
 
-@dataclass(frozen=True)
-class PelletBatch:
+class PelletBatch(Struct, frozen=True):
     """Pulses to one feeder, whose pellets are then counted."""
 
     job: board_jobs.Job

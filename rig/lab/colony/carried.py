@@ -5,7 +5,8 @@ resumed, excluded or given to another animal, with nothing more to keep in step.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from rig.errors import InputError
 from rig.lab.concerns import Concern
@@ -20,13 +21,12 @@ Overrides = Mapping[str, str]
 Make = Callable[[Overrides], Task]
 
 
-@dataclass(frozen=True)
-class FromRecords:
+class FromRecords(Struct, frozen=True):
     """The settings that a subject's records give a session, and what is to be said of them."""
 
-    overrides: dict[str, str] = field(default_factory=dict)
-    sources: dict[str, PastSession] = field(default_factory=dict)  # of each carried parameter
-    concerns: list[Concern] = field(default_factory=list)
+    overrides: dict[str, str] = {}
+    sources: dict[str, PastSession] = {}  # of each carried parameter
+    concerns: list[Concern] = []
 
 
 def from_records(

@@ -5,8 +5,9 @@ parameter, until it is cleared. A value that is set for one session overrides it
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
+
+from msgspec import Struct
 
 from rig.errors import InputError, suggest
 from rig.lab import boxes
@@ -24,8 +25,7 @@ from rig.task.stop_rules import LIMITS
 from rig.task.task import Task
 
 
-@dataclass(frozen=True)
-class OwnSetting:
+class OwnSetting(Struct, frozen=True):
     """One parameter's value for one subject."""
 
     name: str

@@ -1,8 +1,9 @@
 """Notes on a subject or a finished session, and excluding a session. All is safe to repeat."""
 
-from dataclasses import dataclass
 from datetime import date, datetime
 from pathlib import Path
+
+from msgspec import Struct
 
 from rig.errors import InputError
 from rig.journal.file import JOURNAL, read_header
@@ -17,8 +18,7 @@ from rig.named_files import is_file
 MAX_TEXT = 2000
 
 
-@dataclass(frozen=True)
-class Note:
+class Note(Struct, frozen=True):
     """A person's note, or their reason for excluding a session."""
 
     at: datetime

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import orjson
+from msgspec import Struct
 
 from rig.errors import InputError, RigError
 from rig.files import whole_file
@@ -133,8 +134,7 @@ def dismiss(lab: Lab, session: str) -> None:
         _forget(lab, found[0])
 
 
-@dataclass
-class Holder:
+class Holder(Struct):
     """What the owner of a claim may do with it."""
 
     lab: Lab

@@ -1,9 +1,10 @@
 """How this computer stands with its shared colony, by what it has on its own disk."""
 
 import hashlib
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+
+from msgspec import Struct
 
 from rig import __version__
 from rig.lab.lab import Lab
@@ -14,8 +15,7 @@ from rig.lab.storage.fact_kinds import SessionBooked
 from rig.units import counted
 
 
-@dataclass(frozen=True)
-class ColonyState:
+class ColonyState(Struct, frozen=True):
     """What is known of the colony, and how old that is."""
 
     server: str  # with no password

@@ -8,10 +8,11 @@ import math
 from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from rig.journal.file import JournalReader
 from rig.journal.header import DryBoxLimits
@@ -30,8 +31,7 @@ _QUICKER_THAN_LIFE_S = 0.12
 _FEW = 3  # so many openings that nobody came for are worth no warning
 
 
-@dataclass(slots=True)
-class Drink:
+class Drink(Struct):
     """One reward, and how long the animal's nose was in that port before it moved on."""
 
     opening: ValveOpening
@@ -45,8 +45,7 @@ class DoubtfulWater(NamedTuple):
     volume_ul: float
 
 
-@dataclass(slots=True)
-class _DrySpell:
+class _DrySpell(Struct):
     """From the first to the last reward at which a valve seemed dry."""
 
     port: str

@@ -1,10 +1,10 @@
 """A curriculum file: stages, their protocols and parameters, and the rules for leaving them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+from msgspec import Struct
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from rig import units
@@ -124,8 +124,7 @@ class CurriculumFile(Section):
     stages: dict[str, Stage] = Field(min_length=1, max_length=MAX_STAGES)
 
 
-@dataclass(frozen=True)
-class Curriculum:
+class Curriculum(Struct, frozen=True):
     document: Document
     stages: dict[str, Stage]
 

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import TypeVar
+
+from msgspec import Struct
 
 from rig.lab.lab import Lab
 from rig.lab.records import subjects, weights
@@ -28,8 +29,7 @@ class SessionInBrief(kinds.Statement, frozen=True, tag="session"):
     quit_early: bool = False
 
 
-@dataclass(frozen=True)
-class AnimalFacts:
+class AnimalFacts(Struct, frozen=True):
     """One animal's standing facts, each list in order of time."""
 
     subject: Subject

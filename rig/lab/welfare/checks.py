@@ -5,8 +5,9 @@ the causes, such as days or weights, that an acknowledgement would cover.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
+
+from msgspec import Struct
 
 from rig.errors import Remedy
 from rig.lab.concerns import Concern, Level
@@ -31,8 +32,7 @@ _DAYS_LISTED = 3  # more short days than this are only counted
 _IN_BOX_AT_MOST = timedelta(hours=12)  # after that, the water that it missed raises the alarm
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(Struct, frozen=True):
     """All that the checks know of one animal."""
 
     lab: Lab

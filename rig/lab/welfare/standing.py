@@ -1,8 +1,9 @@
 """The concerns that stand about each animal, until the cause is gone or is acknowledged."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+
+from msgspec import Struct
 
 from rig.errors import InputError, Remedy
 from rig.lab.concerns import Concern
@@ -20,15 +21,14 @@ from rig.lab.welfare.checks import CHECKS, LOOK_BACK_DAYS, Case, left_in_box
 from rig.lab.welfare.water import WaterDay
 
 
-@dataclass(frozen=True)
-class Welfare:
+class Welfare(Struct, frozen=True):
     """How the animals stand now."""
 
     concerns: list[Concern]  # alarms first
     today: list[WaterDay]
     # By concern, the days or facts that it stands on, which is what an acknowledgement covers.
-    causes: dict[Concern, list[str]] = field(default_factory=dict)
-    last_today: dict[str, str] = field(default_factory=dict)  # each box's last session, by its id
+    causes: dict[Concern, list[str]] = {}
+    last_today: dict[str, str] = {}  # each box's last session, by its id
 
     @property
     def alarms(self) -> list[Concern]:

@@ -4,7 +4,6 @@ import re
 from datetime import date, datetime, time, timedelta
 
 from rig.errors import InputError
-from rig.formats.tables.cells import read_date
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DAYS_FROM_TODAY = {"yesterday": -1, "today": 0, "tomorrow": 1}
@@ -25,6 +24,8 @@ def read_day(text: str, today: date, *, ahead: bool = False) -> date:
             if ahead:
                 return today + timedelta((number - today.weekday()) % 7)
             return today - timedelta((today.weekday() - number) % 7)
+    from rig.formats.tables.cells import read_date  # slow to import, and a time of day needs none
+
     return read_date(text)
 
 

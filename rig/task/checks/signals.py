@@ -3,7 +3,8 @@
 import heapq
 import math
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from rig.task.checks.paths import Mistakes, States, all_branches, graph_of
 from rig.task.expressions.scope import END
@@ -118,8 +119,7 @@ def _while_running(
                 heapq.heappush(frontier, (elapsed_s + way.least_s, steps + 1, target, start))
 
 
-@dataclass(frozen=True)
-class _Signal:
+class _Signal(Struct, frozen=True):
     """An event that a timer or a counter raises only once."""
 
     event: str

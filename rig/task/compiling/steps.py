@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 from rig.boards.bpod.encode import EncodedLayout
 from rig.devices.needs import Actions
 from rig.task.expressions.values import Expr, Run, TrialValues, constant
@@ -44,8 +46,7 @@ class Step:
     acts_ahead: frozenset[str] = frozenset()  # the players on which a later state can play
 
 
-@dataclass(frozen=True)
-class Variant:
+class Variant(Struct, frozen=True):
     """All the trials that differ from one another only in their times."""
 
     layout: EncodedLayout  # the machine in the board's bytes
@@ -53,7 +54,7 @@ class Variant:
     drawn_times: list[tuple[int, Callable[[TrialValues], int]]]  # by place in `layout.times`
     most_ul: float  # the most water on any path, free drops apart
     most_pellets: int = 0
-    device_events: Mapping[int, str] = field(default_factory=dict)  # names, by the board's codes
+    device_events: Mapping[int, str] = {}  # names, by the board's codes
 
 
 @dataclass

@@ -1,8 +1,9 @@
 """What a state asks of devices as it is entered: `play`, `stop`, `zero` and `tell`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from rig.errors import suggest
 from rig.task.box import Box
@@ -19,14 +20,13 @@ if TYPE_CHECKING:
 _DOES = {"play": "plays sounds", "zero": "is a wheel", "tell": "can be told"}
 
 
-@dataclass(frozen=True)
-class Cues:
+class Cues(Struct, frozen=True):
     """One state's requests to devices, before a trial's values are put in."""
 
-    plays: list[Expr] = field(default_factory=list)  # each gives a sound's name, or none
-    stops: list[str] = field(default_factory=list)  # players
-    zeroes: list[str] = field(default_factory=list)  # wheels
-    tells: dict[str, dict[str, Expr]] = field(default_factory=dict)  # by program, then by name
+    plays: list[Expr] = []  # each gives a sound's name, or none
+    stops: list[str] = []  # players
+    zeroes: list[str] = []  # wheels
+    tells: dict[str, dict[str, Expr]] = {}  # by program, then by name
 
 
 class CueReader:

@@ -2,8 +2,10 @@
 
 import ast
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 from rig import units
 from rig.errors import suggest
@@ -45,8 +47,7 @@ THRESHOLDS: dict[str, dict[Test, Want]] = {
 }
 
 
-@dataclass(frozen=True)
-class EventRef:
+class EventRef(Struct, frozen=True):
     """An event or a level that a protocol names.
 
     `left.in`, or `lit.in` where the port differs from trial to trial.
@@ -57,8 +58,7 @@ class EventRef:
     level: int | None  # for a level; None for an event
 
 
-@dataclass(frozen=True)
-class ThresholdPlan:
+class ThresholdPlan(Struct, frozen=True):
     """An event such as `wheel.past(35 deg)`, before a trial's values are put into it."""
 
     source: str  # a wheel, or an analog channel

@@ -1,10 +1,11 @@
 """Finding a protocol's file, and merging it with those that it extends."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from rig import shipped
 from rig.errors import InputError, suggest
@@ -28,8 +29,7 @@ MAX_EXTENDS = 8
 _IN_ORDER = ("session", "trial", "measure")  # where an entry may use only those above it
 
 
-@dataclass(frozen=True)
-class Protocol:
+class Protocol(Struct, frozen=True):
     """The text of a protocol: its own file first, then each that it extends."""
 
     name: str

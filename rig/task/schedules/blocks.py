@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
+
+from msgspec import Struct
 
 from rig.task.expressions.draws import options_of, shuffled_index
 from rig.task.expressions.sights import DRAWING, MOVING_ON, Sight
@@ -25,8 +27,7 @@ from rig.task.schedules.rule import Entry, HeldSettings, TrialRule
 Length = Callable[[TrialValues, int], int]  # trials, for the block with this number
 
 
-@dataclass
-class _Block:
+class _Block(Struct):
     """The block that is running, kept in memory from trial to trial."""
 
     number: int = 0

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
+
 from rig.task.expressions.scope import Scope
 from rig.task.expressions.sights import Sight
 from rig.task.expressions.values import (
@@ -24,8 +26,7 @@ from rig.yamlfile import Location
 RuleStep = Callable[[TrialValues], None]
 
 
-@dataclass(frozen=True)
-class HeldSettings:
+class HeldSettings(Struct, frozen=True):
     """The settings that a rule reads only now and then, so that an edit of them has to wait."""
 
     places: tuple[Location, ...]
@@ -46,8 +47,7 @@ class TrialRule:
     upcoming: Run | None = None  # once a trial is settled, its own value in the next
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     """One schedule's settings, as they are read."""
 
     scope: Scope

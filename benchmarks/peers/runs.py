@@ -29,6 +29,15 @@ _HUNG_AFTER_S = {"fast": 5, "tireless": 20}
 _START_UP_S = 60
 FREEZE_S = 1.0
 TRIALS_PER_FREEZE = 5
+_ECHO_SLEEP_S = 0.04  # about the fast mouse's time to choose
+_ECHO = """
+import os, select, sys
+port = os.open(sys.argv[1], os.O_RDWR | os.O_NOCTTY)
+while True:
+    os.write(port, bytes(200))
+    select.select([port], [], [])
+    os.read(port, 4096)
+"""
 
 
 class Driver(NamedTuple):
@@ -90,6 +99,31 @@ def replug_times_s(driver, replugs):
     return times_s[1:]
 
 
+def echo_times_ms(count, *, urgent):
+    """The least that a reply can take: from a program that sleeps likewise, and does no work."""
+    put_emulator_first()
+    times_ms = []
+    with ExitStack() as stack:
+        port = stack.enter_context(closing(TerminalPort()))
+        echo = stack.enter_context(subprocess.Popen([sys.executable, "-c", _ECHO, port.name]))
+        stack.callback(echo.kill)
+        if urgent:
+            _put_before_other_work(echo)
+        port.receive(_START_UP_S)
+        for _ in range(count):
+            time.sleep(_ECHO_SLEEP_S)
+            began = time.perf_counter()
+            port.send(bytes(9))
+            if not port.receive(_HUNG_AFTER_S["fast"]):
+                raise SystemExit("the bare echo did not answer")
+            times_ms.append(1000 * (time.perf_counter() - began))
+    return times_ms
+
+
+def _put_before_other_work(process):
+    os.sched_setscheduler(process.pid, os.SCHED_RR, os.sched_param(1))
+
+
 def _run_until_a_new_trial(server, board):
     before = board.engine.trials
     server.run(lambda: board.engine.trials > before, _START_UP_S)
@@ -135,7 +169,7 @@ def _launched(driver, mouse, trials, folder, port, second_port, *extra):
         with subprocess.Popen(list(map(str, command)), **how) as client:
             try:
                 if driver.urgent:
-                    os.sched_setscheduler(client.pid, os.SCHED_RR, os.sched_param(1))
+                    _put_before_other_work(client)
                 yield client
             finally:
                 client.kill()

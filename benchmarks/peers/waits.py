@@ -31,13 +31,13 @@ def show(figures, options, turns):
             figures.show_row(f"Waits on {rig.board}", [driver.name for driver in drivers])
             for driver in drivers:  # brings its files into the disk cache, and leaves bytecode
                 runs.session(driver, "fast", 1)
-            rounds = [
-                [runs.session(driver, "fast", _TRIALS_A_TURN) for driver in drivers]
-                for _ in range(turns)
-            ]
+            rounds, echoes_ms = [], []
+            for _ in range(turns):
+                rounds.append([runs.session(driver, "fast", _TRIALS_A_TURN) for driver in drivers])
+                echoes_ms += runs.echo_times_ms(_TRIALS_A_TURN, urgent=options.urgent)
             sessions = list(zip(*rounds, strict=True))
             _launch_rows(figures, sessions)
-            _reply_row(figures, sessions)
+            _reply_rows(figures, sessions, median(echoes_ms))
             _replug_rows(figures, drivers[:2])
 
 
@@ -53,11 +53,13 @@ def _launch_rows(figures, sessions):
     figures.show_row(f"    against {EARLIER}", [ours / earlier], [ours / earlier], at_most=0.6)
 
 
-def _reply_row(figures, sessions):
+def _reply_rows(figures, sessions, echo_ms):
     replies_ms = [median(ms for seen in own for ms in seen.replies_ms) for own in sessions]
     ratio = replies_ms[0] / replies_ms[1]
     figures.show_row("  decision to next write, median, ms", replies_ms)
     figures.show_row(f"    against {EARLIER}", [ratio], [ratio], at_most=0.7)
+    figures.show_row("    beyond a bare echo's", [own_ms - echo_ms for own_ms in replies_ms])
+    figures.show_row("    the echo's", [echo_ms])
 
 
 def _replug_rows(figures, drivers):

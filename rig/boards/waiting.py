@@ -44,10 +44,12 @@ class SelectedPort:
 
     def write(self, data: bytes) -> None:
         """Send these bytes, waiting only if the port is backed up."""
-        with suppress(BlockingIOError):
-            data = data[os.write(self._descriptor, data) :]
-        if data:
-            self._port.write(data)
+        try:
+            taken = os.write(self._descriptor, data)
+        except BlockingIOError:
+            taken = 0
+        if taken < len(data):
+            self._port.write(data[taken:])
 
     def wake(self) -> None:
         """Cut a `read` short, from another thread or a signal handler."""

@@ -93,9 +93,12 @@ class TracedLink:
 
     def write(self, data: bytes) -> None:
         """Send these bytes, and keep them with the time at which the sending began."""
-        self._note(_SENT, data)
+        began_s = self.now()
         try:
-            self._link.write(data)
+            try:
+                self._link.write(data)
+            finally:  # afterwards, since the board may be waiting
+                self._note(_SENT, data, began_s)
         except LinkError:
             self._note(Passage.LOST)
             raise
@@ -127,8 +130,9 @@ class TracedLink:
         """Have a waiting `read` return soon."""
         self._link.wake()
 
-    def _note(self, passage: int, data: bytes = b"") -> None:
-        self._block += _pack_head(passage, self.now(), len(data)) + data
+    def _note(self, passage: int, data: bytes = b"", time_s: float | None = None) -> None:
+        time_s = self.now() if time_s is None else time_s
+        self._block += _pack_head(passage, time_s, len(data)) + data
         if len(self._block) >= _BLOCK_BYTES:
             self._end_block()
 

@@ -194,6 +194,7 @@ class Session:
         """Follow the queued trial, and find out whether a request fell between the two."""
         hardware = self._source.hardware
         self._sent.start_next(time_s, hardware.cycle_us / 1e6)
+        self._source.sequence.draw_ahead(self._source.next_number)
         if not hardware.capabilities.queues_trials:
             self._requests.answered()  # an idle board drops soft codes
         elif self._requests.asked is not None and self.phase not in _STOPPING_BOARD:

@@ -183,6 +183,7 @@ class _Reading:
             about=spec.about,
             parameters=parameters,
             rules=rules,
+            draw_names=self.scope.draw_names,
             tracks=self.scope.tracks,
             carry=carry,
             session_values=list(spec.session),

@@ -55,6 +55,7 @@ class Task:
     about: str  # the author's account of the task
     parameters: dict[str, TaskParameter]  # with the overrides applied
     rules: list[TrialRule]  # the entries under `session` and `trial`, in the order of drawing
+    draw_names: list[str]  # of the random numbers that each trial may use
     tracks: dict[tuple[str, ...], Run]  # each notes a decided trial for a history function
     carry: dict[str, Run]  # by parameter: its text for the subject's next session, or None
     session_values: list[str]  # the names under `session`

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from rig.errors import InputError, suggest
-from rig.task.expressions.values import TrialValues
+from rig.task.expressions.values import TrialValues, keyed_draw
 from rig.task.task import Task
 
 
@@ -35,6 +35,11 @@ class TrialSequence:
         for rule in self.task.rules:
             rule.draw(frame)
         return frame
+
+    def draw_ahead(self, number: int) -> None:
+        """Work out a trial's random numbers while there is time, so that its `draw` is quicker."""
+        for name in self.task.draw_names:
+            keyed_draw(self._seed, name, number)
 
     def settle(self, frame: TrialValues, time_s: float = 0.0) -> None:
         """Move on from a trial that was decided at this time, with its outcome among its values."""

@@ -61,6 +61,8 @@ class Compiler:
 
     def needs(self, frame: TrialValues) -> dict[str, TrialNeeds]:
         """What a drawn trial needs of each device. Raises `ProtocolFault`."""
+        if not self._task.box.devices:
+            return {}
         if not self._last_needs or self._last_needs[0] is not frame:
             self._last_needs = (frame, needs_of(self._task, frame))
         return self._last_needs[1]
@@ -77,7 +79,7 @@ class Compiler:
             shape = tuple([run(frame) for run in self._shape])
         except ProtocolFault:
             shape = task.shape_within_reach(frame)
-        needs = self.needs(frame) if task.box.devices else {}
+        needs = self.needs(frame)
         variant = self._variants.get(self._key(shape, needs)) or self._build(shape, frame, needs)
         times = list(variant.layout.times)
         for place, cycles in variant.drawn_times:

@@ -59,6 +59,7 @@ def _drawer(scope: Scope, call: ast.Call, sight: Sight) -> Callable[[TrialValues
             "'session', so that every draw is saved"
         )
     key = scope.draw_key()
+    scope.draw_names.append(key)
     return lambda f: keyed_draw(f.seed, key, f.number)
 
 

@@ -112,6 +112,7 @@ class Scope:
         self.ranged: set[str] = set()  # the parameters that have a min or a max
         self.uses: list[Use] = []
         self.random: set[str] = set()  # the values that are drawn at random
+        self.draw_names: list[str] = []  # of the random numbers that each trial may use
         self.unknown: dict[Problem, str] = {}  # the word behind each report of an unknown one
         self._functions = functions
         self.location: Location = ()  # of what is being read

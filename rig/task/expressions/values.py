@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, Literal
 
@@ -132,6 +133,7 @@ class TrialValues:
     time_s: float = 0.0  # the session's clock, at the latest record or decision
 
 
+@lru_cache(maxsize=256)  # for those that are drawn ahead
 def keyed_draw(seed: int, name: str, number: int) -> float:
     """A random number in [0, 1) that depends on its key alone, so no draw disturbs another."""
     digest = blake2b(f"{seed}/{name}/{number}".encode(), digest_size=6).digest()

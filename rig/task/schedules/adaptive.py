@@ -27,6 +27,7 @@ def read_bait(entry: Entry) -> TrialRule:
     key = ("bait", name)
     probability = entry.read("probability", DRAWING, PROBABILITY).run
     collected = entry.read("collected", DECIDED, CONDITION).run
+    entry.scope.draw_names.append(name)
 
     def run(frame: TrialValues) -> bool:
         draw = keyed_draw(frame.seed, name, frame.number)

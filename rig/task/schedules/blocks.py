@@ -32,7 +32,7 @@ class _Block(Struct):
 
     number: int = 0
     index: int = -1  # of its item in the list under `draw`
-    values: tuple[Any, ...] = ()
+    values: dict[str, Any] = {}  # by the names under `into`
     trials_left: int = 0
     is_in_extra: bool = False  # its criterion has been met, and its last trials are running
     over: bool = True
@@ -62,7 +62,7 @@ def read_blocks(entry: Entry) -> TrialRule:
             for track in [each for each in frame.memory if each[:2] == ("past", name)]:
                 del frame.memory[track]  # the criterion looks at this block alone
         frame.values[name] = block.number
-        frame.values.update(zip(entry.spec.into, block.values, strict=True))
+        frame.values.update(block.values)
 
     def settle(frame: TrialValues) -> None:
         block = frame.memory[key]
@@ -149,7 +149,7 @@ def _items(entry: Entry) -> tuple[dict[str, Kind], Callable[[TrialValues, _Block
         places = [n for n in places if is_allowed(frame, items[n])] or places
         share = keyed_draw(frame.seed, f"{entry.name}.item", block.number)
         block.index = places[int(len(places) * share)]
-        block.values = items[block.index]
+        block.values = dict(zip(into, items[block.index], strict=True))
 
     return kinds, take_item
 

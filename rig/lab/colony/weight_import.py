@@ -216,7 +216,7 @@ def _record(lab: Lab, sheet: Sheet, readings: list[_Reading], answers: Answers) 
                 known[name] = subjects.get(lab, reading.name)
                 earlier = lab.facts(WeightTaken, known[name].id)
                 on_record.update((name, each.day, each.says.grams) for each in earlier)
-            weight = weights.of(lab, known[name], reading.grams, reading.when)
+            weight = weights.bare(lab, known[name], reading.grams, reading.when)
         if rows.setdefault((name, reading.when, reading.grams), reading.row) != reading.row:
             continue  # a row that is there twice
         if on_record[name, weight.day, weight.grams]:
@@ -226,8 +226,10 @@ def _record(lab: Lab, sheet: Sheet, readings: list[_Reading], answers: Answers) 
     concerns: list[Concern] = []
     for row, subject, weight in sorted(taken, key=lambda each: (each[2].day, each[2].at)):
         last = weights.latest(lab, subject.id, weight.day)
-        doubts = weights.doubts(subject, weight, last, rules)
-        concerns += (replace(each, fact=f"{sheet.where(row)}: {each.fact}") for each in doubts)
+        if any(weights.doubts(subject, weight, last, rules)):  # a bottle may explain it
+            known_better = weights.with_last_bottle(lab, subject.id, weight)
+            doubts = weights.doubts(subject, known_better, last, rules)
+            concerns += (replace(each, fact=f"{sheet.where(row)}: {each.fact}") for each in doubts)
         weights.record(lab, subject.id, weight)
     settle(concerns, answers)
     return len(taken)

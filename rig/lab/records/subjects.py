@@ -273,6 +273,16 @@ def status_by(changes: list[Fact[StatusSet]], day: date, today: date) -> str | N
     return so_far[-1].says.status if so_far else None
 
 
+def began(changes: list[Fact[StatusSet]]) -> Fact[StatusSet]:
+    """The change with which the last status began. Two computers may each have entered it."""
+    first = changes[-1]
+    for earlier in reversed(changes):
+        if earlier.says.status != first.says.status:
+            break
+        first = earlier
+    return first
+
+
 def leave_trace(lab: Lab, subject: str, kind: str, words: str, day: date | None = None) -> None:
     """Add a line to what people read of a subject's history."""
     at = lab.noon(day) if day and day != lab.today() else None

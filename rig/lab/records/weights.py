@@ -10,12 +10,13 @@ from rig.lab.lab import Lab
 from rig.lab.records import subjects
 from rig.lab.records.limits import limits_on
 from rig.lab.records.subjects import Subject
-from rig.lab.storage.fact_kinds import DetailsChanged, SubjectAdded, WeightTaken
+from rig.lab.storage.fact_kinds import DetailsChanged, StatusSet, SubjectAdded, WeightTaken
 from rig.lab.storage.facts import Fact
 from rig.lab.storage.settings import AnimalLimits, WeightRules
 
 _RECENT_DAYS = 14  # an older weight says little about today's
 _FROM_BASELINE = 0.3
+_LAST_STATUSES = 4  # enough to hold the last bottle, even if its end was entered more than once
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Weight:
     who: str
     at: datetime | None = field(default=None, compare=False)  # if the time of day is known
     fact: Fact[WeightTaken] | None = field(default=None, compare=False)  # once it is on record
+    # For one that is not on record yet: until when the animal last had a bottle before it.
+    bottle_until: datetime | None = field(default=None, compare=False)
 
     @property
     def body_g(self) -> float:
@@ -54,10 +57,26 @@ class Weight:
 
 
 def of(lab: Lab, subject: Subject, grams: float, day: date | None = None) -> Weight:
-    """A weight that is not on record yet."""
+    """A weight that is not on record yet, with all that `doubts` asks of it."""
+    return with_last_bottle(lab, subject.id, bare(lab, subject, grams, day))
+
+
+def bare(lab: Lab, subject: Subject, grams: float, day: date | None = None) -> Weight:
+    """As `of`, without reading the records, for a sheet of many weights."""
     subjects.check_grams(subject.species, grams, "a weight")
     at = lab.moment(day)
     return Weight(at.date(), grams, subject.baseline_g, subject.implant_g, lab.user, at)
+
+
+def with_last_bottle(lab: Lab, subject: str, weight: Weight) -> Weight:
+    """The weight with its `bottle_until` looked up."""
+    until = at = weight.at or lab.moment(weight.day)
+    for change in reversed(lab.facts(StatusSet, subject, last=at.date(), most=_LAST_STATUSES)):
+        if change.at <= at:
+            if change.says.status == subjects.FREE:
+                return replace(weight, bottle_until=until)
+            until = change.at
+    return weight
 
 
 def weigh(
@@ -122,6 +141,8 @@ def doubts(
 ) -> Iterator[Concern]:
     """Whether it looks like a slip of the finger, or another animal."""
     if last and (weight.day - last.day).days <= _RECENT_DAYS:
+        if _has_regained(weight, last, rules):
+            return
         before_g, allowed, what = (
             last.body_g,
             rules.plausible_change,
@@ -136,6 +157,14 @@ def doubts(
         how = f"{abs(change) * 100:.0f} % {'more' if change > 0 else 'less'}"
         text = f"{weight.grams:g} g is an unlikely weight for {subject.id}: {how} than {what}"
         yield Concern("confirm", "weight", text)
+
+
+def _has_regained(weight: Weight, last: Weight, rules: WeightRules) -> bool:
+    """With a bottle since its last weight, an animal may be back at about its baseline."""
+    if not (weight.bottle_until and weight.baseline_g and last.at):
+        return False
+    most_g = weight.baseline_g * (1 + rules.plausible_change)
+    return weight.bottle_until > last.at and last.body_g <= weight.body_g <= most_g
 
 
 def verdict(lab: Lab, name: str, weight: Weight) -> Concern | None:

@@ -17,6 +17,7 @@ from rig.lab.storage.fact_kinds import (
 )
 from rig.lab.welfare import colony_checks, deadline, water
 from rig.lab.welfare.animal_facts import by_subject, read_animals
+from rig.lab.welfare.bottles import BottleCheck
 from rig.lab.welfare.checks import CHECKS, LOOK_BACK_DAYS, Case, left_in_box
 from rig.lab.welfare.water import WaterDay
 
@@ -52,6 +53,7 @@ def welfare(lab: Lab, names: Sequence[str] = ()) -> Welfare:
         went_back = by_subject(lab, ClockWentBack)
         corrected = max((each.tick for each in lab.facts(ClockCorrected)), default=0)
         contests = colony_checks.contests(lab)
+        bottles = BottleCheck(lab)
         for animal in read_animals(lab, first, today, names):
             name = animal.subject.id
             case = Case(
@@ -70,6 +72,7 @@ def welfare(lab: Lab, names: Sequence[str] = ()) -> Welfare:
             )
             for check in CHECKS:
                 causes.update(check(case))
+            causes.update(bottles.left_on(case))
             causes.update(colony_checks.entered_apart(case, contests[name]))
             for session in animal.sessions[-1:]:
                 if session.received:  # its own computer knows who has had that box since

@@ -74,7 +74,10 @@ class _Loaded:
     excluded: Note | None
 
 
-def _load(lab: Lab, folder: Path) -> _Loaded:
+def _load(lab: Lab, folder: Path, listed: PastSession | None) -> _Loaded | PastSession:
+    """Of a session whose journal is on another computer, there is only what was `listed`."""
+    if listed and listed.computer and not folder.is_dir():
+        return listed
     snapshot = read_past(folder)
     name = snapshot.vitals.session
     with lab.reading():
@@ -100,19 +103,24 @@ class PastView(QWidget):
         self.swap = button("&Swap…", self._swap)
         self.report = button("&Report…", self._report)
         self.export = button("&Export…", self._export)
-        top = row(self.name, (self.about, 1), button("Show the &folder", self._show))
+        self._show_folder = button("Show the &folder", self._show)
+        top = row(self.name, (self.about, 1), self._show_folder)
         corrections = (self.note, self.exclude, self.reassign, self.swap)
         self._actions = holder(row(*corrections, STRETCH, self.report, self.export, gap=6))
         notices = (self.notice, self.remarks, self.said)
         self.setLayout(column(top, self._actions, *notices, (self.tabs, 1), gap=4))
         self._loads = Latest(context.work, self, self._put, self._refused)
 
-    def load(self, folder: Path) -> None:
+    def load(self, folder: Path, listed: PastSession | None = None) -> None:
         lab = self._context.lab
         self._actions.setEnabled(False)  # or they would act on the session before
-        self._loads.run(lambda: _load(lab, folder))
+        self._show_folder.setEnabled(False)
+        self._loads.run(lambda: _load(lab, folder, listed))
 
-    def _put(self, loaded: _Loaded) -> None:
+    def _put(self, loaded: _Loaded | PastSession) -> None:
+        if isinstance(loaded, PastSession):
+            self._put_from_afar(loaded)
+            return
         if loaded.folder != self._folder:
             self.said.say("")
         self._loaded, self._folder, snapshot = loaded, loaded.folder, loaded.snapshot
@@ -135,6 +143,7 @@ class PastView(QWidget):
         self.parameters.fill({name: (words.spaced(name), text) for name, text in values.items()})
         self.tabs.setEnabled(True)
         self._actions.setEnabled(True)
+        self._show_folder.setEnabled(True)
         for each in (self.note, self.exclude, self.swap):
             each.setEnabled(bool(loaded.session))
         why = loaded.excluded
@@ -143,10 +152,30 @@ class PastView(QWidget):
         added += (f"Note by {each.who}: {each.text}" for each in loaded.notes)
         self.remarks.say("\n".join(added), most=500)
 
+    def _put_from_afar(self, session: PastSession) -> None:
+        self.name.setText(f"{session.subject} in {session.where}")
+        self.about.setText(f"{session.started:%Y-%m-%d %H:%M}  ·  {session.protocol}")
+        self.notice.say(
+            f"This session ran on the computer {session.computer}. "
+            "Go there to see its plots, or to correct it."
+        )
+        self._empty()
+        self.figures.put(
+            {
+                "Time": words.clock(session.duration_s),
+                "Trials": f"{session.trials:,}",
+                "Water": words.volume(session.water_ul),
+            }
+        )
+
     def _refused(self, error: RigError) -> None:
         self.name.setText("This session cannot be shown")
         self.about.clear()
         self.notice.refuse(error)
+        self._empty()
+
+    def _empty(self) -> None:
+        self.said.say("")
         self.figures.put({})
         self.plots.follow(None)
         self.log.put(None)
@@ -231,7 +260,8 @@ def show_folder(folder: Path, notice: Notice) -> None:
 class SessionsPage(QWidget):
     def __init__(self, context: Context) -> None:
         super().__init__()
-        self._context, self._revision, self._folders = context, -1, dict[str, Path]()
+        self._context, self._revision = context, -1
+        self._sessions: dict[str, PastSession] = {}
         self.subject, self.notice = Choice("Subject", [_EVERYONE]), Notice()
         self.subject.setMinimumContentsLength(10)
         self.search = entry("Search", hint="Search")
@@ -273,22 +303,22 @@ class SessionsPage(QWidget):
             p.claim.id for p in self._context.survey.places.values() if p.claim and p.running
         }
 
-        def read() -> tuple[dict[str, Path], Rows]:
+        def read() -> tuple[dict[str, PastSession], Rows]:
             found = history.sessions(lab, name, MOST_LISTED)
             excluded = history.excluded(lab)
-            return {each.id: each.folder for each in found}, {
+            return {each.id: each for each in found}, {
                 each.id: _cells(each, running, each.id in excluded) for each in found
             }
 
         self._lists.run(read)
 
-    def _put(self, listed: tuple[dict[str, Path], Rows]) -> None:
+    def _put(self, listed: tuple[dict[str, PastSession], Rows]) -> None:
         key = self.table.key or ""
-        shown_from = self._folders.get(key)
-        self._folders, rows = listed
+        shown_from = self._sessions[key].folder if key else None
+        self._sessions, rows = listed
         self._rows = rows
         self._fill()
-        if key == self.table.key and shown_from != self._folders[key]:  # it was swapped
+        if key == self.table.key and shown_from != self._sessions[key].folder:  # it was swapped
             self._on_choice()
         cut = f"These are the last {MOST_LISTED:,}. Choose a subject to see its earlier ones."
         self.notice.say(cut if len(rows) == MOST_LISTED else "")
@@ -300,7 +330,8 @@ class SessionsPage(QWidget):
     def _on_choice(self) -> None:
         self.view.setVisible(bool(self.table.key))
         if self.table.key:
-            self.view.load(self._folders[self.table.key])
+            session = self._sessions[self.table.key]
+            self.view.load(session.folder, session)
 
     def _open_other(self) -> None:
         def check(values: Values, _: Answers) -> Path:

@@ -29,7 +29,9 @@ IN_THE_WINDOW: Mapping[Remedy, str] = {
     Remedy.USE_NUMBERED_BOARD: f"{_FIND_BOARDS} that have one",
     Remedy.RESUME: "Resume on its tile can continue it",
     Remedy.WAKE_SESSION: "is the computer or its disk stuck?",
-    Remedy.GIVE_WATER: "look at the animal, then acknowledge this; or enter water that was given",
+    Remedy.GIVE_WATER: (
+        "look at the animal, then acknowledge this; or enter water or a bottle that was given"
+    ),
     Remedy.NAME_DAY: "choose the day that this water is for",
     Remedy.CARE_FOR_WEIGHT: (
         "give it extra water or a bottle, tell whoever your licence names, then acknowledge this"

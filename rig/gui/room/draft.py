@@ -24,10 +24,19 @@ class Draft(QObject):
     refused = pyqtSignal()
 
     def __init__(
-        self, context: Context, parent: QObject, read: Callable[[], Request | None]
+        self,
+        context: Context,
+        parent: QObject,
+        read: Callable[[], Request | None],
+        *,
+        one_of_many: bool = False,
     ) -> None:
-        """`read` makes the request from the fields, and may raise `InputError`."""
+        """`read` makes the request from the fields, and may raise `InputError`.
+
+        As `one_of_many`, it leaves the concerns about the whole lab to its dialog.
+        """
         super().__init__(parent)
+        self._one_of_many = one_of_many
         self.concerns, self.starting = Concerns(), False
         self.standing = StandingList(context, most=2)
         self._context, self._read = context, read
@@ -95,7 +104,7 @@ class Draft(QObject):
 
     def _show(self, plan: Plan) -> None:
         if self._wanted:
-            self.standing.put(plan.standing)
+            self.standing.put([e for e in plan.standing if e.subject or not self._one_of_many])
             self.concerns.put([each for each in plan.concerns if self._is_news(each, plan)])
             self.planned.emit(plan)
 
@@ -107,11 +116,15 @@ class Draft(QObject):
         return True
 
     def _how_it_stands(self) -> object:
-        animal = self._context.survey.animals.get(self._subject)
-        return animal and (animal.standing.status, [each.fact for each in animal.concerns])
+        survey = self._context.survey
+        if not (animal := survey.animals.get(self._subject)):
+            return None
+        is_elsewhere = any(each.subject == animal.id for each in survey.elsewhere)
+        concerns = [each.fact for each in animal.concerns]
+        return animal.standing.status, concerns, is_elsewhere, bool(survey.out_of_touch)
 
     def _on_survey(self) -> None:
-        """Plan again once a concern is acknowledged, or a bottle has come off."""
+        """Plan again once a concern is acknowledged, a bottle is off, or the colony has news."""
         if self._subject and not self._begun and self._how_it_stands() != self._seen:
             self.replan()
 

@@ -24,14 +24,16 @@ from rig.gui.room.actions import ask_to_stop
 from rig.gui.room.box_view import BoxView
 from rig.gui.room.round import RoundDialog
 from rig.gui.room.tile import Tile
-from rig.gui.welfare.forms import ask_bottles
+from rig.gui.welfare.bottles import ask_bottles
 from rig.gui.welfare.standing import StandingList
 from rig.gui.welfare.top_up import ask_top_up
 from rig.lab.records.subjects import FREE, RETIRED
+from rig.text import first_few
 from rig.units import counted
 
 _NARROWEST_PX = 310
 _TALLEST_PX = 430
+_MOST_NAMED = 2
 _WAITED_MS = 10_000  # a finished session sends no news, but its mouse waits on
 
 
@@ -127,8 +129,12 @@ class RoomPage(QWidget):
             f"{sum(each.waiting for each in animals.values())} still to run today",
             f"{len(survey.due)} due water",
         ]
+        if had_bottle := sum(each.bottle_came_off for each in animals.values()):
+            parts.append(f"{had_bottle} had a bottle today")
         if with_bottle := sum(each.standing.status == FREE for each in animals.values()):
             parts.append(f"{with_bottle} with a bottle")
+        if missed := survey.missed_at_weighing:
+            parts.append(f"not weighed: {first_few(missed, _MOST_NAMED)}")
         if survey.elsewhere:
             parts.append(f"{len(survey.elsewhere)} running on another computer")
         self.summary.setText("   ·   ".join(parts) if survey.places else "")

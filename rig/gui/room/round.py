@@ -23,8 +23,10 @@ from rig.gui.base.widgets import (
 from rig.gui.context import Context
 from rig.gui.room.draft import Draft
 from rig.gui.room.start import new_logic
+from rig.gui.welfare.standing import StandingList
 from rig.gui.welfare.weighing import TypedWeights, last_weight, marked
 from rig.lab.planning import Plan, Request
+from rig.lab.welfare.deadline import STILL_DUE
 from rig.lab.welfare.water import millilitres
 
 _SEAT_PX = 52
@@ -40,7 +42,7 @@ class Seat(QFrame):
         super().__init__()
         self._typed = typed
         self._context, self._box, self.begun = context, box, False
-        self.draft = Draft(context, self, self._request)
+        self.draft = Draft(context, self, self._request, one_of_many=True)
         free = [
             each.id for each in context.survey.animals.values() if each.today and not each.running
         ]
@@ -132,12 +134,17 @@ class RoundDialog(Dialog):
             "Type each weight and press Enter. Nothing starts until you press Start all. "
             "To change a parameter, start that box from its tile."
         )
+        self._about_the_lab = StandingList(context, most=2)
         self.lay_out(
             Text(about, quiet=True, wrap=True),
+            self._about_the_lab,
             (self._area, 1),
             row(STRETCH, button("Close", self.reject), self.ok),
         )
-        self.resize(1160, min(280 + _SEAT_PX * len(boxes), _TALLEST_PX))
+        context.watchers.surveyed.connect(self._on_survey)
+        self._on_survey()
+        wanted_px = 280 + _SEAT_PX * len(boxes)
+        self.resize(1160, _TALLEST_PX if self._about_the_lab.shown else min(wanted_px, _TALLEST_PX))
         for seat in self.seats.values():
             seat.settled.connect(self._on_settled)
             seat.mouse.currentIndexChanged.connect(self._enable)
@@ -161,6 +168,10 @@ class RoundDialog(Dialog):
     def reject(self) -> None:
         if not self.busy:
             self._typed.settle(self, super().reject)
+
+    def _on_survey(self) -> None:
+        concerns = self.context.survey.concerns
+        self._about_the_lab.put([e for e in concerns if not e.subject and e.kind != STILL_DUE])
 
     def _start(self) -> None:
         self.busy = True

@@ -26,7 +26,7 @@ from rig.gui.context import Context
 from rig.gui.room.draft import Draft
 from rig.gui.room.parameters import ParameterForm
 from rig.gui.subjects.training import ask_to_keep
-from rig.gui.welfare.forms import ask_bottles
+from rig.gui.welfare.bottles import ask_bottles
 from rig.gui.welfare.standing import tone_of
 from rig.gui.welfare.weighing import TypedWeights, last_weight, marked
 from rig.lab.monitor.survey import SurveyedSubject

@@ -1,6 +1,6 @@
 """The dialogs that add subjects and change their records."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -11,6 +11,7 @@ from rig.formats.tables.sheets import read_date
 from rig.gui.base import words
 from rig.gui.base.dialogs import Field, Form, Values, chosen_path
 from rig.gui.context import Context
+from rig.gui.welfare.fields import listed, whom
 from rig.lab.colony import sheet_import, weight_import
 from rig.lab.concerns import Answers
 from rig.lab.monitor.survey import SurveyedSubject
@@ -129,6 +130,22 @@ def ask_undo(context: Context, parent: QWidget, name: str, said: Said) -> None:
     Form(
         context, parent, f"Undo an entry for {name}", "&Strike out", strike, fields, about, said
     ).open()
+
+
+def ask_undo_top_ups(context: Context, parent: QWidget, names: Sequence[str], said: Said) -> None:
+    """For a round of top-ups that was entered by mistake, or on two computers."""
+
+    def strike(*_: object) -> str:
+        if not (struck := top_ups.strike_todays(context.lab, names)):
+            raise InputError("No top-up was entered today for any of these.")
+        return f"Struck out the last top-up of {listed(list(struck))}"
+
+    about = (
+        f"{listed(names)}.\nThis strikes out each one’s last top-up, if it was entered today. "
+        "Their histories keep it."
+    )
+    heading = f"Undo a top-up for {whom(names)}"
+    Form(context, parent, heading, "&Strike out", strike, about=about, done=said).open()
 
 
 def ask_import(context: Context, parent: QWidget, said: Said) -> None:

@@ -28,8 +28,9 @@ from rig.gui.context import Context
 from rig.gui.subjects import forms, training
 from rig.gui.subjects.finder import Finder
 from rig.gui.subjects.record import SubjectHistory, SubjectPast, read_past
+from rig.gui.welfare.bottles import ask_bottles
 from rig.gui.welfare.fields import whom
-from rig.gui.welfare.forms import Said, ask_bottles, ask_limits
+from rig.gui.welfare.forms import Said, ask_limits
 from rig.gui.welfare.standing import tone_of
 from rig.gui.welfare.top_up import ask_top_up
 from rig.gui.welfare.weekend import WeekendDialog
@@ -40,7 +41,7 @@ from rig.lab.monitor.survey import Survey, SurveyedSubject
 from rig.lab.records import columns, subjects, weights
 from rig.lab.records.subjects import Subject
 from rig.lab.records.weights import Weight
-from rig.lab.welfare import vet
+from rig.lab.welfare import top_ups, vet
 from rig.lab.welfare.water import millilitres
 from rig.named_files import yaml_files
 
@@ -62,6 +63,8 @@ def _cells(animal: SurveyedSubject, survey: Survey, own: Sequence[str]) -> tuple
         due = Marked("bottle" if animal.standing.status == subjects.FREE else "retired", "plain")
     elif animal.running:
         due = Marked("after it", "plain")
+    elif animal.bottle_came_off:
+        due = Marked("had bottle", "plain")
     had: Cell = millilitres(day.total_ul) if day else ""
     if animal.running:  # the ledger has a session's water only once it ends
         had = Marked("running", "plain")
@@ -72,6 +75,18 @@ def _cells(animal: SurveyedSubject, survey: Survey, own: Sequence[str]) -> tuple
     name = Marked(animal.id, tone_of(animal.concerns)) if animal.concerns else animal.id
     values = (animal.columns.get(each, "") for each in own)
     return name, animal.standing.decision.stage, weight, had, due, ran, *values
+
+
+def _day_so_far(animal: SurveyedSubject, survey: Survey) -> str:
+    """Where it is or was today and who gave it water, on whichever computer."""
+    lines = []
+    if claim := survey.claim_on(animal.id):
+        lines.append(f"It has been running in {claim.box} since {claim.since:%H:%M}.")
+    elif animal.has_run and (last := animal.standing.last):
+        lines.append(f"It ran at {last.started:%H:%M} in {last.where}.")
+    for each in animal.today.top_ups if animal.today else ():
+        lines.append(f"{each.who} gave it {top_ups.worded(each.says)} at {each.at:%H:%M}.")
+    return " ".join(lines)
 
 
 def _curricula(lab: Lab) -> dict[str, list[str]]:
@@ -112,9 +127,7 @@ class SubjectsPage(QWidget):
         self.concerns, self.chosen = Concerns(), Name(bold=True)
         self._scale_label, self.weight = Name(bold=True), entry("Weight in grams", "", "grams", 90)
         self.weigh = button("Record &weight", self._on_animal(self._weigh), main=True)
-        self.undo = button(
-            "&Undo…", self._on_animal(lambda a: forms.ask_undo(context, self, a.id, self._say))
-        )
+        self.undo = button("&Undo…", self._on_animal(self._undo))
         self.top_up = self._for_many("&Top up…", ask_top_up)
         many = row(
             button("Se&lect all", self.table.selectAll),
@@ -126,8 +139,8 @@ class SubjectsPage(QWidget):
             self._for_many("Limit&s…", ask_limits),
             gap=6,
         )
-        self._scale = holder(row(self._scale_label, self.weight, self.weigh, STRETCH, self.undo))
-        return card(many, self._scale, self.concerns)
+        self._scale = holder(row(self._scale_label, self.weight, self.weigh))
+        return card(many, row(self._scale, STRETCH, self.undo), self.concerns)
 
     def _for_many(
         self, text: str, ask: Callable[[Context, QWidget, Sequence[str], Said], object]
@@ -138,6 +151,7 @@ class SubjectsPage(QWidget):
         context = self._context
         self.name, self.about, self.record = title(), Line(quiet=True), SubjectHistory()
         self.own, self.standing = Text(quiet=True, wrap=True), Notice()
+        self.so_far = Text(wrap=True)
         self.edit = button("&Edit…", self._on_animal(lambda a: forms.ask_edit(context, self, a)))
         self.move_ = button("&Move stage…", self._on_animal(self._move))
         self.hold = button("&Hold…", self._on_animal(self._hold))
@@ -145,7 +159,8 @@ class SubjectsPage(QWidget):
         note = button("&Note…", self._on_animal(lambda a: training.ask_note(context, self, a.id)))
         head = row(self.name, (self.about, 1), self.edit)
         actions = row(self.move_, self.hold, self.settings, note, STRETCH, gap=6)
-        return holder(column(head, self.standing, self.own, actions, (self.record, 1), gap=6))
+        told = (self.standing, self.so_far, self.own)
+        return holder(column(head, *told, actions, (self.record, 1), gap=6))
 
     @property
     def animal(self) -> SurveyedSubject | None:
@@ -212,6 +227,8 @@ class SubjectsPage(QWidget):
             self.chosen.setText(f"For {whom(self.table.keys)}:")
             self._scale_label.setText(", ".join(filter(None, [animal.id, marked(animal)])))
             self.about.setText(vet.describe(animal.standing.subject))
+            self.so_far.setText(_day_so_far(animal, self._context.survey))
+            self.so_far.setVisible(bool(self.so_far.text()))
             told = "\n".join(map(words.told, animal.concerns))
             self.standing.say(told, tone_of(animal.concerns), most=300)
             self._pasts.run(lambda: read_past(lab, animal.id))
@@ -226,6 +243,12 @@ class SubjectsPage(QWidget):
             own = [f"Its own {each.name} is {each.value}." for each in past.settings.values()]
             self.own.setText(" ".join(["It is held in its stage."] * past.held + own))
             self.own.setVisible(bool(self.own.text()))
+
+    def _undo(self, animal: SurveyedSubject) -> None:
+        if len(self.table.keys) > 1:
+            forms.ask_undo_top_ups(self._context, self, self.table.keys, self._say)
+        else:
+            forms.ask_undo(self._context, self, animal.id, self._say)
 
     def _hold(self, animal: SurveyedSubject) -> None:
         if self._past:

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from rig.formats.tables.sheets import read_number
 from rig.gui.base import words
 from rig.gui.base.dialogs import Field, Values
+from rig.lab.monitor.survey import SurveyedSubject
 from rig.lab.welfare import top_ups
 from rig.lab.welfare.checks import LOOK_BACK_DAYS
 from rig.lab.welfare.top_ups import Amount, Gel
@@ -43,6 +44,11 @@ def amount_of(values: Values) -> Amount | None:
     # Nobody gives a litre, so the mark in `1,250` is a decimal one.
     number = read_number(typed, "," if "," in typed else ".")
     return Gel(number) if values["form"] == "gel" else round(number * 1000, 6)
+
+
+def was_short(animals: Sequence[SurveyedSubject]) -> bool:
+    """Whether an earlier day is short for any of them, so that an entry may be meant for that."""
+    return any(c.kind == "short_of_water" for each in animals for c in each.concerns)
 
 
 def day_field(label: str, today: date, *, must_say: bool = False) -> Field:

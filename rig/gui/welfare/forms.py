@@ -1,4 +1,4 @@
-"""The dialogs on bottles, limits and mixed-up animals, and the one that sets up a lab."""
+"""The dialogs on limits and mixed-up animals, and the one that sets up a lab."""
 
 from collections.abc import Callable, Sequence
 from datetime import date, timedelta
@@ -11,7 +11,7 @@ from rig.gui.context import Context
 from rig.gui.welfare import fields
 from rig.lab.concerns import Answers
 from rig.lab.lab import example_settings
-from rig.lab.records import limits, people, subjects
+from rig.lab.records import limits, people
 from rig.lab.storage.settings import LICENCE_QUESTIONS, value_in
 from rig.lab.upkeep import repair
 from rig.lab.welfare import groups
@@ -31,33 +31,6 @@ _LIMITS = {
 
 def _unsaid(_: str) -> None:
     """For a page that shows the result by itself."""
-
-
-def ask_bottles(
-    context: Context, parent: QWidget, names: Sequence[str], said: Said = _unsaid
-) -> None:
-    """It offers to take them off if most have one, and else to put them on."""
-
-    def record(values: Values, _: Answers) -> str:
-        lab = context.lab
-        when = fields.moment_of(values, lab.today())
-        groups.set_bottles(lab, names, on=values["way"] == "on", when=when)
-        return f"Bottle {values['way']} for {fields.whom(names)}"
-
-    survey = context.survey
-    without = [name for name in names if survey.animals[name].standing.status != subjects.FREE]
-    have_one = len(names) - len(without)
-    ways = [("on", "Went on"), ("off", "Came off")]
-    asked = [
-        Field("way", "The bottle", "off" if have_one > len(names) / 2 else "on", choices=ways),
-        fields.day_field("On", survey.today),
-        fields.time_field(),
-    ]
-    heading = f"Bottle{'s' * (len(names) > 1)} for {fields.whom(names)}"
-    about = f"{fields.listed(names)}. A day with a bottle needs no top-up."
-    if have_one and without:
-        about += f"\nNot marked as having one now: {fields.listed(without)}."
-    Form(context, parent, heading, "&Record", record, asked, about, said).open()
 
 
 def ask_taken_out(context: Context, parent: QWidget, names: Sequence[str]) -> None:

@@ -1,6 +1,7 @@
 """The concerns that stand about animals, each with what to do, and acknowledging them."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from PyQt5.QtWidgets import QBoxLayout, QPushButton, QWidget
 
@@ -11,24 +12,26 @@ from rig.gui.base.table import Marked, Table
 from rig.gui.base.theme import Tone
 from rig.gui.base.widgets import Notice, Text, button, clear, column, row, tab_in_reading_order
 from rig.gui.context import Context
-from rig.gui.welfare import forms
+from rig.gui.welfare import fields, forms
+from rig.gui.welfare.bottles import ask_bottles
 from rig.gui.welfare.top_up import ask_top_up
 from rig.gui.welfare.weighing import ask_weights
 from rig.lab.concerns import Answers, Concern
 from rig.lab.monitor.survey import Survey
+from rig.lab.records import columns
 from rig.lab.welfare import standing
 from rig.lab.welfare.colony_checks import NOT_ACKNOWLEDGED
 from rig.lab.welfare.deadline import STILL_DUE
 from rig.units import counted
 
 _Ask = Callable[[Context, QWidget, Sequence[str]], object]
-_REMEDIES: dict[Remedy | None, tuple[str, _Ask]] = {
-    Remedy.GIVE_WATER: ("Enter water…", ask_top_up),
-    Remedy.CARE_FOR_WEIGHT: ("Bottle…", forms.ask_bottles),
-    Remedy.SETTLE_BOTTLE: ("Bottle…", forms.ask_bottles),
-    Remedy.WATCH_WEIGHT: ("Extra water…", ask_top_up),
-    Remedy.WEIGH: ("Weigh…", ask_weights),
-    Remedy.TAKE_OUT: ("Taken out…", forms.ask_taken_out),
+_REMEDIES: dict[Remedy | None, dict[str, _Ask]] = {
+    Remedy.GIVE_WATER: {"Bottle…": ask_bottles, "Enter water…": ask_top_up},
+    Remedy.CARE_FOR_WEIGHT: {"Bottle…": ask_bottles},
+    Remedy.SETTLE_BOTTLE: {"Bottle…": ask_bottles},
+    Remedy.WATCH_WEIGHT: {"Extra water…": ask_top_up},
+    Remedy.WEIGH: {"Weigh…": ask_weights},
+    Remedy.TAKE_OUT: {"Taken out…": forms.ask_taken_out},
 }
 
 
@@ -47,6 +50,20 @@ def alarmed(survey: Survey) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def _as_read(concerns: Sequence[Concern]) -> list[tuple[str, str]]:
+    return [(each.level, words.told(each)) for each in concerns]
+
+
+def _alike(concerns: Sequence[Concern]) -> list[list[Concern]]:
+    """Those that say the very same of several animals, as of a forgotten cage, go together."""
+    together: dict[object, list[Concern]] = {}
+    for each in concerns:
+        is_own = each.subject and each.fact.startswith(f"{each.subject} ")
+        found = each.fact.removeprefix(f"{each.subject} ")
+        together.setdefault((each.level, each.kind, found) if is_own else each, []).append(each)
+    return list(together.values())
+
+
 class StandingList(QWidget):
     """The first few concerns, with a way to the rest. It takes no room while there are none."""
 
@@ -61,13 +78,14 @@ class StandingList(QWidget):
 
     def put(self, concerns: Sequence[Concern]) -> None:
         """Show these, which have their alarms first."""
-        if list(map(words.told, concerns)) == list(map(words.told, self.shown)):
+        if _as_read(concerns) == _as_read(self.shown):
             return
         self.shown = tuple(concerns)
         clear(self._lines)
-        for concern in self.shown[: self._most]:
-            self._lines.addLayout(self._line(concern))
-        if rest := self.shown[self._most :]:
+        lines = _alike(self.shown)
+        for alike in lines[: self._most]:
+            self._lines.addLayout(self._line(alike))
+        if rest := [each for alike in lines[self._most :] for each in alike]:
             names = ", ".join(dict.fromkeys(each.subject or "the lab" for each in rest))
             more = Text(f"And {len(rest)} more, about {names}"[:300], bold=True, wrap=True)
             every = button(f"See all {len(self.shown)}…", lambda: self._acknowledge(self.shown))
@@ -75,21 +93,31 @@ class StandingList(QWidget):
         self.setVisible(bool(concerns))
         tab_in_reading_order(self.window())
 
-    def _line(self, concern: Concern) -> QBoxLayout:
-        notice = Notice()
+    def _line(self, alike: list[Concern]) -> QBoxLayout:
+        notice, concern = Notice(), alike[0]
+        names = [each.subject for each in alike if each.subject]
         buttons: list[QPushButton] = []
-        if (name := concern.subject) and concern.kind not in NOT_ACKNOWLEDGED:
-            if concern.remedy in _REMEDIES:
-                label, ask = _REMEDIES[concern.remedy]
-                buttons.append(button(label, lambda: ask(self._context, self, [name])))
-                buttons[0].setMinimumWidth(max(buttons[0].sizeHint().width(), 112))
-            buttons.append(button("Acknowledge…", lambda: self._acknowledge([concern])))
+        if names and concern.kind not in NOT_ACKNOWLEDGED:
+            for label, ask in _REMEDIES.get(concern.remedy, {}).items():
+                buttons.append(button(label, partial(ask, self._context, self, names)))
+            for last in buttons[-1:]:
+                last.setMinimumWidth(max(last.sizeHint().width(), 112))
+            buttons.append(button("Acknowledge…", lambda: self._acknowledge(alike)))
         elif concern.kind == STILL_DUE:
             buttons.append(button("Top up…", self._top_up))
         line = row((notice, 1), *buttons, gap=6)
         notice.setParent(self)
-        notice.say(words.told(concern), tone_of([concern]))
+        text = words.told(concern)
+        if len(names) > 1:
+            text = self._each_of(names) + text.removeprefix(names[0])
+        notice.say(text, tone_of(alike))
         return line
+
+    def _each_of(self, names: list[str]) -> str:
+        animals = self._context.survey.animals
+        cages = {columns.cage(animals[name].columns) if name in animals else "" for name in names}
+        cage = cages.pop() if len(cages) == 1 else ""
+        return f"Each of {fields.listed(names)}" + f" (cage {cage})" * bool(cage)
 
     def _top_up(self) -> None:
         ask_top_up(self._context, self, self._context.survey.due)
@@ -131,10 +159,10 @@ def ask_to_acknowledge(context: Context, parent: QWidget, concerns: Sequence[Con
         "Your name and reason go in the animal’s history and on the vet’s sheet. "
         "If it happens again, the concern comes back."
     )
-    fields = [Field("reason", "Reason", help="What you found, and what you did about it.")]
+    asked = [Field("reason", "Reason", help="What you found, and what you did about it.")]
     heading = f"Acknowledge {'a concern' if len(by_key) == 1 else 'concerns'}"
     if len(by_key) > 1:
         about = f"Pick those of the {counted(len(by_key), 'concern')} that you saw to. {about}"
-    form = Form(context, parent, heading, "&Acknowledge", acknowledge, fields, about, body=table)
+    form = Form(context, parent, heading, "&Acknowledge", acknowledge, asked, about, body=table)
     form.resize(860, form.height())
     form.open()

@@ -19,7 +19,7 @@ from rig.lab.records import columns
 from rig.lab.welfare import top_ups, vet, water
 from rig.lab.welfare.water import WaterDay, millilitres
 
-_HEADINGS = ("Subject", "Ear mark", "Has had", "Needs", "Due", "Remarks")
+_HEADINGS = ("Subject", "Cage", "Ear mark", "Has had", "Needs", "Due", "Remarks")
 _OUT_OF_TOUCH = (
     "This computer is out of touch with the colony, so water that was entered on another may be "
     "missing here. Ask before you give it."
@@ -41,11 +41,13 @@ class TopUpForm(Form):
         self._names = list(names)
         self._due_ul: dict[str, float] = {}
         self._offered = ""  # the amount that Rig filled in
-        self.table = Table("What is due", _HEADINGS)
+        self.table = Table("What is due", _HEADINGS, many=True)
         self.table.setMinimumHeight(min(40 + 30 * len(names), 340))
         self._doubt = Notice()
         body = holder(column(self._doubt, (self.table, 1)))
-        was_short = any(c.kind == "short_of_water" for each in animals for c in each.concerns)
+        about = "Give the water, then record it here."
+        if len(names) > 1:
+            about += " If any did not get it, click their rows and press Leave out."
         super().__init__(
             context,
             parent,
@@ -54,13 +56,15 @@ class TopUpForm(Form):
             self._give,
             [
                 *fields.amount_fields("For each. Left empty, each had what is due."),
-                fields.day_field("For", survey.today, must_say=was_short),
+                fields.day_field("For", survey.today, must_say=fields.was_short(animals)),
             ],
-            "Give the water, then record it here.",
+            about,
             done,
             body=body,
         )
-        self.resize(720, self.height())
+        self.resize(760, self.height())
+        if len(names) > 1:
+            self.offer("&Leave out", self._leave_out, closes=False)
         self._days = Latest(context.work, self, self._show, self.concerns.refuse)
         for key, changed in (("day", self._look), ("form", self._offer)):
             choice = self.fields[key]
@@ -74,11 +78,22 @@ class TopUpForm(Form):
         is_stale = any(each.kind == "colony_stale" for each in self.context.survey.concerns)
         self._doubt.say(_OUT_OF_TOUCH if is_stale else "", "warn")
 
+    def _leave_out(self) -> None:
+        """Take the chosen rows off the list. They stay due."""
+        kept = [name for name in self._names if name not in self.table.keys]
+        if not 0 < len(kept) < len(self._names):
+            self.concerns.refuse(InputError("Click the rows of those that did not get water."))
+            return
+        self._names = kept
+        self.concerns.put([])
+        self.heading.setText(f"Top up {fields.whom(kept)}")
+        self._look()
+
     def _look(self) -> None:
-        lab, chosen = self.context.lab, self.fields["day"].text()
+        lab, chosen, names = self.context.lab, self.fields["day"].text(), self._names
         day = date.fromisoformat(chosen) if chosen else None
         self.ok.setEnabled(False)
-        self._days.run(lambda: water.ledger(lab, day, day, self._names))
+        self._days.run(lambda: water.ledger(lab, day, day, names))
 
     def _show(self, days: list[WaterDay]) -> None:
         self._due_ul = {day.subject.id: _due_ul(day) for day in days}
@@ -97,15 +112,21 @@ class TopUpForm(Form):
 
     def _cells(self, day: WaterDay) -> tuple[Cell, ...]:
         name, due_ul = day.subject.id, _due_ul(day)
+        survey = self.context.survey
+        animal = survey.animals[name]
+        yet_to_run = animal.waiting and day.day == survey.today
         return (
             name,
-            columns.ear_mark(self.context.survey.animals[name].columns),
+            columns.cage(animal.columns),
+            columns.ear_mark(animal.columns),
             millilitres(day.total_ul),
             millilitres(day.need_ul),
             millilitres(due_ul)
             if due_ul
             else Marked("after it" if day.running else "none", "plain"),
-            "; ".join([*vet.remarks(day), *vet.late_entries(day)]),
+            "; ".join(
+                [*["has not run today"] * yet_to_run, *vet.remarks(day), *vet.late_entries(day)]
+            ),
         )
 
     def _give(self, values: Values, answers: Answers) -> str:

@@ -45,7 +45,9 @@ class WeightsForm(Form):
         for line, (name, field) in enumerate(self.weights.items()):
             animal = survey.animals[name]
             grid.addWidget(Name(name, bold=True), line, 0)
-            grid.addWidget(Line(marked(animal)), line, 1)
+            cage = columns.cage(animal.columns)
+            found_by = filter(None, [cage and f"cage {cage}", marked(animal)])
+            grid.addWidget(Line(", ".join(found_by)), line, 1)
             grid.addWidget(field, line, 2)
             grid.addWidget(Line(last_weight(animal, survey), quiet=True), line, 3)
         grid.setColumnStretch(3, 1)
@@ -58,7 +60,7 @@ class WeightsForm(Form):
         super().__init__(
             context, parent, heading, "&Record", self._weigh, when, about, done, body=self._area
         )
-        self.resize(620, self.height())
+        self.resize(680, self.height())
         self.weights[names[0]].setFocus()
 
     def values(self) -> Values:
@@ -93,7 +95,9 @@ class WeightsForm(Form):
         if not grams:
             raise InputError("Type at least one weight, in grams.")
         groups.weigh_many(lab, grams, fields.moment_of(values, lab.today()), answers)
-        return f"Weighed {fields.listed(list(grams))}"
+        weighed = f"Weighed {fields.whom(list(grams))}"
+        left_out = [name for name in self.weights if name not in grams]
+        return f"{weighed}, but not {fields.listed(left_out)}" if left_out else weighed
 
 
 def ask_weights(

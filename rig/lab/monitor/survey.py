@@ -51,6 +51,12 @@ class SurveyedSubject:
         return self.today.due_ul if self.today and not self.running else 0.0
 
     @property
+    def bottle_came_off(self) -> bool:
+        """Whether it is restricted, but is due nothing because it had a bottle earlier today."""
+        day = self.today
+        return bool(day and day.had_bottle and day.status == subjects.RESTRICTED)
+
+    @property
     def has_run(self) -> bool:
         """Whether it has a session on record today."""
         last = self.standing.last
@@ -97,6 +103,19 @@ class Survey:
     def due(self) -> list[str]:
         """The ids of those that need a top-up today, and are not earning it now."""
         return [each.id for each in self.animals.values() if each.due_ul]
+
+    @property
+    def missed_at_weighing(self) -> list[str]:
+        """The ids of the restricted animals with no weight today, once most of them have one."""
+        days = [e.today for e in self.animals.values() if e.today]
+        restricted = [each for each in days if each.status == subjects.RESTRICTED]
+        missed = [each.subject.id for each in restricted if not each.weights]
+        return missed if len(missed) < len(restricted) / 2 else []
+
+    def claim_on(self, name: str) -> Claim | None:
+        """The session in which this subject is running, here or on another computer."""
+        here = [each.claim for each in self.places.values() if each.claim and each.running]
+        return next((e for e in (*here, *self.elsewhere) if e.subject == name), None)
 
     @property
     def out_of_touch(self) -> list[Concern]:

@@ -55,6 +55,11 @@ def ear_mark(columns: Columns) -> str:
     return next((by_key[key] for key in _EAR_MARKS if key in by_key), "")
 
 
+def cage(columns: Columns) -> str:
+    """The animal's cage, if the lab keeps that column."""
+    return next((value for name, value in columns.items() if column_key(name) == "cage"), "")
+
+
 def is_taken(column: str) -> bool:
     """Whether this is the name of one of Rig's own details."""
     return column_key(column) in _TAKEN

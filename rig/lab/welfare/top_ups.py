@@ -99,6 +99,17 @@ def strike_last(lab: Lab, name: str) -> float:
     return last[0].says.volume_ul
 
 
+def strike_todays(lab: Lab, names: Sequence[str]) -> dict[str, float]:
+    """As `strike_last`, for each whose last top-up was entered today. The rest are passed over."""
+    with lab.writing():
+        return {
+            name: strike_last(lab, name)
+            for name in _distinct(lab, names)
+            for last in lab.facts(TopUpGiven, name, most=1, by_entry=True)
+            if last.entered.date() == lab.today()
+        }
+
+
 def plan(
     lab: Lab, names: Sequence[str], first: date, last: date, amount: Amount | None = None
 ) -> list[Fact[TopUpPlanned]]:

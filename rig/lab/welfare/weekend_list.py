@@ -6,7 +6,6 @@ from pathlib import Path
 from rig.errors import InputError
 from rig.lab.lab import Lab
 from rig.lab.records import columns, subjects, weights
-from rig.lab.records.subjects import folded
 from rig.lab.welfare import standing, top_ups, water
 from rig.lab.welfare.water import WaterDay, millilitres
 from rig.text import natural
@@ -25,7 +24,7 @@ def rows(lab: Lab, day: date) -> list[dict[str, str]]:
     """One for each animal in the lab, by cage, whether or not water was planned for it."""
     with lab.reading():
         own = columns.columns_of(lab)
-        cages = {name: {folded(k): v for k, v in own[name].items()}.get("cage", "") for name in own}
+        cages = {name: columns.cage(own[name]) for name in own}
         plans = {each.subject: top_ups.worded(each.says) for each in top_ups.planned(lab, day, day)}
         days = [each for each in water.ledger(lab, day) if each.status != subjects.RETIRED]
         return [

@@ -12,7 +12,7 @@ from rig.lab.records import claims
 from rig.lab.watch import alerter, keeper
 from rig.lab.watch.keeper import Keeper
 from rig.lab.welfare import standing, top_ups
-from tests.lab.bench import wait_for
+from tests.lab.bench import run, wait_for
 from tests.lab.watch.conftest import listener, quick  # noqa: F401
 from tests.lab.watch.listening import underweight, until_all_is_sent, write_alerts
 from tests.sharing.colony import sync
@@ -71,6 +71,14 @@ def test_a_top_up_and_the_boxes_of_another_computer_reach_the_page(labs):
         wait_for(
             lambda: "far1" in requests.get(address, timeout=60).text.partition("Boxes on b")[2]
         )
+
+
+def test_a_mouses_page_names_the_computer_on_which_it_ran(pair):
+    one, other = pair
+    run(one, trials=3, weight_g=23.0)
+    sync(one, other)
+    with page_of(other) as address:
+        assert "default on a" in requests.get(f"{address}mouse?id=m1", timeout=60).text
 
 
 def test_a_computer_that_goes_silent_in_mid_session_is_reported(colony, labs, listener):  # noqa: F811

@@ -101,7 +101,7 @@ def _status_concerns(lab: Lab, subject: Subject) -> Iterator[Concern]:
     elif status == subjects.FREE:
         text = (
             f"{subject.id} is on free water by the records, so no top-up will come due; "
-            "check that its bottle really is on"
+            "if its bottle is off, record that first"
         )
         yield Concern("confirm", "free-water", text)
 

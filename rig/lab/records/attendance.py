@@ -5,8 +5,9 @@ the clock. What cannot be put down to an animal counts towards neither its need 
 """
 
 import math
+from array import array
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from rig.journal import records
@@ -41,7 +42,7 @@ class Spans:
         begun = bisect_right(self._starts_s, end_s)
         return begun > 0 and self._ends_s[begun - 1] >= start_s
 
-    def last_outside(self, times_s: list[float]) -> float:
+    def last_outside(self, times_s: Sequence[float]) -> float:
         """The last of these times that is in none of them."""
         return next((each for each in reversed(times_s) if not self.touch(each, each)), -math.inf)
 
@@ -53,9 +54,10 @@ class Attendance:
         self.chatter = ChatterWatch()
         self.trials: dict[int, Span] = {}  # from each decided trial's start to its decision
         self._starts_s: dict[int, float] = {}
-        self._edges_s: dict[str, list[float]] = {}  # by port
+        # A running session holds these to its end, and an array takes a quarter of a list's room.
+        self._edges_s: dict[str, array[float]] = {}  # by port
         self._inside: set[str] = set()
-        self._actions_s: list[float] = []  # when an input moved a trial on
+        self._actions_s = array("d")  # when an input moved a trial on
         self._own_events: set[str] = set()  # of the board's timers and counters
         self._input_s = -math.inf
         self._heard_s = 0.0
@@ -135,7 +137,7 @@ class Attendance:
         port, _, verb = event.partition(".")
         if verb == "in" or verb == "out":
             self.chatter.add(event, time_s)
-            self._edges_s.setdefault(port, []).append(time_s)
+            self._edges_s.setdefault(port, array("d")).append(time_s)
             (self._inside.add if verb == "in" else self._inside.discard)(port)
 
     def _last_visit_s(self, port: str, chatter: Spans) -> float:

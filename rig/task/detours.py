@@ -4,9 +4,8 @@ Each shows what the author's state shows. After a grace or a count, the animal c
 `NAME/back`, which does nothing anew. A timer keeps the state's own time through all of them.
 """
 
-from dataclasses import replace
-
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rig.task.devices.cues import Cues
 from rig.task.expressions.events import EventRef

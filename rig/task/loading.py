@@ -1,8 +1,9 @@
 """From a protocol's text to a task, with every mistake that needs no board reported."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from rig.errors import InputError, suggest
 from rig.task.box import Box

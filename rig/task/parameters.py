@@ -3,8 +3,10 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from rig.errors import InputError, suggest
 from rig.task.expressions import syntax
@@ -30,8 +32,7 @@ from rig.task.reading.followers import followers
 _LITERAL = Sight((), history=False)
 
 
-@dataclass(frozen=True)
-class TaskParameter:
+class TaskParameter(Struct, frozen=True):
     """A setting that an experimenter may change, with its present value and what is allowed."""
 
     name: str

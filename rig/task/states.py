@@ -1,7 +1,5 @@
 """A protocol's states, timers and counters, with every expression in them checked."""
 
-from dataclasses import dataclass
-
 from msgspec import Struct
 
 from rig.task.devices.cues import Cues
@@ -15,8 +13,7 @@ MAX_PELLETS = 20  # in one reward
 ENDLESS_PULSES = 0  # what `pulses: forever` is read as
 
 
-@dataclass(frozen=True)
-class Switch:
+class Switch(Struct, frozen=True):
     """A light or an output that a state, a timer or `always` sets to a level."""
 
     name: Expr  # gives the name of a port or an output
@@ -28,8 +25,7 @@ class Switch:
         return (self.name.text, self.part) == (other.name.text, other.part)
 
 
-@dataclass(frozen=True)
-class Way:
+class Way(Struct, frozen=True):
     """A way out of a state. With no event, it is taken when the state's time is up."""
 
     where: Location  # its entry under `on`, `after` or `then`
@@ -60,8 +56,7 @@ class BitCode(Struct, frozen=True):
     pulse_s: float  # for a 0
 
 
-@dataclass(frozen=True)
-class StatePlan:
+class StatePlan(Struct, frozen=True):
     """One of the author's states, before a trial's values are put into its expressions."""
 
     name: str

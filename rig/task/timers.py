@@ -1,6 +1,6 @@
 """Reading a protocol's timers and counters, which run across states."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from rig.task.expressions.events import EventRef
 from rig.task.expressions.values import (

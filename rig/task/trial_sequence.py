@@ -1,8 +1,9 @@
 """Running a task's rules from trial to trial."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from rig.errors import InputError, suggest
 from rig.task.expressions.values import TrialValues, keyed_draw

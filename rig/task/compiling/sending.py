@@ -6,7 +6,8 @@ which sends the rest, enters the state for one cycle, and then takes the event's
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from rig.task.compiling.steps import ONE_CYCLE, Node, Step
 

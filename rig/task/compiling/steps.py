@@ -1,7 +1,6 @@
 """What the compiler hands to a session: each state's meaning, and a trial's whole machine."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -24,8 +23,7 @@ class Feeding(NamedTuple):
     pellet_g: float
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(Struct, frozen=True):
     """What it means to the session when the board enters one state."""
 
     name: str  # the author's, or one that Rig adds, such as `drop/left`
@@ -41,7 +39,7 @@ class Step:
     decided: bool = False  # nothing after it can change the outcome
     to_come_ul: float = 0.0  # the most water on any path after it
     to_come_pellets: int = 0  # and the most food
-    actions: Mapping[str, Actions] = field(default_factory=dict)  # by device
+    actions: Mapping[str, Actions] = {}  # by device
     tells: tuple[tuple[str, NamedRuns], ...] = ()  # each program, and what it is told on entry
     acts_ahead: frozenset[str] = frozenset()  # the players on which a later state can play
 
@@ -57,14 +55,13 @@ class Variant(Struct, frozen=True):
     device_events: Mapping[int, str] = {}  # names, by the board's codes
 
 
-@dataclass
-class Node:
+class Node(Struct):
     """A state of the board's machine while it is being built. Transitions lead to other keys."""
 
     step: Step
     time: Expr = ONE_CYCLE
-    transitions: dict[str, str] = field(default_factory=dict)
-    sends: dict[str, int] = field(default_factory=dict)  # the message for each module port
+    transitions: dict[str, str] = {}
+    sends: dict[str, int] = {}  # the message for each module port
     plan: StatePlan | None = None  # whose timers and counter it works
-    bytes_before: list[dict[str, int]] = field(default_factory=list)  # `sends` of earlier cycles
+    bytes_before: list[dict[str, int]] = []  # `sends` of earlier cycles
     stale: frozenset[str] = frozenset()  # events that mean nothing until it has been entered

@@ -5,7 +5,8 @@ each cycle of bytes that must go before a state, and a detour where a state lead
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from rig.boards.bpod.encode import EncodedLayout
 from rig.boards.machine import BACK, EXIT, Condition, Counter, Machine, Message, State, Timer

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from rig.devices.sound import description
 from rig.devices.sound.description import Sound, Source, seed_for
 from rig.errors import suggest
@@ -258,7 +260,7 @@ class SoundReader:
             _RATE.check_kind(innermost(expr.kind), expr.text)
             if expr.constant:
                 run(TrialValues())
-        self._settings[-1] = self._scope.guarded(replace(expr, run=run), where)
+        self._settings[-1] = self._scope.guarded(structs.replace(expr, run=run), where)
         return self._settings[-1]
 
     def _noise(self, source: object, where: Location) -> Callable[[Lookup], Source]:

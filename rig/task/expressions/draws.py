@@ -5,9 +5,10 @@ import math
 import random
 from bisect import bisect
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import accumulate
 from typing import Any
+
+from msgspec.structs import replace
 
 from rig.task.expressions import operators, syntax
 from rig.task.expressions.scope import Function, Scope

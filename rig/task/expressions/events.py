@@ -2,10 +2,10 @@
 
 import ast
 import re
-from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rig import units
 from rig.errors import suggest

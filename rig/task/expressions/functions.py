@@ -3,9 +3,10 @@
 import ast
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
+
+from msgspec.structs import replace
 
 from rig.errors import suggest
 from rig.task.expressions import operators, syntax

@@ -8,10 +8,12 @@ import math
 from bisect import insort
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from typing import Any
+
+from msgspec.structs import replace
 
 from rig.task.expressions.operators import number_like
 from rig.task.expressions.scope import Function, Scope

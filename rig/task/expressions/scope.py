@@ -8,10 +8,11 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from rig import units
 from rig.errors import InputError, suggest

@@ -1,7 +1,9 @@
 """What an expression may use, which depends on when it is worked out."""
 
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 Stage = Literal["parameter", "session", "trial", "record", "measure"]
 # Why a value of each stage cannot be used before it.
@@ -15,8 +17,7 @@ TOO_SOON = {
 }
 
 
-@dataclass(frozen=True)
-class Sight:
+class Sight(Struct, frozen=True):
     """What can be seen from one place in a protocol."""
 
     stages: tuple[Stage, ...]  # whose values are known by then

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from rig import units
 from rig.errors import RigError
@@ -49,8 +51,7 @@ class ProtocolFault(RigError):
         self.problem = problem
 
 
-@dataclass(frozen=True)
-class Kind:
+class Kind(Struct, frozen=True):
     """What is known of an expression's value before any trial: its shape, unit and range.
 
     `any` is the kind of `none`, and of whatever has a mistake that is already reported.
@@ -119,17 +120,16 @@ def missing_unit(one: Kind, other: Kind) -> str:
     return ""
 
 
-@dataclass(slots=True)
-class TrialValues:
+class TrialValues(Struct):
     """All that expressions can see of one trial."""
 
     seed: int = 0  # the session's
     number: int = 0  # as in the tables; it keys the draws
     count: int = 0  # trials decided before this one
-    memory: dict[Any, Any] = field(default_factory=dict)  # kept from trial to trial
-    values: dict[str, Any] = field(default_factory=dict)  # drawn, recorded and measured so far
+    memory: dict[Any, Any] = {}  # kept from trial to trial
+    values: dict[str, Any] = {}  # drawn, recorded and measured so far
     # (event, the state it happened in): [first time, last time, how many], timed from its start
-    seen: dict[tuple[str, str], list[float]] = field(default_factory=dict)
+    seen: dict[tuple[str, str], list[float]] = {}
     time_s: float = 0.0  # the session's clock, at the latest record or decision
 
 
@@ -143,8 +143,7 @@ def keyed_draw(seed: int, name: str, number: int) -> float:
 Run = Callable[[TrialValues], Any]
 
 
-@dataclass(frozen=True)
-class Expr:
+class Expr(Struct, frozen=True):
     """A checked expression, ready to be worked out for any trial."""
 
     kind: Kind
@@ -195,8 +194,7 @@ def sane(number: float) -> float:
     return number
 
 
-@dataclass(frozen=True)
-class Want:
+class Want(Struct, frozen=True):
     """What some place in a protocol accepts."""
 
     shape: Shape

@@ -1,8 +1,9 @@
 """The schedules that follow the animal from trial to trial: baits, staircases, running values."""
 
 import math
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from rig.models.baiting import bait
 from rig.task.expressions.sights import DECIDED, DRAWING, FIXED, MOVING_ON

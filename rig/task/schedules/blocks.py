@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rig.task.expressions.draws import options_of, shuffled_index
 from rig.task.expressions.sights import DRAWING, MOVING_ON, Sight

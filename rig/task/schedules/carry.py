@@ -1,6 +1,6 @@
 """The entries under `carry`: parameters that one session hands to the subject's next."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from rig.errors import suggest
 from rig.task.expressions.scope import Scope

@@ -3,8 +3,9 @@
 import numbers
 import random
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from rig import units
 from rig.errors import suggest

@@ -5,7 +5,6 @@ So a trial that is drawn but never finished leaves no trace, and an edit keeps t
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 from msgspec import Struct
@@ -34,8 +33,7 @@ class HeldSettings(Struct, frozen=True):
     until: str  # when an edit applies, in words
 
 
-@dataclass(frozen=True)
-class TrialRule:
+class TrialRule(Struct, frozen=True):
     """One entry under `trial`, as the steps that a `TrialSequence` takes for it."""
 
     kinds: dict[str, Kind]  # of the values that it sets

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 
+from msgspec import structs
+
 from rig.boards.bpod.encode import EncodedLayout
 from rig.boards.profiles import Hardware
 from rig.session.trial import Trial
@@ -75,7 +77,7 @@ def _would_be_correct(step: Step, frame: TrialValues) -> bool:
     """Whether a state would record `correct` as true, as far as can be told before the trial."""
     if all(name != _CORRECT for name, _ in step.records):
         return False
-    frame = replace(frame, values=dict(frame.values))
+    frame = structs.replace(frame, values=dict(frame.values))
     try:
         for name, run in step.records:
             frame.values[name] = run(frame)

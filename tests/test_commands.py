@@ -63,6 +63,7 @@ def test_bad_input_exits_with_2_and_one_line(arguments, message):
     assert len(done.stderr.splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_simulation_can_be_killed_resumed_and_interrupted(tmp_path):
     endless = ["--mouse", "tireless", "--set", "stop.water=1000mL", "--set", "stop.duration=600h"]
     with process("simulate", "vi", *endless, "--out", tmp_path) as running:

@@ -209,6 +209,7 @@ def test_pole_task_moves_the_poles_behind_a_closed_door_and_pays_by_side(name, t
         assert set((trials.side == "left").groupby(trials.block).sum()) == {10}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "up"),
     [("threshold_choice", 0.3), ("threshold_reward", 0.3), ("threshold_choice", 0.6)],

@@ -77,6 +77,7 @@ def test_probabilities_that_flip_every_few_trials_are_no_reversals():
     assert analysis.block_switches(data).empty
 
 
+@pytest.mark.slow
 def test_a_psychometric_curves_intervals_cover_the_truth_and_are_no_wider_than_needed():
     rng = np.random.default_rng(1)
     true = {"bias": 1.0, "sigma": 2.0, "lapse_low": 0.0, "lapse_high": 0.1}

@@ -21,6 +21,7 @@ def mouse(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_fit_prints_only_json_and_a_finished_session_needs_no_pandas(mouse):
     command = [sys.executable, "-X", "importtime", "-m", "rig", "fit", mouse / "d", "--json"]
     result = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
@@ -83,6 +84,7 @@ def test_each_analysis_prints_a_table_or_json(mouse, arguments, shown, key):
     assert json.loads(rig(*words, "--json"))[key]
 
 
+@pytest.mark.slow
 def test_a_report_covers_every_protocol_and_says_that_it_is_simulated(mouse, tmp_path):
     rig("report", mouse, "--out", out := tmp_path / "mouse.html", "--jobs", 1)
     page = out.read_text(encoding="utf-8")
@@ -103,6 +105,7 @@ def test_a_report_on_a_few_real_trials_says_what_it_cannot_show(tmp_path, monkey
     assert "imulated" not in page
 
 
+@pytest.mark.slow
 def test_a_cohorts_report_brackets_what_one_subjects_trials_cannot_identify(tmp_path):
     task = analysis.ForagingTask(blocks=1)
     analysis.report(
@@ -124,6 +127,7 @@ def test_reproduce_sets_every_figure_beside_the_published_values(tmp_path):
     assert (tmp_path / "paper.html").read_text(encoding="utf-8").count("<img") == 20
 
 
+@pytest.mark.slow
 def test_reproduce_analyses_the_sessions_given_as_recordings(tmp_path):
     table = analysis.simulate(sessions=4).table()[["session", "choice", "rewarded"]]
     found = analysis.reproduce(tmp_path / "paper.html", table, figures=["3"])["3"]

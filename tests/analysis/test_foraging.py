@@ -75,6 +75,7 @@ def test_foragers_in_the_human_game_match_the_reference():
         assert found.reward_per_trial == pytest.approx(reference[name]["mean"], abs=0.002)
 
 
+@pytest.mark.slow
 def test_the_inference_agent_earns_and_infers_as_in_the_reference():
     run = analysis.MOUSE_TASK.draw(10).play("ib")
     reference = REFERENCE["mouse_task"]["policies"]["ib_beta10"]["reward_per_trial"]

@@ -21,6 +21,7 @@ def recorded(choices):
     return analysis.read_choices(choices).table().drop(columns="simulated")
 
 
+@pytest.mark.slow
 def test_the_marks_of_figure_2_and_s5_can_fail_and_are_not_given_to_virtual_mice(tmp_path):
     def mice(model, values=None):
         return [analysis.simulate(model, values, seed=n, subject=f"m{n}") for n in range(4)]
@@ -37,6 +38,7 @@ def test_the_marks_of_figure_2_and_s5_can_fail_and_are_not_given_to_virtual_mice
     assert set(marks(tmp_path, mice("dt"), "2").values()) == {None}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("slowing", [1, -1])
 def test_reaction_times_are_judged_by_the_direction_of_their_change(tmp_path, slowing):
     rng, tables = np.random.default_rng(0), []

@@ -40,6 +40,7 @@ def test_a_workers_error_reaches_the_caller():
         list(Workers(2).map(refuse, [7, 7]))
 
 
+@pytest.mark.slow
 def test_a_dask_cluster_gives_the_same_results():
     distributed = pytest.importorskip("distributed")
     with distributed.LocalCluster(

@@ -57,6 +57,7 @@ def test_an_unplugged_port_is_a_link_error_and_stays_one(ends):
                 near.read(math.inf)
 
 
+@pytest.mark.slow
 def test_a_session_that_is_read_by_a_thread_loses_no_edge(tmp_path, monkeypatch):
     from rig.cli import app
 

@@ -225,7 +225,7 @@ def test_a_camera_is_pulsed_all_session_and_every_pulse_is_on_record(tmp_path):
     assert max(later - earlier for earlier, later in pairwise(pulses)) < 0.0401
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_outputs_and_sounds_are_as_the_pins_and_come_back_from_both_exports(tmp_path):
     run, changes = start(tmp_path, WHEEL_BOX, EDITED, turner([]))
     session = rig.load(run.go().folder)

@@ -76,6 +76,7 @@ def assert_same_times(back, session, names=None):
     assert sorted(map(tuple, kept.values)) == sorted(map(tuple, events.values))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_every_shipped_protocol_exports_validly_and_comes_back(tmp_path, protocol):
     command("simulate", protocol, "--trials", 12, "--seed", 1, "--out", tmp_path / "s")
@@ -87,6 +88,7 @@ def test_every_shipped_protocol_exports_validly_and_comes_back(tmp_path, protoco
     assert_same_times(rig.load(tmp_path / "s.mat"), session, session.connection.events)
 
 
+@pytest.mark.slow
 def test_nwb_holds_the_whole_of_an_eventful_session_in_core_types(tmp_path, eventful):
     export_nwb(eventful, tmp_path / "s.nwb", MOUSE, experimenters=["Doe, J"])
     assert_fit_for_dandi(tmp_path / "s.nwb")
@@ -273,6 +275,7 @@ def test_export_never_overwrites(tmp_path, plain, name):
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"months of work"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
 @pytest.mark.parametrize("name", ["s.nwb", "s.mat"])
 def test_full_disk_gets_one_line_and_leaves_no_file(tmp_path, plain, name):

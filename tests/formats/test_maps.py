@@ -85,6 +85,7 @@ def test_task_that_only_shares_some_state_names_gets_no_map(tmp_path):
         read_choices(path)
 
 
+@pytest.mark.slow
 def test_own_map_serves_pybpod_and_bpod_files_in_each_command(tmp_path):
     states = ["paid_l", "dry_l", "paid_r", "dry_r"]
     visited = list(np.random.default_rng(1).choice(states, 80))

@@ -65,6 +65,7 @@ def test_closing_the_dialog_stops_the_test_and_frees_the_box(qapp, lab):
     assert claims.open_sessions(lab) == []
 
 
+@pytest.mark.slow
 def test_the_room_shows_the_test_with_no_water_and_stop_all_ends_it(qapp, lab):
     world = board().world
     with opened(lab, OneBoard(PacedLink(world, speed=0.2))) as window:

@@ -126,6 +126,7 @@ def test_an_error_in_a_slot_is_printed_and_the_window_lives_on():
     assert "ZeroDivisionError" in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ci", "status", "word"), [("", 0, "1 skipped"), ("true", 1, "1 failed")])
 def test_without_qt_these_tests_skip_except_in_ci(tmp_path, ci, status, word):
     environment = qt_that_raises(tmp_path, NO_LIBGL) | {"CI": ci}

@@ -1,5 +1,7 @@
 """The foot of the window in a lab that shares its colony. Being out of touch needs no server."""
 
+import pytest
+
 from rig.lab.demo import demo_lab
 from rig.lab.records import subjects
 from rig.lab.records.colony_state import colony_state
@@ -20,6 +22,7 @@ def meet_a_namesake(lab, folder):
         intake.take_in(lab, rows, on_server=())
 
 
+@pytest.mark.slow
 def test_the_bar_shows_once_the_lab_has_joined_and_a_clash_is_settled_from_it(qapp, tmp_path):
     with demo_lab() as demo, opened(demo.lab, demo) as window:
         assert not window.colony.isVisible()

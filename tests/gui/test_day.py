@@ -131,6 +131,7 @@ def steer(window, view):
     return first
 
 
+@pytest.mark.slow
 def test_a_whole_day_needs_nothing_but_the_window(qtbot):
     with in_the_demo(speed=5000) as window:
         people.add(window.context.lab, "Ada")

@@ -70,7 +70,7 @@ def measuring(window, key, button):
     return listing, dialog(window)
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_module_that_was_plugged_in_is_found_entered_and_removed(window):
     listing = devices_of(window)
     press(listing, "Add")
@@ -91,6 +91,7 @@ def test_module_that_was_plugged_in_is_found_entered_and_removed(window):
     until(lambda: "device wheel" not in listing.table.rows)
 
 
+@pytest.mark.slow
 def test_wiring_keeps_a_valves_limit_and_a_pumps_units(window):
     before = boxes.load(window.context.lab, "box1").file
     press(window.boxes, "Wiring")
@@ -104,7 +105,7 @@ def test_wiring_keeps_a_valves_limit_and_a_pumps_units(window):
     assert (after.pumps, after.speaker) == (before.pumps, before.speaker)
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_speaker_is_calibrated_from_typed_levels(window):
     listing, shown = measuring(window, "device speaker", "Calibrate")
     fill(shown.silence, "40")
@@ -128,6 +129,7 @@ def test_speaker_is_calibrated_from_typed_levels(window):
     reads(listing, "2 sounds, measured on")
 
 
+@pytest.mark.slow
 def test_pump_is_calibrated_by_one_batch(window):
     _, shown = measuring(window, "pump tray", "Calibrate")
     press(shown, "Give")
@@ -153,7 +155,7 @@ def test_feeder_that_fails_its_count_shows_on_the_page(window):
     until(lambda: cells(window.boxes.table, "box1")[2] == "failed its check")
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_self_test_goes_on_to_each_device_that_the_user_agrees_to(window):
     press(window.boxes, "Self-test")
     shown = dialog(window)

@@ -74,7 +74,7 @@ def test_bottles_that_came_off_this_morning_are_given_as_why_nothing_is_due(lab)
         assert cells(window.subjects.table, "M101")[4] == "had bottle"
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_a_cage_whose_bottle_was_not_recorded_as_off_is_named_and_mended_at_once(lab):
     with monday(lab) as window:
         groups.set_bottles(lab, OTHERS, on=False, when=full_lab.days_ago(lab, 1).today())

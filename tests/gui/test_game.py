@@ -141,6 +141,7 @@ def command(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
 
 
+@pytest.mark.slow
 def test_a_whole_game_loads_and_fits_like_a_mouses_session(player):
     person = player()
     assert "SPACE BAR" in person.words()
@@ -197,6 +198,7 @@ def test_a_person_is_neither_a_virtual_mouse_nor_an_animal_of_the_same_name(play
     assert history.sessions(lab) == []
 
 
+@pytest.mark.slow
 def test_the_gate_opens_only_after_an_unbroken_hold(player):
     person = player(gate_delays="[0.6 s]").start()
     person.tap(Qt.Key_Space, Qt.Key_Left, Qt.Key_Right)
@@ -208,6 +210,7 @@ def test_the_gate_opens_only_after_an_unbroken_hold(player):
     assert list(session.trials.choice) == ["right"]
 
 
+@pytest.mark.slow
 def test_the_player_walks_through_the_gate_and_can_choose_only_after_stopping(player):
     person = player(walk_time="1.5 s").start()
     person.down(Qt.Key_Space)
@@ -246,6 +249,7 @@ def test_a_desktop_shortcut_is_no_choice_even_if_its_arrow_repeats(player):
     assert list(person.leave().trials.choice) == ["right"]
 
 
+@pytest.mark.slow
 def test_losing_the_focus_lets_go_of_the_keys_until_the_player_returns(player, qtbot):
     person = player(gate_delays="[1 s]").start()
     person.down(Qt.Key_Space)
@@ -265,6 +269,7 @@ def test_losing_the_focus_lets_go_of_the_keys_until_the_player_returns(player, q
     assert "the window lost the focus" in [getattr(each, "text", "") for each in session.log]
 
 
+@pytest.mark.slow
 def test_a_space_bar_held_into_the_notice_starts_no_trial(player, tmp_path):
     text = "format: 1\ninstructions: Play.\nblocks: 1\nnotice: Enough."
     (tmp_path / "g.yaml").write_text(text, encoding="utf-8")
@@ -345,6 +350,7 @@ def test_a_folder_that_cannot_be_made_is_explained_on_screen(player, tmp_path):
         person.play.finish()
 
 
+@pytest.mark.slow
 def test_the_picture_favours_no_side_and_shows_an_apple_without_hue(player):
     def is_apple(pixels):
         return (pixels[150:] == drawing.APPLE.getRgb()[:3]).all(axis=2)
@@ -397,6 +403,7 @@ def test_every_shipped_screen_fits_without_scrolling(player, size):
         assert page.verticalScrollBar().maximum() == page.horizontalScrollBar().maximum() == 0
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs an X server")
 @pytest.mark.parametrize("ending", ["terminate", "kill"])
 def test_the_command_on_a_real_display_with_its_keyboards_repeats(x_display, tmp_path, ending):

@@ -70,6 +70,7 @@ def test_the_history_says_on_which_day_a_bottle_came_off(lab):
         reads(window.subjects, "water restricted from 2025-03-05 17:00")
 
 
+@pytest.mark.slow
 def test_the_evening_deadline_is_an_alarm_that_a_top_up_ends(lab):
     lab.folder.alerts.write_text("format: 1\nwater_deadline: 5 pm\n", encoding="utf-8")
     top_ups.give(lab, "m2")
@@ -103,7 +104,7 @@ def test_being_out_of_touch_is_said_before_a_top_up_and_before_leaving(lab):
         reads(dialog(window), "The other computers lack")
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_a_carried_value_is_marked_until_another_is_typed(lab):
     lab.folder.protocols.mkdir(exist_ok=True)
     (lab.folder.protocols / "growing.yaml").write_text(GROWING, encoding="utf-8")

@@ -86,6 +86,7 @@ def test_a_round_of_weighing_needs_only_the_keyboard(window):
     assert page.record.learning.traces[0].y == [history.sessions(lab)[0].means["rewarded"]]
 
 
+@pytest.mark.slow
 def test_a_subject_is_moved_topped_up_and_retired_on_record(window):
     page, lab = window.subjects, window.context.lab
     window.show_page(page)
@@ -111,6 +112,7 @@ def test_a_subject_is_moved_topped_up_and_retired_on_record(window):
     assert cells(page.table, "M2")[4] == "retired"
 
 
+@pytest.mark.slow
 def test_spreadsheets_come_in_and_go_out(window, tmp_path):
     page, sheet = window.subjects, tmp_path / "mice.csv"
     sheet.write_text("ID;Baseline\nK9;24,5\n", encoding="utf-8")
@@ -125,6 +127,7 @@ def test_spreadsheets_come_in_and_go_out(window, tmp_path):
     assert "K9" in (tmp_path / "vet.csv").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_wiring_is_checked_and_a_failed_spot_check_shows(window):
     page, lab = window.boxes, window.context.lab
     window.show_page(page)
@@ -152,6 +155,7 @@ def test_wiring_is_checked_and_a_failed_spot_check_shows(window):
     until(lambda: cells(page.table, "box1")[2] == "in date")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("closed", ["dialog", "window"])
 def test_closing_stops_a_flush(qtbot, closed):
     with demo_lab() as demo:
@@ -171,6 +175,7 @@ def test_closing_stops_a_flush(qtbot, closed):
         assert read_summary(folder).end.reason == "stopped"
 
 
+@pytest.mark.slow
 def test_a_past_session_is_reassigned_and_a_lost_one_is_named(window):
     page, lab = window.sessions, window.context.lab
     window.show_page(page)
@@ -217,6 +222,7 @@ def test_a_protocol_is_drawn_checked_and_tried(window):
     until(lambda: "'tone'" in page.verdict.text())
 
 
+@pytest.mark.slow
 def test_a_session_that_ends_is_backed_up_and_a_failure_shows(window, tmp_path):
     page, lab, disk = window.upkeep, window.context.lab, tmp_path / "disk"
     (lab.folder.path / "nightly").mkdir()
@@ -276,6 +282,7 @@ def check_usable(top):
     assert all(each.textFormat() == Qt.PlainText for each in top.findChildren(QLabel))
 
 
+@pytest.mark.slow
 def test_every_control_is_reached_by_keyboard_and_all_text_is_plain(window):
     window.resize(window.minimumSize())
     window.activateWindow()

@@ -28,6 +28,7 @@ def trace(chart, label, style=None):
     return np.asarray(found.x), np.asarray(found.y)
 
 
+@pytest.mark.slow
 def test_vi_is_drawn_as_its_table_has_it(qtbot, tmp_path):
     plots, table = plotted(qtbot, tmp_path, "vi", 900, "tireless")
     table["right"] = (table.choice == "right").rolling(20, min_periods=1).mean()

@@ -80,6 +80,7 @@ def trials(window):
     return int(window.room.tiles["box1"].figures.figures.get("Trials", 0))
 
 
+@pytest.mark.slow
 def test_killing_the_window_loses_nothing_and_a_new_one_takes_over(qtbot, tmp_path):
     with box_on_an_emulator("--truth", tmp_path / "truth.csv") as (lab, board):
         checkout = Path(__file__).parents[2]
@@ -110,6 +111,7 @@ def test_killing_the_window_loses_nothing_and_a_new_one_takes_over(qtbot, tmp_pa
     assert (session.end_reason, water.day_of(lab, "M1").earned_ul) == ("stopped", session.water_ul)
 
 
+@pytest.mark.slow
 def test_a_commands_session_is_picked_up_resumed_when_cut_off_and_watched_for_its_link(qtbot):
     with box_on_an_emulator() as (lab, board), opened(lab, RoomBoards()) as window:
         with started(*RIG, "run", "--subject", "M1", "--box", "box1", "--weight", "23") as host:
@@ -143,6 +145,7 @@ def using_folder(folder):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can lack a display")
 def test_the_demo_takes_its_picture_with_no_display_and_leaves_nothing(qapp, tmp_path):
     environment, scratch = without_a_display(tmp_path)
@@ -160,6 +163,7 @@ def test_the_demo_takes_its_picture_with_no_display_and_leaves_nothing(qapp, tmp
         assert any(picture.pixel(x, y) == tick for x in across for y in down)
 
 
+@pytest.mark.slow
 def test_a_demo_that_is_interrupted_on_a_real_screen_leaves_nothing(x_display, tmp_path):
     (scratch := tmp_path / "scratch").mkdir()
     environment = x_display | {"TMPDIR": str(scratch)}
@@ -173,6 +177,7 @@ def test_a_demo_that_is_interrupted_on_a_real_screen_leaves_nothing(x_display, t
     assert (using_folder(scratch), list(scratch.glob("rig-*"))) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_first_launch_offers_to_set_up_a_box_and_makes_no_lab_before_that(qapp):
     lab, offered = Lab.at(), []
 

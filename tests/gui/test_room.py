@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, contextmanager
 
+import pytest
 from PyQt5.QtCore import Qt
 from PyQt5.QtTest import QTest
 
@@ -42,6 +43,7 @@ def trained(window, name, box, **more):
     until(lambda: (animal := window.context.survey.animals.get(name)) and animal.standing.last)
 
 
+@pytest.mark.slow
 def test_the_start_form_marks_changes_and_a_light_mouse_needs_a_reason(qtbot):
     with in_the_demo("box1") as window:
         lab = window.context.lab
@@ -83,6 +85,7 @@ def test_the_start_form_marks_changes_and_a_light_mouse_needs_a_reason(qtbot):
         assert any("reason: the vet saw it" in each.words for each in subjects.trace(lab, "M1"))
 
 
+@pytest.mark.slow
 def test_start_all_starts_those_that_may_and_stop_all_ends_them(qtbot):
     with in_the_demo("box1", "box2", "box3") as window:
         trained(window, "M1", "box1")
@@ -107,6 +110,7 @@ def test_start_all_starts_those_that_may_and_stop_all_ends_them(qtbot):
         assert ends[:2] == ["stopped", "stopped"]
 
 
+@pytest.mark.slow
 def test_an_uncalibrated_valve_and_a_missing_board_are_refused_in_the_windows_words(qtbot):
     lab = Lab.at()
     add_box(lab, "box1", port=str(lab.folder.path / "no-such-port"))
@@ -164,6 +168,7 @@ def scripted_session(folder):
     return folder
 
 
+@pytest.mark.slow
 def test_a_stuck_beam_and_a_silent_session_alarm_on_every_page(qtbot, tmp_path, monkeypatch):
     lab = Lab.at()
     add_box(lab, "box1")
@@ -194,6 +199,7 @@ def test_a_stuck_beam_and_a_silent_session_alarm_on_every_page(qtbot, tmp_path, 
         reads(tile(window, "box1", "Alarm"), "has stopped reporting")
 
 
+@pytest.mark.slow
 def test_a_fault_is_an_alarm_until_it_is_dismissed(qtbot):
     with in_the_demo("box1") as window:
         (window.context.lab.folder.protocols / "failing.yaml").write_text(

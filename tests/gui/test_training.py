@@ -86,6 +86,7 @@ def test_a_weight_typed_on_subjects_is_not_lost_by_leaving_it(window, leaving):
     assert [each.grams for each in weights.history(window.context.lab, "M1")] == [22.1]
 
 
+@pytest.mark.slow
 def test_a_mouse_that_is_marked_as_having_a_bottle_is_asked_about(window):
     lab = window.context.lab
     groups.set_bottles(lab, ["M1"], on=True)
@@ -140,7 +141,7 @@ def test_start_says_what_changed_in_the_protocol(window):
     assert "7 s" in form.logic.text()
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_running_mice_are_swapped_steered_and_then_wait_for_their_top_ups(window):
     lab, view = window.context.lab, window.room.view
     for name, box, weight in (("M1", "box1", "23"), ("M2", "box2", "22.5")):
@@ -188,7 +189,7 @@ def test_running_mice_are_swapped_steered_and_then_wait_for_their_top_ups(window
     until(finished.box_buttons.start.isVisible)
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_a_mouse_that_did_nothing_is_a_concern_after_stop(window):
     lab = window.context.lab
     lab.folder.mice.mkdir(exist_ok=True)
@@ -246,7 +247,7 @@ def test_who_is_ready_agrees_with_the_rule_and_is_exported(window, tmp_path):
     assert rows == [("M2", "True"), ("M1", "False")]
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_a_report_is_made_and_opened(window, tmp_path, pages_opened):
     past_session(window.context.lab, "M1", "box1", trials=40)
     seen(window)

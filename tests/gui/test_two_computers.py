@@ -29,7 +29,7 @@ from tests.gui.using import (
 )
 from tests.sharing.conftest import colony, postgres  # noqa: F401
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow(wine=False)
 
 
 @pytest.fixture

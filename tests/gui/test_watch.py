@@ -11,7 +11,7 @@ from tests.lab.bench import add_mouse, spawn, wait_for
 from tests.lab.watch.listening import Listener, has_ended, kill, underweight, write_alerts
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_an_open_window_sends_alerts_and_a_killed_one_leaves_nothing_behind():
     lab = Lab.at()
     add_mouse(lab)

@@ -267,6 +267,7 @@ def test_the_colonys_columns_are_shown_searched_and_sorted(qtbot):
         assert not page.table.horizontalScrollBar().isVisible()
 
 
+@pytest.mark.slow
 def test_eight_boxes_fit_and_enter_after_a_weight_starts_nothing(qtbot):
     with morning() as window:
         lab = window.context.lab

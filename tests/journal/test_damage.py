@@ -61,6 +61,7 @@ def damages(value, draw):
     yield draw.choice(MISFITS)
 
 
+@pytest.mark.slow
 def test_damage_to_any_one_key_or_value_loses_no_more_than_that_records_trial(clean, tmp_path):
     whole, lines, draw = trials_of(save(tmp_path, clean)), clean.splitlines(), random.Random(1)
     tried = 0

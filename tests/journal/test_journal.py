@@ -111,6 +111,7 @@ def test_full_disk_stops_the_session_and_the_rest_is_rescued(tmp_path, monkeypat
     assert summary.rewards == len(pins.openings(run.truth))
 
 
+@pytest.mark.slow
 def test_stalled_disk_stops_the_session(tmp_path, monkeypatch):
     freed = threading.Event()
     monkeypatch.setattr(journal, "STALL_S", 1.0)
@@ -157,6 +158,7 @@ def test_session_runs_where_the_temporary_folder_has_a_long_path(tmp_path, monke
     assert live(Run(tmp_path / "out", settings={"stop.trials": "1"})).trials == 1
 
 
+@pytest.mark.slow
 def test_running_session_takes_commands_and_cannot_be_resumed(tmp_path):
     run = Run(tmp_path)
     thread = threading.Thread(target=live, args=(run,))

@@ -1,10 +1,12 @@
 import psutil
+import pytest
 
 from rig.lab.demo import BOXES, demo_lab
 from rig.lab.records import claims, history, stages
 from rig.lab.welfare import standing, water
 
 
+@pytest.mark.slow
 def test_the_demo_runs_mice_of_every_stage_and_then_is_gone():
     before = set(psutil.Process().children())
     with demo_lab() as demo:

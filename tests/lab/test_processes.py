@@ -61,6 +61,7 @@ def earned_ul(lab, name):
     return sum(day.earned_ul for day in water.ledger(lab, first, lab.today(), [name]))
 
 
+@pytest.mark.slow
 def test_a_killed_session_blocks_nothing_and_its_water_is_counted_once(live, tmp_path):
     out, where = tmp_path / "out", ("--lab", live.folder.path, "--box", "box1")
     with started("run", "--subject", "v1", "--mouse", "dt", "--speed", 4, "--out", out, *where):
@@ -90,6 +91,7 @@ def test_a_killed_session_blocks_nothing_and_its_water_is_counted_once(live, tmp
     assert earned_ul(live, "v1") == 2 * rewards(out)
 
 
+@pytest.mark.slow
 def test_a_detached_session_takes_commands_and_reports_what_stops_it(live):
     request = Request("v1", "box1", mouse="dt", speed=5)
     folder = detached.launch(live, request)
@@ -106,6 +108,7 @@ def test_a_detached_session_takes_commands_and_reports_what_stops_it(live):
     assert claims.open_sessions(live) == []
 
 
+@pytest.mark.slow
 def test_a_session_is_told_and_resumed_by_its_subject_or_box(live, rig, tmp_path):
     out, where = tmp_path / "out", ("--lab", live.folder.path)
     how = ("--box", "box1", "--mouse", "dt", "--speed", 4, "--out", out)
@@ -193,6 +196,7 @@ def test_a_running_box_loads_nothing_heavy(live, monkeypatch):
     assert not loaded & {"numpy", "pandas", "scipy", "matplotlib", "PyQt5"}
 
 
+@pytest.mark.slow
 def test_on_an_emulators_port_test_needs_no_lab_and_ctrl_c_ends_a_flush(tmp_path):
     truth, lab = tmp_path / "truth.csv", tmp_path / "lab"
 

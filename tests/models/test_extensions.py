@@ -47,6 +47,7 @@ def test_a_random_start_is_uniform_and_left_out_of_a_likelihood():
     assert analysis.log_likelihood(data, "fq+random_start") == analysis.log_likelihood(data, "fq")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "true"),
     [
@@ -63,6 +64,7 @@ def test_each_option_is_recovered_from_its_own_simulation(model, true):
     assert found.not_identifiable == ()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", ["bias", "lapse", "two_rates", "sizes", "bias+lapse"])
 def test_an_option_is_never_worse_than_the_models_inside_it(options):
     task = analysis.ForagingTask(blocks=2, reward_sizes=(1, 3))

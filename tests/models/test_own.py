@@ -22,6 +22,7 @@ def write(tmp_path):
     return write
 
 
+@pytest.mark.slow
 def test_the_manuals_model_is_fitted_and_compared_from_its_file_with_options(write, tmp_path):
     path, table = write(), tmp_path / "trials.csv"
     analysis.simulate(f"{path}+bias", {"bias": 0.7}, sessions=5).table().to_csv(table)

@@ -11,6 +11,7 @@ def write(folder, text):
     return folder / "night.yaml"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", [DEFAULT, *sorted(EXAMPLES.glob("*.yaml"))], ids=lambda p: p.stem)
 def test_rig_check_passes_the_shipped_configs(path, tmp_path):
     assert Checker(LabFolder(tmp_path)).check(str(path)).endswith("a nightly config")

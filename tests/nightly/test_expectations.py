@@ -120,6 +120,7 @@ def test_reward_on_record_that_opens_no_valve_is_caught(run):
     assert "'rewarded' disagreed with the water given" in why
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
@@ -181,6 +182,7 @@ def test_one_edge_dropped_or_mistimed_by_the_host_is_caught(shift_s, counts, run
     assert re.search(counts, run(in_vi(20, "edges: true"))["edges"])
 
 
+@pytest.mark.slow
 def test_frequent_outages_raise_no_false_alarm(run):
     faults = "faults: {delay: 5 ms, bounce: 20 %, unplug_every: 15 s, reset_every: 15 s}"
     expect = f"baiting: true, {BLOCKS}, water: true, edges: true, endings: {{by: trials}}"
@@ -188,6 +190,7 @@ def test_frequent_outages_raise_no_false_alarm(run):
     assert found == dict.fromkeys(["running", "baiting", "blocks", "water", "endings", "edges"], "")
 
 
+@pytest.mark.slow
 def test_rewards_that_never_reach_the_mouse_show_in_its_lag_weights(run):
     dry = "valve_flow: {left: 0, right: 0}"
     why = run(in_vi(3000, "lag_weights: true") + dry)["lag_weights"]

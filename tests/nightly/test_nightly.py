@@ -66,6 +66,7 @@ def command(*words):
     return subprocess.run([*RIG, *map(str, words)], capture_output=True, encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_failure_exits_1_with_reports_and_a_command_that_reproduces_it(tmp_path):
     config, out = tmp_path / "my night.yaml", tmp_path / "out"
     config.write_text(SMALL + "  leaky: {mice: 2, valve_flow: {left: 2, right: 2}}\nseed: fresh")
@@ -105,6 +106,7 @@ def test_interrupted_run_goes_on_with_its_own_seed_and_ends_as_an_unbroken_one(r
     assert len(set(lives(night.folder).values())) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["config", "protocol", "seed", "code"])
 def test_unfinished_run_is_set_aside_if_anything_changed(change, run, tmp_path, monkeypatch):
     interrupt(run)
@@ -124,6 +126,7 @@ def test_unfinished_run_is_set_aside_if_anything_changed(change, run, tmp_path, 
     assert (lives(night.folder)["good_001"] == before["good_001"]) == (change == "code")
 
 
+@pytest.mark.slow
 def test_damaged_result_is_run_again(run, tmp_path):
     interrupt(run)
     before = lives(tmp_path / "out")
@@ -145,6 +148,7 @@ def test_ctrl_c_inside_a_session_interrupts_the_run_and_fails_no_mouse(run, tmp_
     assert {each.name for each in (tmp_path / "out").glob("*")} <= {"run.json", ".nightly.lock"}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no termination signal")
 def test_terminated_run_leaves_no_worker_and_goes_on_to_the_same_results(run, tmp_path):
     text, out = SMALL.replace("mice: 3", "mice: 12").replace("20", "100"), tmp_path / "out"

@@ -135,6 +135,7 @@ def test_trial_after_a_resume_is_marked_even_if_the_board_was_stopped_in_good_or
     assert list(trials.index[trials.after_break == 1]) == [len(run.trials)]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif("os.name != 'posix'", reason="Windows does not let an open file go")
 def test_session_whose_folder_is_deleted_stops_and_saves_its_journal(tmp_path, monkeypatch):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))

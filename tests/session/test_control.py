@@ -109,6 +109,7 @@ def test_refused_command_is_no_failure_of_the_link(tmp_path):
     assert (run.info["end_reason"], len(run.records("break"))) == ("duration", 1)
 
 
+@pytest.mark.slow
 def test_subscriber_gets_the_journal_whatever_other_subscribers_do(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr("rig.session.sinks.subscription._CATCH_UP_S", 1.0)
     simulation = Run(tmp_path, settings={"stop.trials": "20"}).simulation

@@ -331,6 +331,7 @@ def test_box_with_no_devices_loads_no_driver_and_nothing_heavy(tmp_path):
     assert [name for name in loaded if re.match(unwanted, name)] == []
 
 
+@pytest.mark.slow
 def test_killed_process_is_resumed_over_real_ports_and_leaves_nothing_on(tmp_path):
     box, protocol, out = tmp_path / "box.yaml", tmp_path / "task.yaml", tmp_path / "out"
     box.write_text(BOX)

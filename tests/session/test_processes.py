@@ -37,6 +37,7 @@ def test_closing_the_console_ends_the_session_whole(tmp_path):
     assert rig.load(tmp_path).info["end_reason"] == "stopped"
 
 
+@pytest.mark.slow
 def test_typed_text_is_never_taken_for_a_path(tmp_path):
     typed = ["~0.5", "mL", "*", "%OS%", "$$", "$PATH", "?"]
     with (
@@ -51,6 +52,7 @@ def test_typed_text_is_never_taken_for_a_path(tmp_path):
     assert pins.records(tmp_path, "note")[0]["text"] == " ".join(typed)
 
 
+@pytest.mark.slow
 def test_frozen_host_loses_no_edge_and_leaves_no_gap(tmp_path):
     on_the_pins, in_the_journal = campaigns.frozen_session(1, tmp_path, freezes=1)
     assert in_the_journal == on_the_pins
@@ -59,6 +61,7 @@ def test_frozen_host_loses_no_edge_and_leaves_no_gap(tmp_path):
     assert trials.waited_ms.max() > 500
 
 
+@pytest.mark.slow
 def test_second_process_is_refused_and_ctrl_c_stops_the_first_cleanly(tmp_path):
     with (
         served_board(1) as (port, world, truth),
@@ -91,6 +94,7 @@ def test_running_box_loads_no_heavy_library(tmp_path):
     assert not imported & {"PyQt5", "pandas", "scipy", "numba", "numpy", "matplotlib"}
 
 
+@pytest.mark.slow
 def test_command_to_a_frozen_session_gives_up_and_is_never_obeyed(tmp_path, monkeypatch):
     monkeypatch.setattr(control, "_ANSWER_S", 0.3)
     with (

@@ -25,6 +25,7 @@ def test_faulty_session_keeps_every_promise(seed, tmp_path):
     assert campaigns.faulty_session(seed, tmp_path)[0] == []
 
 
+@pytest.mark.slow
 def test_bait_check_catches_baits_that_survive_a_break(tmp_path, monkeypatch):
     monkeypatch.setattr("rig.task.trial_sequence.TrialSequence.forget", lambda self: None)
     found = [campaigns.faulty_session(n, tmp_path / str(n))[0] for n in range(12)]
@@ -97,6 +98,7 @@ def test_beam_that_is_blocked_from_the_start_is_reported(tmp_path):
     assert run.go().info["quality"]["stuck"] == ["right"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("board", ["r1.0-v22", "r2.5-v23"])
 def test_times_are_exact_over_a_day_of_clock_wraps(board, tmp_path):
     animal = edges(*(edge for n in range(288) for edge in vi_trial(1 + 299.9973 * n)))

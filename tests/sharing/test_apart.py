@@ -23,6 +23,7 @@ def in_a_box(lab, name="m1"):
     return claims.holding(lab, claims.Claim("abc", claims.SESSION, name, True, *where))
 
 
+@pytest.mark.slow
 def test_a_stale_view_is_a_warning_and_then_an_alarm(colony):
     a, _ = colony.pair()
     top_ups.give(a, "m1")

@@ -149,6 +149,7 @@ SLOW = pytest.mark.slow
 MONTHS = [pytest.param(30, seed, marks=SLOW) for seed in range(int(os.environ.get("RIG_SEEDS", 1)))]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize(("days", "seed"), [(4, 100), *MONTHS])
 def test_three_labs_agree_with_each_other_and_with_one_computer(colony, monkeypatch, days, seed):

@@ -22,6 +22,7 @@ def files(tmp_path):
     return box, task
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [pytest.param([], marks=posix_only), ["--socket"]])
 def test_rig_run_finds_each_device_beside_the_emulator(tmp_path, files, options):
     box, task = files

@@ -46,6 +46,7 @@ def emulate_here(*words):
     return CliRunner().invoke(app, ["emulate", *map(str, words)], catch_exceptions=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [pytest.param("link", marks=posix_only), "socket"])
 def test_a_session_agrees_with_the_truth_edge_for_edge(tmp_path, kind):
     how = ["--link", tmp_path / "bpod"] if kind == "link" else ["--socket"]
@@ -70,6 +71,7 @@ def test_a_session_agrees_with_the_truth_edge_for_edge(tmp_path, kind):
     assert json.loads((out / "session.json").read_bytes())["simulated"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [pytest.param([], marks=posix_only), ["--socket"]], ids=str)
 def test_the_board_keeps_to_one_client_and_outlives_it(tmp_path, how):
     out = tmp_path / "session"
@@ -87,6 +89,7 @@ def test_the_board_keeps_to_one_client_and_outlives_it(tmp_path, how):
     assert count(out, "break") == 1
 
 
+@pytest.mark.slow
 @posix_only
 def test_discovery_reaches_a_listener_and_never_precedes_a_handshake():
     with emulator("--board", "r2.0-v22") as (_, port):
@@ -101,6 +104,7 @@ def test_discovery_reaches_a_listener_and_never_precedes_a_handshake():
                 assert client.read(2) == b"51"
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_slow_reader_loses_nothing_and_the_next_client_inherits_nothing():
     echoes = 40_000  # far more than a pseudo-terminal holds

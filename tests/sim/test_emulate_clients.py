@@ -77,6 +77,7 @@ def choice(events):
     return next(port for port in ports[ports.index("center") :] if port != "center")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", BOTH_KINDS, ids=str)
 def test_a_pybpod_script_runs_with_the_port_that_it_names(how):
     result = run(*EMULATE, *how, "--truth", "truth.csv", "--", *PYBPOD, 4, 255, "COM300")
@@ -84,6 +85,7 @@ def test_a_pybpod_script_runs_with_the_port_that_it_names(how):
     assert "r2.0-v22" in result.stderr and "stands in for COM300" in result.stderr
 
 
+@pytest.mark.slow
 @posix_only
 def test_a_labs_settings_are_kept_except_for_the_port(tmp_path, real_port):
     script = shutil.copy(PYBPOD[1], tmp_path)
@@ -95,12 +97,14 @@ def test_a_labs_settings_are_kept_except_for_the_port(tmp_path, real_port):
     assert saved.count("END-TRIAL") == 2 and real_port + "\n" not in saved
 
 
+@pytest.mark.slow
 def test_the_mouse_finds_its_way_through_a_task_that_lights_nothing():
     result = run(*EMULATE, "--truth", "truth.csv", "--", *PYBPOD, 1, 0)
     assert_trials_were_real(result, 1)
     assert "PWM" not in Path("truth.csv").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 @posix_only
 def test_pybpod_connects_by_a_link_time_after_time(tmp_path):
     with emulator("--board", "r1.0-v22", "--link", tmp_path / "bpod") as (_, port):
@@ -110,17 +114,20 @@ def test_pybpod_connects_by_a_link_time_after_time(tmp_path):
             assert "Port2In" in result.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", BOTH_KINDS, ids=str)
 def test_a_bpod_core_script_runs_with_the_port_that_it_names(how):
     options = [*how, "--board", "r2.0-v23", "--truth", "truth.csv"]
     assert_trials_were_real(run(*EMULATE, *options, "--", *BPOD_CORE, 4, "COM300"), 4)
 
 
+@pytest.mark.slow
 def test_a_bpod_core_script_is_told_which_board_it_needs():
     result = run(*EMULATE, "--", *BPOD_CORE, 1)
     assert result.returncode == 1 and "--board r2.0-v23" in result.stderr
 
 
+@pytest.mark.slow
 def test_rig_finds_the_emulated_board_by_itself():
     session = ["run", "vi", "--subject", "test", "--valve-time", "30ms", "--trials", 1]
     result = run(*EMULATE, "--board", "r2.5-v23", "--", *RIG, *session)
@@ -136,6 +143,7 @@ def test_a_script_cannot_open_other_hardware(real_port):
     assert f"{real_port} may be real hardware" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_scripts_own_options_path_and_start_up_file_are_kept(tmp_path):
     Path("sitecustomize.py").write_text("print('own start')", encoding="utf-8")
     script = "import sys; print(*sys.argv[1:])"
@@ -151,6 +159,7 @@ def test_a_command_that_fails_fails_the_run():
     assert result.returncode == 1 and "ended with status 3" in result.stderr
 
 
+@pytest.mark.slow
 @posix_only
 def test_when_time_is_up_a_script_is_interrupted_as_by_ctrl_c():
     script = "import time\ntry: time.sleep(100)\nfinally: print('saved')"
@@ -158,6 +167,7 @@ def test_when_time_is_up_a_script_is_interrupted_as_by_ctrl_c():
     assert (result.returncode, result.stdout) == (0, "saved\n")
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize(("send", "name"), [("killpg", "SIGINT"), ("kill", "SIGTERM")])
 def test_a_stopped_command_keeps_the_board_while_it_tidies_up(send, name):
@@ -180,6 +190,7 @@ def test_a_command_that_will_not_stop_is_killed():
         os.kill(client, 0)
 
 
+@pytest.mark.slow
 def test_it_tells_why_an_animal_seems_to_do_nothing():
     Path("box.yaml").write_text("format: 1\nports: {a: 1, b: 2}\n", encoding="utf-8")
     Path("mouse.yaml").write_text("format: 1\nextends: fast\nthirst: 0.1 uL\n", encoding="utf-8")

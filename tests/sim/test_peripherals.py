@@ -216,6 +216,7 @@ def test_a_labs_own_kind_brings_its_twin(monkeypatch, make):
             Bench(text).usb("smell")
 
 
+@pytest.mark.slow
 def test_a_box_without_devices_loads_no_twin():
     code = (
         "import sys; from rig.sim.simulate import World; from rig.task.box import load_box;"

@@ -9,6 +9,7 @@ from rig.task.check import load_task
 from tests import truth
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mouse", ["expert", "explorer"])
 @pytest.mark.parametrize("camera", ["", "camera: {output: BNC2, rate: 30 Hz}"])
 def test_a_session_is_the_same_as_when_each_step_is_watched(tmp_path, mouse, camera):

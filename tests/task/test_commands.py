@@ -31,6 +31,7 @@ def write(name, text):
     return name
 
 
+@pytest.mark.slow
 def test_every_shipped_file_passes_as_its_own_kind(rig):
     files = [*shipped.PROTOCOLS.glob("*.yaml"), *shipped.CONFIGS.rglob("*.yaml")]
     status, out, _ = rig("check", *files)

@@ -53,6 +53,7 @@ def test_with_no_password_only_this_computers_own_names_are_answered(lab):
         assert get(address, headers={"X-Forwarded-For": "192.0.2.1"}).status_code == 403
 
 
+@pytest.mark.slow
 def test_without_the_password_every_route_is_refused(lab):
     set_password(lab.folder, PASSWORD)
     with page_of(lab) as address:
@@ -69,6 +70,7 @@ def test_without_the_password_every_route_is_refused(lab):
         wait_for(lambda: get(address, cookies=cookies).status_code == 401)
 
 
+@pytest.mark.slow
 def test_guessing_is_slowed_even_in_parallel_and_locks_no_browser_out(lab, monkeypatch):
     monkeypatch.setattr(guard, "_FIRST_WAIT_S", 60.0)
     set_password(lab.folder, PASSWORD)
@@ -106,6 +108,7 @@ def test_another_address_needs_a_password_and_tls(lab):
     assert "cannot be read" in refusal()
 
 
+@pytest.mark.slow
 def test_it_serves_tls(lab, tmp_path):
     needs.program("openssl", "openssl")
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
@@ -118,6 +121,7 @@ def test_it_serves_tls(lab, tmp_path):
     assert address.startswith("https") and "Secure" in answer.headers["Set-Cookie"]
 
 
+@pytest.mark.slow
 def test_a_lab_that_cannot_be_read_is_stale_and_no_all_clear(lab):
     with page_of(lab) as address:
         assert "No concern stands" in get(address).text

@@ -28,6 +28,7 @@ def fit_json(table, tmp_path, *options):
     )
 
 
+@pytest.mark.slow
 def test_each_subject_gets_the_fit_that_it_would_get_alone(table, tmp_path):
     fits = fit_json(table, tmp_path, "--by", "Mouse")["fits"]
     assert [one["subject"] for one in fits] == list(BETAS)

@@ -40,6 +40,7 @@ def test_given_the_spreads_the_posterior_is_that_of_one_large_normal_model():
     assert gaps[0] == pytest.approx(gaps[1])
 
 
+@pytest.mark.slow
 def test_with_plenty_of_trials_a_centres_interval_is_near_students():
     biases = np.random.default_rng(1).normal(0.3, 0.3, 12)
     long = analysis.ForagingTask.flipping(0.1, 0.4, trials=8000)
@@ -66,6 +67,7 @@ def test_shrinking_recovers_subjects_better_than_separate_fits():
     assert (joint.mean() < 0.8 * apart.mean()).all()
 
 
+@pytest.mark.slow
 def test_traces_with_similar_rates_are_marked_and_others_are_not():
     long = analysis.ForagingTask.flipping(0.1, 0.4)
     human, mouse = (
@@ -83,6 +85,7 @@ def test_a_fit_that_has_not_settled_says_so(monkeypatch):
     assert "did not settle" in found.notes[0]
 
 
+@pytest.mark.slow
 def test_a_threshold_models_fit_does_not_depend_on_the_stimulus_unit():
     stimuli = np.random.default_rng(0).uniform(-4, 4, (2, 300))
     table = pd.concat(

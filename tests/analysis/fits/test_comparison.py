@@ -19,6 +19,7 @@ def test_protected_exceedance_matches_the_reference(prior, expected):
         assert ours == pytest.approx(expected[key], abs=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("truth", "rivals"), [("dt", ["fq", "fq_wc"]), ("lk", ["fq"])])
 def test_the_model_that_made_the_choices_wins(truth, rivals):
     mice = [analysis.simulate(truth, seed=n, subject=f"m{n}") for n in range(5)]
@@ -28,6 +29,7 @@ def test_the_model_that_made_the_choices_wins(truth, rivals):
     assert (found.unit, found.split_by, found.simulated) == ("subject", "session", True)
 
 
+@pytest.mark.slow
 def test_held_out_trials_are_not_seen_by_the_fit():
     noise = analysis.simulate("random", task=analysis.ForagingTask(blocks=2))
     found = analysis.compare(noise, ["dt", "random"])

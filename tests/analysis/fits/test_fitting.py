@@ -50,6 +50,7 @@ def test_threshold_likelihoods_match_the_worked_example(name, example):
     assert height == pytest.approx(example["log_likelihood"], abs=1e-6)
 
 
+@pytest.mark.slow
 def test_the_compiled_inference_agent_is_the_plain_one():
     chooser, plain = Chooser("ib"), []
     for choice, reward in TABLE.to_numpy().tolist():
@@ -67,6 +68,7 @@ def test_the_likelihood_stays_finite_where_log_odds_are_huge():
     assert -1e12 < analysis.log_likelihood(TABLE, "dt", {"beta": 1000, "phi": 1e4}) < -1e5
 
 
+@pytest.mark.slow
 def test_no_fit_of_200_is_worse_than_the_truth_or_a_nested_model():
     rng = np.random.default_rng(0)
     names = ["alpha", "beta", "phi", "theta", "tau_f", "tau_s"]

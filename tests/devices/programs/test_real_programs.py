@@ -63,6 +63,7 @@ def notes(folder):
     return {note["what"]: note for note in records(folder, "device_note")}
 
 
+@pytest.mark.slow
 def test_a_listener_hears_each_value_and_the_video_covers_every_trial(tmp_path):
     needs.program("ffmpeg", "ffmpeg")
     udp_port = free_udp_port()
@@ -89,7 +90,7 @@ def test_a_listener_hears_each_value_and_the_video_covers_every_trial(tmp_path):
     )
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_a_killed_session_s_recorder_stops_in_good_order_and_a_resume_starts_another(tmp_path):
     needs.program("ffmpeg", "ffmpeg")
     folder = tmp_path / "a b; $(c)"
@@ -113,6 +114,7 @@ def is_alive(process):
         return False
 
 
+@pytest.mark.slow
 def test_a_recorder_that_cannot_start_stops_the_session_from_beginning(tmp_path):
     with emulator() as (_, port):
         done = run(*run_command(tmp_path, port, free_udp_port(), "no-such-camera {file}"))
@@ -137,7 +139,7 @@ def test_a_recorder_gets_its_key_and_one_that_will_not_stop_is_killed(key, behav
         assert kept.returncode == status
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_any_program_can_record_and_is_asked_to_stop_when_the_host_is_killed(tmp_path):
     program = "import sys; file = open(sys.argv[1], 'w'); file.write(input()); file.close()"
     command = [sys.executable, "-S", "-c", program, "{file}"]
@@ -153,6 +155,7 @@ def test_any_program_can_record_and_is_asked_to_stop_when_the_host_is_killed(tmp
         wait_for(lambda: last.exists() and last.read_text("utf-8") == "q")
 
 
+@pytest.mark.slow
 def test_a_serial_device_on_a_real_port_gets_its_lines(tmp_path):
     heard = bytearray()
     with closing(new_port()) as device, emulator() as (_, port):

@@ -79,6 +79,7 @@ def card(tmp_path):
     os.close(reading)
 
 
+@pytest.mark.slow
 def test_each_trials_clicks_come_out_of_the_card_and_their_delay_is_on_record(tmp_path, card):
     done, audio = card("piped")
     assert done.returncode == 0, done.stderr
@@ -92,6 +93,7 @@ def test_each_trials_clicks_come_out_of_the_card_and_their_delay_is_on_record(tm
     assert session.clicks.time_s[0] == pytest.approx(first.time_s + first.delay_s + earliest_s)
 
 
+@pytest.mark.slow
 def test_a_card_that_is_not_there_is_refused_with_those_that_are(tmp_path, card):
     done, _ = card("Xonar")
     assert "the sound card 'speaker': it cannot be opened" in done.stderr

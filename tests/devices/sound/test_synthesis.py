@@ -216,6 +216,7 @@ simple_sounds = st.builds(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=400, derandomize=True, deadline=None)
 @given(simple_sounds, st.booleans())
 def test_whatever_passes_the_check_can_be_made_and_does_not_overflow(each, twice):

@@ -37,6 +37,7 @@ def give_and_weigh(lab, to, batch, error=lambda grams: grams):
     return measuring.weigh(lab, to, grams)
 
 
+@pytest.mark.slow
 def test_after_noisy_weighings_a_2_ul_reward_is_within_5_percent(empty):
     draw, world = random.Random(1), world_of(empty, None)
     world.valves = dict(VALVES)

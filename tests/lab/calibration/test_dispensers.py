@@ -147,7 +147,7 @@ def test_commands_do_the_same_step_by_step(empty, box, rig, monkeypatch):
     assert "20 mg each, passed" in rig("calibrate", "feeder", "--counted", 4, "--grams", "0,08").out
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_pellets_are_in_the_table_the_exports_and_the_last_words(empty, box, rig, tmp_path):
     from pynwb import NWBHDF5IO
     from scipy.io import loadmat

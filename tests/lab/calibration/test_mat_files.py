@@ -59,6 +59,7 @@ def test_a_damaged_file_gives_one_line_that_names_it(imported):
     assert "\n" not in str(refusal.value)
 
 
+@pytest.mark.slow
 def test_no_changed_byte_does_worse_than_a_refusal(imported, tmp_path):
     path = bpod_file(tmp_path / "a.mat", [TABLE])
     whole = path.read_bytes()

@@ -60,6 +60,7 @@ def made(cohort, tmp_path_factory):
     return report(cohort, tmp_path_factory.mktemp("made"), "--group", "genotype")
 
 
+@pytest.mark.slow
 def test_each_mouse_has_a_row_with_its_days_to_criterion_and_weights(made):
     _, files = made
     assert [(e["subject"], e["weight %"]) for e in rows(files / "subjects.csv")] == [

@@ -128,6 +128,7 @@ def test_damaged_records_are_an_alarm_and_hide_no_session(home, lines, rig):
     assert "ALARM" in out and "is damaged" in out and "box1: test, vi" in out
 
 
+@pytest.mark.slow
 def test_a_suspended_session_is_an_alarm_until_it_goes_on(home, monkeypatch):
     def seen():
         found, concerns = status.look(home)

@@ -201,7 +201,7 @@ for seed in range(2):
 """
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_sixteen_processes_make_one_lab_and_write_to_it_at_once(tmp_path):
     command = [sys.executable, "-c", ONE_OF_SIXTEEN, tmp_path / "lab"]
     pipes = dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)

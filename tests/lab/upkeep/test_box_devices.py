@@ -120,7 +120,7 @@ def test_copy_of_a_box_keeps_its_parts_and_none_of_its_modules_serial_numbers(em
     assert not any(map(box_devices.serial_number_of, copy.devices.values()))
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_ports_lists_devices_and_commands_enter_them_with_nothing_written(empty, rig, usb):  # noqa: F811
     lab = ("--lab", empty.folder.path)
     boxes.save(empty, "b", {**PARTS, "serial_number": "1"})
@@ -151,7 +151,7 @@ def test_ports_lists_devices_and_commands_enter_them_with_nothing_written(empty,
         box_devices.remove(empty, "b", "odours")
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_doctor_tests_an_emulated_box_and_opens_only_the_valves_that_are_named(
     empty, rig, tmp_path
 ):

@@ -25,7 +25,7 @@ from tests.lab.bench import MONDAY, add_mouse, calibrate, new_lab, real_board, r
 from tests.released.unpack import unpack_lab
 
 pytestmark = [
-    pytest.mark.slow,
+    pytest.mark.slow(wine=False),
     pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning"),
 ]
 

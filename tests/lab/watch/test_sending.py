@@ -52,7 +52,7 @@ def has_the_secret(lab):
     ]
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_a_pulled_cable_is_one_alert_whatever_happens_to_the_watch(home, listener):
     with emulator("--socket") as (board, port):
         boxes.save(home, "box1", {"port": port}, "default")
@@ -73,7 +73,7 @@ def test_a_pulled_cable_is_one_alert_whatever_happens_to_the_watch(home, listene
     assert len(listener.saying("box1 (test): the link to the board is lost")) == 1
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_a_kill_in_mid_send_repeats_nothing_and_one_before_it_drops_nothing(home, listener):
     underweight(home, "m1")
     listener.may_answer.clear()
@@ -96,7 +96,7 @@ def test_a_kill_in_mid_send_repeats_nothing_and_one_before_it_drops_nothing(home
     assert has_the_secret(home) == ["alerts.yaml"]
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_the_window_and_rig_serve_send_once_and_take_over_from_each_other(home, listener):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         write_alerts(home, listener.url, page=f"{{port: {taken.getsockname()[1]}}}")
@@ -113,6 +113,7 @@ def test_the_window_and_rig_serve_send_once_and_take_over_from_each_other(home, 
     assert all(map(has_ended, set(psutil.Process().children()) - before))
 
 
+@pytest.mark.slow
 def test_of_two_watches_one_sends(home, listener, quick):
     underweight(home)
     with Keeper(home), Keeper(home) as second:
@@ -121,7 +122,7 @@ def test_of_two_watches_one_sends(home, listener, quick):
     assert len(listener.got) == 1
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_a_failed_send_is_a_concern_and_is_retried_and_holds_no_other_up(home, listener, quick):
     with Listener() as failing:
         failing.refuses = True
@@ -136,7 +137,7 @@ def test_a_failed_send_is_a_concern_and_is_retried_and_holds_no_other_up(home, l
     assert len(failing.got) == len(listener.got) == 1
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_what_waited_for_a_mistyped_url_goes_to_the_mended_one(home, listener, quick):
     write_alerts(home, "telegraph://nowhere")
     underweight(home)
@@ -146,7 +147,7 @@ def test_what_waited_for_a_mistyped_url_goes_to_the_mended_one(home, listener, q
         wait_for(lambda: listener.saying("m1 weighed"))
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_a_lost_lab_folder_is_an_alert_and_stops_the_heartbeat(home, listener, quick):
     write_alerts(home, listener.url, heartbeat=listener.heartbeat, heartbeat_every="1 s")
     with Keeper(home) as watch:
@@ -159,7 +160,7 @@ def test_a_lost_lab_folder_is_an_alert_and_stops_the_heartbeat(home, listener, q
     assert not home.exists
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_a_disk_that_hangs_is_an_alert(home, listener, quick, monkeypatch):
     released = threading.Event()
     monkeypatch.setattr(keeper, "_STUCK_S", 1.0)
@@ -191,7 +192,7 @@ def test_alerts_that_nothing_would_send_are_a_concern(home):
     assert kinds(home) == []
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_a_command_sends_a_test(home, listener, rig):
     write_alerts(home, listener.url, heartbeat=listener.heartbeat)
     said = rig("test-alert", "--lab", home.folder.path).out
@@ -211,7 +212,7 @@ def test_serve_refuses_no_lab_and_a_port_that_is_taken(home, tmp_path, rig):
         assert "is in use" in rig(*words, status=2).err
 
 
-@pytest.mark.slow
+@pytest.mark.slow(wine=False)
 def test_the_companion_of_the_window_ends_with_its_input(home):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         write_alerts(home, page=f"{{port: {taken.getsockname()[1]}}}")

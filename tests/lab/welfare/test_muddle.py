@@ -5,7 +5,7 @@ import pytest
 from rig.lab.welfare import checks
 from tests.lab.welfare.muddle import Month, make_journals
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.slow(wine=False)
 
 # Faults that are put into Rig, to show that the judge would notice them.
 FAULTS = {

@@ -59,6 +59,7 @@ def test_an_expert_with_no_accuracy_is_never_right(name, tmp_path):
     assert list(played(tmp_path, name, "expert", 8, traits=traits).trials.correct) == [0] * 8
 
 
+@pytest.mark.slow
 def test_the_expert_keeps_to_its_accuracy_pace_and_early_exits(tmp_path):
     traits = {"accuracy": 0.7, "early_exits": 0.2, "reaction_time": 0.5}
     session = played(tmp_path / "a", "reversal", "expert", 600, traits=traits)

@@ -110,6 +110,7 @@ def test_trials_of_one_structure_keep_their_own_times_and_messages():
         assert bench.run(20).startswith(bench.frame(cycles, "Tup"))
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_number_of_structures():
     bench = Bench()
 

@@ -14,6 +14,7 @@ from tests.task.mutations import PROTOCOLS, judge, mutate
 CONFIGS = sorted([*shipped.CONFIGS.glob("boxes/*.yaml"), *shipped.CONFIGS.glob("mice/*.yaml")])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("original", PROTOCOLS, ids=lambda path: path.stem)
 def test_mutant_is_refused_at_lines_or_else_runs_without_a_fault(original, tmp_path):
     verdicts = [judge(original, seed, tmp_path) for seed in range(50)]
@@ -37,6 +38,7 @@ def test_mutant_config_passes_or_is_refused_at_lines(original, tmp_path):
     assert refused > 10
 
 
+@pytest.mark.slow
 def test_invented_protocol_that_passes_the_check_runs_within_its_water_limit(tmp_path):
     endings = []
     for seed in range(300):

@@ -68,6 +68,7 @@ def test_qt_draws_it_and_finds_each_state():
     assert all(renderer.boundsOnElement(f"state-{name}").width() > 40 for name in task.states)
 
 
+@pytest.mark.slow
 def test_command_saves_each_format_and_overwrites_only_when_told(tmp_path, capsys, monkeypatch):
     def diagram(*words):
         return rig_command(capsys, monkeypatch, "diagram", "vi", *words)[0]

@@ -4,6 +4,7 @@ import random
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from firmware.harness.host import HostCore
 from firmware.tests.client import CYCLE_S, Client
@@ -33,14 +34,14 @@ def with_body(body):
 
 def wet(**parts):
     state = State("open", 50, {"Tup": EXIT}, {"Valve1": 1})
-    state = replace(state, **parts.pop("state", {}))
+    state = structs.replace(state, **parts.pop("state", {}))
     return run_now(Machine([state], **parts))
 
 
 def crowded():
     machine = largest()
-    first = replace(machine.states[0], transitions=machine.states[1].transitions)
-    return replace(machine, states=[first, *machine.states[1:]])
+    first = structs.replace(machine.states[0], transitions=machine.states[1].transitions)
+    return structs.replace(machine, states=[first, *machine.states[1:]])
 
 
 GOOD = wet()

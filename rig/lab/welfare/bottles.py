@@ -18,6 +18,7 @@ from rig.lab.welfare.checks import LOOK_BACK_DAYS, Case, Found
 BOTTLE_LEFT_ON = "bottle_left_on"
 _LONGEST_BREAK = timedelta(2 * LOOK_BACK_DAYS)
 _ROUND_TAKES = timedelta(hours=2)  # until then, someone may still be going from cage to cage
+_FEWEST_IN_A_ROUND = 3  # one or two bottles are more likely care for single animals
 
 
 @dataclass
@@ -54,7 +55,8 @@ class BottleCheck:
             f"is still marked as having the bottle of {went_on.day}, so it is due no water, "
             "but others of that day have come off"
         )
-        level: Level = "alarm" if case.now - since > _ROUND_TAKES else "warning"
+        round_is_over = len(came_off) >= _FEWEST_IN_A_ROUND and case.now - since > _ROUND_TAKES
+        level: Level = "alarm" if round_is_over else "warning"
         yield case.found(level, BOTTLE_LEFT_ON, fact, Remedy.SETTLE_BOTTLE, since), [went_on.id]
 
     def _round(self, day: date) -> _Round:

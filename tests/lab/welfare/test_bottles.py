@@ -37,6 +37,7 @@ def test_it_is_a_warning_once_half_are_off_and_an_alarm_when_the_round_is_over(l
     assert [(e.subject, e.level) for e in left_on(lab)] == [("m3", "warning"), ("m4", "warning")]
     since = lab.now()
     lab.clock.pass_time(hours=3)
+    assert {each.level for each in left_on(lab)} == {"warning"}  # two are not yet a round
     groups.set_bottles(lab, ["m3"], on=False)
     assert [(e.level, e.since) for e in left_on(lab, ["m4"])] == [("alarm", since)]
 

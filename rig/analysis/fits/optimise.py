@@ -23,7 +23,9 @@ PATIENCE = 6  # steps between looks at which starts are worth continuing
 SAME_HILL = 1.0  # the summed squares of two points' differences in drive
 LEAST_GAIN = 1e-3  # a weight is its coordinate over the gain, so the gain cannot be 0
 MOST_WEIGHT = 1e3  # in log odds
-SAMPLE_TRIALS = 50_000  # on over twice as many trials, the grid of starts runs on this many
+# On over twice as many trials, the grid of starts runs on this many. With 15,000, about one fit in
+# forty ends on a lower peak.
+SAMPLE_TRIALS = 50_000
 
 
 class Space:

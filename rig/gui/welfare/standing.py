@@ -100,8 +100,8 @@ class StandingList(QWidget):
         if names and concern.kind not in NOT_ACKNOWLEDGED:
             for label, ask in _REMEDIES.get(concern.remedy, {}).items():
                 buttons.append(button(label, partial(ask, self._context, self, names)))
-            for last in buttons[-1:]:
-                last.setMinimumWidth(max(last.sizeHint().width(), 112))
+            if buttons:
+                buttons[-1].setMinimumWidth(max(buttons[-1].sizeHint().width(), 112))
             buttons.append(button("Acknowledge…", lambda: self._acknowledge(alike)))
         elif concern.kind == STILL_DUE:
             buttons.append(button("Top up…", self._top_up))
